@@ -165,7 +165,7 @@ fn no_damaged_profile_causes_a_panic_or_a_huge_allocation() {
     let dead = profiles::ended(profiles::solver_rank(1), Ending::Panic, "overflow");
     let seeds = [profiles::solver(), dead, profiles::large(3, 10), profiles::amdahl(2)];
     let mut corpus: Vec<Vec<u8>> = seeds.iter().map(format::encode).collect();
-    corpus.push(include_bytes!("../../core/tests/formats/version-1.mpiscope").into());
+    corpus.push(include_bytes!("../../core/tests/formats/version-1/sample.mpiscope").into());
 
     let (originals, mut accepted) = (corpus.len(), 0);
     for case in 0..cases {

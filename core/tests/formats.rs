@@ -1,7 +1,4 @@
 //! A saved file of each format version must stay readable, with the same figures.
-//!
-//! After raising `format::VERSION`, write the new version's file, and keep the older ones:
-//! `cargo test -p mpiscope-core --test formats -- --ignored`
 
 use std::{fs, path::PathBuf};
 
@@ -17,7 +14,8 @@ use mpiscope_core::{
 };
 
 fn sample_file(version: u32) -> PathBuf {
-    format!("{}/tests/formats/version-{version}.mpiscope", env!("CARGO_MANIFEST_DIR")).into()
+    let folder = format!("{}/tests/formats/version-{version}", env!("CARGO_MANIFEST_DIR"));
+    PathBuf::from(folder).join("sample.mpiscope")
 }
 
 /// Uses every kind of label, and has something in every list.
@@ -118,10 +116,4 @@ fn any_cut_or_flipped_bit_is_noticed() {
         flipped[at] ^= 1 << (at % 8);
         assert!(format::decode(&flipped).is_err(), "flipped at {at}");
     }
-}
-
-#[test]
-#[ignore = "writes the sample file of the current version"]
-fn write_the_sample_file() {
-    store::write(&sample_file(format::VERSION), &sample()).unwrap();
 }
