@@ -5,6 +5,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit 1
 [ -d "$HOME/.cargo/bin" ] && PATH="$PATH:$HOME/.cargo/bin"
 # Fedora keeps its MPIs off the PATH.
 [ -d /etc/dnf ] && PATH="$PATH:/usr/lib64/openmpi/bin"
+CHECKOUT=$PWD
 TARGET="${CARGO_TARGET_DIR:-$PWD/target}"
 
 say() { printf '==> %s\n' "$*" >&2; }
@@ -65,4 +66,9 @@ launch() {
     OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 MPIEXEC_TIMEOUT=300 \
         OMPI_MCA_rmaps_base_oversubscribe=1 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe \
         "${compiler/mpicc/mpirun}" -n "$@"
+}
+
+# The first Rust program in the README.
+readme_example() {
+    awk '/^```rust/ { found = 1; next } found && /^```/ { exit } found' "$CHECKOUT/README.md"
 }

@@ -16,7 +16,8 @@ use std::{
 };
 
 use mpiscope::{Report, region};
-use mpiscope_core::{profile::Profile, store};
+use mpiscope_analysis::runs;
+use mpiscope_core::profile::Profile;
 
 const THREADS: u64 = 64;
 /// Each is one `outer` and `INNER_CALLS` of `inner`.
@@ -77,7 +78,7 @@ fn observe(folder: &Path, lives: u64, ended: &AtomicU64) -> (u64, Vec<u64>) {
     let (mut checkpoints, mut wall_ns, mut sizes) = (0, 0, Vec::new());
     while sizes.len() < 10 {
         thread::sleep(Duration::from_millis(20));
-        match store::open(folder) {
+        match runs::open(folder) {
             Ok(profile) => {
                 checkpoints += u64::from(profile.wall.max.value != wall_ns);
                 wall_ns = profile.wall.max.value;
@@ -103,7 +104,7 @@ fn main() {
         observe(&folder, lives, &ended)
     });
     drop(guard);
-    let profile = store::open(&folder).expect("the final profile");
+    let profile = runs::open(&folder).expect("the final profile");
     fs::remove_dir_all(&folder).expect("the benchmark's own folder");
 
     let (outer, inner) = (totals(&profile, "outer"), totals(&profile, "inner"));

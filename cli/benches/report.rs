@@ -13,9 +13,9 @@ use std::{
     time::Instant,
 };
 
+use mpiscope_analysis::display::{table::Table, units};
 use mpiscope_core::{
     profile::{Flow, Link},
-    report::{table::Table, units},
     store,
 };
 

@@ -6,10 +6,8 @@ use std::{
 };
 
 use indicatif::{ProgressBar, ProgressStyle};
-use mpiscope_core::{
-    profile::Profile,
-    store::{Progress, Source},
-};
+use mpiscope_analysis::runs::{Progress, RunFiles};
+use mpiscope_core::profile::Profile;
 
 use crate::output;
 
@@ -17,10 +15,10 @@ pub const PATH_HELP: &str =
     "A saved profile, a run's folder of per-rank files, or an output folder (its newest run)";
 
 pub fn open(path: &Path) -> anyhow::Result<Profile> {
-    load(&Source::find(path)?)
+    load(&RunFiles::find(path)?)
 }
 
-pub fn load(source: &Source) -> anyhow::Result<Profile> {
+pub fn load(source: &RunFiles) -> anyhow::Result<Profile> {
     Ok(with_progress(|progress| source.load(progress))?)
 }
 

@@ -11,7 +11,7 @@ pub mod stuck;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 /// Reports, queries, compares and exports the profiles that mpiscope saves. Needs no MPI.
 #[derive(Debug, Parser)]
@@ -33,7 +33,7 @@ Exit codes: 0 fine or inconclusive, 1 a regression was found, 2 bad usage or bad
 const BAD_INPUT: u8 = 2;
 
 pub fn main() -> ExitCode {
-    Cli::parse().command.run().unwrap_or_else(|error| {
+    Cli::parse().command.run(Cli::command()).unwrap_or_else(|error| {
         output::error(&format!("{error:#}"));
         ExitCode::from(BAD_INPUT)
     })

@@ -9,10 +9,8 @@ use std::{
 use anstyle::{AnsiColor, Style};
 use anyhow::{Context, ensure};
 use clap::ValueEnum;
-use mpiscope_core::{
-    report::{self, escape::printable},
-    store,
-};
+use mpiscope_analysis::{display::escape::printable, report};
+use mpiscope_core::store;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
 pub enum Format {

@@ -14,20 +14,22 @@ use std::{
 };
 
 use fastrand::Rng;
+use mpiscope_analysis::{
+    idle::TransferBaseline,
+    query::{Column, Key, Query},
+    report::{self, Format, Length},
+    summary::summarise,
+};
 use mpiscope_cli::{
     export::Export,
     html,
     scaling::{Mode, Run, Study},
 };
 use mpiscope_core::{
-    analysis::idle::Floors,
+    format::{self, HEADER_BYTES},
     function::MpiFunction,
     label::Label,
     profile::{Ending, NodeRef, Profile, ThreadState},
-    query::{Column, Key, Query},
-    report::{self, Format, Length},
-    store::format::{self, HEADER_BYTES},
-    summary::summarise,
 };
 
 thread_local! {
@@ -69,9 +71,7 @@ fn write_everything(profile: &Profile, random: &mut Rng) -> io::Result<()> {
     let out = &mut io::sink();
     let summary = summarise(profile);
     let format = [Format::Text, Format::Json, Format::Csv];
-    format
-        .iter()
-        .try_for_each(|&format| report::write(&summary, format, Length::Full, io::sink()))?;
+    format.iter().try_for_each(|&format| report::write(&summary, format, Length::Full, out))?;
     html::report(profile, out)?;
     for export in [Export::Caliper, Export::Folded, Export::Hlog, Export::Svg] {
         // A profile without any time has no flame graph.
@@ -96,7 +96,7 @@ fn write_everything(profile: &Profile, random: &mut Rng) -> io::Result<()> {
     }
 
     let mut merged = profile.clone();
-    Floors::of(profile).estimate(&mut merged);
+    TransferBaseline::of(profile).estimate(&mut merged);
     if merged.merge(profiles::solver_rank(3)).is_ok() {
         summarise(&merged);
     }
@@ -164,8 +164,11 @@ fn no_damaged_profile_causes_a_panic_or_a_huge_allocation() {
     let mut random = Rng::with_seed(seed);
     let dead = profiles::ended(profiles::solver_rank(1), Ending::Panic, "overflow");
     let seeds = [profiles::solver(), dead, profiles::large(3, 10), profiles::amdahl(2)];
-    let mut corpus: Vec<Vec<u8>> = seeds.iter().map(format::encode).collect();
-    corpus.push(include_bytes!("../../core/tests/formats/version-1/sample.mpiscope").into());
+    let mut corpus: Vec<Vec<u8>> = seeds.iter().map(format::encode_unchecked).collect();
+    for version in 1..=format::VERSION {
+        let sample = format!("../core/tests/formats/version-{version}/sample.mpiscope");
+        corpus.push(fs::read(sample).unwrap());
+    }
 
     let (originals, mut accepted) = (corpus.len(), 0);
     for case in 0..cases {
@@ -174,7 +177,7 @@ fn no_damaged_profile_causes_a_panic_or_a_huge_allocation() {
         if random.u8(..4) == 0 {
             let mut profile = format::decode(&bytes).unwrap();
             mutate_structure(&mut profile, &mut random);
-            (bytes, byte_mutations) = (format::encode(&profile), 0);
+            (bytes, byte_mutations) = (format::encode_unchecked(&profile), 0);
         }
         (0..byte_mutations).for_each(|_| mutate(&mut bytes, &mut random));
         format::seal(&mut bytes);
@@ -208,7 +211,7 @@ fn no_damaged_profile_causes_a_panic_or_a_huge_allocation() {
 
 #[test]
 fn a_declared_length_reserves_nothing_that_the_file_cannot_fill() {
-    let good = format::encode(&profiles::solver_rank(0));
+    let good = format::encode_unchecked(&profiles::solver_rank(0));
     for at in HEADER_BYTES..good.len() {
         let mut bytes = good.clone();
         bytes.splice(at..=at, [0xff, 0xff, 0xff, 0xff, 0x0f]);
@@ -223,7 +226,7 @@ fn the_densest_file_grows_by_a_bounded_factor() {
     let mut profile = profiles::ended(profiles::solver_rank(0), Ending::Checkpoint, "");
     profile.states[0].threads =
         vec![ThreadState { number: 0, regions: Vec::new(), call: None }; 100_000];
-    let bytes = format::encode(&profile);
+    let bytes = format::encode_unchecked(&profile);
     let (_, peak) = with_peak_bytes(|| format::decode(&bytes));
     assert!(peak < 100 * bytes.len(), "{peak} bytes for a file of {}", bytes.len());
 }
@@ -236,6 +239,6 @@ fn a_long_name_above_many_paths_is_refused_before_reports_repeat_it() {
         let child = builder.child(parent, &Label::region(child.to_string()));
         builder.measures(child).add_calls(1, 1);
     }
-    let error = format::decode(&format::encode(&builder.finish())).unwrap_err();
+    let error = format::decode(&format::encode_unchecked(&builder.finish())).unwrap_err();
     assert!(error.to_string().contains("512 MiB"), "{error}");
 }

@@ -1,6 +1,6 @@
 //! The MPI functions and their permanent IDs.
 
-use std::{fmt, str::FromStr};
+use std::{fmt, str::FromStr, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
@@ -138,8 +138,60 @@ impl MpiFunction {
     }
 
     /// Whether timing decides how often a correct program calls it.
-    pub(crate) fn is_polling(self) -> bool {
+    #[doc(hidden)]
+    pub fn is_polling(self) -> bool {
         self.role() == Role::Polling || self == Self::Waitsome
+    }
+}
+
+/// A function in a profile that a newer mpiscope saved, whose ID this one lacks.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct NewerFunction {
+    pub id: u16,
+    pub name: String,
+    pub class: FunctionClass,
+}
+
+/// A function in a profile, whichever mpiscope saved that.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum AnyFunction {
+    Known(MpiFunction),
+    /// Shared, as a file names it once and may use it very often.
+    Newer(Arc<NewerFunction>),
+}
+
+impl AnyFunction {
+    pub fn known(&self) -> Option<MpiFunction> {
+        match self {
+            Self::Known(function) => Some(*function),
+            Self::Newer(_) => None,
+        }
+    }
+
+    /// Its ID, name and class.
+    pub fn facts(&self) -> (u16, &str, FunctionClass) {
+        match self {
+            Self::Known(function) => (function.id(), function.name(), function.class()),
+            Self::Newer(function) => (function.id, &function.name, function.class),
+        }
+    }
+
+    pub fn id(&self) -> u16 {
+        self.facts().0
+    }
+
+    pub fn name(&self) -> &str {
+        self.facts().1
+    }
+
+    pub fn class(&self) -> FunctionClass {
+        self.facts().2
+    }
+}
+
+impl From<MpiFunction> for AnyFunction {
+    fn from(function: MpiFunction) -> Self {
+        Self::Known(function)
     }
 }
 
@@ -191,6 +243,12 @@ impl From<MpiFunction> for u16 {
 }
 
 impl fmt::Display for MpiFunction {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+impl fmt::Display for AnyFunction {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(self.name())
     }

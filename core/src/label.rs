@@ -1,10 +1,11 @@
 //! What one step of a call path is called.
 
-use std::{borrow::Cow, collections::HashMap};
+use std::{borrow::Cow, sync::Arc};
 
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use crate::function::MpiFunction;
+use crate::function::{AnyFunction, MpiFunction, NewerFunction};
 
 /// One step of a call path. Ranks merge by label, so it holds nothing local to a process.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -16,6 +17,8 @@ pub enum Label {
         origin: String,
     },
     Function(MpiFunction),
+    /// IDs are only ever appended, so these sort where their writer put them.
+    NewerFunction(Arc<NewerFunction>),
     /// The barrier that the phase of this name asked for.
     PhaseBarrier(String),
     /// Whatever lay beyond the recorder's limits.
@@ -35,9 +38,16 @@ impl Label {
         }
     }
 
+    pub fn any_function(&self) -> Option<AnyFunction> {
+        match self {
+            Self::NewerFunction(function) => Some(AnyFunction::Newer(function.clone())),
+            other => other.function().map(AnyFunction::Known),
+        }
+    }
+
     /// Whether time under this label is MPI time.
     pub fn is_mpi(&self) -> bool {
-        matches!(self, Self::Function(_) | Self::PhaseBarrier(_))
+        matches!(self, Self::Function(_) | Self::NewerFunction(_) | Self::PhaseBarrier(_))
     }
 
     /// The plain name, which another label may share: see [`distinct_names`].
@@ -45,6 +55,7 @@ impl Label {
         match self {
             Self::Region { name, .. } => name.into(),
             Self::Function(function) => function.name().into(),
+            Self::NewerFunction(function) => function.name.as_str().into(),
             Self::PhaseBarrier(phase) => format!("{phase} (barrier)").into(),
             Self::Overflow => "[overflow]".into(),
         }
@@ -62,6 +73,15 @@ impl Label {
         };
         let cut = origin.rmatch_indices("::").filter(is_outside).nth(segments - 1);
         format!("{}::{name}", &origin[cut.map_or(0, |(at, _)| at + 2)..])
+    }
+}
+
+impl From<AnyFunction> for Label {
+    fn from(function: AnyFunction) -> Self {
+        match function {
+            AnyFunction::Known(function) => Self::Function(function),
+            AnyFunction::Newer(function) => Self::NewerFunction(function),
+        }
     }
 }
 
@@ -91,7 +111,7 @@ fn clashing(names: &[String]) -> Vec<usize> {
     if names.len() < 2 {
         return Vec::new();
     }
-    let mut uses: HashMap<&str, usize> = HashMap::new();
+    let mut uses: FxHashMap<&str, usize> = FxHashMap::default();
     for name in names {
         *uses.entry(name).or_default() += 1;
     }

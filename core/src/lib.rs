@@ -1,24 +1,17 @@
-//! The parts of mpiscope that know neither MPI nor tracing.
+//! What runs while a profiled program runs, and what is saved. It knows neither MPI nor tracing.
 //!
 //! Depend on the `mpiscope` crate instead: only what it re-exports is a stable API.
 //!
-//! Data flows from the [`recorder`] into a one-rank [`profile::Profile`]; profiles merge;
-//! [`analysis`], [`summary`] and [`report`] are pure functions of the result; [`store`] saves it.
+//! Data flows from the [`recorder`] into a one-rank [`profile::Profile`], and profiles merge.
+//! [`mod@format`] turns one into bytes, and [`store`] keeps those on disk.
 
-pub mod analysis;
-#[cfg(feature = "compare")]
-pub mod budgets;
 pub mod clock;
-#[cfg(feature = "compare")]
-pub mod compare;
+pub mod format;
 pub mod function;
 pub mod histogram;
 pub mod label;
+pub mod limits;
 pub mod profile;
-pub mod query;
 pub mod recorder;
 pub mod reduction;
-pub mod report;
-mod sort;
 pub mod store;
-pub mod summary;

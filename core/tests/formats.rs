@@ -1,16 +1,21 @@
 //! A saved file of each format version must stay readable, with the same figures.
 
-use std::{fs, path::PathBuf};
+use std::{
+    fs::{self, File},
+    io::Write,
+    path::PathBuf,
+    sync::Arc,
+};
 
 use mpiscope_core::{
-    function::MpiFunction,
+    format::{self, FormatError, HEADER_BYTES},
+    function::{AnyFunction, FunctionClass, MpiFunction, NewerFunction},
     label::Label,
     profile::{
         Bytes, CommunicatorId, CommunicatorState, Ending, Flow, NodeRef, OpenCall, OpenRegion,
-        Profile, Rank, RankBuilder, RankState, RunInfo, ThreadState,
+        Profile, Rank, RankBuilder, RankState, RunInfo, SectionTag, ThreadState,
     },
-    store::{self, format},
-    summary::summarise,
+    store,
 };
 
 fn sample_file(version: u32) -> PathBuf {
@@ -57,7 +62,7 @@ fn sample_rank(rank: u32) -> Profile {
 
 fn sample_state(rank: Rank, peer: Rank) -> RankState {
     let call = OpenCall {
-        function: MpiFunction::Recv,
+        function: MpiFunction::Recv.into(),
         elapsed_ns: 7000,
         communicator: Some(CommunicatorId::WORLD),
         peer: Some(peer),
@@ -89,31 +94,92 @@ fn sample() -> Profile {
     profile
 }
 
+fn sample_bytes() -> Vec<u8> {
+    format::encode(&sample()).unwrap()
+}
+
+#[test]
+#[ignore = "run once, for a new format version"]
+fn write_the_sample_of_a_new_version() {
+    let path = sample_file(format::VERSION);
+    fs::create_dir_all(path.parent().unwrap()).unwrap();
+    let mut file = File::create_new(path).expect("a version's sample is never replaced");
+    file.write_all(&sample_bytes()).unwrap();
+}
+
 #[test]
 fn the_file_of_each_version_holds_the_sample() {
     for version in 1..=format::VERSION {
         let profile = store::read(&sample_file(version)).unwrap();
         assert_eq!(profile, sample(), "version {version}");
-        let summary = summarise(&profile);
-        let send = &summary.function(MpiFunction::Send).unwrap().figures;
-        assert_eq!((send.calls, send.total_ns, send.bytes_out), (200, 300_000, Some(819_200)));
-        assert_eq!((send.min_ns, send.max_ns, send.slowest_rank), (Some(1000), Some(2000), 1));
+        let send = &profile.nodes[profile.tree().find(&["solve", "MPI_Send"]).unwrap()];
+        assert_eq!(
+            (send.sums.calls, send.sums.total_ns, send.sums.bytes_out),
+            (200, 300_000, 819_200)
+        );
+        assert_eq!((send.durations.min(), send.durations.max()), (Some(1000), Some(2000)));
     }
 }
 
 #[test]
 fn the_layout_does_not_change_within_a_version() {
     let saved = fs::read(sample_file(format::VERSION)).unwrap();
-    assert!(format::encode(&sample()) == saved, "the layout has changed: raise format::VERSION");
+    assert!(sample_bytes() == saved, "a section has changed: put new data in a new one");
 }
 
 #[test]
 fn any_cut_or_flipped_bit_is_noticed() {
-    let good = format::encode(&sample());
+    let good = sample_bytes();
     for at in 0..good.len() {
         assert!(format::decode(&good[..at]).is_err(), "cut at {at}");
         let mut flipped = good.clone();
         flipped[at] ^= 1 << (at % 8);
         assert!(format::decode(&flipped).is_err(), "flipped at {at}");
     }
+}
+
+fn with_section_first(tag: &[u8; 4], body: &[u8]) -> Vec<u8> {
+    let mut file = sample_bytes();
+    let section = [tag, &(body.len() as u32).to_le_bytes(), body].concat();
+    file.splice(HEADER_BYTES..HEADER_BYTES, section);
+    format::seal(&mut file);
+    file
+}
+
+#[test]
+fn an_unknown_section_is_skipped_and_noted() {
+    let read = format::decode(&with_section_first(b"NEWS", b"anything")).unwrap();
+    assert_eq!(read, Profile { unread_sections: vec![SectionTag(*b"NEWS")], ..sample() });
+
+    let twice = format::decode(&with_section_first(b"LINK", &[0]));
+    assert_eq!(twice, Err(FormatError::Corrupt("it has a section twice")));
+}
+
+#[test]
+fn a_function_that_this_version_lacks_keeps_its_name() {
+    let (id, name, class) = (60_000, "MPI_Teleport".into(), FunctionClass::Collective);
+    let label = Label::from(AnyFunction::Newer(Arc::new(NewerFunction { id, name, class })));
+    let mut builder = RankBuilder::new(Rank(0), 1, 1000);
+    let node = builder.child(NodeRef::ROOT, &label);
+    builder.measures(node).add_calls(3, 100);
+
+    let read = format::decode(&format::encode(&builder.finish()).unwrap()).unwrap();
+    let node = &read.nodes[read.tree().find(&["MPI_Teleport"]).unwrap()];
+    assert_eq!((&node.label, node.sums.calls), (&label, 3));
+    assert_eq!(read.bins[0].mpi_ns, 300);
+}
+
+#[test]
+fn the_writer_refuses_what_the_reader_would() {
+    let broken = Profile { world_size: 1, ..sample() };
+    let Err(FormatError::Corrupt(cause)) = format::decode(&format::encode_unchecked(&broken))
+    else {
+        panic!("a rank outside the world was read")
+    };
+    assert_eq!(format::encode(&broken), Err(format::Unsavable(cause)));
+
+    let folder = tempfile::tempdir().unwrap();
+    let error = store::write(&folder.path().join("run.mpiscope"), &broken).unwrap_err();
+    assert!(error.to_string().contains(cause), "{error}");
+    assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 0);
 }

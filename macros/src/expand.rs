@@ -130,7 +130,7 @@ fn start(options: &Options, function: Option<&Ident>, guard_type: TokenStream) -
         }
         None => quote!(::core::option::Option::None),
     });
-    let values = quote!(#private::Values { name: #run_time_name, bytes_in: #bytes_in, bytes_out: #bytes_out });
+    let values = quote!(#private::OptionValues { name: #run_time_name, bytes_in: #bytes_in, bytes_out: #bytes_out });
 
     let has_values =
         options.bytes_in.is_some() || options.bytes_out.is_some() || is_named_at_run_time(options);
@@ -140,12 +140,12 @@ fn start(options: &Options, function: Option<&Ident>, guard_type: TokenStream) -
         },
         (None, true) => quote!(#private::#guard_type::open(&__MPISCOPE_SITE, &#values)),
         (None, false) if options.form == Form::InstrumentMpi => {
-            quote!(#private::#guard_type::open(&__MPISCOPE_SITE, &#private::Values::NONE))
+            quote!(#private::#guard_type::open(&__MPISCOPE_SITE, &#private::OptionValues::NONE))
         }
         (None, false) => quote!(#private::#guard_type::open_plain(&__MPISCOPE_SITE)),
     };
     quote!({
-        static __MPISCOPE_SITE: #private::Site = #private::Site::new(
+        static __MPISCOPE_SITE: #private::AnnotationSite = #private::AnnotationSite::new(
             &__MPISCOPE_SITE,
             #name,
             #private::Naming::#naming,

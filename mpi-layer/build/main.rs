@@ -1,18 +1,26 @@
 //! Compiles the constants that only C can see, and writes a wrapper for each function that the
 //! installed `mpi.h` declares. The serial build does neither.
 
-#[cfg(feature = "intercept")]
+#[cfg(feature = "mpi")]
 mod wrappers;
+
+/// Whether MPI calls other than start and finish are wrapped. The source sees it as `cfg(intercepts)`.
+const INTERCEPTS: bool = cfg!(all(feature = "intercept", not(feature = "off")));
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     println!("cargo::rerun-if-changed=build");
     println!("cargo::rustc-env=MPISCOPE_BUILD_PROFILE={}", std::env::var("PROFILE")?);
+    println!("cargo::rustc-check-cfg=cfg(intercepts)");
+    if INTERCEPTS {
+        println!("cargo::rustc-cfg=intercepts");
+    }
     #[cfg(feature = "mpi")]
     {
         let compiler = constants_compiler()?;
         compiler.try_compile("mpiscope_constants")?;
-        #[cfg(feature = "intercept")]
-        wrappers::write(&String::from_utf8_lossy(&compiler.try_expand()?))?;
+        if INTERCEPTS {
+            wrappers::write(&String::from_utf8_lossy(&compiler.try_expand()?))?;
+        }
     }
     Ok(())
 }

@@ -60,7 +60,7 @@ impl<'a> Row<'a> {
         let forward = format!("move |{binding}| next({arguments})");
         let recording = match shape {
             "" => format!("timed({function}, &move || next({arguments}))"),
-            _ => format!("{shape}(General::new({function}, {status}, &{forward}), {rest}"),
+            _ => format!("{shape}(GeneralWrapper::new({function}, {status}, &{forward}), {rest}"),
         };
         let mut body =
             format!("{next} = transmute(NEXT.address(PMPI_{name} as *mut c_void)); {recording}");
@@ -79,7 +79,7 @@ impl<'a> Row<'a> {
         format!(
             "#[unsafe(no_mangle)]
 pub unsafe extern \"C-unwind\" fn MPI_{name}{signature} {{
-    static NEXT: Next = Next::new(c\"MPI_{name}\");
+    static NEXT: NextDefinition = NextDefinition::new(c\"MPI_{name}\");
     unsafe {{
         let _ = || -> {result} {{ PMPI_{name}({arguments}) }};
         {body}

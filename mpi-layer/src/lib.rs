@@ -40,30 +40,38 @@
 
 #![warn(missing_docs)]
 
-#[allow(missing_docs, reason = "apart from `Region`, only generated code uses it")]
-mod annotate;
-#[cfg(feature = "bench")]
-pub mod bench;
-mod collective;
-#[cfg(all(feature = "intercept", not(feature = "off")))]
-mod intercept;
-mod profile;
-mod rescue;
-mod session;
-mod settings;
-mod subscribe;
-mod switches;
-#[cfg(feature = "mpi")]
-mod world;
+// Each of these imports only those before it.
+mod sys;
 
-pub use annotate::Region;
-pub use collective::{
-    AsComm, Comm, Flush, FlushError, Universe, aggregate, collective_flush, set_key,
+mod state;
+
+mod ffi;
+
+mod spans;
+
+#[cfg(intercepts)]
+mod wrappers;
+
+mod gather;
+
+mod checkpoint;
+
+mod lifecycle;
+
+mod api;
+
+#[cfg(feature = "bench")]
+pub use api::bench;
+pub use api::{
+    AsComm, Builder, Comm, Flush, FlushError, Guard, OpenError, Profile, Universe, aggregate,
+    collective_flush, pause, reset, resume, set_key,
 };
+/// The version whose histograms [`Profile::path_durations`] gives.
+pub use hdrhistogram;
+pub use mpiscope_analysis::report::Format;
 pub use mpiscope_core::{
     function::{FunctionClass, MpiFunction, UnknownName},
     impl_wire,
-    report::Format,
 };
 /// Marks a fn as one MPI operation, or shows the MPI calls in it to other layers.
 ///
@@ -104,14 +112,12 @@ pub use mpiscope_macros::instrument_mpi;
 /// # write_block(&[]);
 /// ```
 pub use mpiscope_macros::region;
-pub use profile::{OpenError, Profile};
-pub use session::{Guard, pause, reset, resume};
-pub use settings::{Builder, Functions, Mode, Report};
-pub use subscribe::Layer;
+pub use spans::{Layer, Region};
+pub use state::settings::{Functions, Mode, Report};
 
 /// Typed queries, for [`collective_flush`] and [`Profile::query`].
 pub mod query {
-    pub use mpiscope_core::query::{
+    pub use mpiscope_analysis::query::{
         Cell, Column, Filter, Key, Measure, Order, Query, QueryError, Rows, Statistic, Threads,
     };
 }
@@ -123,19 +129,20 @@ pub mod reduction {
     };
 
     #[cfg(feature = "mpi")]
-    pub use crate::collective::operation::Operation;
+    pub use crate::ffi::operations::Operation;
 }
 
 /// A profile's figures, as in the JSON summary.
 pub mod summary {
-    pub use mpiscope_core::{
-        analysis::{Efficiency, Finding, FindingKind},
-        profile::IdleMethod,
+    pub use mpiscope_analysis::{
+        efficiency::Efficiency,
+        findings::{Finding, FindingKind},
         summary::{
             Direction, Figures, FunctionRow, IoRow, LastArrival, MessageRow, PathKind, PathRow,
             RankRow, RegionRow, RunRow, SizeCount, Summary,
         },
     };
+    pub use mpiscope_core::profile::IdleMethod;
 }
 
 /// Starts profiling, for a program with no tracing subscriber of its own.
@@ -197,11 +204,11 @@ pub mod __private {
     pub use mpiscope_macros::scope;
 
     #[cfg(feature = "mpi")]
-    pub use crate::world::preload;
+    pub use crate::lifecycle::preload;
     pub use crate::{
         __barrier_over as barrier_over,
-        annotate::{AsyncRegion, ByteCount, Naming, Region, Site, SiteKind, Values},
-        collective::assert::assertion_failed,
-        switches::is_on,
+        api::assert::assertion_failed,
+        spans::{AnnotationSite, AsyncRegion, ByteCount, Naming, OptionValues, Region, SiteKind},
+        state::switches::is_on,
     };
 }

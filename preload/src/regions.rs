@@ -10,7 +10,7 @@ use mpiscope::__private::preload::{Profiler, Text, Token};
 /// Far beyond what the recorder tells apart. It bounds the memory of begins that never end.
 const MOST_OPEN: usize = 4096;
 
-struct Open {
+struct OpenRegion {
     name: Vec<u8>,
     /// A region ends in the copy of mpiscope in which it began.
     profiler: &'static Profiler,
@@ -18,20 +18,20 @@ struct Open {
 }
 
 #[derive(Default)]
-struct Stack {
+struct RegionStack {
     /// Outermost first.
-    open: Vec<Open>,
+    open: Vec<OpenRegion>,
     /// The buffers of ended regions, so that a begin doesn't allocate.
     spare_names: Vec<Vec<u8>>,
 }
 
 /// Does nothing in a thread that is ending, or if an annotated allocator calls back.
-fn with_stack(change: impl FnOnce(&mut Stack)) {
-    thread_local!(static STACK: RefCell<Stack> = RefCell::default());
+fn with_stack(change: impl FnOnce(&mut RegionStack)) {
+    thread_local!(static STACK: RefCell<RegionStack> = RefCell::default());
     let _ = STACK.try_with(|stack| stack.try_borrow_mut().map(|mut stack| change(&mut stack)));
 }
 
-impl Open {
+impl OpenRegion {
     fn exit(&self) {
         if let Some(token) = self.token {
             (self.profiler.exit)(token);
@@ -46,7 +46,7 @@ pub fn begin(profiler: &'static Profiler, name: &[u8]) {
         }
         let mut copy = stack.spare_names.pop().unwrap_or_default();
         name.clone_into(&mut copy);
-        stack.open.push(Open { name: copy, profiler, token: (profiler.enter)(name.into()) });
+        stack.open.push(OpenRegion { name: copy, profiler, token: (profiler.enter)(name.into()) });
     });
 }
 

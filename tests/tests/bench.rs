@@ -110,13 +110,20 @@ fn alternating_launches_the_kept_program_in_place_of_its_saved_results() {
 }
 
 #[test]
-#[ignore = "takes 20 s, and a machine that stalls for long enough leaves it inconclusive"]
 fn a_slow_region_is_named() {
-    let baselines = &TempDir::new().unwrap();
-    cargo(baselines, "", "--bench step --save-baseline main --launches 6", 0);
-    let outcome =
-        cargo(baselines, "slow", "--bench step --baseline main --launches 6 --format json", 1);
-    assert_eq!(first_regression(&outcome)["cause"], json!(["work"]));
+    // A machine that stalls for long enough leaves a comparison inconclusive, but never fine.
+    let attempt = |_| {
+        let baselines = &TempDir::new().unwrap();
+        cargo(baselines, "", "--bench step --save-baseline main --launches 6", 0);
+        let arguments = "--bench step --baseline main --launches 6 --format json";
+        let outcome = command(Job::without_launcher(PROGRAM), baselines.path(), "slow", arguments);
+        if outcome.status.code() == Some(1) {
+            return Some(first_regression(&outcome));
+        }
+        assert!(outcome.status.success() && outcome.stdout.contains("inconclusive"), "{outcome}");
+        None
+    };
+    assert_eq!((0..5).find_map(attempt).expect("a verdict")["cause"], json!(["work"]));
 }
 
 #[test]

@@ -13,13 +13,15 @@ use std::{
     time::Instant,
 };
 
-use mpiscope_core::{
+use mpiscope_analysis::{
     budgets::Budgets,
-    compare::{self, Design, Options},
-    profile::Profile,
-    store::{self, Source},
+    compare::{self, Options},
+    launches::Design,
+    runs::RunFiles,
 };
+use mpiscope_core::{profile::Profile, store};
 use serde_json::{Value, json};
+
 use subject::Fault;
 
 /// The kinds of trial are mixed, so that each meets the machine in all its moods.
@@ -119,7 +121,7 @@ impl Calibration {
     /// is half the calibration away.
     fn report_without_alternating(&self, trial: usize) -> Option<Value> {
         let launches = |trial: usize| -> Option<Vec<Profile>> {
-            let runs = Source::all(&self.folder.join(trial.to_string())).ok()?;
+            let runs = RunFiles::all(&self.folder.join(trial.to_string())).ok()?;
             runs.iter().map(|run| store::read(run.path()).ok()).collect()
         };
         let far = (trial + TRIALS / 2..).find(|&other| fault_of(other) == Fault::None)? % TRIALS;

@@ -13,11 +13,13 @@ use std::{
     time::{Duration, Instant},
 };
 
-use mpiscope_core::{
-    report::{self, Length, table::Table, units},
-    store::format,
+use mpiscope_analysis::{
+    display::{table::Table, units},
+    report::{self, Length},
     summary::summarise,
 };
+use mpiscope_core::format;
+
 use simulated::{Job, Traffic};
 
 const BUDGET_BYTES: usize = 64 << 20;
@@ -40,7 +42,7 @@ fn reduce(job: Job) -> Outcome {
         assert_eq!(sender.ranks.count(), ranks);
 
         let start = Instant::now();
-        let message = format::encode(&sender);
+        let message = format::encode(&sender).unwrap();
         outcome.critical_path += start.elapsed();
         outcome.edge_bytes.push(message.len());
         drop(sender);
@@ -55,7 +57,7 @@ fn reduce(job: Job) -> Outcome {
     }
 
     heap::restart_peak();
-    black_box(format::encode(&root));
+    black_box(format::encode(&root).unwrap());
     black_box(report::text(&summarise(&root), Length::default()));
     outcome.peak = outcome.reduce_peak.max(heap::peak() - before);
     job.check_totals(&root);

@@ -2,9 +2,7 @@
 
 use std::process::ExitCode;
 
-use clap::CommandFactory;
-
-use crate::{Cli, output::Output};
+use crate::output::Output;
 
 /// Print a completion script for a shell
 #[derive(Debug, clap::Args)]
@@ -19,10 +17,10 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self) -> anyhow::Result<ExitCode> {
+    pub fn run(self, mut whole: clap::Command) -> anyhow::Result<ExitCode> {
         // clap_complete panics if a write fails, so it gets a buffer.
         let mut script = Vec::new();
-        clap_complete::generate(self.shell, &mut Cli::command(), "mpiscope", &mut script);
+        clap_complete::generate(self.shell, &mut whole, "mpiscope", &mut script);
         self.output.write(|out| out.write_all(&script))?;
         Ok(ExitCode::SUCCESS)
     }

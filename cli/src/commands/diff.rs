@@ -7,17 +7,21 @@ use std::{
 };
 
 use anyhow::{Context, ensure};
-use mpiscope_core::{
+use mpiscope_analysis::{
     budgets::Budgets,
-    compare::{self, Design, Options, Outcome, output::Format as Rendering},
-    profile::Profile,
-    store::Source,
+    compare::{self, Options, Outcome, output::Format as Rendering},
+    launches::Design,
+    runs::RunFiles,
 };
+use mpiscope_core::profile::Profile;
 
 use crate::{
     input::with_progress,
     output::{self, Output},
 };
+
+/// The exit code if a regression was found. Errors exit with 2.
+const REGRESSION: u8 = 1;
 
 /// Compare saved runs, or launch two builds in turn; exit with 1 on a regression
 #[derive(Debug, clap::Args)]
@@ -93,7 +97,7 @@ impl Args {
         };
         self.output.write(|out| compare::output::write(&report, rendering, out))?;
         Ok(match report.outcome {
-            Outcome::Regression => ExitCode::from(super::REGRESSION),
+            Outcome::Regression => ExitCode::from(REGRESSION),
             Outcome::Fine | Outcome::Inconclusive => ExitCode::SUCCESS,
         })
     }
@@ -102,7 +106,7 @@ impl Args {
 fn load(paths: &[impl AsRef<Path>]) -> anyhow::Result<Vec<Profile>> {
     let mut runs = Vec::new();
     for path in paths.iter().map(AsRef::as_ref) {
-        let sources = Source::all(path)?;
+        let sources = RunFiles::all(path)?;
         ensure!(!sources.is_empty(), "{}: this folder holds no saved run", path.display());
         for source in sources {
             runs.push(with_progress(|progress| source.load(progress))?);
@@ -146,7 +150,7 @@ fn launch(command: &Path) -> anyhow::Result<Profile> {
         .status()
         .with_context(|| format!("can't start `{shown}`"))?;
     ensure!(status.success(), "`{shown}` failed ({status})");
-    let runs = Source::all(folder.path())?.len();
+    let runs = RunFiles::all(folder.path())?.len();
     ensure!(
         runs == 1,
         "`{shown}` saved {runs} runs, not one. It must start one profiled job, and leave MPISCOPE_DIR as it is"

@@ -3,10 +3,11 @@
 use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::{Context, anyhow, ensure};
-use mpiscope_core::{
-    report::units::plural,
-    store::{self, Cause, Source, Tolerance},
+use mpiscope_analysis::{
+    display::units::plural,
+    runs::{self, RunFiles, Tolerance},
 };
+use mpiscope_core::store::{self, ReadFault};
 
 use crate::{input, output};
 
@@ -35,7 +36,7 @@ impl Args {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         let mut files = Vec::new();
         for path in &self.paths {
-            files.extend_from_slice(Source::find(path)?.files());
+            files.extend_from_slice(RunFiles::find(path)?.files());
         }
         if let Ok(target) = self.output.canonicalize() {
             let is_input =
@@ -45,13 +46,22 @@ impl Args {
         }
         let tolerance =
             Tolerance { other_run_ids: self.ignore_run_ids, unreadable: self.skip_unreadable };
-        let merged = input::with_progress(|progress| store::merge(&files, tolerance, progress));
-        let profile = merged.map_err(|error| match error.cause {
-            Cause::OtherRun { .. } => {
+        let merged = input::with_progress(|progress| runs::merge(&files, tolerance, progress));
+        let mut profile = merged.map_err(|error| match error.cause {
+            ReadFault::OtherRun { .. } => {
                 anyhow!("{error}; if they are one job, pass --ignore-run-ids")
             }
             _ => error.into(),
         })?;
+        if !profile.unread_sections.is_empty() {
+            let tags: Vec<_> = profile.unread_sections.iter().map(ToString::to_string).collect();
+            let warning = format!(
+                "`mpiscope merge` dropped what a newer mpiscope had saved in the sections {}; merge with that one to keep it",
+                tags.join(", ")
+            );
+            output::warning(&warning);
+            profile.warn(warning);
+        }
         store::write(&self.output, &profile)
             .with_context(|| format!("can't write {}", self.output.display()))?;
 

@@ -13,9 +13,6 @@ mod stuck;
 
 use std::process::ExitCode;
 
-/// The exit code of a command that found a regression. Errors exit with 2.
-const REGRESSION: u8 = 1;
-
 #[derive(Debug, clap::Subcommand)]
 pub enum Command {
     Report(report::Args),
@@ -31,7 +28,8 @@ pub enum Command {
 }
 
 impl Command {
-    pub fn run(self) -> anyhow::Result<ExitCode> {
+    /// `whole` describes the whole command line, for completions.
+    pub fn run(self, whole: clap::Command) -> anyhow::Result<ExitCode> {
         match self {
             Self::Report(args) => args.run(),
             Self::Diff(args) => args.run(),
@@ -42,7 +40,7 @@ impl Command {
             Self::Export(args) => args.run(),
             #[cfg(unix)]
             Self::Run(args) => args.run(),
-            Self::Completions(args) => args.run(),
+            Self::Completions(args) => args.run(whole),
         }
     }
 }

@@ -3,10 +3,8 @@
 use std::{ops::Range, path::PathBuf, process::ExitCode};
 
 use anyhow::Context;
-use mpiscope_core::{
-    function::{FunctionClass, MpiFunction},
-    query::{Column, Filter, Key, Order, Query, QueryError, Threads},
-};
+use mpiscope_analysis::query::{Column, Filter, Key, Order, Query, QueryError, Threads};
+use mpiscope_core::function::{FunctionClass, MpiFunction};
 
 use crate::{
     input,

@@ -2,7 +2,7 @@
 
 use std::{path::PathBuf, process::ExitCode};
 
-use mpiscope_core::{
+use mpiscope_analysis::{
     report::{self, Format, Length},
     summary::summarise,
 };

@@ -3,7 +3,7 @@
 use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::{Context, ensure};
-use mpiscope_core::store::Source;
+use mpiscope_analysis::runs::RunFiles;
 
 use crate::{
     html, input,
@@ -33,9 +33,9 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         let runs = match &self.runs[..] {
-            [folder] => runs_in_folder(Source::all(folder)?),
+            [folder] => runs_in_folder(RunFiles::all(folder)?),
             paths => {
-                paths.iter().map(|path| load(&Source::find(path)?)).collect::<Result<_, _>>()?
+                paths.iter().map(|path| load(&RunFiles::find(path)?)).collect::<Result<_, _>>()?
             }
         };
         let mode = if self.weak { Mode::Weak } else { Mode::Strong };
@@ -54,14 +54,14 @@ impl Args {
     }
 }
 
-fn load(source: &Source) -> anyhow::Result<Run> {
+fn load(source: &RunFiles) -> anyhow::Result<Run> {
     let (profile, path) = (input::load(source)?, source.path().display());
     ensure!(profile.is_complete(), "{path}: the run is incomplete, so its time can't be compared");
     Run::of(&profile).with_context(|| format!("{path}: the run recorded no time"))
 }
 
 /// A folder gathers whatever ran there, so what doesn't fit is left out, with a warning.
-fn runs_in_folder(sources: Vec<Source>) -> Vec<Run> {
+fn runs_in_folder(sources: Vec<RunFiles>) -> Vec<Run> {
     let mut runs: Vec<Run> = Vec::new();
     for source in sources.iter().rev() {
         match load(source) {

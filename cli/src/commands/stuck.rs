@@ -9,9 +9,9 @@ use std::{
 };
 
 use anyhow::Context;
-use mpiscope_core::{
-    report::{escape::printable, units::plural},
-    store::Source,
+use mpiscope_analysis::{
+    display::{escape::printable, units::plural},
+    runs::RunFiles,
 };
 
 use crate::{
@@ -81,7 +81,7 @@ impl Args {
     }
 
     fn look(&self) -> anyhow::Result<Look> {
-        let source = Source::find(&self.path)?;
+        let source = RunFiles::find(&self.path)?;
         let profile = input::load(&source)?;
         let title =
             format!("Run {}, {}\n", printable(&profile.run.id), plural(profile.world_size, "rank"));

@@ -9,9 +9,10 @@ use hdrhistogram::serialization::{
     V2DeflateSerializer,
     interval_log::{IntervalLogWriterBuilder, IntervalLogWriterError, Tag},
 };
-use mpiscope_core::{histogram::Histogram, profile::Profile, report::escape::printable};
+use mpiscope_analysis::display::escape::printable;
+use mpiscope_core::{histogram::Histogram, profile::Profile};
 
-use super::push_percent_encoded;
+use super::percent::push_percent_encoded;
 
 pub fn write(profile: &Profile, mut out: &mut dyn Write) -> io::Result<()> {
     let started = UNIX_EPOCH + Duration::from_millis(profile.run.started_unix_ms);
@@ -45,9 +46,7 @@ pub fn write(profile: &Profile, mut out: &mut dyn Write) -> io::Result<()> {
 /// `None` if there are no samples, or more than the dense form can count.
 fn dense(durations: &Histogram) -> Option<hdrhistogram::Histogram<u64>> {
     i64::try_from(durations.count()).ok()?;
-    let mut dense = hdrhistogram::Histogram::new_with_bounds(1, durations.max()?.max(2), 2).ok()?;
-    durations.samples().try_for_each(|(ns, count)| dense.record_n(ns, count)).ok()?;
-    Some(dense)
+    (durations.count() > 0).then(|| durations.to_hdr())
 }
 
 /// Tags can't hold spaces or commas, and the Java reader takes ASCII. No two paths share a tag.

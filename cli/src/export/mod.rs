@@ -2,6 +2,7 @@
 
 mod caliper;
 mod interval_log;
+mod percent;
 mod stacks;
 
 use std::io::{self, Write};
@@ -35,12 +36,5 @@ impl Export {
             Self::Svg => stacks::flame_graph(profile, out),
             Self::Hlog => interval_log::write(profile, out),
         }
-    }
-}
-
-/// Writes a character as `%` and two hex digits for each of its bytes, as in a URL.
-fn push_percent_encoded(text: &mut String, character: char) {
-    for byte in character.encode_utf8(&mut [0; 4]).bytes() {
-        *text += &format!("%{byte:02X}");
     }
 }

@@ -3,12 +3,10 @@
 use std::io::{self, Write};
 
 use inferno::flamegraph::{self, Options};
-use mpiscope_core::{
-    profile::Profile,
-    report::{escape::printable, units},
-};
+use mpiscope_analysis::display::{escape::printable, units};
+use mpiscope_core::profile::Profile;
 
-use super::push_percent_encoded;
+use super::percent::push_percent_encoded;
 use crate::self_time::OUTSIDE_REGIONS;
 
 /// Thread time goes below a frame of its own, so that the main threads' stacks add up to wall time.

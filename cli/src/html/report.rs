@@ -5,14 +5,17 @@ use std::{
     io::{self, Write},
 };
 
+use mpiscope_analysis::summary::{Summary, summarise};
 use mpiscope_core::{
     histogram::Histogram,
     profile::{Link, Profile, Rank},
-    summary::{Summary, summarise},
 };
 use serde::Serialize;
 
-use super::{Layout, assets, packed::pack};
+use super::{
+    layout::{Layout, assets},
+    packed::pack,
+};
 use crate::self_time;
 
 const HEAT_MAP_ROWS: usize = 16;

@@ -2,14 +2,14 @@
 
 use std::io::{self, Write};
 
-use mpiscope_core::report::{
+use mpiscope_analysis::display::{
     csv::write_rows,
     escape::spreadsheet_cell,
     table::{Table, paragraph},
     units::{duration, percent, plural},
 };
 
-use super::{Mode, RegionRow, Study};
+use super::study::{Mode, RegionRow, Study};
 use crate::self_time::OUTSIDE_REGIONS;
 
 const MOST_REGIONS: usize = 12;
@@ -88,7 +88,7 @@ impl Study {
     }
 
     /// One row for each run, and one for each region in each run.
-    pub fn write_csv(&self, out: impl Write) -> io::Result<()> {
+    pub fn write_csv(&self, mut out: impl Write) -> io::Result<()> {
         let headings = [
             "table",
             "path",
@@ -124,8 +124,8 @@ impl Study {
             })
         });
         write_rows(
-            [headings.map(String::from).to_vec()].into_iter().chain(runs).chain(regions),
-            out,
+            &mut [headings.map(String::from).to_vec()].into_iter().chain(runs).chain(regions),
+            &mut out,
         )
     }
 }

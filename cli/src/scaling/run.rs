@@ -2,11 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use mpiscope_core::{
-    analysis::Efficiency,
-    profile::{Profile, RunInfo},
-    summary::summarise,
-};
+use mpiscope_analysis::{efficiency::Efficiency, summary::summarise};
+use mpiscope_core::profile::{Profile, RunInfo};
 
 use crate::self_time;
 

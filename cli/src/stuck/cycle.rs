@@ -7,7 +7,7 @@ use mpiscope_core::{
     profile::{CommunicatorId, CommunicatorState, OpenCall, Rank},
 };
 
-use super::Job;
+use super::job::Job;
 
 /// A collective is a node of its own, so that n ranks waiting for m others take n + m edges.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -74,7 +74,9 @@ impl Graph<'_> {
         };
         match node {
             Node::Rank(rank) => self.awaited_by_rank(rank).into_iter().collect(),
-            Node::Finalize => ranks(&|_, call| call.function != MpiFunction::Finalize),
+            Node::Finalize => {
+                ranks(&|_, call| call.function.known() != Some(MpiFunction::Finalize))
+            }
             Node::Collective(id, sequence) => ranks(&|rank, _| {
                 self.communicator(rank, id).is_some_and(|comm| comm.collectives < sequence)
             }),
@@ -83,7 +85,7 @@ impl Graph<'_> {
 
     fn awaited_by_rank(&self, rank: Rank) -> Option<Node> {
         let call = self.waits.get(&rank)?;
-        if call.function == MpiFunction::Finalize {
+        if call.function.known() == Some(MpiFunction::Finalize) {
             return Some(Node::Finalize);
         }
         if let Some(sequence) = call.sequence {
@@ -123,9 +125,9 @@ pub enum Side {
 impl Side {
     pub fn of(call: &OpenCall) -> Self {
         use MpiFunction::*;
-        match call.function {
-            Send | Ssend | Bsend | Rsend => Self::Sends,
-            Recv | Probe | Mprobe | Sendrecv | Sendrecv_replace => Self::Receives,
+        match call.function.known() {
+            Some(Send | Ssend | Bsend | Rsend) => Self::Sends,
+            Some(Recv | Probe | Mprobe | Sendrecv | Sendrecv_replace) => Self::Receives,
             _ => Self::Either,
         }
     }
@@ -134,7 +136,7 @@ impl Side {
 /// A send and the receive that matches it are slow, not deadlocked.
 fn could_be_one_transfer(ours: &OpenCall, theirs: &OpenCall) -> bool {
     let is_exchange = |call: &OpenCall| {
-        matches!(call.function, MpiFunction::Sendrecv | MpiFunction::Sendrecv_replace)
+        matches!(call.function.known(), Some(MpiFunction::Sendrecv | MpiFunction::Sendrecv_replace))
     };
     let sides = (Side::of(ours), Side::of(theirs));
     let is_opposite = sides.0 != sides.1 || is_exchange(ours) || is_exchange(theirs);

@@ -2,15 +2,19 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use mpiscope_core::{
-    profile::{CommunicatorId, Ending, OpenCall, Rank, RankSet, RankState, ThreadState},
-    report::{
-        table::paragraph,
-        units::{self, plural},
-    },
+use mpiscope_analysis::display::{
+    table::paragraph,
+    units::{self, plural},
+};
+use mpiscope_core::profile::{
+    CommunicatorId, Ending, OpenCall, Rank, RankSet, RankState, ThreadState,
 };
 
-use super::{Diagnosis, Job, Verdict, blocking_call, cycle::Side, has_died, is_overdue};
+use super::{
+    cycle::Side,
+    diagnosis::{Diagnosis, Verdict},
+    job::{Job, blocking_call, has_died, is_overdue},
+};
 
 const MOST_STEPS: usize = 8;
 

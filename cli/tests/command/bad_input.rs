@@ -1,6 +1,6 @@
 use std::fs;
 
-use mpiscope_core::store::format;
+use mpiscope_core::format;
 
 use crate::{
     profiles,
@@ -9,13 +9,13 @@ use crate::{
 
 #[test]
 fn a_bad_file_is_named_with_its_fault() {
-    let good = format::encode(&profiles::solver());
+    let good = format::encode(&profiles::solver()).unwrap();
     let changed = |at: usize, bytes: &[u8]| {
         let mut file = good.clone();
         file[at..at + bytes.len()].copy_from_slice(bytes);
         file
     };
-    let mut garbled = changed(format::HEADER_BYTES, &[0xff; 20]);
+    let mut garbled = changed(format::HEADER_BYTES + 8, &[0xff; 20]);
     format::seal(&mut garbled);
     let cases = [
         (Vec::new(), "the file is empty"),

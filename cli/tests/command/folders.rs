@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use mpiscope_analysis::runs;
 use mpiscope_core::{
     profile::{Ending, Profile, Rank},
     store,
@@ -64,7 +65,7 @@ fn a_dead_job_is_incomplete_and_tells_what_became_of_each_rank() {
 fn a_file_that_vanishes_counts_as_missing_unless_the_run_has_finished() {
     let sandbox = Sandbox::new();
     (0..4).for_each(|rank| save_rank(&sandbox, rank, Ending::Checkpoint, ""));
-    let source = store::Source::find(&sandbox.path("out")).unwrap();
+    let source = runs::RunFiles::find(&sandbox.path("out")).unwrap();
     let mut remove_last = |_| drop(fs::remove_file(&source.files()[3]));
     assert_eq!(source.load(&mut remove_last).unwrap().missing_ranks().to_string(), "3");
 
@@ -98,7 +99,7 @@ fn runs_that_share_an_id_are_told_apart_by_their_ranks() {
             sandbox.save(&file, &renamed(solver_rank(rank), "local", started + u64::from(rank)));
         }
     }
-    assert_eq!(store::Source::all(&sandbox.path("out")).unwrap().len(), 2);
+    assert_eq!(runs::RunFiles::all(&sandbox.path("out")).unwrap().len(), 2);
     for path in ["out", "out/local"] {
         assert_eq!(sandbox.json(&format!("report {path}"))["missing_ranks"], json!([3]));
     }
@@ -121,4 +122,22 @@ fn files_of_different_runs_merge_only_on_request() {
     );
 
     assert_has(&sandbox.error("merge x x --ignore-run-ids -o twice"), "both profiles hold rank 0");
+}
+
+#[test]
+fn a_merge_says_when_it_drops_a_section_of_a_newer_version() {
+    let sandbox = Sandbox::new();
+    (0..4).for_each(|rank| save_rank(&sandbox, rank, Ending::Finished, ""));
+    let file = sandbox.path("out/solver-4/rank-00002-7.mpiscope");
+    let mut bytes = [&fs::read(&file).unwrap()[..], b"NEWS\x01\0\0\0!"].concat();
+    mpiscope_core::format::seal(&mut bytes);
+    fs::write(file, bytes).unwrap();
+    assert_has(&sandbox.json("report out")["warnings"].to_string(), "NEWS");
+
+    let merge = sandbox.command("merge out -o merged.mpiscope").output().unwrap();
+    let dropped = "dropped what a newer mpiscope had saved in the sections NEWS";
+    assert_has(&String::from_utf8_lossy(&merge.stderr), dropped);
+    let merged = sandbox.json("report merged.mpiscope");
+    assert_has(&merged["warnings"].to_string(), dropped);
+    assert_eq!(merged["ranks"], 4);
 }

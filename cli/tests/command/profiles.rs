@@ -1,8 +1,8 @@
 //! Constructed profiles. The fuzz test and the benchmark use them too.
 #![allow(dead_code, reason = "each target uses some")]
 
+use mpiscope_analysis::idle::TransferBaseline;
 use mpiscope_core::{
-    analysis::idle::Floors,
     label::Label,
     profile::{Bytes, Ending, Flow, NodeRef, Profile, Rank, RankBuilder, RankState},
 };
@@ -20,8 +20,8 @@ pub fn builder(rank: u32, world: u32, wall_ns: u64) -> RankBuilder {
 
 /// What a reduce makes of these ranks. `rank` is called twice for each.
 pub fn job(world: u32, rank: impl Fn(u32) -> Profile) -> Profile {
-    let mut floors = Floors::default();
-    (0..world).for_each(|at| floors.merge(Floors::of(&rank(at))));
+    let mut floors = TransferBaseline::default();
+    (0..world).for_each(|at| floors.merge(TransferBaseline::of(&rank(at))));
     let estimated = (0..world).map(rank).map(|mut profile| {
         floors.estimate(&mut profile);
         profile

@@ -1,6 +1,6 @@
 use std::{fs, io};
 
-use mpiscope_core::{
+use mpiscope_analysis::{
     report::{self, Format, Length},
     summary::summarise,
 };

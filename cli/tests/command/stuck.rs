@@ -20,7 +20,7 @@ const NOW_MS: u64 = 1_000_000;
 fn call(function: MpiFunction) -> OpenCall {
     let communicator = Some(CommunicatorId::WORLD).filter(|_| function != Finalize);
     OpenCall {
-        function,
+        function: function.into(),
         elapsed_ns: WAITED_NS,
         communicator,
         peer: None,
@@ -50,7 +50,7 @@ fn job(calls: impl IntoIterator<Item = Option<OpenCall>>) -> Job {
         saved_unix_ms: NOW_MS,
         checkpoint_ms: Some(1000),
         quiet_ns: WAITED_NS,
-        threads: vec![ThreadState { number: 0, regions: Vec::new(), call }],
+        threads: vec![ThreadState { number: 0, regions: Vec::new(), call: call.clone() }],
         communicators: vec![CommunicatorState {
             id: CommunicatorId::WORLD,
             members: members.clone(),

@@ -1,16 +1,14 @@
 //! A histogram laid out in full for a moment. Adding into that beats a two-way merge, whose every
 //! step is a branch that can't be predicted.
 
-use super::HistogramBuilder;
-
-pub(super) struct Dense {
+pub(super) struct DenseHistogram {
     first: usize,
     counts: Vec<u64>,
     /// A bit for each count that has been touched.
     used: Vec<u64>,
 }
 
-impl Dense {
+impl DenseHistogram {
     pub fn new(first: usize, last: usize) -> Self {
         let buckets = last - first + 1;
         Self { first, counts: vec![0; buckets], used: vec![0; buckets.div_ceil(64)] }
@@ -32,12 +30,10 @@ impl Dense {
         }
     }
 
-    pub fn into_builder(self) -> HistogramBuilder {
-        let mut builder = HistogramBuilder::new();
-        for_each_set_bit(self.used, |position| {
-            builder.push(self.first + position, self.counts[position])
-        });
-        builder
+    /// Each bucket that was touched, and its count; ascending.
+    #[inline(always)]
+    pub fn for_each(self, mut visit: impl FnMut(usize, u64)) {
+        for_each_set_bit(self.used, |position| visit(self.first + position, self.counts[position]));
     }
 }
 

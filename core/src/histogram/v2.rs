@@ -22,12 +22,14 @@ pub struct Encoder {
     next: usize,
 }
 
-impl Encoder {
-    pub fn new() -> Self {
+impl Default for Encoder {
+    fn default() -> Self {
         const USUAL_BYTES: usize = 1000;
         Self { bytes: Vec::with_capacity(USUAL_BYTES), next: 0 }
     }
+}
 
+impl Encoder {
     #[inline(always)]
     pub fn push(&mut self, bucket: usize, count: u64) {
         // A run of empty buckets is its negated length; a single one is a plain zero.

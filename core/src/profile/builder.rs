@@ -1,15 +1,20 @@
 //! Assembles the profile of a single rank.
 
-use std::collections::BTreeMap;
+use litemap::LiteMap;
+use rustc_hash::FxHashMap;
 
 use super::{
-    Annotations, BinWidth, Flow, IdleMethod, Link, Measures, Node, Profile, Rank, RankBin, RunInfo,
-    Spread, Tree,
+    measures::Measures,
+    model::Profile,
+    node::Node,
+    ranks::{BinWidth, Flow, Link, Rank, RankBin, Spread},
+    run::{IdleMethod, Notes, RunInfo},
+    tree::Tree,
 };
-use crate::{label::Label, sort::LeanSort};
+use crate::label::Label;
 
 /// A path within a [`RankBuilder`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct NodeRef(usize);
 
 impl NodeRef {
@@ -21,15 +26,15 @@ impl NodeRef {
 #[derive(Clone, Debug)]
 pub struct RankBuilder {
     pub run: RunInfo,
-    pub notes: Annotations,
+    pub notes: Notes,
     /// Its host, CPUs, threads, and wall and measured time. The rest is filled in.
     pub facts: RankBin,
     rank: Rank,
     world_size: u32,
     /// By `NodeRef`.
     measures: Vec<Measures>,
-    children: BTreeMap<(NodeRef, Label), NodeRef>,
-    links: BTreeMap<(u16, u16), Link>,
+    children: FxHashMap<(NodeRef, Label), NodeRef>,
+    links: LiteMap<(u16, u16), Link>,
 }
 
 impl RankBuilder {
@@ -37,13 +42,13 @@ impl RankBuilder {
     pub fn new(rank: Rank, world_size: u32, wall_ns: u64) -> Self {
         Self {
             run: RunInfo::default(),
-            notes: Annotations::default(),
+            notes: Notes::default(),
             facts: RankBin { threads: 1, wall_ns, measured_ns: wall_ns, ..RankBin::default() },
             rank,
             world_size,
             measures: vec![Measures::default()],
-            children: BTreeMap::new(),
-            links: BTreeMap::new(),
+            children: FxHashMap::default(),
+            links: LiteMap::new(),
         }
     }
 
@@ -89,9 +94,13 @@ impl RankBuilder {
         let rank = self.rank;
         let index = BinWidth::for_world(self.world_size).bin_of(rank);
         let mut nodes = Vec::with_capacity(self.measures.len());
-        let mut children = Vec::from_iter(std::mem::take(&mut self.children));
-        let below_root = self.flatten(&mut children, NodeRef::ROOT, 0, index, &mut nodes);
+        let labelled = std::mem::take(&mut self.children);
+        let mut children: Vec<Child> =
+            labelled.iter().map(|((parent, label), child)| (parent.0, label, child.0)).collect();
+        children.sort_unstable();
+        let below_root = self.flatten(&children, NodeRef::ROOT, 0, index, &mut nodes);
         drop((children, self.measures));
+        drop(labelled);
         let facts =
             RankBin { index, ranks: 1, first_rank: rank, mpi_ns: below_root.mpi_ns, ..self.facts };
         Profile {
@@ -108,29 +117,25 @@ impl RankBuilder {
             bins: vec![facts],
             flat: flat_totals(rank, &nodes),
             nodes,
-            links: self.links.into_values().filter(|link| link.flow().count > 0).collect(),
+            links: self.links.values().copied().filter(|link| link.flow().count > 0).collect(),
             states: Vec::new(),
+            unread_sections: Vec::new(),
         }
     }
 
     /// Appends the subtrees in preorder, leaving out those in which nothing was measured.
     fn flatten(
         &mut self,
-        children: &mut [((NodeRef, Label), NodeRef)],
+        children: &[Child],
         parent: NodeRef,
         depth: u16,
         bin: u16,
         nodes: &mut Vec<Node>,
     ) -> MainTime {
         let mut all = MainTime::default();
-        let first = children.partition_point(|((of, _), _)| *of < parent);
-        for position in first.. {
-            let Some(((_, label), child)) =
-                children.get_mut(position).filter(|((of, _), _)| *of == parent)
-            else {
-                break;
-            };
-            let (label, child) = (std::mem::replace(label, Label::Overflow), *child);
+        let first = children.partition_point(|&(of, ..)| of < parent.0);
+        for &(_, label, child) in children[first..].iter().take_while(|(of, ..)| *of == parent.0) {
+            let (label, child) = (label.clone(), NodeRef(child));
             let measures = std::mem::take(self.measures(child));
             let (at, is_mpi, is_empty) = (nodes.len(), label.is_mpi(), measures.is_empty());
             let Measures { known, sums, durations, sizes } = measures;
@@ -168,14 +173,18 @@ struct MainTime {
     mpi_ns: u64,
 }
 
+/// A parent's index, a label, and the index of the parent's child with that label.
+type Child<'a> = (usize, &'a Label, usize);
+
 fn flat_totals(rank: Rank, nodes: &[Node]) -> Vec<(Label, Spread)> {
     let tree = Tree::new(nodes);
-    let outermost = nodes.iter().enumerate().filter(|&(index, _)| !tree.is_recursive(index));
-    let mut outermost: Vec<&Node> = outermost.map(|(_, node)| node).collect();
-    outermost.lean_sort_by(|a, b| a.label.cmp(&b.label));
-    let total = |same: &[&Node]| {
-        let total = same.iter().map(|node| node.total.max.value).fold(0, u64::saturating_add);
-        (same[0].label.clone(), Spread::of(rank, total))
+    // As children of one root, they sort by label.
+    let outermost = (0..nodes.len()).filter(|&index| !tree.is_recursive(index));
+    let mut outermost: Vec<Child> = outermost.map(|at| (0, &nodes[at].label, at)).collect();
+    outermost.sort_unstable();
+    let total = |same: &[Child]| {
+        let times = same.iter().map(|&(.., at)| nodes[at].total.max.value);
+        (same[0].1.clone(), Spread::of(rank, times.fold(0, u64::saturating_add)))
     };
-    outermost.chunk_by(|a, b| a.label == b.label).map(total).collect()
+    outermost.chunk_by(|a, b| a.1 == b.1).map(total).collect()
 }

@@ -1,12 +1,10 @@
 //! What a rank was doing when it saved a file of its own.
 
-use serde::{Deserialize, Serialize};
-
-use super::{Rank, RankSet};
-use crate::{function::MpiFunction, label::Label};
+use super::ranks::{Rank, RankSet};
+use crate::{function::AnyFunction, label::Label};
 
 /// Why a rank saved its own file.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Ending {
     /// It ended normally, under `MPISCOPE=local`.
     Finished,
@@ -24,14 +22,14 @@ pub enum Ending {
 }
 
 /// The same on all members of a communicator, and different for any other.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct CommunicatorId(pub u64);
 
 impl CommunicatorId {
     pub const WORLD: Self = Self(1);
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct RankState {
     pub rank: Rank,
     pub ending: Ending,
@@ -47,7 +45,7 @@ pub struct RankState {
     pub communicators: Vec<CommunicatorState>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ThreadState {
     /// 0 is the main thread.
     pub number: u32,
@@ -56,16 +54,16 @@ pub struct ThreadState {
     pub call: Option<OpenCall>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct OpenRegion {
     pub label: Label,
     pub elapsed_ns: u64,
 }
 
 /// An MPI call that has not returned.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct OpenCall {
-    pub function: MpiFunction,
+    pub function: AnyFunction,
     pub elapsed_ns: u64,
     pub communicator: Option<CommunicatorId>,
     /// Whom it waits for; `None` for any source, and for a collective.
@@ -76,7 +74,7 @@ pub struct OpenCall {
     pub sequence: Option<u64>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct CommunicatorState {
     pub id: CommunicatorId,
     /// Of both groups, for an intercommunicator.

@@ -41,14 +41,14 @@ impl Bytes {
 }
 
 /// Which of the optional figures were measured. The others are reported as `null`, not 0.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Known {
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct KnownFigures {
     pub bytes_in: bool,
     pub bytes_out: bool,
     pub idle: bool,
 }
 
-impl Known {
+impl KnownFigures {
     pub fn merge(&mut self, other: Self) {
         self.bytes_in |= other.bytes_in;
         self.bytes_out |= other.bytes_out;
@@ -59,7 +59,7 @@ impl Known {
 macro_rules! sums {
     ($($(#[$doc:meta])* $field:ident,)*) => {
         /// Figures that add up: `u64` for a rank or a bin, `u128` for a whole job.
-        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
         pub struct Sums<N> {
             $($(#[$doc])* pub $field: N,)*
         }
@@ -142,7 +142,7 @@ impl SizeClass {
 }
 
 /// What a path did with one class of sizes.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct SizeRow {
     pub class: SizeClass,
     /// Messages of this size that the path started.
@@ -157,10 +157,10 @@ pub struct SizeRow {
     pub min_ns: u64,
 }
 
-pub(super) fn merge_sizes(into: &mut Vec<SizeRow>, other: &[SizeRow]) {
+pub(super) fn merge_sizes(into: &mut Vec<SizeRow>, other: Vec<SizeRow>) {
     merge_sorted(
         into,
-        other.iter().copied(),
+        other,
         |a, b| a.class.cmp(&b.class),
         |a, b| {
             a.min_ns = match (a.calls, b.calls) {
@@ -179,7 +179,7 @@ pub(super) fn merge_sizes(into: &mut Vec<SizeRow>, other: &[SizeRow]) {
 /// Everything measured for one path on one thread or rank.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Measures {
-    pub known: Known,
+    pub known: KnownFigures,
     pub sums: Sums<u64>,
     pub durations: Histogram,
     /// Ascending by class.
@@ -191,7 +191,7 @@ impl Measures {
         self.known.merge(other.known);
         self.sums.add(&other.sums);
         self.durations.merge(&other.durations);
-        merge_sizes(&mut self.sizes, &other.sizes);
+        merge_sizes(&mut self.sizes, other.sizes.clone());
     }
 
     pub fn is_empty(&self) -> bool {
@@ -208,7 +208,7 @@ impl Measures {
 
     /// Like [`Self::add_calls`], for blocking MPI calls that each move `bytes`.
     pub fn add_transfers(&mut self, calls: u64, ns: u64, bytes: Bytes) -> &mut Self {
-        self.known.merge(Known { bytes_in: true, bytes_out: true, idle: false });
+        self.known.merge(KnownFigures { bytes_in: true, bytes_out: true, idle: false });
         self.sums.add(&Sums {
             bytes_in: bytes.incoming.saturating_mul(calls),
             bytes_out: bytes.outgoing.saturating_mul(calls),
@@ -222,7 +222,7 @@ impl Measures {
             total_ns: u128::from(ns) * u128::from(calls),
             min_ns: ns,
         };
-        merge_sizes(&mut self.sizes, &[row]);
+        merge_sizes(&mut self.sizes, vec![row]);
         self.add_calls(calls, ns)
     }
 }

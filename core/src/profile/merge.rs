@@ -1,8 +1,10 @@
 //! Merges the profiles of different ranks. The result is the same in any order and grouping.
 
 use super::{
-    Node, Profile, Rank, RankBin,
     measures::merge_sizes,
+    model::{Profile, SectionTag},
+    node::Node,
+    ranks::{Rank, RankBin},
     sorted::{merge_from, merge_sorted},
 };
 
@@ -49,8 +51,17 @@ impl Profile {
                 a.received.add(b.received);
             },
         );
+        for tag in other.unread_sections {
+            self.note_unread(tag);
+        }
         merge_trees(&mut self.nodes, other.nodes);
         Ok(())
+    }
+
+    pub(crate) fn note_unread(&mut self, tag: SectionTag) {
+        if let Err(place) = self.unread_sections.binary_search(&tag) {
+            self.unread_sections.insert(place, tag);
+        }
     }
 }
 
@@ -66,7 +77,7 @@ impl Node {
         self.known.merge(other.known);
         self.sums.add(&other.sums);
         self.durations.merge(&other.durations);
-        merge_sizes(&mut self.sizes, &other.sizes);
+        merge_sizes(&mut self.sizes, other.sizes);
         self.total.merge(&other.total);
         self.compute.merge(&other.compute);
         self.main.merge(&other.main);

@@ -5,10 +5,7 @@ use std::{fmt, ops::Range};
 use serde::{Deserialize, Serialize};
 
 use super::sorted::merge_sorted;
-use crate::{
-    reduction::{MaxWithRank, MinWithRank, Reduction, WithRank},
-    sort::LeanSort,
-};
+use crate::reduction::{MaxWithRank, MinWithRank, Reduction, WithRank};
 
 /// A rank in `MPI_COMM_WORLD`.
 #[derive(
@@ -125,7 +122,7 @@ impl Reduction for Spread {
 }
 
 /// The whole-run figures of one rank, or summed over neighbouring ones.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct RankBin {
     pub index: u16,
     /// How many of its ranks are present.
@@ -160,7 +157,7 @@ impl RankBin {
 }
 
 /// Messages in one direction.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Flow {
     pub count: u64,
     pub bytes: u64,
@@ -181,7 +178,7 @@ impl Flow {
 }
 
 /// The traffic between two bins of [`BinWidth::for_traffic`], as each side counted it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Link {
     pub from: u16,
     pub to: u16,
@@ -197,10 +194,20 @@ impl Link {
 }
 
 /// A set of ranks, as ascending ranges that don't touch.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct RankSet(Vec<Range<u32>>);
 
 impl RankSet {
+    /// Unchecked: [`Profile::validate`](super::Profile::validate) tells whether they are in order.
+    pub fn from_ranges(ranges: Vec<Range<u32>>) -> Self {
+        Self(ranges)
+    }
+
+    fn of_ranks(mut ranks: Vec<Rank>) -> Self {
+        ranks.sort_unstable();
+        Self::coalesced(ranks.iter().map(|&Rank(at)| at..at.saturating_add(1)).collect())
+    }
+
     pub fn ranges(&self) -> &[Range<u32>] {
         &self.0
     }
@@ -230,7 +237,7 @@ impl RankSet {
         let mut ranges = self.0.clone();
         merge_sorted(
             &mut ranges,
-            other.0.iter().cloned(),
+            other.0.clone(),
             |a, b| a.start.cmp(&b.start),
             |a, b| {
                 a.end = a.end.max(b.end);
@@ -261,10 +268,7 @@ impl RankSet {
 
 impl FromIterator<Rank> for RankSet {
     fn from_iter<I: IntoIterator<Item = Rank>>(ranks: I) -> Self {
-        let mut ranges: Vec<_> =
-            ranks.into_iter().map(|Rank(at)| at..at.saturating_add(1)).collect();
-        ranges.lean_sort_by_key(|range| range.start);
-        Self::coalesced(ranges)
+        Self::of_ranks(ranks.into_iter().collect())
     }
 }
 

@@ -1,13 +1,12 @@
 //! What is known about a run besides its measurements.
 
-use std::collections::BTreeMap;
-
+use litemap::LiteMap;
 use serde::{Deserialize, Serialize};
 
-use super::Rank;
+use super::ranks::Rank;
 
 /// What is needed to tell runs apart and to compare them.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct RunInfo {
     /// The same on all ranks, and unique to the run. Safe as a file name.
     pub id: String,
@@ -42,26 +41,30 @@ pub enum IdleMethod {
 }
 
 /// Who raised a warning.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Warning {
     pub first_rank: Rank,
     pub ranks: u32,
 }
 
 /// The ranks' warnings and the user's keys. Both are bounded, as each rank may bring its own.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Annotations {
-    pub warnings: BTreeMap<String, Warning>,
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Notes {
+    pub warnings: LiteMap<String, Warning>,
     /// Each key's value on the lowest rank that set it.
-    pub keys: BTreeMap<String, (Rank, String)>,
+    pub keys: LiteMap<String, (Rank, String)>,
 }
 
-impl Annotations {
+impl Notes {
     pub const MAX_WARNINGS: usize = 64;
     pub const MAX_KEYS: usize = 4096;
 
-    pub fn warn(&mut self, rank: Rank, text: impl Into<String>) {
+    pub fn warn(&mut self, rank: Rank, text: &str) {
         self.warnings.entry(text.into()).or_insert(Warning { first_rank: rank, ranks: 1 });
+    }
+
+    pub fn set_key(&mut self, rank: Rank, key: &str, value: &str) {
+        self.keys.insert(key.into(), (rank, value.into()));
     }
 
     pub(super) fn merge(&mut self, other: Self) {
@@ -75,11 +78,13 @@ impl Annotations {
                 self.keys.insert(key, theirs);
             }
         }
-        while self.warnings.len() > Self::MAX_WARNINGS {
-            self.warnings.pop_last();
-        }
-        while self.keys.len() > Self::MAX_KEYS {
-            self.keys.pop_last();
-        }
+        keep_first(&mut self.warnings, Self::MAX_WARNINGS);
+        keep_first(&mut self.keys, Self::MAX_KEYS);
     }
+}
+
+fn keep_first<V>(map: &mut LiteMap<String, V>, most: usize) {
+    let mut entries = std::mem::take(map).into_tuple_vec();
+    entries.truncate(most);
+    *map = LiteMap::from_sorted_store_unchecked(entries);
 }

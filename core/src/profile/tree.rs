@@ -2,8 +2,8 @@
 
 use std::{iter, ops::Range, sync::OnceLock};
 
-use super::Node;
-use crate::{label::distinct_names, sort::LeanSort};
+use super::node::Node;
+use crate::label::distinct_names;
 
 /// Parents, children and names for nodes in preorder. Nodes are given by their index.
 #[derive(Debug)]
@@ -85,8 +85,8 @@ impl<'a> Tree<'a> {
     pub fn by_time(&self) -> Vec<usize> {
         let ascending_children = |parent| {
             let mut children: Vec<usize> = self.children(parent).collect();
-            children
-                .lean_sort_by_key(|&child| (self.nodes[child].sums.total_ns, usize::MAX - child));
+            children.reverse();
+            children.sort_by_cached_key(|&child| self.nodes[child].sums.total_ns);
             children
         };
         let mut order = Vec::with_capacity(self.nodes.len());

@@ -1,7 +1,12 @@
 //! The invariants that the rest of the code relies on, checked for a profile from outside.
 
-use super::{Node, Profile, RankSet, SizeClass};
-use crate::{label::Label, recorder::limits};
+use super::{
+    measures::SizeClass,
+    model::Profile,
+    node::Node,
+    ranks::{Rank, RankSet},
+};
+use crate::{label::Label, limits};
 
 /// Far beyond the largest jobs so far, and it bounds what a list of missing ranks can cost.
 const MAX_WORLD_SIZE: u32 = 1 << 26;
@@ -54,17 +59,21 @@ impl Profile {
             "its times don't match its ranks",
         )?;
 
-        let last_bin = self.bin_width().bin_of(super::Rank(world - 1));
+        let last_bin = self.bin_width().bin_of(Rank(world - 1));
         let bins_fit = self.bins.iter().all(|bin| bin.index <= last_bin && bin.ranks > 0);
         require(
             bins_fit && !self.bins.is_empty() && is_ascending(&self.bins, |bin| bin.index),
             "its table of ranks is malformed",
         )?;
-        let last_end = self.traffic_width().bin_of(super::Rank(world - 1));
+        let last_end = self.traffic_width().bin_of(Rank(world - 1));
         let links_fit = self.links.iter().all(|link| link.from.max(link.to) <= last_end);
         require(
             links_fit && is_ascending(&self.links, |link| (link.from, link.to)),
             "its traffic matrix is malformed",
+        )?;
+        require(
+            self.flat.iter().map(|(label, _)| name_bytes(label)).sum::<usize>() <= MAX_SPELT_BYTES,
+            "its names take over 512 MiB",
         )?;
         require(self.flat.is_sorted_by(|a, b| a.0 < b.0), "its flat totals are out of order")?;
         let states_fit = self.states.iter().all(|state| {

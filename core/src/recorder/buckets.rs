@@ -1,17 +1,14 @@
 //! Histogram buckets for one writer, allocated an octave at a time.
 
-use std::sync::atomic::{
-    AtomicU32,
-    Ordering::{Acquire, Relaxed, Release},
-};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::{
+    allocation::allocate_into,
     publish::{Counter, Slot},
-    threads::allocate_into,
+    sync::AtomicU32,
 };
 use crate::histogram::{
-    HistogramBuilder,
-    dense::for_each_set_bit,
+    HistogramBuilder, for_each_set_bit,
     layout::{OCTAVE_BUCKETS, OCTAVES, bucket_of, lowest_in, shift_of},
 };
 
@@ -78,13 +75,13 @@ impl Buckets {
             }
         };
         allocate_into(slot, || Octave {
-            counts: [const { AtomicU32::new(0) }; OCTAVE_BUCKETS],
+            counts: std::array::from_fn(|_| AtomicU32::new(0)),
             beyond: Slot::default(),
         })
     }
 
     pub fn read(&self) -> HistogramBuilder {
-        let mut histogram = HistogramBuilder::new();
+        let mut histogram = HistogramBuilder::default();
         let slots = self.short.iter().chain(self.long.get().into_iter().flatten());
         for (index, octave) in slots.enumerate() {
             let Some(octave) = octave.get() else { continue };

@@ -4,11 +4,11 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::{
     buckets::Buckets,
-    paths::{ChildKeys, Path},
-    publish::Counter,
+    paths::{CallPath, ChildKeys},
+    publish::{Counter, Minimum},
     sizes::Sizes,
 };
-use crate::profile::{Bytes, Flow, Known, Rank};
+use crate::profile::{Bytes, Flow, KnownFigures, Rank};
 
 /// One thread's figures for one path. Only that thread may add to them.
 #[derive(Debug)]
@@ -24,35 +24,16 @@ pub struct Counters {
     /// The number of the thread whose counters these are.
     pub(super) thread: u32,
     pub(super) total_ns: Counter,
-    pub(super) shortest: Shortest,
+    pub(super) shortest: Minimum,
     pub(super) longest_ns: Counter,
     pub(super) buckets: Buckets,
-    pub path: &'static Path,
+    pub path: &'static CallPath,
     /// Calls inside an overflow entry, whose time that entry already holds.
     pub(super) untimed_calls: Counter,
     pub(super) synchronised_calls: Counter,
     pub(super) idle_ns: Counter,
     pub(super) came_last: Counter,
     pub(super) pieces: PieceCounters,
-}
-
-/// A minimum, kept inverted so that zero means "none yet".
-#[derive(Debug, Default)]
-pub(super) struct Shortest(Counter);
-
-impl Shortest {
-    #[inline(always)]
-    fn lower_to(&self, ns: u64) {
-        self.0.raise_to(!ns);
-    }
-
-    pub fn get(&self) -> u64 {
-        !self.0.get()
-    }
-
-    pub fn take(&self) -> u64 {
-        !self.0.take()
-    }
 }
 
 /// Calls that run in pieces. The differences are those that have begun and not ended.
@@ -65,13 +46,13 @@ pub(super) struct PieceCounters {
 }
 
 impl Counters {
-    pub(super) fn new(path: &'static Path, thread: u32) -> Self {
+    pub(super) fn new(path: &'static CallPath, thread: u32) -> Self {
         Self {
             path,
             thread,
             child_keys: path.child_keys(),
             total_ns: Counter::default(),
-            shortest: Shortest::default(),
+            shortest: Minimum::default(),
             longest_ns: Counter::default(),
             bytes_in: Counter::default(),
             bytes_out: Counter::default(),
@@ -122,9 +103,9 @@ impl Counters {
         }
     }
 
-    pub(super) fn known(&self) -> Known {
+    pub(super) fn known(&self) -> KnownFigures {
         let [bytes_in, bytes_out] = self.knows_bytes.each_ref().map(|known| known.load(Relaxed));
-        Known { bytes_in, bytes_out, idle: self.synchronised_calls.get() > 0 }
+        KnownFigures { bytes_in, bytes_out, idle: self.synchronised_calls.get() > 0 }
     }
 
     /// Adds one message's bytes and size, to a path whose bytes have been noted as known.

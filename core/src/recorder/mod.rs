@@ -4,32 +4,34 @@
 //! Nodes are never freed, so readers need no protection; an ended thread's tree goes to the next
 //! thread that starts, so memory follows the most threads that ever ran at once.
 
+mod allocation;
 mod awaited;
 mod buckets;
+mod cache;
 mod counters;
-mod index;
-pub mod limits;
+mod frame;
+mod lookups;
+mod overflow;
 mod paths;
-mod pieces;
+mod pauses;
+mod piecewise;
 mod publish;
 mod reading;
 mod sizes;
 mod snapshot;
 mod stack;
+mod sync;
+mod thread_record;
 mod threads;
-mod timeline;
 mod writer;
-
-/// The loom test compiles `publish` with its own version of this module.
-mod sync {
-    pub use std::sync::atomic::{AtomicPtr, AtomicU64};
-}
 
 pub use awaited::Awaited;
 pub use counters::Counters;
-pub use paths::{LabelId, Path};
-pub use pieces::Pieces;
+pub use frame::Token;
+pub use overflow::limit_warnings;
+pub use paths::{CallPath, LabelId};
+pub use pauses::{Epoch, is_paused, pause, resume};
+pub use piecewise::PiecewiseCall;
 pub use snapshot::{Snapshot, ThreadSnapshot, Window, progress, reset, snapshot, start_run};
-pub use threads::{event_cost_ns, path_of_open, with_leased_writer, with_writer};
-pub use timeline::{Epoch, is_paused, pause, resume};
-pub use writer::{Ended, Token, Writer};
+pub use threads::{event_cost_ns, with_leased_writer, with_writer, with_writer_if};
+pub use writer::{EndedCall, Writer};

@@ -1,17 +1,11 @@
 //! The process's labels and call paths, numbered so that threads can look them up quickly.
 
-use std::{
-    collections::HashMap,
-    sync::{LazyLock, Mutex, MutexGuard, PoisonError},
-};
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
 use rustc_hash::FxHashMap;
 
-use super::{
-    limits::{self, Limit},
-    threads::allocating,
-};
-use crate::{function::MpiFunction, label::Label};
+use super::{allocation::allocating, overflow::Limit};
+use crate::{function::MpiFunction, label::Label, limits};
 
 /// A label's number in this process. An MPI function's is its ID.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -30,7 +24,7 @@ impl LabelId {
     }
 
     /// Takes a lock: callers keep the result.
-    pub fn intern(label: impl FnOnce() -> Label) -> Self {
+    pub fn intern(label: &dyn Fn() -> Label) -> Self {
         allocating(|| catalogue().intern(label())).unwrap_or(Self::OVERFLOW)
     }
 
@@ -48,12 +42,12 @@ impl LabelId {
 
 /// A call path, shared by all threads.
 #[derive(Debug)]
-pub struct Path {
+pub struct CallPath {
     /// A parent's is lower than its children's.
     pub(super) id: u32,
     pub(super) label_id: LabelId,
     depth: usize,
-    pub parent: Option<&'static Path>,
+    pub parent: Option<&'static CallPath>,
     pub label: &'static Label,
     /// Whether this step or one above it is an MPI operation.
     pub within_mpi: bool,
@@ -70,7 +64,7 @@ impl ChildKeys {
     }
 }
 
-impl Path {
+impl CallPath {
     /// A key's upper half is the parent. Its lowest bits pick a place in a cache: labels are
     /// numbered consecutively, so siblings never share one until they fill all.
     pub(super) fn child_keys(&self) -> ChildKeys {
@@ -80,7 +74,7 @@ impl Path {
 
 static OVERFLOW: Label = Label::Overflow;
 
-pub(super) static ROOT: Path = Path {
+pub(super) static ROOT: CallPath = CallPath {
     id: 0,
     label_id: LabelId::OVERFLOW,
     depth: 0,
@@ -90,15 +84,15 @@ pub(super) static ROOT: Path = Path {
 };
 
 /// Where a call with this label belongs. That is `parent` itself inside an overflow entry.
-pub(super) fn child(parent: &'static Path, label: LabelId) -> &'static Path {
+pub(super) fn child(parent: &'static CallPath, label: LabelId) -> &'static CallPath {
     catalogue().child(parent, label)
 }
 
 #[derive(Default)]
 struct Catalogue {
-    ids: HashMap<&'static Label, LabelId>,
+    ids: FxHashMap<&'static Label, LabelId>,
     labels: FxHashMap<LabelId, &'static Label>,
-    paths: FxHashMap<u64, &'static Path>,
+    paths: FxHashMap<u64, &'static CallPath>,
 }
 
 fn catalogue() -> MutexGuard<'static, Catalogue> {
@@ -143,7 +137,7 @@ impl Catalogue {
         }
     }
 
-    fn child(&mut self, parent: &'static Path, label_id: LabelId) -> &'static Path {
+    fn child(&mut self, parent: &'static CallPath, label_id: LabelId) -> &'static CallPath {
         if let Some(path) = self.paths.get(&parent.child_keys().of(label_id)) {
             return path;
         }
@@ -162,7 +156,7 @@ impl Catalogue {
                 return self.child(parent, LabelId::OVERFLOW);
             }
         }
-        let path = &*Box::leak(Box::new(Path {
+        let path = &*Box::leak(Box::new(CallPath {
             id: self.paths.len() as u32 + 1,
             label_id,
             depth: parent.depth + 1,

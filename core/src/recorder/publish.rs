@@ -1,4 +1,4 @@
-//! How one writer shows data to any number of readers without a lock. `tests/loom.rs` checks it.
+//! How one writer shows data to any number of readers without a lock. `tests/loom` checks it.
 //!
 //! Every store releases and every reader's load acquires, so a reader that sees a store also sees
 //! all that the writer did before it. On x86-64 both are plain moves.
@@ -74,12 +74,12 @@ impl<T: Sync> Slot<T> {
 
 /// A list that only grows. Pushes must not overlap.
 #[derive(Debug)]
-pub struct List<T: Sync + 'static>(Slot<Entry<T>>);
+pub struct List<T: Sync + 'static>(Slot<ListEntry<T>>);
 
 #[derive(Debug)]
-struct Entry<T: Sync + 'static> {
+struct ListEntry<T: Sync + 'static> {
     value: T,
-    older: Option<&'static Entry<T>>,
+    older: Option<&'static ListEntry<T>>,
 }
 
 impl<T: Sync> Default for List<T> {
@@ -90,7 +90,7 @@ impl<T: Sync> Default for List<T> {
 
 impl<T: Sync> List<T> {
     pub fn push(&self, value: T) -> &'static T {
-        let entry = Box::leak(Box::new(Entry { value, older: self.0.get() }));
+        let entry = Box::leak(Box::new(ListEntry { value, older: self.0.get() }));
         self.0.set(entry);
         &entry.value
     }
@@ -115,7 +115,7 @@ pub struct Frame<T: Sync + 'static> {
 
 /// The contents of a [`Frame`].
 #[derive(Debug)]
-pub struct Open<T: 'static> {
+pub struct FrameContents<T: 'static> {
     /// Never 0.
     pub token: u64,
     pub node: &'static T,
@@ -123,7 +123,7 @@ pub struct Open<T: 'static> {
     pub extra: u64,
 }
 
-impl<T> Open<T> {
+impl<T> FrameContents<T> {
     pub fn is_same_call(&self, other: &Self) -> bool {
         (self.token, self.start) == (other.token, other.start) && ptr::eq(self.node, other.node)
     }
@@ -138,7 +138,7 @@ impl<T: Sync> Default for Frame<T> {
 
 impl<T: Sync> Frame<T> {
     #[inline(always)]
-    pub fn open(&self, call: Open<T>) {
+    pub fn open(&self, call: FrameContents<T>) {
         self.node.set(call.node);
         self.extra.set(call.extra);
         self.start.set(call.start);
@@ -173,13 +173,32 @@ impl<T: Sync> Frame<T> {
     /// On another thread than the writer's, the fields may belong to different calls unless a
     /// later read finds the same call.
     #[inline(always)]
-    pub fn read(&self) -> Option<Open<T>> {
+    pub fn read(&self) -> Option<FrameContents<T>> {
         let token = Some(self.token.get()).filter(|&token| token != 0)?;
-        Some(Open {
+        Some(FrameContents {
             token,
             node: self.node.get()?,
             start: self.start.get(),
             extra: self.extra.get(),
         })
+    }
+}
+
+/// A minimum, kept inverted so that zero means "none yet".
+#[derive(Debug, Default)]
+pub struct Minimum(Counter);
+
+impl Minimum {
+    #[inline(always)]
+    pub fn lower_to(&self, ns: u64) {
+        self.0.raise_to(!ns);
+    }
+
+    pub fn get(&self) -> u64 {
+        !self.0.get()
+    }
+
+    pub fn take(&self) -> u64 {
+        !self.0.take()
     }
 }

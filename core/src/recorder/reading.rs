@@ -20,7 +20,7 @@ impl Extremes {
 
 /// Calls in pieces that have begun and not ended. One thread's share of them may be negative.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Unfinished {
+pub(super) struct UnfinishedCalls {
     pub calls: i64,
     pub ns: i64,
     /// Whether one is running, which may have begun before the window.
@@ -28,12 +28,12 @@ pub(super) struct Unfinished {
 }
 
 #[derive(Clone, Debug, Default)]
-pub(super) struct Reading {
+pub(super) struct CounterReading {
     pub measures: Measures,
-    pub unfinished: Unfinished,
+    pub unfinished: UnfinishedCalls,
 }
 
-impl Reading {
+impl CounterReading {
     /// What was added since `earlier`. Extremes can't be subtracted, so the caller brings them.
     pub fn since(mut self, earlier: &Self, extremes: Extremes) -> Self {
         let (now, then) = (&mut self.measures, &earlier.measures);
@@ -59,7 +59,7 @@ impl Reading {
 }
 
 impl Counters {
-    pub(super) fn read(&self) -> Reading {
+    pub(super) fn read(&self) -> CounterReading {
         let buckets = self.buckets.read();
         let Extremes { min, max } = self.extremes();
         let durations = buckets.finish(min, max);
@@ -73,9 +73,9 @@ impl Counters {
             ..Sums::default()
         };
         let pieces = &self.pieces;
-        Reading {
+        CounterReading {
             measures: Measures { known: self.known(), sums, durations, sizes: self.sizes.read() },
-            unfinished: Unfinished {
+            unfinished: UnfinishedCalls {
                 calls: pieces.begun.get().wrapping_sub(pieces.ended.get()) as i64,
                 ns: pieces.run_ns.get().wrapping_sub(pieces.ended_ns.get()) as i64,
                 is_open: false,

@@ -3,14 +3,10 @@
 use std::iter::once;
 
 use super::{
-    counters::Shortest,
-    publish::{Counter, Slot},
-    threads::allocate_into,
+    allocation::allocate_into,
+    publish::{Counter, Minimum, Slot},
 };
-use crate::{
-    profile::{SizeClass, SizeRow},
-    sort::LeanSort,
-};
+use crate::profile::{SizeClass, SizeRow};
 
 #[derive(Debug, Default)]
 pub(super) struct SizeCounters {
@@ -18,12 +14,12 @@ pub(super) struct SizeCounters {
     pub calls: Counter,
     pub bytes: Counter,
     pub total_ns: Counter,
-    pub shortest: Shortest,
+    pub shortest: Minimum,
 }
 
 /// Most paths keep to one class of sizes, which then needs no table.
 #[derive(Debug)]
-struct Classes {
+struct SizeClasses {
     first_smallest: u64,
     /// From there to the class's largest size.
     first_width: u64,
@@ -32,7 +28,7 @@ struct Classes {
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Sizes(Slot<Classes>);
+pub(super) struct Sizes(Slot<SizeClasses>);
 
 impl Sizes {
     #[inline(always)]
@@ -48,7 +44,7 @@ impl Sizes {
 
     #[cold]
     fn add_class(&self, class: SizeClass) -> Option<&'static SizeCounters> {
-        let classes = allocate_into(&self.0, || Classes {
+        let classes = allocate_into(&self.0, || SizeClasses {
             first_smallest: class.smallest(),
             first_width: class.largest() - class.smallest(),
             first: SizeCounters::default(),
@@ -63,16 +59,18 @@ impl Sizes {
 
     /// Ascending by class.
     pub fn read(&self) -> Vec<SizeRow> {
-        let mut rows = Vec::with_capacity(self.all().count());
-        rows.extend(self.all().map(|(class, counters)| SizeRow {
-            class,
-            messages: counters.messages.get(),
-            calls: counters.calls.get(),
-            bytes: counters.bytes.get().into(),
-            total_ns: counters.total_ns.get().into(),
-            min_ns: counters.shortest.get(),
-        }));
-        rows.lean_sort_by_key(|row| row.class);
+        let mut rows: Vec<SizeRow> = Vec::with_capacity(self.all().count());
+        for (class, counters) in self.all() {
+            let row = SizeRow {
+                class,
+                messages: counters.messages.get(),
+                calls: counters.calls.get(),
+                bytes: counters.bytes.get().into(),
+                total_ns: counters.total_ns.get().into(),
+                min_ns: counters.shortest.get(),
+            };
+            rows.insert(rows.partition_point(|row| row.class < class), row);
+        }
         rows
     }
 

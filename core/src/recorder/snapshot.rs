@@ -11,18 +11,18 @@ use rustc_hash::FxHashMap;
 
 use super::{
     counters::Counters,
-    paths::Path,
-    publish::{Frame, Open},
-    reading::{Extremes, Reading, Unfinished},
+    frame::{FrameKind, elapsed_ns},
+    paths::CallPath,
+    pauses::{self, Moment},
+    publish::FrameContents,
+    reading::{CounterReading, Extremes, UnfinishedCalls},
+    thread_record::ThreadRecord,
     threads,
-    timeline::{self, Moment},
-    writer::{Kind, Shared, elapsed_ns},
 };
 use crate::{
     clock::Clock,
     function::MpiFunction,
     profile::{Flow, Measures, NodeRef, OpenCall, OpenRegion, Rank, RankBuilder, ThreadState},
-    sort::LeanSort,
 };
 
 /// The stretch of time that a snapshot covers.
@@ -48,12 +48,12 @@ pub struct Snapshot {
 #[derive(Debug)]
 pub struct ThreadSnapshot {
     pub state: ThreadState,
-    paths: Vec<(&'static Path, Reading)>,
-    peers: Vec<(Rank, Traffic)>,
+    paths: Vec<(&'static CallPath, CounterReading)>,
+    peers: Vec<(Rank, PeerTraffic)>,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
-struct Traffic {
+struct PeerTraffic {
     sent: Flow,
     received: Flow,
 }
@@ -65,26 +65,26 @@ fn address<T>(counters: &'static T) -> usize {
 
 /// Where a window starts.
 #[derive(Clone, Debug, Default)]
-struct Mark {
+struct WindowStart {
     clock_ns: u64,
     recorded_ns: u64,
-    readings: FxHashMap<usize, Reading>,
-    traffic: FxHashMap<usize, Traffic>,
+    readings: FxHashMap<usize, CounterReading>,
+    traffic: FxHashMap<usize, PeerTraffic>,
 }
 
 #[derive(Debug, Default)]
-struct Ledger {
-    whole: Mark,
-    last_flush: Option<Mark>,
+struct WindowLedger {
+    whole: WindowStart,
+    last_flush: Option<WindowStart>,
     /// Of the calls between the two marks.
     flushed_extremes: FxHashMap<usize, Extremes>,
     /// Calls that ended before the run started.
     startup: FxHashMap<usize, Measures>,
 }
 
-static LEDGER: LazyLock<Mutex<Ledger>> = LazyLock::new(Mutex::default);
+static LEDGER: LazyLock<Mutex<WindowLedger>> = LazyLock::new(Mutex::default);
 
-fn ledger() -> MutexGuard<'static, Ledger> {
+fn ledger() -> MutexGuard<'static, WindowLedger> {
     LEDGER.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -122,12 +122,12 @@ pub fn progress() -> u64 {
     working.fold(0, |sum, counters| sum.wrapping_add(counters.total_ns.get()))
 }
 
-impl Ledger {
+impl WindowLedger {
     /// Moves the start of the whole window to now, and returns the clock's reading.
     fn restart(&mut self) -> u64 {
         let clock_ns = Clock::get().now_ns();
-        self.whole.recorded_ns = timeline::at(clock_ns).ns;
-        timeline::set_floor(self.whole.recorded_ns);
+        self.whole.recorded_ns = pauses::at(clock_ns).ns;
+        pauses::set_floor(self.whole.recorded_ns);
         self.last_flush = None;
         self.flushed_extremes.clear();
         for thread in threads::all() {
@@ -145,42 +145,46 @@ impl Ledger {
 
     fn since(
         &self,
-        mark: &Mark,
+        mark: &WindowStart,
         counters: &'static Counters,
-        reading: Reading,
+        reading: CounterReading,
         window: Window,
-    ) -> Reading {
+    ) -> CounterReading {
         let flushed =
             self.flushed_extremes.get(&address(counters)).filter(|_| window != Window::SinceFlush);
         let extremes = counters.extremes().and(flushed.copied().unwrap_or(Extremes::NONE));
-        reading
-            .since(mark.readings.get(&address(counters)).unwrap_or(&Reading::default()), extremes)
+        reading.since(
+            mark.readings.get(&address(counters)).unwrap_or(&CounterReading::default()),
+            extremes,
+        )
     }
 
     fn snapshot(&mut self, window: Window) -> Snapshot {
         let clock_ns = Clock::get().now_ns();
-        let now = timeline::at(clock_ns);
+        let now = pauses::at(clock_ns);
         let last_flush = self.last_flush.as_ref().filter(|_| window == Window::SinceFlush);
         let mark = last_flush.unwrap_or(&self.whole);
         let measured_ns = now.ns.saturating_sub(mark.recorded_ns);
-        let mut next_mark = (window != Window::Whole).then(|| Mark {
+        let mut next_mark = (window != Window::Whole).then(|| WindowStart {
             clock_ns,
             recorded_ns: now.ns,
-            ..Mark::default()
+            ..WindowStart::default()
         });
 
         let mut threads = Vec::new();
         for thread in threads::all() {
-            let (readings, open) = read_thread(thread);
+            let (readings, open) = thread.read();
             // Collected in place, as both kinds of entry have the same size.
             let paths = readings.into_iter().map(|(counters, mut reading)| {
                 let open_here = || {
                     let here = open.iter().filter(|open| ptr::eq(open.node, counters));
-                    here.filter_map(|open| Some((Kind::unpack(open.extra), elapsed_ns(open, now)?)))
+                    here.filter_map(|open| {
+                        Some((FrameKind::unpack(open.extra), elapsed_ns(open, now)?))
+                    })
                 };
                 for ((kind, _), ns) in open_here() {
                     reading.measures.sums.total_ns += ns;
-                    if kind == Kind::Piece {
+                    if kind == FrameKind::Piece {
                         reading.unfinished.ns += ns as i64;
                         reading.unfinished.is_open = true;
                     }
@@ -192,7 +196,7 @@ impl Ledger {
                 let mut reading = self.since(mark, counters, reading, window);
                 let measures = &mut reading.measures;
                 for ((_, earlier_ns), ns) in
-                    open_here().filter(|((kind, _), _)| *kind == Kind::Call)
+                    open_here().filter(|((kind, _), _)| *kind == FrameKind::Call)
                 {
                     measures.sums.calls += 1;
                     measures.durations.record((earlier_ns + ns).min(measured_ns), 1);
@@ -216,7 +220,7 @@ impl Ledger {
                 let before = mark.traffic.get(&address).copied().unwrap_or_default();
                 (
                     peer,
-                    Traffic {
+                    PeerTraffic {
                         sent: traffic.sent.since(before.sent),
                         received: traffic.received.since(before.received),
                     },
@@ -228,7 +232,11 @@ impl Ledger {
                 state: thread_state(thread, &open, now),
             });
         }
-        threads.lean_sort_by_key(|thread| thread.state.number);
+        // They came newest first, and the main thread's number is 0 whenever it started.
+        threads.reverse();
+        if let Some(main) = threads.iter().position(|thread| thread.state.number == 0) {
+            threads[..=main].rotate_right(1);
+        }
         count_unfinished(&mut threads);
 
         let snapshot =
@@ -245,36 +253,19 @@ impl Ledger {
     }
 }
 
-fn read_traffic(thread: &Shared) -> impl Iterator<Item = (usize, Rank, Traffic)> + use<> {
+fn read_traffic(thread: &ThreadRecord) -> impl Iterator<Item = (usize, Rank, PeerTraffic)> + use<> {
     thread.peers.iter().map(|peer| {
-        (address(peer), peer.peer, Traffic { sent: peer.sent.get(), received: peer.received.get() })
+        (
+            address(peer),
+            peer.peer,
+            PeerTraffic { sent: peer.sent.get(), received: peer.received.get() },
+        )
     })
-}
-
-/// A thread's counters, and the calls that were open all the while, which they don't hold yet.
-fn read_thread(thread: &Shared) -> (Vec<(&'static Counters, Reading)>, Vec<Open<Counters>>) {
-    let frames = thread.root.higher().map(|level| &level.frame);
-    let before: Vec<_> = frames.clone().map_while(Frame::read).collect();
-    let mut readings = Vec::with_capacity(thread.counters.iter().count());
-    readings.extend(thread.counters.iter().map(|counters| (counters, counters.read())));
-
-    let mut open = Vec::new();
-    for (call, frame) in before.into_iter().zip(frames) {
-        if frame.read().is_some_and(|after| after.is_same_call(&call)) {
-            open.push(call);
-        } else if let Some((counters, reading)) =
-            readings.iter_mut().find(|(counters, _)| ptr::eq(*counters, call.node))
-        {
-            // It ended meanwhile, perhaps after an hour: don't let it fall between the two.
-            *reading = counters.read();
-        }
-    }
-    (readings, open)
 }
 
 /// Counts each call in pieces that is not over yet, at the mean of their time so far.
 fn count_unfinished(threads: &mut [ThreadSnapshot]) {
-    let mut by_path: FxHashMap<u32, Unfinished> = FxHashMap::default();
+    let mut by_path: FxHashMap<u32, UnfinishedCalls> = FxHashMap::default();
     for (path, reading) in threads.iter().flat_map(|thread| &thread.paths) {
         if (reading.unfinished.calls, reading.unfinished.ns) != (0, 0) {
             let sum = by_path.entry(path.id).or_default();
@@ -287,7 +278,7 @@ fn count_unfinished(threads: &mut [ThreadSnapshot]) {
     for (path, reading) in
         all.filter(|(_, reading)| reading.unfinished.calls > 0 || reading.unfinished.is_open)
     {
-        let Unfinished { calls, ns, is_open } = by_path.remove(&path.id).unwrap_or_default();
+        let UnfinishedCalls { calls, ns, is_open } = by_path.remove(&path.id).unwrap_or_default();
         if let calls @ 1.. = calls.max(is_open.into()) {
             reading.measures.sums.calls += calls as u64;
             reading.measures.durations.record((ns.max(0) / calls) as u64, calls as u64);
@@ -295,14 +286,18 @@ fn count_unfinished(threads: &mut [ThreadSnapshot]) {
     }
 }
 
-fn thread_state(thread: &Shared, open: &[Open<Counters>], now: Moment) -> ThreadState {
-    let elapsed = |open: &Open<Counters>| now.ns.saturating_sub(open.start);
+fn thread_state(
+    thread: &ThreadRecord,
+    open: &[FrameContents<Counters>],
+    now: Moment,
+) -> ThreadState {
+    let elapsed = |open: &FrameContents<Counters>| now.ns.saturating_sub(open.start);
     let mut open: Vec<_> =
-        open.iter().filter(|open| Kind::unpack(open.extra).0 != Kind::Repeat).collect();
+        open.iter().filter(|open| FrameKind::unpack(open.extra).0 != FrameKind::Repeat).collect();
     let call = open.last().and_then(|last| {
         let (function, awaited) = (last.node.path.label.function()?, thread.awaited.of(last.token));
         Some(OpenCall {
-            function,
+            function: function.into(),
             elapsed_ns: elapsed(last),
             communicator: awaited.communicator,
             peer: awaited.peer,
@@ -318,20 +313,19 @@ fn thread_state(thread: &Shared, open: &[Open<Counters>], now: Moment) -> Thread
 }
 
 impl Snapshot {
-    /// A builder that holds the measurements of the chosen threads.
-    pub fn builder(
-        &self,
-        rank: Rank,
-        world_size: u32,
-        chosen: impl Fn(&ThreadSnapshot) -> bool,
-    ) -> RankBuilder {
+    /// A builder that holds the measurements of one thread, or of all.
+    pub fn builder(&self, rank: Rank, world_size: u32, only_thread: Option<u32>) -> RankBuilder {
         let mut builder = RankBuilder::new(rank, world_size, self.wall_ns);
         builder.facts.measured_ns = self.measured_ns;
         builder.facts.threads = self.threads.len() as u32;
         let paths = self.threads.iter().map(|thread| thread.paths.len()).max().unwrap_or(0);
         let mut nodes = FxHashMap::with_capacity_and_hasher(paths, Default::default());
         builder.reserve(paths);
-        for thread in self.threads.iter().filter(|thread| chosen(thread)) {
+        for thread in self
+            .threads
+            .iter()
+            .filter(|thread| only_thread.is_none_or(|only| only == thread.state.number))
+        {
             for (path, reading) in
                 thread.paths.iter().filter(|(_, reading)| !reading.measures.is_empty())
             {
@@ -347,7 +341,11 @@ impl Snapshot {
     }
 }
 
-fn node_of(path: &Path, builder: &mut RankBuilder, nodes: &mut FxHashMap<u32, NodeRef>) -> NodeRef {
+fn node_of(
+    path: &CallPath,
+    builder: &mut RankBuilder,
+    nodes: &mut FxHashMap<u32, NodeRef>,
+) -> NodeRef {
     let Some(parent) = path.parent else { return NodeRef::ROOT };
     if let Some(&node) = nodes.get(&path.id) {
         return node;

@@ -3,26 +3,26 @@
 use std::iter::successors;
 
 use super::{
+    allocation::allocate_into,
     counters::Counters,
-    limits::FRAMES,
     publish::{Frame, Slot},
-    threads::allocate_into,
 };
+use crate::limits::FRAMES;
 
 /// A call that is entered again while it is open takes a level, but no step of a path.
 const MOST_LEVELS: usize = 2 * FRAMES;
 
 /// One place on the stack. It is made on first use, and never freed.
 #[derive(Debug, Default)]
-pub(super) struct Level {
+pub(super) struct StackLevel {
     pub frame: Frame<Counters>,
     /// `None` for the root, which is never open.
-    pub below: Option<&'static Level>,
-    above: Slot<Level>,
+    pub below: Option<&'static StackLevel>,
+    above: Slot<StackLevel>,
     depth: usize,
 }
 
-impl Level {
+impl StackLevel {
     /// `None` if the stack is full.
     #[inline(always)]
     pub fn above(&'static self) -> Option<&'static Self> {

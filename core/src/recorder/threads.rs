@@ -10,21 +10,24 @@ use std::{
 };
 
 use super::{
-    paths::{LabelId, Path},
-    publish::{List, Slot},
-    writer::{Shared, Token, Writer},
+    allocation::allocating,
+    frame::Token,
+    paths::{CallPath, LabelId},
+    publish::List,
+    thread_record::ThreadRecord,
+    writer::Writer,
 };
 use crate::clock::Clock;
 
-static ALL: LazyLock<List<Shared>> = LazyLock::new(List::default);
+static ALL: LazyLock<List<ThreadRecord>> = LazyLock::new(List::default);
 static MAIN: AtomicU32 = AtomicU32::new(u32::MAX);
-static SPARE: Mutex<Vec<Spare>> = Mutex::new(Vec::new());
+static SPARE: Mutex<Vec<SpareWriter>> = Mutex::new(Vec::new());
 
-struct Spare(&'static Writer);
+struct SpareWriter(&'static Writer);
 
 // SAFETY: a writer becomes spare only when its thread has dropped every reference to it:
 // `with_writer` lends none beyond its closure. The mutex orders the hand-over.
-unsafe impl Send for Spare {}
+unsafe impl Send for SpareWriter {}
 
 // Only `LEASE` has a destructor, so the others stay usable in the user's own destructors.
 thread_local! {
@@ -32,7 +35,6 @@ thread_local! {
     /// The writer of a thread whose lease has ended, for as long as it has a call open.
     static LATE_WRITER: Cell<Option<&'static Writer>> = const { Cell::new(None) };
     static LATE_USES: Cell<u32> = const { Cell::new(0) };
-    static ALLOCATING: Cell<bool> = const { Cell::new(false) };
     static LEASE: Lease = const { Lease };
 }
 
@@ -41,22 +43,29 @@ struct Lease;
 impl Drop for Lease {
     fn drop(&mut self) {
         // The main thread keeps its writer: what it has open at exit is still to be reported.
-        if let Some(writer) = WRITER.get().filter(|writer| !is_main(writer.shared)) {
+        if let Some(writer) = WRITER.get().filter(|writer| !is_main(writer.record)) {
             WRITER.set(None);
             writer.exit_all();
-            spare().push(Spare(writer));
+            spare().push(SpareWriter(writer));
         }
     }
 }
 
-fn spare() -> MutexGuard<'static, Vec<Spare>> {
+fn spare() -> MutexGuard<'static, Vec<SpareWriter>> {
     SPARE.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Calls `record` with this thread's writer. It is `None` only inside the recorder's own allocations.
 #[inline(always)]
 pub fn with_writer<R>(record: impl FnOnce(Option<&Writer>) -> R) -> R {
+    with_writer_if(true, record)
+}
+
+/// The same, but with `None` and no lease unless it `is_wanted`.
+#[inline(always)]
+pub fn with_writer_if<R>(is_wanted: bool, record: impl FnOnce(Option<&Writer>) -> R) -> R {
     let (writer, _late_use) = match WRITER.get() {
+        _ if !is_wanted => (None, None),
         Some(writer) => (Some(writer), None),
         None => lease(),
     };
@@ -74,8 +83,8 @@ fn lease() -> (Option<&'static Writer>, Option<LateUse>) {
     let take = || {
         let mut spare = spare();
         let number = || ALL.iter().next().map_or(0, |newest| newest.number + 1);
-        let new = || &*Box::leak(Box::new(Writer::new(ALL.push(Shared::new(number())))));
-        spare.pop().map_or_else(new, |Spare(writer)| writer)
+        let new = || &*Box::leak(Box::new(Writer::new(ALL.push(ThreadRecord::new(number())))));
+        spare.pop().map_or_else(new, |SpareWriter(writer)| writer)
     };
     let leased = allocating(|| {
         if LEASE.try_with(|_| ()).is_ok() {
@@ -97,47 +106,24 @@ impl Drop for LateUse {
     fn drop(&mut self) {
         LATE_USES.set(LATE_USES.get() - 1);
         let is_done =
-            |writer: &&Writer| LATE_USES.get() == 0 && writer.is_idle() && !is_main(writer.shared);
+            |writer: &&Writer| LATE_USES.get() == 0 && writer.is_idle() && !is_main(writer.record);
         if let Some(writer) = LATE_WRITER.get().filter(is_done) {
             LATE_WRITER.set(None);
-            allocating(|| spare().push(Spare(writer)));
+            allocating(|| spare().push(SpareWriter(writer)));
         }
     }
 }
 
-/// Runs code that allocates or locks, unless such code called us: an allocator may emit spans.
-pub(super) fn allocating<R>(allocate: impl FnOnce() -> R) -> Option<R> {
-    if ALLOCATING.replace(true) {
-        return None;
-    }
-    let result = allocate();
-    ALLOCATING.set(false);
-    Some(result)
-}
-
-#[inline(always)]
-pub(super) fn allocate_into<T: Sync>(
-    slot: &Slot<T>,
-    value: impl FnOnce() -> T,
-) -> Option<&'static T> {
-    #[cold]
-    fn fill<T: Sync>(slot: &Slot<T>, value: impl FnOnce() -> T) -> Option<&'static T> {
-        allocating(|| slot.set(Box::leak(Box::new(value()))));
-        slot.get()
-    }
-    slot.get().or_else(|| fill(slot, value))
-}
-
-pub(super) fn all() -> impl Iterator<Item = &'static Shared> {
+pub(super) fn all() -> impl Iterator<Item = &'static ThreadRecord> {
     ALL.iter()
 }
 
-pub(super) fn is_main(thread: &Shared) -> bool {
+pub(super) fn is_main(thread: &ThreadRecord) -> bool {
     thread.number == MAIN.load(Relaxed)
 }
 
 /// The main thread is 0, and the others follow in the order in which they first recorded.
-pub(super) fn public_number(thread: &Shared) -> u32 {
+pub(super) fn public_number(thread: &ThreadRecord) -> u32 {
     match MAIN.load(Relaxed) {
         main if thread.number == main => 0,
         main if thread.number < main => thread.number + 1,
@@ -146,11 +132,11 @@ pub(super) fn public_number(thread: &Shared) -> u32 {
 }
 
 pub(super) fn make_this_thread_main() {
-    with_writer(|writer| writer.map(|writer| MAIN.store(writer.shared.number, Relaxed)));
+    with_writer(|writer| writer.map(|writer| MAIN.store(writer.record.number, Relaxed)));
 }
 
 /// The path at which some thread has this call open.
-pub fn path_of_open(token: Token) -> Option<&'static Path> {
+pub fn path_of_open(token: Token) -> Option<&'static CallPath> {
     let mut open =
         all().flat_map(|thread| thread.root.higher().map_while(|level| level.frame.read()));
     open.find(|open| open.token == token.0.get()).map(|open| open.node.path)
@@ -161,7 +147,7 @@ pub fn event_cost_ns() -> u32 {
     const CALLS: u64 = 200;
     static COST: LazyLock<u32> = LazyLock::new(|| {
         let (writer, clock) =
-            (Writer::new(Box::leak(Box::new(Shared::new(u32::MAX)))), Clock::get());
+            (Writer::new(Box::leak(Box::new(ThreadRecord::new(u32::MAX)))), Clock::get());
         let batch = |_| {
             let start = clock.now_ns();
             for _ in 0..CALLS {

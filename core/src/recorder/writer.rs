@@ -3,110 +3,52 @@
 use std::{cell::Cell, num::NonZeroU64};
 
 use super::{
-    awaited::{Awaited, SharedAwaited},
-    counters::{Counters, PeerCounters},
-    index::Index,
-    paths::{self, LabelId, Path},
-    publish::{List, Open},
-    stack::Level,
-    timeline::{self, Moment},
+    awaited::Awaited,
+    cache::LookupCache,
+    counters::Counters,
+    frame::{FrameKind, Token, elapsed_ns},
+    paths::{self, CallPath, LabelId},
+    pauses::{self, Moment},
+    publish::FrameContents,
+    stack::StackLevel,
+    thread_record::ThreadRecord,
 };
 use crate::clock::Clock;
 
-/// Names an open call, so that exits may come in any order.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Token(pub NonZeroU64);
-
-impl Token {
-    /// Set in the tokens that [`Writer::fresh_token`] makes, to keep them from callers' own.
-    pub const FRESH: NonZeroU64 = NonZeroU64::new(1 << 63).unwrap();
-
-    /// A fresh token holds its thread's number from this bit up.
-    pub const THREAD_SHIFT: u32 = 48;
-}
-
 /// A call that has just been booked.
 #[derive(Clone, Copy, Debug)]
-pub struct Ended {
+pub struct EndedCall {
     pub counters: &'static Counters,
     pub ns: u64,
-}
-
-/// What closing a frame books.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Kind {
-    /// Time and one call.
-    Call,
-    /// Time; the call is counted when its last piece has run.
-    Piece,
-    /// Time, for a call that another thread counts.
-    Context,
-    /// Nothing: the call is already open on this thread.
-    Repeat,
-}
-
-/// A frame's `extra` word: its kind, and the time that the call has already booked elsewhere.
-impl Kind {
-    const SHIFT: u32 = 62;
-
-    #[inline(always)]
-    const fn pack(self) -> u64 {
-        (self as u64) << Self::SHIFT
-    }
-
-    pub(super) fn unpack(extra: u64) -> (Self, u64) {
-        let kinds = [Self::Call, Self::Piece, Self::Context, Self::Repeat];
-        (kinds[(extra >> Self::SHIFT) as usize], extra & ((1 << Self::SHIFT) - 1))
-    }
-}
-
-/// The part of a thread's recording that other threads read.
-#[derive(Debug)]
-pub(super) struct Shared {
-    /// In the order of creation, from 0.
-    pub number: u32,
-    pub root: Level,
-    pub counters: List<Counters>,
-    pub peers: List<PeerCounters>,
-    pub awaited: SharedAwaited,
-}
-
-impl Shared {
-    pub fn new(number: u32) -> Self {
-        Self {
-            number,
-            root: Level::default(),
-            counters: List::default(),
-            peers: List::default(),
-            awaited: SharedAwaited::default(),
-        }
-    }
 }
 
 /// Records for one thread.
 #[derive(Debug)]
 pub struct Writer {
-    pub(super) shared: &'static Shared,
+    pub(super) record: &'static ThreadRecord,
     clock: Clock,
     /// The innermost open call, or the root.
-    top: Cell<&'static Level>,
+    top: Cell<&'static StackLevel>,
     last_token: Cell<u64>,
     /// For the caller: whether this thread is inside the library whose calls are being recorded.
     pub in_library: Cell<bool>,
-    pub(super) index: Index,
+    /// For the caller: how many of this thread's open regions want to be told of those calls.
+    pub watchers: Cell<u32>,
+    pub(super) cache: LookupCache,
 }
 
 impl Writer {
-    pub(super) fn new(shared: &'static Shared) -> Self {
-        let root = &*Box::leak(Box::new(Counters::new(&paths::ROOT, shared.number)));
-        shared.root.frame.open(Open { token: 0, node: root, start: 0, extra: 0 });
+    pub(super) fn new(record: &'static ThreadRecord) -> Self {
+        let root = &*Box::leak(Box::new(Counters::new(&paths::ROOT, record.number)));
+        record.root.frame.open(FrameContents { token: 0, node: root, start: 0, extra: 0 });
         Self {
-            shared,
+            record,
             clock: Clock::get(),
-            top: Cell::new(&shared.root),
-            last_token: Cell::new(u64::from(shared.number) << Token::THREAD_SHIFT),
+            top: Cell::new(&record.root),
+            last_token: Cell::new(u64::from(record.number) << Token::THREAD_SHIFT),
             in_library: Cell::new(false),
-            index: Index::new(root),
+            watchers: Cell::new(0),
+            cache: LookupCache::new(record, root),
         }
     }
 
@@ -123,9 +65,22 @@ impl Writer {
         self.top.get().frame.node()
     }
 
+    #[inline(always)]
+    pub(super) fn recent_child(&self, label: LabelId) -> Option<&'static Counters> {
+        self.cache.recent_child(self.innermost()?, label)
+    }
+
+    /// The counters for a call inside the innermost open one; `None` if it folds into that one.
+    #[inline(always)]
+    pub(super) fn child(&self, label: LabelId, kind: FrameKind) -> Option<&'static Counters> {
+        let parent = self.innermost()?;
+        let recent = self.cache.recent_child(parent, label);
+        recent.or_else(|| self.cache.child_from_table(parent, label, kind))
+    }
+
     /// The path of the innermost open call.
     #[inline(always)]
-    pub fn path(&self) -> &'static Path {
+    pub fn path(&self) -> &'static CallPath {
         self.innermost().map_or(&paths::ROOT, |counters| counters.path)
     }
 
@@ -138,9 +93,8 @@ impl Writer {
     }
 
     /// Opens a call. Every `enter` needs an [`Self::exit`] with its token on the same thread.
-    #[inline(always)]
     pub fn enter(&self, label: LabelId, token: Token) {
-        if let Some(counters) = self.child(label, Kind::Call) {
+        if let Some(counters) = self.child(label, FrameKind::Call) {
             self.enter_child(counters, token);
         }
     }
@@ -149,8 +103,13 @@ impl Writer {
     #[inline(always)]
     pub fn try_enter(&self, label: LabelId, token: Token) -> Option<Token> {
         let (node, level) = (self.recent_child(label)?, self.top.get().known_above()?);
-        let start = timeline::unless_paused(self.clock.counter_ns()?)?;
-        level.frame.open(Open { token: token.0.get(), node, start, extra: Kind::Call.pack() });
+        let start = pauses::unless_paused(self.clock.counter_ns()?)?;
+        level.frame.open(FrameContents {
+            token: token.0.get(),
+            node,
+            start,
+            extra: FrameKind::Call.pack(),
+        });
         self.top.set(level);
         Some(token)
     }
@@ -158,54 +117,60 @@ impl Writer {
     /// Opens a call on counters that this writer has just given out as a child's.
     #[inline(always)]
     pub fn enter_child(&self, counters: &'static Counters, token: Token) {
-        self.push(counters, token, Kind::Call);
+        self.push(counters, token, FrameKind::Call);
     }
 
     /// Books the call, unless it lay wholly within a pause or beyond a limit.
     #[inline(always)]
-    pub fn exit(&self, token: Token) -> Option<Ended> {
+    pub fn exit(&self, token: Token) -> Option<EndedCall> {
         let clock_ns = self.clock.now_ns();
-        let Level { frame, below, .. } = self.top.get();
+        let StackLevel { frame, below, .. } = self.top.get();
         if frame.token() == token.0.get()
-            && frame.extra() == Kind::Call.pack()
-            && let Some(ns) = timeline::plainly_since(frame.start(), clock_ns)
+            && frame.extra() == FrameKind::Call.pack()
+            && let Some(ns) = pauses::plainly_since(frame.start(), clock_ns)
             && let (Some(counters), Some(below)) = (frame.node(), below)
         {
             frame.close();
             self.top.set(below);
             counters.total_ns.add(ns);
             counters.sample(ns);
-            return Some(Ended { counters, ns });
+            return Some(EndedCall { counters, ns });
         }
         self.exit_in_general(token, clock_ns)
+    }
+
+    /// The same as one call to shared code, for all but the hottest callers.
+    #[inline(never)]
+    pub fn exit_out_of_line(&self, token: Token) -> Option<EndedCall> {
+        self.exit(token)
     }
 
     /// Also for a call below the top of the stack. The calls above it then go on one level up,
     /// and leave the time so far where it was spent, so that self times still add up.
     #[cold]
-    fn exit_in_general(&self, token: Token, clock_ns: u64) -> Option<Ended> {
-        let (now, level) = (timeline::at(clock_ns), self.level_of(token)?);
+    fn exit_in_general(&self, token: Token, clock_ns: u64) -> Option<EndedCall> {
+        let (now, level) = (pauses::at(clock_ns), self.level_of(token)?);
         let open = level.frame.read()?;
         level.frame.close();
         self.top.set(level.below?);
         let ended = book_time(&open, now).map(|ns| {
-            let (kind, earlier_ns) = Kind::unpack(open.extra);
-            if kind == Kind::Call {
+            let (kind, earlier_ns) = FrameKind::unpack(open.extra);
+            if kind == FrameKind::Call {
                 open.node.sample(earlier_ns + ns);
             }
-            Ended { counters: open.node, ns: earlier_ns + ns }
+            EndedCall { counters: open.node, ns: earlier_ns + ns }
         });
 
-        for Level { frame, .. } in level.higher() {
+        for StackLevel { frame, .. } in level.higher() {
             let Some(open) = frame.read() else { break };
             frame.close();
             let extra = open.extra + book_time(&open, now).unwrap_or(0);
-            let node = match Kind::unpack(extra).0 {
-                Kind::Repeat => self.innermost(),
+            let node = match FrameKind::unpack(extra).0 {
+                FrameKind::Repeat => self.innermost(),
                 kind => self.child(open.node.path.label_id, kind),
             };
             if let Some(node) = node {
-                self.push_open(|| Open { node, start: now.ns, extra, ..open });
+                self.push_open(|| FrameContents { node, start: now.ns, extra, ..open });
             }
         }
         ended
@@ -214,33 +179,39 @@ impl Writer {
     /// Ends all open calls, as the thread has.
     pub(super) fn exit_all(&self) {
         while let Some(token) = self.innermost_token() {
-            self.exit(token);
+            self.exit_out_of_line(token);
         }
         self.in_library.set(false);
+        self.watchers.set(0);
     }
 
-    pub(super) fn level_of(&self, token: Token) -> Option<&'static Level> {
+    pub fn is_open(&self, token: Token) -> bool {
+        self.level_of(token).is_some()
+    }
+
+    fn level_of(&self, token: Token) -> Option<&'static StackLevel> {
         self.top.get().and_lower().find(|level| level.frame.token() == token.0.get())
     }
 
     #[inline(always)]
-    pub(super) fn push(&self, node: &'static Counters, token: Token, kind: Kind) {
-        self.push_open(|| Open {
+    pub(super) fn push(&self, node: &'static Counters, token: Token, kind: FrameKind) {
+        self.push_open(|| FrameContents {
             token: token.0.get(),
             node,
-            start: timeline::at(self.clock.now_ns()).ns,
+            start: pauses::at(self.clock.now_ns()).ns,
             extra: kind.pack(),
         });
     }
 
-    pub(super) fn push_repeat(&self, token: Token) {
+    /// Opens a frame that books nothing, as an open call already holds its time.
+    pub fn push_repeat(&self, token: Token) {
         if let Some(node) = self.innermost() {
-            self.push(node, token, Kind::Repeat);
+            self.push(node, token, FrameKind::Repeat);
         }
     }
 
     #[inline(always)]
-    fn push_open(&self, open: impl FnOnce() -> Open<Counters>) {
+    fn push_open(&self, open: impl FnOnce() -> FrameContents<Counters>) {
         if let Some(level) = self.top.get().above() {
             self.top.set(level);
             level.frame.open(open());
@@ -249,20 +220,13 @@ impl Writer {
 
     /// Shows readers what the innermost open call is waiting for.
     pub fn set_awaited(&self, awaited: Awaited) {
-        self.shared.awaited.set(self.top.get().frame.token(), awaited);
+        self.record.awaited.set(self.top.get().frame.token(), awaited);
     }
 }
 
 /// Adds a frame's time to its path, and returns it.
-fn book_time(open: &Open<Counters>, now: Moment) -> Option<u64> {
+fn book_time(open: &FrameContents<Counters>, now: Moment) -> Option<u64> {
     let ns = elapsed_ns(open, now)?;
     open.node.total_ns.add(ns);
     Some(ns)
-}
-
-/// `None` for a frame that has nothing to book: a repeat, or one that has seen only a pause.
-pub(super) fn elapsed_ns(open: &Open<Counters>, now: Moment) -> Option<u64> {
-    let ns = now.ns.saturating_sub(open.start.max(timeline::floor()));
-    let (kind, earlier_ns) = Kind::unpack(open.extra);
-    (kind != Kind::Repeat && (!now.paused || ns + earlier_ns > 0)).then_some(ns)
 }

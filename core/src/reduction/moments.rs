@@ -1,6 +1,9 @@
 //! Mean and variance in a form that merges.
 
-use super::{Max, Min, Reduction};
+use super::{
+    combine::Reduction,
+    number::{Max, Min},
+};
 
 /// The count, mean, variance and extremes of some samples. It is its own [`Reduction`].
 ///

@@ -2,7 +2,9 @@
 
 use std::{array, cmp, marker::PhantomData};
 
-use super::{Reduction, Wire};
+use sealed::Arithmetic;
+
+use super::{combine::Reduction, wire::Wire};
 
 mod sealed {
     pub trait Arithmetic {
@@ -11,7 +13,6 @@ mod sealed {
         fn greater(self, other: Self) -> Self;
     }
 }
-use sealed::Arithmetic;
 
 /// An integer, a float, or an array of them, which is reduced element by element.
 pub trait Number: Wire + Arithmetic {}

@@ -5,8 +5,6 @@
 
 use std::{array, mem};
 
-use super::WithRank;
-
 /// A value that travels as a fixed number of bytes.
 ///
 /// Numbers, `bool`, and arrays, options and tuples of such values have it.
@@ -122,18 +120,6 @@ impl<T: Wire> Wire for Option<T> {
         }
         *bytes = &bytes[T::BYTES..];
         None
-    }
-}
-
-impl<T: Wire> Wire for WithRank<T> {
-    const BYTES: usize = <(T, u32)>::BYTES;
-
-    fn write(&self, out: &mut &mut [u8]) {
-        (self.value, self.rank).write(out);
-    }
-
-    fn read(bytes: &mut &[u8]) -> Self {
-        Self { value: T::read(bytes), rank: u32::read(bytes) }
     }
 }
 

@@ -1,7 +1,7 @@
 //! Our sparse histogram against the hdrhistogram crate.
 
 use hdrhistogram::serialization::{Deserializer, Serializer, V2Serializer};
-use mpiscope_core::histogram::{Histogram, layout};
+use mpiscope_core::histogram::{Histogram, QuantileScratch, layout};
 use proptest::{prelude::*, test_runner::RngSeed};
 
 fn reference(values: &[u64]) -> hdrhistogram::Histogram<u64> {
@@ -32,9 +32,10 @@ fn every_bucket_has_the_crates_edges() {
 fn extreme_durations_are_kept() {
     const TWO_DAYS_NS: u64 = 48 * 3600 * 1_000_000_000;
     let histogram: Histogram = [0, TWO_DAYS_NS].into_iter().collect();
-    assert_eq!(histogram.quantiles([0.5, 1.0]), Some([0, TWO_DAYS_NS]));
+    let mut scratch = QuantileScratch::default();
+    assert_eq!(scratch.quantiles(&histogram, [0.5, 1.0]), Some([0, TWO_DAYS_NS]));
     assert_eq!(Histogram::from_iter([u64::MAX]).max(), Some(layout::LARGEST));
-    assert_eq!(Histogram::default().quantiles([0.5]), None);
+    assert_eq!(scratch.quantiles(&Histogram::default(), [0.5]), None);
 }
 
 proptest! {
@@ -45,7 +46,11 @@ proptest! {
         let (ours, reference) = (Histogram::from_iter(values.clone()), reference(&values));
         let max = *values.iter().max().unwrap();
         prop_assert_eq!((ours.min(), ours.max()), (values.iter().min().copied(), Some(max)));
-        prop_assert_eq!(ours.quantiles(quantiles), Some(quantiles.map(|at| reference.value_at_quantile(at).min(max))));
+        prop_assert_eq!(&ours.to_hdr(), &reference);
+        // What the scratch held before must leave no trace.
+        let mut scratch = QuantileScratch::default();
+        scratch.quantiles(&Histogram::from_iter([3, 1 << 50]), [0.5]);
+        prop_assert_eq!(scratch.quantiles(&ours, quantiles), Some(quantiles.map(|at| reference.value_at_quantile(at).min(max))));
     }
 
     #[test]

@@ -12,7 +12,7 @@ use mpiscope_core::{
     histogram::{Histogram, layout},
     label::Label,
     profile::{Node, Rank},
-    recorder::{self, LabelId, Token, Window, with_writer},
+    recorder::{self, LabelId, Snapshot, Token, Window, with_writer},
 };
 
 struct CountingAllocator;
@@ -37,7 +37,7 @@ unsafe impl GlobalAlloc for CountingAllocator {
 static ALLOCATOR: CountingAllocator = CountingAllocator;
 
 fn label(name: &str) -> LabelId {
-    LabelId::intern(|| Label::region(name))
+    LabelId::intern(&|| Label::region(name))
 }
 
 fn enter(label: LabelId) -> Token {
@@ -53,7 +53,11 @@ fn exit(token: Token) -> u64 {
 }
 
 fn recorded(path: &[&str]) -> Option<Node> {
-    let profile = recorder::snapshot(Window::Whole).builder(Rank(0), 1, |_| true).finish();
+    node_in(&recorder::snapshot(Window::Whole), path)
+}
+
+fn node_in(snapshot: &Snapshot, path: &[&str]) -> Option<Node> {
+    let profile = snapshot.builder(Rank(0), 1, None).finish();
     profile.tree().find(path).map(|node| profile.nodes[node].clone())
 }
 
@@ -96,10 +100,17 @@ fn snapshots_beside_writers_never_count_a_call_twice() {
                 }
             });
         }
-        let ahead = (0..100).find_map(|_| {
-            let seen = recorded(&["busy"]).map_or(0, |node| node.sums.calls);
-            (seen > begun.load(SeqCst).into()).then_some(seen)
-        });
+        // On a busy machine the writers may not run at all during a snapshot, so only those count
+        // during which one began a call.
+        let (mut overlaps, mut ahead) = (0, None);
+        while overlaps < 100 && ahead.is_none() {
+            let before = begun.load(SeqCst);
+            let snapshot = recorder::snapshot(Window::Whole);
+            let after = begun.load(SeqCst);
+            overlaps += u32::from(after > before);
+            let seen = node_in(&snapshot, &["busy"]).map_or(0, |node| node.sums.calls);
+            ahead = (seen > after.into()).then_some(seen);
+        }
         stop.store(true, SeqCst);
         assert_eq!(ahead, None);
     });

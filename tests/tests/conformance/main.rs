@@ -3,6 +3,7 @@
 
 mod exports;
 mod hpcc;
+mod own_messages;
 mod preload;
 mod programs;
 mod rust;

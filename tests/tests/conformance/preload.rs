@@ -1,6 +1,6 @@
 //! `libmpiscope_preload.so`, as users of C, C++, Python and Rust meet it.
 
-use std::{fs, path::PathBuf, process::Command};
+use std::{env, fs, path::PathBuf, process::Command};
 
 use mpiscope::Profile;
 use mpiscope_tests::{Job, Outcome, is_open_mpi, number};
@@ -116,6 +116,12 @@ fn c_regions_join_those_of_a_rust_program() {
     assert_eq!(outcome.traffic("plugin/in C/MPI_Exscan"), [2, 40, 80]);
 }
 
+/// CI installs every tool, so there a missing one is a fault.
+fn skip_without(tool: &str) {
+    assert!(!env::var("CI").is_ok_and(|ci| ci == "true"), "{tool} is not installed");
+    eprintln!("skipped: {tool} is not installed");
+}
+
 fn has_mpi4py() -> bool {
     Command::new(PYTHON)
         .args(["-c", "import mpi4py"])
@@ -137,7 +143,7 @@ fn assert_stopped_naming_both(job: Job) {
 #[test]
 fn an_mpi4py_script() {
     if !has_mpi4py() {
-        return eprintln!("skipped: python3-mpi4py is not installed");
+        return skip_without("python3-mpi4py");
     }
     let job = preloaded(PYTHON, 2).args(["-c", SCRIPT]);
     if !is_open_mpi() {
@@ -154,7 +160,7 @@ fn an_mpi4py_script() {
 fn a_program_on_the_other_mpi_is_stopped() {
     let compiler = if is_open_mpi() { "mpicc.mpich" } else { "mpicc.openmpi" };
     if Command::new(compiler).arg("--version").output().is_err() {
-        return eprintln!("skipped: {compiler} is not installed");
+        return skip_without(compiler);
     }
     let program = crate::programs::suite(compiler, "suite-on-the-other-mpi", &[]);
     let job = Job::without_launcher(program).arg("control");

@@ -1,6 +1,6 @@
 //! Checkpoints of jobs that run, finish, or are killed.
 
-use std::{fs, thread, time::Duration};
+use std::{fs, path::Path, thread, time::Duration};
 
 use mpiscope::Profile;
 use mpiscope_tests::number;
@@ -66,7 +66,24 @@ fn local_mode_ends_with_a_complete_file_for_each_rank() {
     assert_eq!(saved.figure("step", "calls"), 2 * STEPS);
 }
 
-/// The process spends most of its time saving, as a checkpoint is due every millisecond.
+/// Stops the process at a moment at which it has begun a file, and not yet put it in place.
+fn stop_during_a_write(process: libc::pid_t, folder: &Path) {
+    eventually("a write", || {
+        (0..50).find(|&pause| {
+            thread::sleep(Duration::from_micros(100 + 37 * pause));
+            send(libc::SIGSTOP, process);
+            // SAFETY: the process is this test's child, and this only waits for it to stop.
+            unsafe { libc::waitpid(process, std::ptr::null_mut(), libc::WUNTRACED) };
+            let is_writing = entries(folder).len() > 1;
+            if !is_writing {
+                send(libc::SIGCONT, process);
+            }
+            is_writing
+        })
+    });
+}
+
+/// Every other kill is aimed at a write. The process spends most of its time saving, as a checkpoint is due every millisecond.
 fn kill_at_random(kills: u64) {
     let mut caught_writing = 0;
     for kill in 0..kills {
@@ -75,13 +92,16 @@ fn kill_at_random(kills: u64) {
         wait_for_files(&running, 1);
         // Multiples of the golden ratio fall evenly, and in step with nothing.
         thread::sleep(Duration::from_millis(100).mul_f64((kill as f64 * 0.618_033_988_75).fract()));
+        if kill % 2 == 1 {
+            stop_during_a_write(process, &runs(running.folder())[0]);
+        }
         send(libc::SIGKILL, process);
         let outcome = running.wait();
         let [file] = &rank_files(outcome.folder())[..] else { panic!("{outcome}") };
         assert!(!Profile::open(file).unwrap().summary().complete);
         caught_writing += entries(file.parent().unwrap()).len() - 1;
     }
-    println!("{kills} kills, {caught_writing} of them during a write, left readable checkpoints");
+    assert!(caught_writing as u64 >= kills / 2, "{caught_writing} of {kills} came during a write");
 }
 
 #[test]

@@ -1,0 +1,73 @@
+//! The tables of a budgets file. `docs/benchmarks.md` describes their keys.
+
+use mpiscope_core::function::MpiFunction;
+use serde::Deserialize;
+
+use super::{
+    key::BudgetKey,
+    pattern::Pattern,
+    values::{Allowance, ByteCount, Count, Nanoseconds},
+};
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a [[threshold]] table")]
+pub struct ThresholdRule {
+    pub benchmark: Option<Pattern>,
+    pub path: Option<Pattern>,
+    pub time: Option<Allowance>,
+    pub median: Option<Allowance>,
+    pub p99: Option<Allowance>,
+    pub calls: Option<Allowance>,
+    pub bytes: Option<Allowance>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a [[budget]] table")]
+pub struct BudgetRule {
+    pub benchmark: Option<Pattern>,
+    pub path: Option<Pattern>,
+    pub per: Option<Pattern>,
+    max_calls: Option<Count>,
+    max_bytes_in: Option<ByteCount>,
+    max_bytes_out: Option<ByteCount>,
+    max_time: Option<Nanoseconds>,
+    max_median: Option<Nanoseconds>,
+    max_p99: Option<Nanoseconds>,
+}
+
+impl BudgetRule {
+    pub fn limits(&self) -> impl Iterator<Item = (BudgetKey, f64)> {
+        let limits = [
+            (BudgetKey::MaxCalls, self.max_calls.map(|limit| limit.0)),
+            (BudgetKey::MaxBytesIn, self.max_bytes_in.map(|limit| limit.0)),
+            (BudgetKey::MaxBytesOut, self.max_bytes_out.map(|limit| limit.0)),
+            (BudgetKey::MaxTime, self.max_time.map(|limit| limit.0)),
+            (BudgetKey::MaxMedian, self.max_median.map(|limit| limit.0)),
+            (BudgetKey::MaxP99, self.max_p99.map(|limit| limit.0)),
+        ];
+        limits.into_iter().filter_map(|(key, limit)| Some((key, limit?)))
+    }
+
+    pub fn validate(&self) -> Result<(), &'static str> {
+        let needs_path = |(key, _)| key != BudgetKey::MaxTime;
+        match self.limits().next() {
+            None => Err("this budget sets no limit, such as max_calls or max_p99"),
+            _ if self.path.is_none() && self.limits().any(needs_path) => {
+                Err("this budget needs a path: without one, only max_time applies")
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// What must exist for the rule to make sense. A ban on an MPI function is kept when there is
+    /// no such call, so it needs only the region around it.
+    pub fn required_path(&self) -> Option<Pattern> {
+        let path = self.path.as_ref()?;
+        let (parent, last) = path.split_last();
+        let is_function = MpiFunction::ALL.iter().any(|function| function.name() == last);
+        match is_function && self.max_calls.is_some_and(|limit| limit.0 == 0.0) {
+            true => parent,
+            false => Some(path.clone()),
+        }
+    }
+}

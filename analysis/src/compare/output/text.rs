@@ -1,0 +1,24 @@
+//! For a terminal.
+
+use super::blocks::{Block, TEXT_COLUMNS};
+use crate::display::{
+    escape::printable,
+    table::{Table, paragraph},
+};
+
+pub fn render(blocks: &[Block]) -> String {
+    let block = |block: &Block| match block {
+        Block::Heading(text) | Block::Conclusion(_, text) => format!("\n{}", paragraph("", text)),
+        Block::Paragraph(text) => paragraph("  ", text),
+        // Not wrapped, so that a search of a log finds the whole sentence.
+        Block::Alarms(alarms) => {
+            alarms.iter().map(|text| format!("  REGRESSION {}\n", printable(text))).collect()
+        }
+        Block::Table { headings, rows } => {
+            let mut table = Table::new(TEXT_COLUMNS, *headings);
+            rows.iter().for_each(|row| table.row(row));
+            format!("\n{}", table.render())
+        }
+    };
+    blocks.iter().map(block).collect::<String>().trim_start().into()
+}

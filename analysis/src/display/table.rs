@@ -1,0 +1,109 @@
+//! Columns and paragraphs that fit the report's width. All text is made printable on the way in.
+
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+
+use super::escape::printable;
+
+pub const WIDTH: usize = 100;
+const GAP: &str = "  ";
+
+/// Text columns on the left, which are shortened if need be, and then figures.
+#[derive(Debug)]
+pub struct Table {
+    text_columns: usize,
+    rows: Vec<Vec<String>>,
+}
+
+impl Table {
+    pub fn new<S: AsRef<str>>(text_columns: usize, headings: impl IntoIterator<Item = S>) -> Self {
+        let mut table = Self { text_columns, rows: Vec::new() };
+        table.row(headings);
+        table
+    }
+
+    pub fn row<S: AsRef<str>>(&mut self, cells: impl IntoIterator<Item = S>) {
+        self.rows.push(Vec::new());
+        cells.into_iter().for_each(|cell| self.cell(cell.as_ref()));
+    }
+
+    /// Adds to the last row.
+    fn cell(&mut self, text: &str) {
+        if let Some(row) = self.rows.last_mut() {
+            row.push(printable(text).into());
+        }
+    }
+
+    pub fn render(&self) -> String {
+        self.render_within(WIDTH)
+    }
+
+    /// As wide as it takes to shorten nothing.
+    pub fn render_whole(&self) -> String {
+        self.render_within(usize::MAX)
+    }
+
+    fn render_within(&self, room: usize) -> String {
+        const NARROWEST_TEXT: usize = 8;
+        let cells = |column: usize| self.rows.iter().filter_map(move |row| row.get(column));
+        let mut widths: Vec<usize> = (0..self.rows[0].len())
+            .map(|column| cells(column).map(|cell| cell.width()).max().unwrap_or(0))
+            .collect();
+        let needed = widths.iter().sum::<usize>() + GAP.len() * widths.len().saturating_sub(1);
+        for _ in room..needed {
+            match widths.iter_mut().take(self.text_columns).max() {
+                Some(widest) if *widest > NARROWEST_TEXT => *widest -= 1,
+                _ => break,
+            }
+        }
+
+        let mut text = String::new();
+        for row in &self.rows {
+            let padded = row.iter().zip(&widths).enumerate().map(|(column, (cell, &width))| {
+                let cell = shorten(cell, width);
+                let padding = " ".repeat(width.saturating_sub(cell.width()));
+                if column < self.text_columns { cell + &padding } else { padding + &cell }
+            });
+            text += padded.collect::<Vec<_>>().join(GAP).trim_end();
+            text.push('\n');
+        }
+        text
+    }
+}
+
+/// Cuts out the middle, since names and paths often differ only at the end.
+pub fn shorten(text: &str, width: usize) -> String {
+    if text.width() <= width {
+        return text.into();
+    }
+    let tail_room = width.saturating_sub(1) / 2;
+    let head: String = fitting(text.chars(), width.saturating_sub(1 + tail_room)).collect();
+    let tail: Vec<char> = fitting(text.chars().rev(), tail_room).collect();
+    head.chars().chain(['…']).chain(tail.into_iter().rev()).collect()
+}
+
+fn fitting(characters: impl Iterator<Item = char>, room: usize) -> impl Iterator<Item = char> {
+    characters.scan(0, move |used, character| {
+        *used += character.width().unwrap_or(0).max(1);
+        (*used <= room).then_some(character)
+    })
+}
+
+/// Wraps `text` after `lead`, with the later lines indented as far.
+pub fn paragraph(lead: &str, text: &str) -> String {
+    let room = WIDTH - lead.width();
+    let mut lines: Vec<String> = Vec::new();
+    for mut word in printable(text).split(' ') {
+        match lines.last_mut() {
+            Some(line) if line.width() + 1 + word.width() <= room => line.extend([" ", word]),
+            _ => {
+                while word.width() > room {
+                    let piece: String = fitting(word.chars(), room).collect();
+                    word = &word[piece.len()..];
+                    lines.push(piece);
+                }
+                lines.push(word.into());
+            }
+        }
+    }
+    format!("{lead}{}\n", lines.join(&format!("\n{}", " ".repeat(lead.width()))))
+}

@@ -1,0 +1,44 @@
+//! What a finding says.
+
+use serde::Serialize;
+
+/// What kind of trouble a [`Finding`] is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum FindingKind {
+    /// One rank computes longer than the others in a region.
+    LoadImbalance,
+    /// Ranks wait for messages that are sent late.
+    LateSender,
+    /// One rank takes longer in all of its regions.
+    SlowRank,
+    /// The ranks of one host do.
+    SlowHost,
+    /// Some calls of a region take far longer than the rest, or a different rank is late each time.
+    Jitter,
+    /// The time goes into the fixed cost of very many small messages.
+    TinyMessages,
+    /// Ranks spin on a call such as `MPI_Test`. The cause is the rank that they spin for, if known.
+    BusyPolling,
+    /// One rank reads or writes more, or for longer, than the others.
+    UnevenIo,
+    /// A region is so short that measuring it distorts the run.
+    ShortRegion,
+}
+
+/// A cause of lost time.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Finding {
+    /// What kind of trouble it is.
+    pub kind: FindingKind,
+    /// The rank that causes it, if it is one rank; the worst, if a few do.
+    pub rank: Option<u32>,
+    /// Where it is caused; empty for code outside all regions.
+    pub path: Vec<String>,
+    /// The wall time that mending it could save.
+    pub cost_ns: u64,
+    /// The finding in words, with its evidence.
+    pub text: String,
+}

@@ -1,0 +1,208 @@
+//! What transfers cost when nobody waits, and each call's time beyond that.
+
+use litemap::LiteMap;
+use mpiscope_core::{
+    function::{FunctionClass, MpiFunction, Role},
+    histogram::Histogram,
+    label::Label,
+    profile::{Node, Profile, SizeClass, SizeRow},
+};
+use serde::{Deserialize, Serialize};
+
+use super::{modes, network::Network};
+
+/// A call this much quicker than a transfer held none: the data was buffered, or moved earlier.
+const TOO_QUICK: f64 = 0.5;
+
+/// Cold caches and shared links can make a ready transfer this much slower than expected.
+const SLOW_BUT_READY: f64 = 4.0;
+
+/// Calls that cost the same for the same size.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+enum Family {
+    PointToPoint,
+    Collective(MpiFunction),
+}
+
+/// The calls of one path that could have waited.
+struct WaitableCalls<'a> {
+    family: Family,
+    rows: Vec<SizeRow>,
+    /// Only if they are all of one class of sizes.
+    durations: Option<&'a Histogram>,
+}
+
+impl<'a> WaitableCalls<'a> {
+    fn of(node: &'a Node) -> Option<Self> {
+        let mut rows: Vec<_> = node.sizes.iter().filter(|row| row.calls > 0).copied().collect();
+        let family = match node.label {
+            Label::Function(function) if function.role().can_idle() => match function.class() {
+                FunctionClass::Collective => Family::Collective(function),
+                _ => Family::PointToPoint,
+            },
+            Label::PhaseBarrier(_) => {
+                let (calls, min_ns) = (node.durations.count(), node.durations.min()?);
+                let total_ns = node.sums.total_ns;
+                rows = vec![SizeRow { calls, total_ns, min_ns, ..SizeRow::default() }];
+                Family::Collective(MpiFunction::Barrier)
+            }
+            _ => return None,
+        };
+        let durations = (rows.len() == 1).then_some(&node.durations);
+        (!rows.is_empty()).then_some(Self { family, rows, durations })
+    }
+}
+
+fn is_probe(node: &Node) -> bool {
+    node.label.function().is_some_and(|function| function.role() == Role::Probing)
+}
+
+fn mean_bytes(row: &SizeRow) -> u64 {
+    (row.bytes / u128::from(row.calls)).try_into().unwrap_or(u64::MAX)
+}
+
+/// A duration that some rank often saw, and the size that it was for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+struct Sighting {
+    ns: u64,
+    bytes: u64,
+}
+
+/// What the ranks saw of one family and class of sizes.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+struct Sightings {
+    ranks: u32,
+    /// The quickest in each power of two, which bounds the size for any number of ranks.
+    by_octave: LiteMap<u8, Sighting>,
+}
+
+impl Sightings {
+    fn add(&mut self, sighting: Sighting) {
+        let kept = self.by_octave.entry(sighting.ns.max(1).ilog2() as u8).or_insert(sighting);
+        *kept = sighting.min(*kept);
+    }
+}
+
+/// What transfers cost when nobody waits, as far as some ranks have seen.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct TransferBaseline {
+    seen: LiteMap<(Family, SizeClass), Sightings>,
+    network: Option<Network>,
+}
+
+impl TransferBaseline {
+    /// What one rank has seen.
+    pub fn of(rank: &Profile) -> Self {
+        // If the ranks take turns to come last, each finds the others ready once in so many calls.
+        let least_share = (0.5 / f64::from(rank.world_size)).min(0.1);
+        let mut baseline = Self::default();
+        let moving_data = rank.nodes.iter().filter(|node| !is_probe(node) && !node.known.idle);
+        for WaitableCalls { family, rows, durations } in moving_data.filter_map(WaitableCalls::of) {
+            for row in &rows {
+                let modes = match durations {
+                    Some(durations) => modes::of_histogram(durations, least_share),
+                    None => vec![modes::of_row(row)],
+                };
+                let seen = baseline.seen.entry((family, row.class)).or_default();
+                seen.ranks = 1;
+                for ns in modes {
+                    seen.add(Sighting { ns: ns as u64, bytes: mean_bytes(row) });
+                }
+            }
+        }
+        baseline
+    }
+
+    /// Adds what other ranks have seen.
+    pub fn merge(&mut self, other: Self) {
+        self.network = self.network.or(other.network);
+        for (key, theirs) in other.seen {
+            let ours = self.seen.entry(key).or_default();
+            ours.ranks = ours.ranks.saturating_add(theirs.ranks);
+            theirs.by_octave.values().for_each(|&sighting| ours.add(sighting));
+        }
+    }
+
+    /// The largest transfer that needs a floor; `None` if none does.
+    pub fn largest_bytes(&self) -> Option<u64> {
+        let sightings = self.seen.values().flat_map(|seen| seen.by_octave.values());
+        sightings.map(|sighting| sighting.bytes).max()
+    }
+
+    /// Uses a measured network in place of a typical one.
+    pub fn calibrate(&mut self, network: Network) {
+        self.network = Some(network);
+    }
+
+    /// Fills in the idle times of one rank's profile, except those that were measured.
+    pub fn estimate(&self, rank: &mut Profile) {
+        let world_size = rank.world_size;
+        for node in rank.nodes.iter_mut().filter(|node| !node.known.idle) {
+            let Some(calls) = WaitableCalls::of(node) else { continue };
+            // A matched receive starts with its message there.
+            let is_matched =
+                matches!(node.label.function(), Some(MpiFunction::Mrecv | MpiFunction::Mrecv_c));
+            let idle_in = |row: &SizeRow| {
+                let floor_ns = match is_probe(node) {
+                    true => self.network().ns(0.0),
+                    false => self.floor_ns(calls.family, row, world_size),
+                };
+                beyond(floor_ns, row, calls.durations)
+            };
+            let idle_ns = match is_matched || world_size == 1 {
+                true => 0,
+                false => {
+                    (calls.rows.iter().map(idle_in).sum::<f64>() as u128).min(node.sums.total_ns)
+                }
+            };
+            node.known.idle = true;
+            node.sums.idle_ns = idle_ns;
+            if let [(_, only_bin)] = &mut node.bins[..] {
+                only_bin.idle_ns = idle_ns as u64;
+            }
+        }
+    }
+
+    fn network(&self) -> Network {
+        self.network.unwrap_or(Network::TYPICAL)
+    }
+
+    /// What one of the row's calls takes with every partner ready.
+    fn floor_ns(&self, family: Family, row: &SizeRow, world_size: u32) -> f64 {
+        let (network, bytes) = (self.network(), mean_bytes(row) as f64);
+        let rounds = match family {
+            Family::PointToPoint => 1.0,
+            Family::Collective(_) => f64::from(world_size).log2().ceil().max(1.0),
+        };
+        let model_ns = rounds * network.ns(bytes);
+        let Some(seen) = self.seen.get(&(family, row.class)) else { return model_ns };
+
+        // Whoever came last had no wait. That rank may have moved more, as a root does.
+        let as_large =
+            self.seen.iter().filter(|((of, class), _)| *of == family && *class >= row.class);
+        let quickest = as_large.filter_map(|(_, seen)| seen.by_octave.values().next()).min();
+        let expected_ns = quickest
+            .map(|sighting| sighting.ns as f64)
+            .filter(|&ns| seen.ranks > 1 && ns <= rounds * Network::SLOWEST.ns(bytes))
+            .map_or(model_ns, |ns| ns.max(model_ns));
+
+        let ready = TOO_QUICK * network.ns(bytes)..=SLOW_BUT_READY * expected_ns;
+        let for_this_size = |sighting: &Sighting| {
+            sighting.ns as f64 * network.ns(bytes) / network.ns(sighting.bytes as f64)
+        };
+        seen.by_octave
+            .values()
+            .map(for_this_size)
+            .find(|ns| ready.contains(ns))
+            .unwrap_or(expected_ns)
+    }
+}
+
+/// The row's time beyond the floor. Ready transfers scatter to both sides of it and cancel out,
+/// but calls that held no transfer must not cancel the waits of others.
+fn beyond(floor_ns: f64, row: &SizeRow, durations: Option<&Histogram>) -> f64 {
+    let samples = durations.into_iter().flat_map(Histogram::samples);
+    let too_quick = samples.take_while(|&(ns, _)| (ns as f64) < TOO_QUICK * floor_ns);
+    let unspent_ns: f64 = too_quick.map(|(ns, calls)| (floor_ns - ns as f64) * calls as f64).sum();
+    (row.total_ns as f64 + unspent_ns - floor_ns * row.calls as f64).max(0.0)
+}

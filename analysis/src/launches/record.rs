@@ -1,0 +1,83 @@
+//! What the benchmark harness notes in the profile of a launch.
+//!
+//! It lives in the profile's keys, so a baseline is an ordinary saved profile. The keys are stored
+//! data: none may change its name or meaning.
+
+use std::str::FromStr;
+
+use mpiscope_core::profile::{Profile, Rank};
+use serde::{Deserialize, Serialize};
+
+const PREFIX: &str = "mpiscope.bench.";
+
+/// How often a launch runs its benchmark. All launches of a comparison follow one plan.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct IterationPlan {
+    /// Iterations before the first sample, which are neither timed nor profiled.
+    pub warm_up: u64,
+    pub samples: u64,
+    /// Iterations in each sample.
+    pub batch: u64,
+}
+
+impl IterationPlan {
+    pub fn iterations(self) -> u64 {
+        self.samples.saturating_mul(self.batch)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct BenchmarkRecord {
+    /// The cargo target that holds the benchmark.
+    pub target: String,
+    pub name: String,
+    pub plan: IterationPlan,
+    /// Of one iteration, over the samples, each of which is the slowest rank's time.
+    pub median_ns: f64,
+    pub mean_ns: f64,
+    pub min_ns: f64,
+}
+
+impl BenchmarkRecord {
+    /// `None` for a run that is no benchmark.
+    pub fn read(profile: &Profile) -> Option<Self> {
+        fn key<T: FromStr>(profile: &Profile, name: &str) -> Option<T> {
+            profile.notes.keys.get(&format!("{PREFIX}{name}"))?.1.parse().ok()
+        }
+        let count = |name| key(profile, name).filter(|&count: &u64| count > 0);
+        let time = |name| key(profile, name).filter(|ns: &f64| ns.is_finite());
+        Some(Self {
+            target: key(profile, "target")?,
+            name: key(profile, "name")?,
+            plan: IterationPlan {
+                warm_up: key(profile, "warm_up")?,
+                samples: count("samples")?,
+                batch: count("batch")?,
+            },
+            median_ns: time("median_ns")?,
+            mean_ns: time("mean_ns")?,
+            min_ns: time("min_ns")?,
+        })
+    }
+
+    pub fn write(&self, profile: &mut Profile) {
+        let keys = [
+            ("target", self.target.clone()),
+            ("name", self.name.clone()),
+            ("warm_up", self.plan.warm_up.to_string()),
+            ("samples", self.plan.samples.to_string()),
+            ("batch", self.plan.batch.to_string()),
+            ("median_ns", self.median_ns.to_string()),
+            ("mean_ns", self.mean_ns.to_string()),
+            ("min_ns", self.min_ns.to_string()),
+        ];
+        for (name, value) in keys {
+            profile.notes.set_key(Rank(0), &format!("{PREFIX}{name}"), &value);
+        }
+    }
+
+    /// What a profile's sums are divided by: 1 for a run that is no benchmark.
+    pub fn iterations_of(profile: &Profile) -> u64 {
+        Self::read(profile).map_or(1, |record| record.plan.iterations())
+    }
+}

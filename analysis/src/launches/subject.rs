@@ -1,0 +1,58 @@
+//! What was launched repeatedly.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use mpiscope_core::profile::Profile;
+
+use super::record::BenchmarkRecord;
+use crate::display::units;
+
+/// The benchmarks among these runs, each with its rank count.
+pub fn titles(runs: &[Profile]) -> Vec<String> {
+    grouped(runs).keys().map(Subject::title).collect()
+}
+
+/// What was launched repeatedly: a benchmark at one rank count, or a whole program.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Subject {
+    /// Its target and its name.
+    pub benchmark: Option<(String, String)>,
+    pub ranks: Option<u32>,
+}
+
+impl Subject {
+    pub fn of(profile: &Profile) -> Self {
+        let benchmark = BenchmarkRecord::read(profile).map(|record| (record.target, record.name));
+        Self { ranks: benchmark.is_some().then_some(profile.expected_ranks), benchmark }
+    }
+
+    pub fn benchmark(&self) -> Option<&str> {
+        self.benchmark.as_ref().map(|(_, name)| name.as_str())
+    }
+
+    pub fn title(&self) -> String {
+        match self.benchmark().zip(self.ranks) {
+            Some((name, ranks)) => title(name, ranks),
+            None => "runs that are no benchmarks".into(),
+        }
+    }
+}
+
+/// A run that is named twice counts once, or it would pass for a perfect repeat.
+pub(crate) fn grouped(profiles: &[Profile]) -> BTreeMap<Subject, Vec<&Profile>> {
+    let mut groups: BTreeMap<Subject, Vec<&Profile>> = BTreeMap::new();
+    let mut seen = BTreeSet::new();
+    for profile in profiles {
+        let subject = Subject::of(profile);
+        let identity = (subject.clone(), &profile.run.id, profile.wall.sum, profile.measured.sum);
+        if profile.run.id.is_empty() || seen.insert(identity) {
+            groups.entry(subject).or_default().push(profile);
+        }
+    }
+    groups
+}
+
+/// `halo (2 ranks)`.
+pub fn title(name: &str, ranks: u32) -> String {
+    format!("{name} ({})", units::plural(ranks, "rank"))
+}

@@ -1,0 +1,82 @@
+//! What rows are grouped by.
+
+use std::str::FromStr;
+
+use mpiscope_core::{
+    function::{FunctionClass, MpiFunction},
+    label::Label,
+    profile::Rank,
+};
+use serde::{Deserialize, Serialize};
+
+use super::error::{QueryError, by_name};
+
+/// Something to group by.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Key {
+    /// The whole call path.
+    Path,
+    /// The path's last step: a region or an MPI function, wherever it was called.
+    Name,
+    /// The MPI function. This leaves out regions.
+    Function,
+    /// The MPI function's class. This leaves out regions.
+    Class,
+    /// The thread's number. A saved profile knows only 0 and `workers`.
+    Thread,
+    /// The rank in `MPI_COMM_WORLD`.
+    Rank,
+    /// The host's name.
+    Host,
+}
+
+impl Key {
+    #[inline]
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::Path => "path",
+            Self::Name => "name",
+            Self::Function => "function",
+            Self::Class => "class",
+            Self::Thread => "thread",
+            Self::Rank => "rank",
+            Self::Host => "host",
+        }
+    }
+}
+
+impl FromStr for Key {
+    type Err = QueryError;
+
+    #[inline]
+    fn from_str(name: &str) -> Result<Self, QueryError> {
+        use Key::*;
+        by_name(name, "key", &[Path, Name, Function, Class, Thread, Rank, Host], Self::name)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub(super) enum Thread {
+    Number(u32),
+    Workers,
+}
+
+impl Thread {
+    pub const MAIN: Self = Self::Number(0);
+}
+
+/// A row's value for one key.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub(super) enum KeyValue {
+    Path(Vec<Label>),
+    Name(Label),
+    Function(MpiFunction),
+    Class(FunctionClass),
+    Thread(Thread),
+    Rank(Rank),
+    Host(String),
+}
+
+/// In the order of the query's keys.
+pub(super) type RowKey = Vec<KeyValue>;

@@ -1,0 +1,41 @@
+//! Picks the form of a report.
+
+use std::io::{self, Write};
+
+use super::{
+    csv,
+    text::{Length, text},
+};
+use crate::summary::Summary;
+
+/// How to write a report.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize,
+)]
+#[non_exhaustive]
+pub enum Format {
+    /// Tables for a terminal. A report's are at most 100 columns wide.
+    #[default]
+    Text,
+    /// For programs.
+    Json,
+    /// For spreadsheets.
+    Csv,
+}
+
+/// `length` matters only for text: the other formats always hold every row.
+pub fn write(
+    summary: &Summary,
+    format: Format,
+    length: Length,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    match format {
+        Format::Text => out.write_all(text(summary, length).as_bytes()),
+        Format::Json => {
+            serde_json::to_writer_pretty(&mut *out, summary)?;
+            writeln!(out)
+        }
+        Format::Csv => csv::write(summary, out),
+    }
+}

@@ -1,0 +1,40 @@
+//! Says how the ranks that saved their own files had ended.
+
+use std::collections::BTreeMap;
+
+use mpiscope_core::profile::{Ending, Profile, RankSet, RankState};
+
+/// Adds one warning for each way in which ranks ended, other than normally.
+#[inline]
+pub(super) fn describe(profile: &mut Profile) {
+    let mut groups: BTreeMap<Ending, Vec<&RankState>> = BTreeMap::new();
+    for state in &profile.states {
+        groups.entry(state.ending).or_default().push(state);
+    }
+    let texts: Vec<String> =
+        groups.iter().filter_map(|(&ending, states)| sentence(ending, states)).collect();
+    profile.ended_normally &= texts.is_empty();
+    texts.into_iter().for_each(|text| profile.warn(text));
+}
+
+#[inline]
+fn sentence(ending: Ending, states: &[&RankState]) -> Option<String> {
+    let what = match ending {
+        Ending::Finished => return None,
+        Ending::Checkpoint => "still running at the last checkpoint; figures end there",
+        Ending::WaitingInFinalize => "waiting in MPI_Finalize for the other ranks",
+        Ending::Panic => "panicked",
+        Ending::Abort => "aborted the job",
+        Ending::Exit => "exited without MPI_Finalize",
+        Ending::Terminated => "stopped by SIGTERM",
+    };
+    let ranks: RankSet = states.iter().map(|state| state.rank).collect();
+    let detail = match states.iter().find(|state| !state.detail.is_empty()) {
+        None => String::new(),
+        Some(first) if states.iter().all(|state| state.detail == first.detail) => {
+            format!(" ({})", first.detail)
+        }
+        Some(first) => format!(" (rank {}: {})", first.rank, first.detail),
+    };
+    Some(format!("{} {ranks}: {what}{detail}", if states.len() == 1 { "rank" } else { "ranks" }))
+}

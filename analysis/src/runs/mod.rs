@@ -1,0 +1,10 @@
+//! Finds saved runs, and merges the files that ranks saved on their own.
+//!
+//! Every fn here is `#[inline]`, so that only a program that opens saved profiles compiles it.
+
+mod endings;
+mod files;
+mod merge;
+
+pub use files::{RunFiles, open};
+pub use merge::{Progress, Tolerance, merge};

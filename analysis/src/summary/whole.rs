@@ -1,0 +1,78 @@
+//! The summary as a whole.
+
+use mpiscope_core::profile::IdleMethod;
+use serde::Serialize;
+
+use super::rows::{FunctionRow, IoRow, MessageRow, PathRow, RankRow, RegionRow, RunRow};
+use crate::{efficiency::Efficiency, findings::Finding};
+
+/// A run's figures, as in the JSON summary.
+///
+/// Shares are of `rank_time_ns`. The paths' `main_thread_self_ns`, `outside_regions_ns`,
+/// `finalize_wait_ns` and `paused_ns` add up to it.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Summary {
+    /// Of this layout. Fields may be added without raising it.
+    pub version: u32,
+    /// The ranks of the job, or of the communicator that was flushed.
+    pub ranks: u32,
+    /// From the end of `MPI_Init` to the last rank's entry to `MPI_Finalize`.
+    pub wall_ns: u64,
+    /// The wall time less what was paused or reset.
+    pub measured_ns: u64,
+    /// `measured_ns` once for each rank present.
+    pub rank_time_ns: u128,
+    /// The main threads' time inside MPI.
+    pub mpi_ns: u128,
+    /// The main threads' time in no region and no MPI call.
+    pub outside_regions_ns: u128,
+    /// The time from each rank's end to the last rank's.
+    pub finalize_wait_ns: u128,
+    /// The time that ranks left out by a pause or reset, beyond what every rank left out.
+    pub paused_ns: u128,
+    /// An estimate of what recording cost, on all threads.
+    pub overhead_ns: u128,
+    /// False for a run that did not end normally.
+    pub complete: bool,
+    /// Ranks that left no data.
+    pub missing_ranks: Vec<u32>,
+    /// What to know before trusting the figures.
+    pub warnings: Vec<String>,
+    /// What tells this run from others.
+    pub run: RunRow,
+    /// Where the idle times come from.
+    pub idle_method: IdleMethod,
+    /// Of the whole run.
+    pub efficiency: Option<Efficiency>,
+    /// Costliest first.
+    pub findings: Vec<Finding>,
+    /// By descending time.
+    pub functions: Vec<FunctionRow>,
+    /// By descending time.
+    pub regions: Vec<RegionRow>,
+    /// Parents before children, and siblings by descending time.
+    pub paths: Vec<PathRow>,
+    /// MPI-IO calls, and regions with bytes.
+    pub io: Vec<IoRow>,
+    /// How many neighbouring ranks share a row of `per_rank`: 1 up to 1,024 ranks.
+    pub ranks_per_bin: u32,
+    /// The same for the senders and receivers of `messages`.
+    pub ranks_per_message_bin: u32,
+    /// Ascending by rank.
+    pub per_rank: Vec<RankRow>,
+    /// Only the pairs that exchanged any.
+    pub messages: Vec<MessageRow>,
+}
+
+impl Summary {
+    /// The row of a path, such as `["solve", "MPI_Allreduce"]`.
+    pub fn path(&self, path: &[&str]) -> Option<&PathRow> {
+        self.paths.iter().find(|row| row.path == path)
+    }
+
+    /// The row of an MPI function.
+    pub fn function(&self, function: mpiscope_core::function::MpiFunction) -> Option<&FunctionRow> {
+        self.functions.iter().find(|row| row.id == function.id())
+    }
+}

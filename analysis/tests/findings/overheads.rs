@@ -1,0 +1,54 @@
+//! Findings about the calls themselves.
+
+use mpiscope_analysis::findings::FindingKind::*;
+use mpiscope_core::profile::Bytes;
+
+use crate::simulation::{MS, Simulation, US, assert_near, one};
+
+#[test]
+fn a_flood_of_tiny_messages_is_one_finding_for_both_ends() {
+    let mut job = Simulation::new(2);
+    job.work("solve", |_| 200 * MS);
+    job.calls(0, "flood/MPI_Send", 500_000, 600, Some(Bytes::outgoing(8)));
+    job.calls(1, "flood/MPI_Recv", 500_000, 600, Some(Bytes::incoming(8)));
+    let finding = job.only_finding(TinyMessages, Some(0), "flood/MPI_Send");
+    assert_near(finding.cost_ns, 300 * MS);
+    assert!(finding.text.contains("500000 calls of flood/MPI_Send send 8 B each"), "{finding:?}");
+}
+
+#[test]
+fn spinning_for_a_late_rank_blames_that_rank_and_not_the_loop() {
+    let mut job = Simulation::new(2);
+    job.work("produce", one(0, 400 * MS, 0));
+    job.calls(1, "spin/MPI_Test", 2_000_000, 90, None);
+    job.work("spin", one(1, 220 * MS, 0));
+    let finding = job.only_finding(BusyPolling, Some(0), "produce");
+    assert!(
+        finding.text.contains("by busy polling in spin/MPI_Test (2000000 calls)"),
+        "{finding:?}"
+    );
+}
+
+#[test]
+fn polling_too_often_is_its_own_cause() {
+    let mut job = Simulation::new(2);
+    job.work("solve", |_| 900 * MS);
+    (0..2).for_each(|rank| job.calls(rank, "solve/MPI_Iprobe", 1_000_000, 200, None));
+    job.only_finding(BusyPolling, None, "solve/MPI_Iprobe");
+}
+
+#[test]
+fn an_occasional_poll_is_fine() {
+    let mut job = Simulation::new(2);
+    job.work("solve", |_| 900 * MS);
+    (0..2).for_each(|rank| job.calls(rank, "solve/MPI_Iprobe", 10_000, 200, None));
+    assert_eq!(job.findings(), []);
+}
+
+#[test]
+fn a_region_as_short_as_its_recording_is_named() {
+    let mut job = Simulation::new(1);
+    job.calls(0, "solve/cell", 10_000_000, 50, None);
+    job.calls(0, "solve/row", 100_000, 5 * US, None);
+    assert_eq!(job.only_finding(ShortRegion, None, "solve/cell").cost_ns, 350 * MS);
+}

@@ -1,0 +1,141 @@
+//! Constructs the profiles of jobs whose times are known by arithmetic.
+
+use mpiscope_analysis::{
+    findings::{Finding, FindingKind, findings},
+    idle::TransferBaseline,
+};
+use mpiscope_core::profile::{Bytes, Flow, Profile, Rank, RankBuilder};
+
+pub const US: u64 = 1_000;
+pub const MS: u64 = 1_000_000;
+
+/// What a small message or collective takes with everyone ready.
+pub const READY: u64 = 2 * US;
+
+/// Ranks that each have a clock of their own. A call's time is added to its enclosing regions too.
+pub struct Simulation {
+    pub ranks: Vec<RankBuilder>,
+    now: Vec<u64>,
+}
+
+impl Simulation {
+    pub fn new(size: u32) -> Self {
+        let rank = |rank| {
+            let mut builder = RankBuilder::new(Rank(rank), size, 0);
+            builder.facts.host = format!("node{:02}", rank / 4);
+            builder.run.event_cost_ns = 35;
+            builder
+        };
+        Self { ranks: (0..size).map(rank).collect(), now: vec![0; size as usize] }
+    }
+
+    /// Spends time in a path, or outside all regions for `""`.
+    pub fn calls(&mut self, rank: usize, path: &str, calls: u64, ns: u64, bytes: Option<Bytes>) {
+        self.now[rank] += calls * ns;
+        match bytes {
+            _ if path.is_empty() => {}
+            Some(bytes) => drop(self.ranks[rank].path(path).add_transfers(calls, ns, bytes)),
+            None => drop(self.ranks[rank].path(path).add_calls(calls, ns)),
+        }
+        for (end, _) in path.match_indices('/') {
+            let sums = &mut self.ranks[rank].path(&path[..end]).sums;
+            sums.total_ns += calls * ns;
+            sums.main_ns += calls * ns;
+        }
+    }
+
+    /// Each rank for which `ns` is not 0 works in the region.
+    pub fn work(&mut self, path: &str, mut ns: impl FnMut(usize) -> u64) {
+        for rank in 0..self.ranks.len() {
+            if let ns @ 1.. = ns(rank) {
+                self.calls(rank, path, 1, ns, None);
+            }
+        }
+    }
+
+    pub fn collective(&mut self, path: &str) {
+        let end = self.now.iter().max().unwrap() + READY;
+        for rank in 0..self.ranks.len() {
+            let bytes = Bytes { incoming: 8, outgoing: 8 };
+            self.calls(rank, path, 1, end - self.now[rank], Some(bytes));
+        }
+    }
+
+    /// An eager message, sent and received within the region `within`.
+    pub fn message(&mut self, within: &str, from: usize, to: usize) {
+        self.calls(from, &format!("{within}/MPI_Send"), 1, 200, Some(Bytes::outgoing(8)));
+        let ns = self.now[from].saturating_sub(self.now[to]) + READY;
+        self.calls(to, &format!("{within}/MPI_Recv"), 1, ns, Some(Bytes::incoming(8)));
+        self.ranks[from].sent(Rank(to as u32), Flow { count: 1, bytes: 8 });
+    }
+
+    pub fn finish(self) -> Profile {
+        self.finish_with(TransferBaseline::default())
+    }
+
+    /// Estimates and merges as the ranks of a job do.
+    pub fn finish_with(self, mut floors: TransferBaseline) -> Profile {
+        let finish = |(mut rank, now): (RankBuilder, u64)| {
+            (rank.facts.wall_ns, rank.facts.measured_ns) = (now, now);
+            rank.finish()
+        };
+        let mut ranks: Vec<Profile> = self.ranks.into_iter().zip(self.now).map(finish).collect();
+        ranks.iter().for_each(|rank| floors.merge(TransferBaseline::of(rank)));
+        ranks.iter_mut().for_each(|rank| floors.estimate(rank));
+        merged(ranks)
+    }
+
+    pub fn findings(self) -> Vec<Finding> {
+        findings(&self.finish())
+    }
+
+    /// The run's one finding, which must have this cause.
+    #[track_caller]
+    pub fn only_finding(self, kind: FindingKind, rank: Option<u32>, path: &str) -> Finding {
+        let mut found = self.findings();
+        assert_eq!(causes(&found), [(kind, rank, path.into())], "{found:#?}");
+        found.remove(0)
+    }
+}
+
+fn merged(mut ranks: Vec<Profile>) -> Profile {
+    if ranks.len() == 1 {
+        return ranks.remove(0);
+    }
+    let upper = merged(ranks.split_off(ranks.len() / 2));
+    let mut all = merged(ranks);
+    all.merge(upper).unwrap();
+    all
+}
+
+pub fn causes(found: &[Finding]) -> Vec<(FindingKind, Option<u32>, String)> {
+    found.iter().map(|finding| (finding.kind, finding.rank, finding.path.join("/"))).collect()
+}
+
+/// A job of `rounds` rounds, each of which ends in `solve/MPI_Allreduce`.
+pub fn rounds(
+    size: u32,
+    rounds: usize,
+    mut each: impl FnMut(&mut Simulation, usize),
+) -> Simulation {
+    let mut job = Simulation::new(size);
+    for round in 0..rounds {
+        each(&mut job, round);
+        job.collective("solve/MPI_Allreduce");
+    }
+    job
+}
+
+/// `slow` on one rank, and `usual` on the others.
+pub fn one(slow_rank: usize, slow: u64, usual: u64) -> impl Fn(usize) -> u64 {
+    move |rank| if rank == slow_rank { slow } else { usual }
+}
+
+#[track_caller]
+pub fn assert_near(ns: impl Into<u128>, expected_ns: u64) {
+    let ns = ns.into();
+    assert!(
+        ns.abs_diff(expected_ns.into()) <= (expected_ns / 50).into(),
+        "{ns} is not {expected_ns}"
+    );
+}

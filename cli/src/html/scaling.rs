@@ -1,0 +1,10 @@
+//! The page of a scaling study.
+
+use std::io::{self, Write};
+
+use super::layout::{Layout, assets};
+use crate::scaling::Study;
+
+pub fn write(study: &Study, out: &mut dyn Write) -> io::Result<()> {
+    Layout { body: assets!("scale.html"), script: assets!("scale.js") }.write(study, out)
+}

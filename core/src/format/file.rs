@@ -1,0 +1,51 @@
+//! A whole file, to and from a profile.
+
+use super::{
+    error::{FormatError, Unsavable, VERSION},
+    header::{self, HEADER_BYTES, MAX_PAYLOAD_BYTES},
+    v1, v2,
+};
+use crate::profile::Profile;
+
+/// Refuses what [`decode`] would, so that no file is written that can't be read.
+pub fn encode(profile: &Profile) -> Result<Vec<u8>, Unsavable> {
+    profile.validate().map_err(Unsavable)?;
+    let file = encode_unchecked(profile);
+    match (file.len() - HEADER_BYTES) as u64 <= MAX_PAYLOAD_BYTES {
+        true => Ok(file),
+        false => Err(Unsavable("it takes over 2 GiB")),
+    }
+}
+
+/// For testing the reader with profiles that are not valid.
+pub fn encode_unchecked(profile: &Profile) -> Vec<u8> {
+    const USUAL_PATH_BYTES: usize = 400;
+    let mut file = Vec::with_capacity(HEADER_BYTES + profile.nodes.len() * USUAL_PATH_BYTES);
+    file.extend_from_slice(&header::start(profile.run.started_unix_ms));
+    let mut file = v2::write(profile, file);
+    header::seal(&mut file);
+    file
+}
+
+/// Reads any version. Only a program that calls it compiles the readers of the older ones.
+#[inline]
+pub fn decode(file: &[u8]) -> Result<Profile, FormatError> {
+    match header::open(file)? {
+        (1, payload) => validated(v1::read(payload)),
+        (_, payload) => validated(v2::read(payload)),
+    }
+}
+
+/// Reads what another rank of this job has sent.
+pub fn decode_current(file: &[u8]) -> Result<Profile, FormatError> {
+    match header::open(file)? {
+        (VERSION, payload) => validated(v2::read(payload)),
+        _ => Err(FormatError::Corrupt("it is of an older format version")),
+    }
+}
+
+fn validated(read: Result<Profile, &'static str>) -> Result<Profile, FormatError> {
+    let profile = read.map_err(FormatError::Corrupt)?;
+    profile.validate().map_err(FormatError::Corrupt)?;
+    Ok(profile)
+}

@@ -1,0 +1,189 @@
+//! The order in which each type's fields are saved. This, and not the types, is the format.
+
+use std::ops::Range;
+
+use litemap::LiteMap;
+
+use super::codec::{Saved, SectionReader, SectionWriter};
+use crate::{
+    format::error::MALFORMED,
+    function::{AnyFunction, MpiFunction},
+    histogram::Histogram,
+    label::Label,
+    profile::{
+        CommunicatorId, CommunicatorState, Ending, Flow, IdleMethod, KnownFigures, Link, Node,
+        Notes, OpenCall, OpenRegion, Rank, RankBin, RankSet, RankState, RunInfo, SizeClass,
+        SizeRow, Spread, Sums, ThreadState, Warning,
+    },
+    reduction::WithRank,
+};
+
+/// A field that is added to one of these types fails to compile here: it needs a section of its own.
+macro_rules! field_order {
+    ($($kind:ty { $($field:tt)* })*) => {$(
+        impl Saved for $kind {
+            #[inline(never)]
+            fn write(&self, out: &mut SectionWriter) {
+                $(out.put(&self.$field);)*
+            }
+
+            #[inline(never)]
+            fn read(input: &mut SectionReader) -> Self {
+                Self { $($field: input.take()),* }
+            }
+        }
+    )*};
+}
+
+field_order! {
+    Rank { 0 }
+    SizeClass { 0 }
+    CommunicatorId { 0 }
+    Range<u32> { start end }
+    WithRank<u64> { value rank }
+    Spread { ranks sum sum_of_squares min max }
+    RunInfo {
+        id started_unix_ms program arguments mpi_library clock build job_id profiler_version level
+        event_cost_ns init_ns
+    }
+    Warning { first_rank ranks }
+    Notes { warnings keys }
+    RankBin { index ranks first_rank host cpus starved_percent threads wall_ns measured_ns mpi_ns }
+    KnownFigures { bytes_in bytes_out idle }
+    Sums<u64> { calls total_ns main_ns startup_ns idle_ns bytes_in bytes_out came_last }
+    Sums<u128> { calls total_ns main_ns startup_ns idle_ns bytes_in bytes_out came_last }
+    SizeRow { class messages calls bytes total_ns min_ns }
+    Node { depth label known sums durations sizes total main compute own bins }
+    Flow { count bytes }
+    Link { from to sent received }
+    OpenRegion { label elapsed_ns }
+    OpenCall { function elapsed_ns communicator peer tag sequence }
+    ThreadState { number regions call }
+    CommunicatorState { id members collectives }
+    RankState {
+        rank ending detail process_id saved_unix_ms checkpoint_ms quiet_ns threads communicators
+    }
+}
+
+/// Each variant's byte. The first variant stands in for a byte that names none.
+macro_rules! variant_codes {
+    ($($kind:ty { $first:ident = 0 $(, $variant:ident = $code:literal)* })*) => {$(
+        impl Saved for $kind {
+            fn write(&self, out: &mut SectionWriter) {
+                out.put::<u8>(&match self {
+                    Self::$first => 0,
+                    $(Self::$variant => $code,)*
+                });
+            }
+
+            fn read(input: &mut SectionReader) -> Self {
+                match input.take::<u8>() {
+                    0 => {}
+                    $($code => return Self::$variant,)*
+                    _ => input.fail(MALFORMED),
+                }
+                Self::$first
+            }
+        }
+    )*};
+}
+
+variant_codes! {
+    IdleMethod { Estimated = 0, Synchronised = 1 }
+    Ending {
+        Finished = 0, Checkpoint = 1, WaitingInFinalize = 2, Panic = 3, Abort = 4, Exit = 5,
+        Terminated = 6
+    }
+}
+
+impl Saved for RankSet {
+    fn write(&self, out: &mut SectionWriter) {
+        out.list(self.ranges());
+    }
+
+    fn read(input: &mut SectionReader) -> Self {
+        Self::from_ranges(input.take())
+    }
+}
+
+impl<V: Saved> Saved for LiteMap<String, V> {
+    fn write(&self, out: &mut SectionWriter) {
+        out.list(self.as_slice());
+    }
+
+    fn read(input: &mut SectionReader) -> Self {
+        let entries: Vec<(String, V)> = input.take();
+        match entries.is_sorted_by(|a, b| a.0 < b.0) {
+            true => Self::from_sorted_store_unchecked(entries),
+            false => input.fail("its notes are out of order"),
+        }
+    }
+}
+
+impl Saved for Histogram {
+    fn write(&self, out: &mut SectionWriter) {
+        out.put(&(self.min().unwrap_or(0), self.max().unwrap_or(0)));
+        out.bytes(&self.to_v2());
+    }
+
+    fn read(input: &mut SectionReader) -> Self {
+        let (min, max) = input.take();
+        Self::from_v2(min, max, input.plain()).unwrap_or_else(|fault| input.fail(fault))
+    }
+}
+
+/// Only its ID: the section of functions has the name.
+impl Saved for AnyFunction {
+    fn write(&self, out: &mut SectionWriter) {
+        if let Err(place) = out.functions.binary_search_by_key(&self.id(), Self::id) {
+            out.functions.insert(place, self.clone());
+        }
+        out.put(&self.id());
+    }
+
+    fn read(input: &mut SectionReader) -> Self {
+        let id = input.take();
+        let Ok(place) = input.functions.binary_search_by_key(&id, Self::id) else {
+            input.fail::<()>("it uses a function that it doesn't name");
+            return MpiFunction::ALL[0].into();
+        };
+        input.functions[place].clone()
+    }
+}
+
+const REGION: u8 = 0;
+const FUNCTION: u8 = 1;
+const PHASE_BARRIER: u8 = 2;
+const OVERFLOW: u8 = 3;
+
+impl Saved for Label {
+    fn write(&self, out: &mut SectionWriter) {
+        match self {
+            Self::Region { name, origin } => {
+                out.put(&REGION);
+                out.put(name);
+                out.put(origin);
+            }
+            Self::Function(_) | Self::NewerFunction(_) => {
+                out.put(&FUNCTION);
+                self.any_function().iter().for_each(|function| out.put(function));
+            }
+            Self::PhaseBarrier(phase) => {
+                out.put(&PHASE_BARRIER);
+                out.put(phase);
+            }
+            Self::Overflow => out.put(&OVERFLOW),
+        }
+    }
+
+    fn read(input: &mut SectionReader) -> Self {
+        match input.take() {
+            REGION => return Self::Region { name: input.take(), origin: input.take() },
+            FUNCTION => return input.take::<AnyFunction>().into(),
+            PHASE_BARRIER => return Self::PhaseBarrier(input.take()),
+            OVERFLOW => {}
+            _ => input.fail(MALFORMED),
+        }
+        Self::Overflow
+    }
+}

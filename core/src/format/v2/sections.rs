@@ -1,0 +1,124 @@
+//! The sections of a profile. Each is a tag of four bytes, a length of four, and that many bytes.
+
+use std::sync::Arc;
+
+use super::codec::{SectionReader, SectionWriter};
+use crate::{
+    format::error::MALFORMED,
+    function::{AnyFunction, FunctionClass, MpiFunction, NewerFunction},
+    limits,
+    profile::{Profile, SectionTag},
+};
+
+/// Far more than a newer mpiscope will write, and it bounds the list of those that were skipped.
+const MOST_SECTIONS: usize = 256;
+
+struct Section {
+    tag: SectionTag,
+    write: fn(&Profile, &mut SectionWriter),
+    read: fn(&mut Profile, &mut SectionReader),
+}
+
+/// A section that holds these fields of the profile, in this order.
+macro_rules! section {
+    ($tag:literal: $($field:ident)*) => {
+        Section {
+            tag: SectionTag(*$tag),
+            write: |profile, out| { $(out.put(&profile.$field);)* },
+            read: |profile, input| { $(profile.$field = input.take();)* },
+        }
+    };
+}
+
+/// Every file has these. They are written in this order, and read backwards: the names of the
+/// functions are known only once the rest is written, and needed before it is read.
+const SECTIONS: [Section; 9] = [
+    section!(b"INFO": run),
+    section!(b"RANK": world_size expected_ranks ranks ended_normally idle_method),
+    section!(b"NOTE": notes),
+    section!(b"TIME": wall measured compute bins),
+    section!(b"TREE": nodes),
+    section!(b"FLAT": flat),
+    section!(b"LINK": links),
+    section!(b"LIVE": states),
+    Section { tag: SectionTag(*b"FUNC"), write: write_functions, read: read_functions },
+];
+
+/// Appends the payload to `file`.
+pub fn write(profile: &Profile, file: Vec<u8>) -> Vec<u8> {
+    let mut out = SectionWriter { file, functions: Vec::new() };
+    for section in &SECTIONS {
+        out.file.extend_from_slice(&section.tag.0);
+        let length_at = out.file.len();
+        out.file.extend_from_slice(&0_u32.to_le_bytes());
+        let start = out.file.len();
+        (section.write)(profile, &mut out);
+        // A length that doesn't fit is beyond the limit of a whole payload.
+        let length = (out.file.len() - start) as u32;
+        out.file[length_at..start].copy_from_slice(&length.to_le_bytes());
+    }
+    out.file
+}
+
+pub fn read(mut payload: &[u8]) -> Result<Profile, &'static str> {
+    let mut profile = Profile::default();
+    let mut bodies = [None; SECTIONS.len()];
+    while !payload.is_empty() {
+        let (tag, body) = next_section(&mut payload).ok_or("a section runs past its end")?;
+        match SECTIONS.iter().position(|section| section.tag == tag) {
+            Some(known) if bodies[known].is_some() => return Err("it has a section twice"),
+            Some(known) => bodies[known] = Some(body),
+            None if profile.unread_sections.len() == MOST_SECTIONS => {
+                return Err("it has over 256 unknown sections");
+            }
+            None => profile.note_unread(tag),
+        }
+    }
+
+    let mut input = SectionReader { rest: &[], fault: None, functions: Vec::new() };
+    for (section, body) in SECTIONS.iter().zip(bodies).rev() {
+        input.rest = body.ok_or("it lacks a section that every profile has")?;
+        (section.read)(&mut profile, &mut input);
+        if let Some(fault) = input.fault.or((!input.rest.is_empty()).then_some(MALFORMED)) {
+            return Err(fault);
+        }
+    }
+    Ok(profile)
+}
+
+fn next_section<'a>(payload: &mut &'a [u8]) -> Option<(SectionTag, &'a [u8])> {
+    let (tag, rest) = payload.split_first_chunk()?;
+    let (length, rest) = rest.split_first_chunk()?;
+    let (body, rest) = rest.split_at_checked(u32::from_le_bytes(*length) as usize)?;
+    *payload = rest;
+    Some((SectionTag(*tag), body))
+}
+
+fn write_functions(_: &Profile, out: &mut SectionWriter) {
+    out.length(out.functions.len());
+    for function in &std::mem::take(&mut out.functions) {
+        let (id, name, class) = function.facts();
+        out.put(&id);
+        out.bytes(name.as_bytes());
+        out.bytes(class.name().as_bytes());
+    }
+}
+
+fn read_functions(_: &mut Profile, input: &mut SectionReader) {
+    for _ in 0..input.take::<u64>() {
+        let (id, name, class): (u16, String, String) = (input.take(), input.take(), input.take());
+        let is_in_order = input.functions.last().is_none_or(|last| last.id() < id);
+        if input.fault.is_some() || !is_in_order || name.len() > limits::NAME_BYTES {
+            return input.fail(MALFORMED);
+        }
+        input.functions.push(match MpiFunction::from_id(id) {
+            Some(known) if known.name() == name => known.into(),
+            Some(_) => return input.fail("a function's name is not that of its ID"),
+            None => {
+                // A class that is new too counts with everything else.
+                let class = class.parse().unwrap_or(FunctionClass::Environment);
+                AnyFunction::Newer(Arc::new(NewerFunction { id, name, class }))
+            }
+        });
+    }
+}

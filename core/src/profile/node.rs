@@ -1,0 +1,31 @@
+//! One call path of a profile.
+
+use super::{
+    measures::{KnownFigures, SizeRow, Sums},
+    ranks::Spread,
+};
+use crate::{histogram::Histogram, label::Label};
+
+/// One call path.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Node {
+    /// 0 for a path of one step.
+    pub depth: u16,
+    pub label: Label,
+    pub known: KnownFigures,
+    pub sums: Sums<u128>,
+    /// Of single calls.
+    pub durations: Histogram,
+    /// Ascending by class.
+    pub sizes: Vec<SizeRow>,
+    /// Each rank's `total_ns`.
+    pub total: Spread,
+    /// Each rank's `main_ns`.
+    pub main: Spread,
+    /// Each rank's main-thread time in this path and outside MPI.
+    pub compute: Spread,
+    /// Each rank's main-thread time in this path and in none of its children.
+    pub own: Spread,
+    /// The sums of each bin that has this path, ascending by bin index.
+    pub bins: Vec<(u16, Sums<u64>)>,
+}

@@ -1,0 +1,109 @@
+//! Recorded time: the clock, less the pauses. It stands still while paused, so that a region
+//! which spans a pause needs no special case.
+
+use std::{
+    num::NonZeroU64,
+    sync::{
+        Mutex, PoisonError,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
+};
+
+use crate::clock::Clock;
+
+const PAUSED: u64 = 1 << 63;
+
+/// On a cache line of its own: every call on every thread reads it.
+#[repr(align(64))]
+struct PauseClock {
+    /// While running, the time spent paused so far. While paused, [`PAUSED`] and the recorded time.
+    state: AtomicU64,
+    /// The recorded time of the last reset. Calls that began earlier count from here.
+    floor: AtomicU64,
+    /// Twice the number of resets.
+    epoch: AtomicU64,
+}
+
+static PAUSE_CLOCK: PauseClock =
+    PauseClock { state: AtomicU64::new(0), floor: AtomicU64::new(0), epoch: AtomicU64::new(0) };
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Moment {
+    pub ns: u64,
+    pub paused: bool,
+}
+
+#[inline(always)]
+pub(super) fn at(clock_ns: u64) -> Moment {
+    let state = PAUSE_CLOCK.state.load(Relaxed);
+    match state & PAUSED {
+        0 => Moment { ns: clock_ns.wrapping_sub(state), paused: false },
+        _ => {
+            rarely();
+            Moment { ns: state & !PAUSED, paused: true }
+        }
+    }
+}
+
+#[inline(always)]
+pub(super) fn unless_paused(clock_ns: u64) -> Option<u64> {
+    Some(at(clock_ns)).filter(|now| !now.paused).map(|now| now.ns)
+}
+
+/// The recorded time since `start`, unless a pause or a reset has a say in it.
+#[inline(always)]
+pub(super) fn plainly_since(start: u64, clock_ns: u64) -> Option<u64> {
+    // The bit of a pause, or a clock that stepped back, makes the difference huge.
+    let ns = clock_ns.wrapping_sub(start.wrapping_add(PAUSE_CLOCK.state.load(Relaxed)));
+    if start < floor() || ns >> 60 != 0 {
+        rarely();
+        return None;
+    }
+    Some(ns)
+}
+
+/// Moves the branch that calls it out of the straight path.
+#[cold]
+#[inline]
+fn rarely() {}
+
+#[inline(always)]
+pub(super) fn floor() -> u64 {
+    PAUSE_CLOCK.floor.load(Relaxed)
+}
+
+pub(super) fn set_floor(ns: u64) {
+    PAUSE_CLOCK.floor.store(ns, Relaxed);
+    PAUSE_CLOCK.epoch.fetch_add(2, Relaxed);
+}
+
+/// The time between two resets. What a call of an earlier one still has to book is dropped.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Epoch(pub(super) NonZeroU64);
+
+impl Epoch {
+    #[inline(always)]
+    pub fn current() -> Self {
+        Self(NonZeroU64::MIN | PAUSE_CLOCK.epoch.load(Relaxed))
+    }
+}
+
+#[inline]
+pub fn is_paused() -> bool {
+    PAUSE_CLOCK.state.load(Relaxed) & PAUSED != 0
+}
+
+pub fn pause() {
+    change(|_, now| PAUSED | now.ns);
+}
+
+pub fn resume() {
+    change(|clock_ns, now| clock_ns.saturating_sub(now.ns));
+}
+
+fn change(next_state: impl FnOnce(u64, Moment) -> u64) {
+    static CHANGING: Mutex<()> = Mutex::new(());
+    let _alone = CHANGING.lock().unwrap_or_else(PoisonError::into_inner);
+    let clock_ns = Clock::get().now_ns();
+    PAUSE_CLOCK.state.store(next_state(clock_ns, at(clock_ns)), Relaxed);
+}

@@ -1,0 +1,102 @@
+//! Calls that are entered many times, on any thread, and are still one call: async spans, mostly.
+
+use std::sync::{
+    OnceLock,
+    atomic::{AtomicU64, Ordering::Relaxed},
+};
+
+use super::{
+    counters::Counters,
+    frame::{FrameKind, Token},
+    paths::{CallPath, LabelId},
+    pauses::{self, Epoch},
+    threads,
+    writer::{EndedCall, Writer},
+};
+
+/// One such call. Its duration is the sum of its pieces, without the time between them.
+#[derive(Debug)]
+pub struct PiecewiseCall {
+    label: LabelId,
+    /// Where it first ran, which is where the call is counted.
+    home: OnceLock<&'static CallPath>,
+    busy_ns: AtomicU64,
+    /// The epoch that has counted it as begun, or 0.
+    begun_in: AtomicU64,
+}
+
+impl PiecewiseCall {
+    pub fn new(label: LabelId) -> Self {
+        Self {
+            label,
+            home: OnceLock::new(),
+            busy_ns: AtomicU64::new(0),
+            begun_in: AtomicU64::new(0),
+        }
+    }
+
+    pub fn enter(&self, writer: &Writer, token: Token) {
+        if writer.is_open(token) {
+            return writer.push_repeat(token);
+        }
+        let home = self.home.get().filter(|_| writer.is_free_worker());
+        let counters = match home {
+            Some(home) => writer.counters(home),
+            None => writer.child(self.label, FrameKind::Piece),
+        };
+        if let Some(counters) = counters {
+            self.home.get_or_init(|| counters.path);
+            if !pauses::is_paused() {
+                self.begin(writer);
+            }
+            writer.push(counters, token, FrameKind::Piece);
+        }
+    }
+
+    pub fn exit(&self, writer: &Writer, token: Token) {
+        if let Some(piece) = writer.exit_out_of_line(token)
+            && let Some(home) = self.begin(writer)
+        {
+            home.pieces.run_ns.add(piece.ns);
+            self.busy_ns.fetch_add(piece.ns, Relaxed);
+        }
+    }
+
+    /// Counts the call, after its last piece. `None` if no piece was recorded.
+    pub fn end(&self, writer: &Writer) -> Option<EndedCall> {
+        if self.begun_in.swap(0, Relaxed) != Epoch::current().0.get() {
+            return None;
+        }
+        let (home, busy_ns) = (writer.counters(self.home.get()?)?, self.busy_ns.load(Relaxed));
+        home.pieces.ended.add(1);
+        home.pieces.ended_ns.add(busy_ns);
+        home.sample(busy_ns);
+        Some(EndedCall { counters: home, ns: busy_ns })
+    }
+
+    fn begin(&self, writer: &Writer) -> Option<&'static Counters> {
+        let home = writer.counters(self.home.get()?)?;
+        let epoch = Epoch::current().0.get();
+        if self.begun_in.load(Relaxed) != epoch && self.begun_in.swap(epoch, Relaxed) != epoch {
+            self.busy_ns.store(0, Relaxed);
+            home.pieces.begun.add(1);
+        }
+        Some(home)
+    }
+}
+
+impl Writer {
+    /// A worker with nothing open can take up any path: its time is not part of the wall time.
+    fn is_free_worker(&self) -> bool {
+        self.is_idle() && !threads::is_main(self.record)
+    }
+
+    /// Enters a call that is open elsewhere, so that a worker's regions nest under it.
+    pub fn enter_context(&self, token: Token) {
+        let path = self.is_free_worker().then(|| threads::path_of_open(token)).flatten();
+        match path.and_then(|path| self.counters(path)) {
+            Some(counters) => self.push(counters, token, FrameKind::Context),
+            None => self.push_repeat(token),
+        }
+    }
+}

@@ -1,0 +1,56 @@
+//! The part of a thread's recording that other threads read.
+
+use std::ptr;
+
+use super::{
+    awaited::SharedAwaited,
+    counters::{Counters, PeerCounters},
+    publish::{Frame, FrameContents, List},
+    reading::CounterReading,
+    stack::StackLevel,
+};
+
+#[derive(Debug)]
+pub(super) struct ThreadRecord {
+    /// In the order of creation, from 0.
+    pub number: u32,
+    pub root: StackLevel,
+    pub counters: List<Counters>,
+    pub peers: List<PeerCounters>,
+    pub awaited: SharedAwaited,
+}
+
+impl ThreadRecord {
+    pub fn new(number: u32) -> Self {
+        Self {
+            number,
+            root: StackLevel::default(),
+            counters: List::default(),
+            peers: List::default(),
+            awaited: SharedAwaited::default(),
+        }
+    }
+
+    /// Its counters, and the calls that were open all the while, which they don't hold yet.
+    pub fn read(&self) -> (Vec<(&'static Counters, CounterReading)>, Vec<FrameContents<Counters>>) {
+        let frames = self.root.higher().map(|level| &level.frame);
+        let before: Vec<_> = frames.clone().map_while(Frame::read).collect();
+        let mut readings = Vec::with_capacity(self.counters.iter().count());
+        readings.extend(self.counters.iter().map(|counters| (counters, counters.read())));
+
+        let mut open = Vec::new();
+        for (call, frame) in before.into_iter().zip(frames) {
+            if frame.read().is_some_and(|after| after.is_same_call(&call)) {
+                open.push(call);
+            } else if open.iter().any(|outer| ptr::eq(outer.node, call.node)) {
+                // A repeat books nothing, and a new reading might hold the call that it repeats.
+            } else if let Some((counters, reading)) =
+                readings.iter_mut().find(|(counters, _)| ptr::eq(*counters, call.node))
+            {
+                // It ended meanwhile, perhaps after an hour: don't let it fall between the two.
+                *reading = counters.read();
+            }
+        }
+        (readings, open)
+    }
+}

@@ -1,0 +1,135 @@
+//! Saved results. A baseline is a folder of ordinary profiles, one for each launch, named
+//! `<target>.<benchmark>.<ranks>.<launch>.mpiscope`, and `programs/<target>`.
+
+use std::{
+    env, fs, io,
+    path::{Path, PathBuf},
+};
+
+use mpiscope_analysis::launches::BenchmarkRecord;
+use mpiscope_core::{
+    profile::Profile,
+    store::{self, EXTENSION},
+};
+
+use super::failure::Fallible;
+
+/// This program, as cargo built it.
+pub struct Target {
+    pub program: PathBuf,
+    /// Without cargo's hash, which differs between two builds that are to be compared.
+    pub name: String,
+}
+
+impl Target {
+    pub fn current() -> io::Result<Self> {
+        let program = env::current_exe()?;
+        let file = program.file_name().unwrap_or_default().to_string_lossy();
+        let is_hash =
+            |(_, hash): &(&str, &str)| hash.len() == 16 && u64::from_str_radix(hash, 16).is_ok();
+        let name = file.rsplit_once('-').filter(is_hash).map_or(&*file, |(name, _)| name).into();
+        Ok(Self { program, name })
+    }
+
+    /// `mpiscope` in cargo's target folder.
+    pub fn baseline_root(&self) -> PathBuf {
+        let built_in =
+            self.program.ancestors().find(|folder| folder.join("CACHEDIR.TAG").is_file());
+        let named = || env::var_os("CARGO_TARGET_DIR").unwrap_or("target".into()).into();
+        built_in.map_or_else(named, PathBuf::from).join("mpiscope")
+    }
+}
+
+/// One target's part of a baseline.
+pub struct Baseline {
+    pub name: String,
+    folder: PathBuf,
+    target: String,
+}
+
+impl Baseline {
+    pub fn new(root: &Path, name: &str, target: &Target) -> Fallible<Self> {
+        if name.is_empty() || name.starts_with('.') {
+            return Err(format!(
+                "{name:?} can't name a baseline: start it with a letter or a digit"
+            )
+            .into());
+        }
+        let folder = root.join(name.split('.').map(file_name).collect::<Vec<_>>().join("."));
+        Ok(Self { name: name.into(), folder, target: file_name(&target.name) })
+    }
+
+    pub fn ensure_exists(&self) -> Fallible {
+        let Self { name, folder, .. } = self;
+        let missing = || {
+            format!(
+                "there is no baseline {name:?} in {}: make it with --save-baseline",
+                folder.display()
+            )
+        };
+        folder.is_dir().then_some(()).ok_or_else(|| missing().into())
+    }
+
+    /// The benchmark's launches at all rank counts.
+    pub fn load(&self, benchmark: &str) -> Fallible<Vec<Profile>> {
+        let files = self.files(&self.prefix(benchmark))?;
+        Ok(files.iter().map(|file| store::read(file)).collect::<Result<_, _>>()?)
+    }
+
+    /// Replaces the launches of one benchmark at one rank count.
+    pub fn save(&self, launches: &[Profile]) -> Fallible {
+        let Some(record) = launches.first().and_then(BenchmarkRecord::read) else { return Ok(()) };
+        let prefix = format!("{}{}.", self.prefix(&record.name), launches[0].expected_ranks);
+        let mut stale = self.files(&prefix)?;
+        for (number, launch) in (1..).zip(launches) {
+            let file = self.folder.join(format!("{prefix}{number:03}.{EXTENSION}"));
+            store::write(&file, launch).map_err(|error| self.failed(&error))?;
+            stale.retain(|old| *old != file);
+        }
+        Ok(stale.iter().try_for_each(fs::remove_file).map_err(|error| self.failed(&error))?)
+    }
+
+    pub fn program(&self) -> PathBuf {
+        self.folder.join("programs").join(&self.target)
+    }
+
+    pub fn keep_program(&self, target: &Target) -> Fallible {
+        let (kept, draft) = (self.program(), self.program().with_extension("tmp"));
+        let copied = fs::create_dir_all(self.folder.join("programs"))
+            .and_then(|()| fs::copy(&target.program, &draft))
+            .and_then(|_| fs::rename(&draft, kept));
+        Ok(copied.map_err(|error| self.failed(&error))?)
+    }
+
+    fn prefix(&self, benchmark: &str) -> String {
+        format!("{}.{}.", self.target, file_name(benchmark))
+    }
+
+    fn files(&self, prefix: &str) -> Fallible<Vec<PathBuf>> {
+        let names = fs::read_dir(&self.folder)
+            .and_then(|entries| entries.map(|entry| Ok(entry?.file_name())).collect());
+        let mut names: Vec<_> = match names {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
+            names => names.map_err(|error| self.failed(&error))?,
+        };
+        names.retain(|name| {
+            name.to_str().is_some_and(|name| name.starts_with(prefix) && name.ends_with(EXTENSION))
+        });
+        names.sort();
+        Ok(names.iter().map(|name| self.folder.join(name)).collect())
+    }
+
+    fn failed(&self, error: &io::Error) -> String {
+        format!("{}: {error}", self.folder.display())
+    }
+}
+
+/// Different names give different file names, without dots or slashes.
+fn file_name(name: &str) -> String {
+    let spelt = name.chars().map(|character| match character {
+        '-' | '_' => character.into(),
+        _ if character.is_alphanumeric() => character.into(),
+        _ => character.to_string().bytes().map(|byte| format!("%{byte:02X}")).collect::<String>(),
+    });
+    spelt.collect()
+}

@@ -1,0 +1,172 @@
+//! Times a routine on all ranks.
+
+use std::{
+    fmt,
+    hint::black_box,
+    time::{Duration, Instant},
+};
+
+use mpiscope_analysis::launches::IterationPlan;
+use mpiscope_core::profile::Profile;
+
+use super::{failure::Fallible, ranks::Ranks, watchdog::Watchdog};
+use crate::api::control::{pause, reset, resume};
+
+/// Many short samples: most then fit between two interruptions, and their median ignores the rest.
+const MOST_SAMPLES: u64 = 500;
+const FEWEST_SAMPLES: u64 = 5;
+
+/// For a routine that the optimiser removed, and that takes no time however often it runs.
+const MOST_WARM_UP: u64 = 1 << 32;
+
+/// The plan, the ns of an iteration in each sample, and on rank 0 the profile.
+type Measured = (IterationPlan, Vec<f64>, Fallible<Option<Profile>>);
+
+/// What a benchmark's body gets on each rank. Only what it passes to [`Self::iter`] or
+/// [`Self::iter_with_setup`] is timed and profiled.
+///
+/// ```
+/// mpiscope::bench::Benchmark::new("share", |bencher| {
+///     let rows = (bencher.rank()..1000).step_by(bencher.ranks() as usize);
+///     bencher.iter(|| rows.clone().sum::<u32>());
+/// });
+/// ```
+pub struct Bencher<'a> {
+    name: &'a str,
+    /// `None` leaves it to the ranks, who then fill `measurement`.
+    plan: Option<IterationPlan>,
+    measurement: Duration,
+    ranks: &'a Ranks,
+    watchdog: &'a Watchdog,
+    measured: Option<Measured>,
+}
+
+impl<'a> Bencher<'a> {
+    pub(super) fn new(
+        name: &'a str,
+        plan: Option<IterationPlan>,
+        measurement: Duration,
+        ranks: &'a Ranks,
+        watchdog: &'a Watchdog,
+    ) -> Self {
+        Self { name, plan, measurement, ranks, watchdog, measured: None }
+    }
+
+    pub(super) fn finish(self) -> Option<Measured> {
+        self.measured
+    }
+
+    /// This rank, from 0.
+    pub fn rank(&self) -> u32 {
+        self.ranks.rank()
+    }
+
+    /// How many ranks run the benchmark.
+    pub fn ranks(&self) -> u32 {
+        self.ranks.size()
+    }
+
+    /// `MPI_COMM_WORLD`. The harness itself never communicates on it.
+    #[cfg(feature = "mpi")]
+    pub fn world(&self) -> mpi::topology::SimpleCommunicator {
+        mpi::topology::SimpleCommunicator::world()
+    }
+
+    /// Times `routine`. All ranks run it equally often, so it may communicate.
+    ///
+    /// # Panics
+    /// If the benchmark has timed a routine already.
+    pub fn iter<T>(&mut self, mut routine: impl FnMut() -> T) {
+        self.iter_with_setup(|| (), |()| drop(black_box(routine())));
+    }
+
+    /// Times `routine` on a fresh input each iteration. Neither `setup`, which may communicate
+    /// too, nor the dropping of the routine's result is timed.
+    ///
+    /// # Panics
+    /// If the benchmark has timed a routine already.
+    pub fn iter_with_setup<I, T>(
+        &mut self,
+        mut setup: impl FnMut() -> I,
+        mut routine: impl FnMut(I) -> T,
+    ) {
+        assert!(
+            self.measured.is_none(),
+            "a benchmark times one routine: add another for the second"
+        );
+        // Recording is on, so that the recorder too is warm by the first sample.
+        resume();
+        let plan = self.warm_up(&mut |iterations| {
+            for _ in 0..iterations {
+                black_box(routine(black_box(setup())));
+                self.watchdog.feed();
+            }
+        });
+        pause();
+        reset();
+
+        let mut elapsed_ns = Vec::new();
+        let (mut inputs, mut outputs) = (Vec::new(), Vec::with_capacity(plan.batch as usize));
+        for _ in 0..plan.samples {
+            inputs.extend((0..plan.batch).map(|_| setup()));
+            self.ranks.barrier();
+            resume();
+            let start = Instant::now();
+            outputs.extend(inputs.drain(..).map(|input| black_box(routine(black_box(input)))));
+            let elapsed = start.elapsed();
+            pause();
+            elapsed_ns.push(nanoseconds(elapsed));
+            outputs.clear();
+            self.watchdog.feed();
+        }
+        let slowest_ns = self.ranks.greatest(&elapsed_ns).into_iter();
+        let samples_ns = slowest_ns.map(|ns| ns as f64 / plan.batch as f64).collect();
+        self.measured = Some((plan, samples_ns, self.ranks.profile()));
+    }
+
+    /// Every decision rests on the slowest rank's clock, so all ranks come to the same plan.
+    fn warm_up(&self, run: &mut dyn FnMut(u64)) -> IterationPlan {
+        if let Some(plan) = self.plan {
+            run(plan.warm_up);
+            return plan;
+        }
+        let slowest_ns = |work: &mut dyn FnMut()| {
+            let start = Instant::now();
+            work();
+            self.ranks.greatest(&[nanoseconds(start.elapsed())])[0].max(1) as f64
+        };
+        let measurement_ns = self.measurement.as_nanos() as f64;
+        let (mut warm_up, mut spent_ns, mut iteration_ns) = (0, 0.0, f64::INFINITY);
+        self.ranks.barrier();
+        while spent_ns < measurement_ns / 5.0 && warm_up < MOST_WARM_UP {
+            let iterations = warm_up / 2 + 1;
+            let round_ns = slowest_ns(&mut || run(iterations));
+            iteration_ns = iteration_ns.min(round_ns / iterations as f64);
+            (warm_up, spent_ns) = (warm_up + iterations, spent_ns + round_ns);
+        }
+        // With more ranks than cores, a barrier can take longer than a sample.
+        let barriers = [(); 3].map(|()| slowest_ns(&mut || self.ranks.barrier()));
+        let barrier_ns = barriers.into_iter().fold(f64::INFINITY, f64::min);
+        let samples = ((measurement_ns / (iteration_ns + barrier_ns)) as u64)
+            .clamp(FEWEST_SAMPLES, MOST_SAMPLES);
+        let batch = (measurement_ns / samples as f64 / iteration_ns).round() as u64;
+        IterationPlan { warm_up, samples, batch: batch.clamp(1, MOST_WARM_UP / samples) }
+    }
+}
+
+impl fmt::Debug for Bencher<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Bencher").field("benchmark", &self.name).finish_non_exhaustive()
+    }
+}
+
+/// The plan that times exactly this many iterations.
+pub fn plan_of(iterations: u64) -> IterationPlan {
+    let samples =
+        (1..=MOST_SAMPLES).rfind(|&samples| iterations.is_multiple_of(samples)).unwrap_or(1);
+    IterationPlan { warm_up: iterations / 10, samples, batch: iterations / samples }
+}
+
+pub fn nanoseconds(time: Duration) -> u64 {
+    time.as_nanos().try_into().unwrap_or(u64::MAX)
+}

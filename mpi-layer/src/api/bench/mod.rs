@@ -1,0 +1,39 @@
+//! Benchmarks that run on MPI ranks under plain `cargo bench`, and fail when the code regresses.
+//!
+//! A target with `harness = false` hands its benchmarks to a [`Suite`]. That starts the launcher,
+//! makes the ranks agree on their iterations, and compares the profiles with a saved baseline.
+//!
+//! ```no_run
+//! use mpiscope::bench::{Benchmark, Suite};
+//!
+//! fn main() -> std::process::ExitCode {
+//!     let sum = Benchmark::new("sum", |bencher| {
+//!         let values = vec![1.0; 100_000 / bencher.ranks() as usize];
+//!         bencher.iter(|| values.iter().sum::<f64>());
+//!     });
+//!     Suite::new().bench(sum.ranks([1, 2, 4])).run()
+//! }
+//! ```
+
+mod arguments;
+mod assertions;
+mod baseline;
+mod bencher;
+mod benchmark;
+mod failure;
+mod job;
+mod launcher;
+#[cfg(feature = "mpi")]
+mod lockstep;
+mod ranks;
+mod results;
+mod session;
+mod suite;
+mod watchdog;
+
+pub use assertions::Budgets;
+pub use bencher::Bencher;
+pub use benchmark::Benchmark;
+#[cfg(feature = "mpi")]
+pub use lockstep::lockstep;
+pub use suite::Suite;

@@ -1,0 +1,89 @@
+//! The harness's own use of MPI. Recording is paused meanwhile, so none of it shows in a profile.
+
+#[cfg(feature = "mpi")]
+use mpi::{collective::SystemOperation, traits::*};
+use mpiscope_core::profile::Profile;
+
+use super::failure::Fallible;
+use crate::{
+    api::{
+        builder::{Builder, Guard},
+        comm::Comm,
+        control::pause,
+        flush::aggregate,
+    },
+    state::settings::Report,
+};
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Threading(#[cfg(feature = "mpi")] pub Option<mpi::Threading>);
+
+/// All ranks of the job, or the only one of a build without MPI. Dropping it ends MPI.
+pub struct Ranks {
+    #[cfg(feature = "mpi")]
+    private: mpi::topology::SimpleCommunicator,
+    #[cfg(feature = "mpi")]
+    _universe: mpi::environment::Universe,
+    _profile: Guard,
+}
+
+#[cfg_attr(not(feature = "mpi"), allow(unused_variables))]
+impl Ranks {
+    pub fn start(threading: Threading) -> Fallible<Self> {
+        let profile = Builder::default().report(Report::None).no_directory().init();
+        #[cfg(feature = "mpi")]
+        let (universe, _) =
+            mpi::initialize_with_threading(threading.0.unwrap_or(mpi::Threading::Funneled))
+                .ok_or("MPI has started already: leave that to the harness")?;
+        pause();
+        Ok(Self {
+            #[cfg(feature = "mpi")]
+            private: universe.world().duplicate(),
+            #[cfg(feature = "mpi")]
+            _universe: universe,
+            _profile: profile,
+        })
+    }
+
+    pub fn rank(&self) -> u32 {
+        Comm::world().rank()
+    }
+
+    pub fn size(&self) -> u32 {
+        Comm::world().size()
+    }
+
+    pub fn barrier(&self) {
+        #[cfg(feature = "mpi")]
+        self.private.barrier();
+    }
+
+    /// The greatest of each value over all ranks.
+    pub fn greatest(&self, values: &[u64]) -> Vec<u64> {
+        #[cfg_attr(not(feature = "mpi"), allow(unused_mut))]
+        let mut greatest = values.to_vec();
+        #[cfg(feature = "mpi")]
+        self.private.all_reduce_into(values, &mut greatest[..], SystemOperation::max());
+        greatest
+    }
+
+    /// Collective. Rank 0 gets what all have recorded since the last reset.
+    pub fn profile(&self) -> Fallible<Option<Profile>> {
+        let profile = aggregate(&Comm::world())?.map(|profile| profile.0);
+        match profile.filter(|profile| profile.ranks.count() == self.size()) {
+            None if self.rank() == 0 => {
+                Err("benchmarks need the profiler: unset MPISCOPE, and build without `off`".into())
+            }
+            profile => Ok(profile),
+        }
+    }
+}
+
+/// What the MPI library says of itself, which it does without being started.
+pub fn library() -> String {
+    #[cfg(feature = "mpi")]
+    if let Ok(version) = mpi::environment::library_version() {
+        return version;
+    }
+    String::new()
+}

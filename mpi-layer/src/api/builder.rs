@@ -1,0 +1,159 @@
+//! Starts profiling, with settings from the program.
+
+use std::{fmt::Debug, path::PathBuf, time::Duration};
+
+use mpiscope_core::recorder;
+
+use crate::{
+    lifecycle,
+    spans::{self, Layer, removed},
+    state::{
+        phase::Phase,
+        session,
+        settings::{
+            Functions,
+            choices::{
+                Choices, INTERVALS, LEVELS, Mode, REPORTS, Report, absolute, checked_interval,
+                checked_level, checked_report,
+            },
+        },
+    },
+};
+
+/// Settings for [`init`](Self::init) or [`layer`](Self::layer). [`builder()`](crate::builder) makes one.
+///
+/// A variable in the environment wins over its method, so a run can be changed without a build.
+/// Rank 0's settings hold for all ranks from `MPI_Init` on. After that, [`mode`](Self::mode),
+/// [`level`](Self::level) and [`sync`](Self::sync) are ignored with a warning, as is a bad value.
+///
+/// ```standalone_crate
+/// use std::time::Duration;
+///
+/// let _profile = mpiscope::builder()
+///     .report(mpiscope::Report::None)
+///     .no_directory()
+///     .checkpoint(Duration::from_secs(30))
+///     .init();
+/// ```
+#[derive(Clone, Debug, Default)]
+#[must_use = "nothing starts until `init` or `layer` is called"]
+pub struct Builder(Choices);
+
+impl Builder {
+    /// Whether and how to profile: `MPISCOPE`.
+    pub fn mode(mut self, mode: Mode) -> Self {
+        self.0.mode = Some(mode);
+        self
+    }
+
+    /// The highest region level to record, 0 to 3: `MPISCOPE_LEVEL`.
+    pub fn level(mut self, level: u8) -> Self {
+        self.0.level = self.checked("level", level, checked_level, LEVELS);
+        self
+    }
+
+    /// Measures idle time in blocking collectives, with a barrier before each: `MPISCOPE_SYNC`.
+    pub fn sync(mut self, on: bool) -> Self {
+        self.0.sync = Some(on);
+        self
+    }
+
+    /// Where the report goes: `MPISCOPE_REPORT`.
+    pub fn report(mut self, report: Report) -> Self {
+        self.0.report = self.checked("report", report, checked_report, REPORTS);
+        self
+    }
+
+    /// The folder for saved profiles: `MPISCOPE_DIR`.
+    pub fn directory(mut self, path: impl Into<PathBuf>) -> Self {
+        self.0.directory = Some(Some(absolute(path.into())));
+        self
+    }
+
+    /// Saves no profile: `MPISCOPE_DIR=none`.
+    pub fn no_directory(mut self) -> Self {
+        self.0.directory = Some(None);
+        self
+    }
+
+    /// How often each rank saves its profile while it runs: `MPISCOPE_CHECKPOINT`.
+    pub fn checkpoint(mut self, interval: Duration) -> Self {
+        self.0.checkpoint =
+            self.checked("checkpoint", interval, checked_interval, INTERVALS).map(Some);
+        self
+    }
+
+    /// How long a rank waits for the others in `MPI_Finalize` before it saves its own profile and
+    /// says so: `MPISCOPE_FINALIZE_WAIT`.
+    pub fn finalize_wait(mut self, patience: Duration) -> Self {
+        self.0.finalize_patience =
+            self.checked("finalize_wait", patience, checked_interval, INTERVALS);
+        self
+    }
+
+    /// Which MPI functions are timed: `MPISCOPE_FUNCTIONS`.
+    pub fn functions(mut self, functions: Functions) -> Self {
+        self.0.functions = Some(functions);
+        self
+    }
+
+    /// As [`init()`](crate::init), with these settings.
+    pub fn init(self) -> Guard {
+        let is_first = lifecycle::request_profile(self.0);
+        if cfg!(feature = "off") {
+            return Guard { reports: false };
+        }
+        // Installed under `MPISCOPE=off` too: rank 0 may yet overrule that.
+        if spans::install_standalone_subscriber() {
+            removed::expect_spans();
+        } else if is_first {
+            session::lock().warn(
+                "regions are missing: `mpiscope::init()` found a tracing subscriber in place; \
+                 add `mpiscope::layer()` to that one instead",
+            );
+        }
+        Guard { reports: is_first }
+    }
+
+    /// As [`layer()`](crate::layer), with these settings.
+    #[must_use = "add the layer to a subscriber"]
+    pub fn layer(self) -> Layer {
+        lifecycle::request_profile(self.0);
+        removed::expect_spans();
+        Layer::new()
+    }
+
+    fn checked<T: Clone + Debug, U>(
+        &mut self,
+        method: &str,
+        value: T,
+        check: fn(T) -> Option<U>,
+        expected: &str,
+    ) -> Option<U> {
+        let checked = check(value.clone());
+        if checked.is_none() {
+            self.0.complaints.push(format!(
+                "the builder's `{method}({value:?})` is ignored: expected {expected}"
+            ));
+        }
+        checked
+    }
+}
+
+/// Reports when it drops, if MPI never started. [`init()`](crate::init) returns one.
+///
+/// With MPI, the report comes at `MPI_Finalize`, whenever this drops.
+#[must_use = "without MPI, the report comes when this drops; bind it, as in `let _profile = ...`"]
+#[derive(Debug)]
+pub struct Guard {
+    reports: bool,
+}
+
+impl Drop for Guard {
+    fn drop(&mut self) {
+        // A guard that was never bound drops before anything has run, and MPI may still start.
+        if self.reports && Phase::Serial.is_current() && recorder::progress() > 0 {
+            lifecycle::finish_serial(true);
+        }
+    }
+}

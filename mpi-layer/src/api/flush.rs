@@ -1,0 +1,169 @@
+//! Merges the ranks' measurements while the program runs.
+
+use std::{
+    io::{self, Write},
+    panic::{AssertUnwindSafe, catch_unwind, resume_unwind},
+};
+
+use mpiscope_analysis::{
+    query::{FlushPlan, Query},
+    report::Format,
+};
+
+use super::{
+    comm::{AsComm, Comm},
+    flush_error::FlushError,
+    flush_steps::{FlushRows, Keys, assemble, snapshot},
+    profile::Profile,
+};
+use crate::gather;
+
+/// Merges all that the ranks of `comm` have measured so far; its rank 0 gets the profile.
+///
+/// It is a blocking collective, and [`Flush`] has its options. With the profiler off, every rank gets
+/// `None`. Under `MPISCOPE=local`, rank 0 gets its own measurements alone.
+///
+/// ```
+/// if let Some(profile) = mpiscope::aggregate(&mpiscope::Comm::world())? {
+///     profile.write(mpiscope::Format::Text, std::io::stdout())?;
+/// }
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub fn aggregate(comm: &(impl AsComm + ?Sized)) -> Result<Option<Profile>, FlushError> {
+    Flush::new().aggregate(comm)
+}
+
+/// Runs `local_query` on each rank of `comm` and `cross_query` over their rows; rank 0 writes a table.
+///
+/// It is a blocking collective, and [`Flush`] has its options. The other ranks' writers are left
+/// alone. A query without keys takes the other's, and a cross query without columns takes the local
+/// query's, so either may be `Query::new()`.
+///
+/// ```
+/// use mpiscope::query::{Filter, Key, Measure, Query, Statistic};
+///
+/// let local = Query::new().filter(Filter::within(["solve"])).group_by([Key::Function]);
+/// let cross = Query::new().select([Statistic::Mean, Statistic::Max].map(|s| s.of(Measure::Time)));
+/// mpiscope::collective_flush(std::io::stdout(), &local, &cross, &mpiscope::Comm::world())?;
+/// # Ok::<(), mpiscope::FlushError>(())
+/// ```
+pub fn collective_flush(
+    writer: impl Write,
+    local_query: &Query,
+    cross_query: &Query,
+    comm: &(impl AsComm + ?Sized),
+) -> Result<(), FlushError> {
+    Flush::new().write(writer, local_query, cross_query, comm)
+}
+
+/// The options of [`aggregate`] and [`collective_flush`].
+///
+/// ```
+/// use mpiscope::{Comm, Flush, Format, query::Query};
+///
+/// for step in 0..3 {
+///     // a time step
+///     let flush = Flush::new().since_last().format(Format::Json).key("step", step);
+///     flush.write(std::io::stdout(), &Query::new(), &Query::new(), &Comm::world())?;
+/// }
+/// # Ok::<(), mpiscope::FlushError>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+#[must_use = "nothing happens until `aggregate` or `write` is called"]
+pub struct Flush {
+    since_last: bool,
+    format: Format,
+    keys: Keys,
+}
+
+impl Flush {
+    /// Of everything so far, as text.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Covers only the time since each rank's last flush, of any kind and over any communicator.
+    /// The final report still covers the whole run.
+    pub fn since_last(mut self) -> Self {
+        self.since_last = true;
+        self
+    }
+
+    /// How [`write`](Self::write) writes. JSON takes one line for each flush.
+    pub fn format(mut self, format: Format) -> Self {
+        self.format = format;
+        self
+    }
+
+    /// Attaches a key-value pair to this flush, beside those of [`set_key`](crate::set_key).
+    pub fn key(mut self, key: impl Into<String>, value: impl ToString) -> Self {
+        self.keys.insert(key.into(), value.to_string());
+        self
+    }
+
+    /// As [`aggregate`], with these options.
+    pub fn aggregate(&self, comm: &(impl AsComm + ?Sized)) -> Result<Option<Profile>, FlushError> {
+        let comm = comm.as_comm();
+        let Some(team) = assemble(comm, &(self.since_last, None::<[&Query; 2]>))? else {
+            return Ok(None);
+        };
+        let (snapshot, _own_time) = snapshot(self.since_last);
+        let own =
+            snapshot.and_then(|snapshot| gather::rank_profile(&snapshot, None)).map(|mut own| {
+                let rank = own.ranks.first().unwrap_or_default();
+                (_, own.expected_ranks) = team.rank_and_size();
+                self.keys.iter().for_each(|(key, value)| own.notes.set_key(rank, key, value));
+                if own.expected_ranks < comm.size() {
+                    own.notes.warn(rank, "under MPISCOPE=local, a flush holds one rank alone");
+                }
+                own
+            });
+        Ok(gather::merged_profile(team, own)?.map(Profile))
+    }
+
+    /// As [`collective_flush`], with these options.
+    pub fn write(
+        &self,
+        mut writer: impl Write,
+        local_query: &Query,
+        cross_query: &Query,
+        comm: &(impl AsComm + ?Sized),
+    ) -> Result<(), FlushError> {
+        self.write_to(&mut writer, [local_query, cross_query], comm.as_comm())
+    }
+
+    #[inline]
+    fn write_to(
+        &self,
+        writer: &mut dyn Write,
+        queries: [&Query; 2],
+        comm: Comm,
+    ) -> Result<(), FlushError> {
+        let Some(team) = assemble(comm, &(self.since_last, Some(queries)))? else { return Ok(()) };
+        let plan = FlushPlan::new(queries[0], queries[1])?;
+        let (snapshot, _own_time) = snapshot(self.since_last);
+        let mut all = FlushRows::of_this_rank(&plan, snapshot.as_ref(), &self.keys, team)?;
+        let losses = team.fold(&mut all)?.join("; ");
+
+        // A rank 0 that failed alone would leave the others waiting in their next collective.
+        let written = catch_unwind(AssertUnwindSafe(|| {
+            if team.is_first() && losses.is_empty() {
+                all.finish().write(self.format, &mut *writer)?;
+                writer.flush()?;
+            }
+            Ok(())
+        }));
+        let write_fault = match &written {
+            Ok(written) => written.as_ref().err().map(io::Error::to_string),
+            Err(_) => Some("its writer panicked".into()),
+        };
+        let shared =
+            team.broadcast(postcard::to_stdvec(&(losses, write_fault)).unwrap_or_default());
+        written.unwrap_or_else(|panic| resume_unwind(panic)).map_err(FlushError::Write)?;
+        match postcard::from_bytes::<(String, Option<String>)>(&shared?).unwrap_or_default() {
+            (losses, _) if !losses.is_empty() => Err(FlushError::Merge(losses)),
+            (_, Some(fault)) => Err(FlushError::Write(io::Error::other(fault))),
+            _ => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,23 @@
+//! What programs call. Each item works the same without MPI, on one rank.
+
+pub mod assert;
+#[cfg(feature = "bench")]
+pub mod bench;
+mod builder;
+mod comm;
+mod control;
+mod flush;
+mod flush_error;
+mod flush_steps;
+mod keys;
+mod profile;
+mod universe;
+
+pub use builder::{Builder, Guard};
+pub use comm::{AsComm, Comm};
+pub use control::{pause, reset, resume};
+pub use flush::{Flush, aggregate, collective_flush};
+pub use flush_error::FlushError;
+pub use keys::set_key;
+pub use profile::{OpenError, Profile};
+pub use universe::Universe;

@@ -1,0 +1,12 @@
+//! A communicator's handle, in a form that the serial build has too.
+
+use std::marker::PhantomData;
+
+/// Borrows a live communicator.
+#[derive(Clone, Copy, Debug)]
+pub struct CommHandle<'a> {
+    #[cfg(feature = "mpi")]
+    pub(crate) raw: mpi::ffi::MPI_Comm,
+    // The same in every build: an Open MPI handle is a pointer, which is not `Send`.
+    pub(crate) borrowed: PhantomData<&'a *const ()>,
+}

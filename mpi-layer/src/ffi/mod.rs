@@ -1,0 +1,24 @@
+//! MPI's constants, handles and communicators, our private channel, and the table of operations.
+//! Our own traffic uses `PMPI_*` only.
+
+pub mod abort;
+#[cfg(feature = "mpi")]
+pub mod barrier;
+#[cfg(feature = "mpi")]
+pub mod channel;
+pub mod comm_handle;
+#[cfg(feature = "mpi")]
+pub mod communicator;
+#[cfg(feature = "mpi")]
+pub mod constants;
+pub mod error;
+#[cfg(feature = "mpi")]
+pub mod handles;
+#[cfg(feature = "mpi")]
+pub mod library;
+#[cfg(feature = "mpi")]
+pub mod next;
+#[cfg(feature = "mpi")]
+pub mod operations;
+#[cfg(feature = "mpi")]
+pub mod private;

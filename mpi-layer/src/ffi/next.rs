@@ -1,0 +1,40 @@
+//! Finds the next definition of an MPI function: another tool's, or the library's own.
+
+use std::{
+    ffi::{CStr, c_void},
+    ptr,
+    sync::atomic::{AtomicPtr, Ordering::Relaxed},
+};
+
+pub struct NextDefinition {
+    name: &'static CStr,
+    address: AtomicPtr<c_void>,
+}
+
+impl NextDefinition {
+    pub const fn new(name: &'static CStr) -> Self {
+        Self { name, address: AtomicPtr::new(ptr::null_mut()) }
+    }
+
+    /// `pmpi` is the function's `PMPI_` twin, for a library that is linked statically.
+    #[inline(always)]
+    pub fn address(&self, pmpi: *mut c_void) -> *mut c_void {
+        self.known().unwrap_or_else(|| self.resolve(pmpi))
+    }
+
+    /// The address, once a call has asked for it.
+    #[inline(always)]
+    pub fn known(&self) -> Option<*mut c_void> {
+        Some(self.address.load(Relaxed)).filter(|address| !address.is_null())
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn resolve(&self, pmpi: *mut c_void) -> *mut c_void {
+        // SAFETY: the name is a C string.
+        let found = unsafe { libc::dlsym(libc::RTLD_NEXT, self.name.as_ptr()) };
+        let address = if found.is_null() { pmpi } else { found };
+        self.address.store(address, Relaxed);
+        address
+    }
+}

@@ -1,0 +1,73 @@
+//! Reduces the ranks' profiles to one.
+
+use mpiscope_analysis::idle::TransferBaseline;
+use mpiscope_core::{format, profile::Profile};
+
+use super::team::{Mergeable, Team};
+use crate::{
+    ffi::error::MpiError,
+    sys::{say, shielded},
+};
+
+/// Collective. The first rank gets the merged profile, with idle times estimated, and with a
+/// warning that gives the cause of each loss on the way.
+pub fn merged_profile(team: Team, mut own: Option<Profile>) -> Result<Option<Profile>, MpiError> {
+    let (baseline, mut losses) = pooled_baseline(team, own.as_ref())?;
+    shielded(|| own.as_mut().map(|own| baseline.estimate(own)));
+    losses.extend(team.fold(&mut own)?);
+    for loss in losses {
+        match &mut own {
+            Some(merged) => merged.warn(loss),
+            None => say(format_args!("warning: {loss}")),
+        }
+    }
+    Ok(own.filter(|_| team.is_first()))
+}
+
+/// Collective. What all ranks' transfers cost when nobody waits, and on the first rank any losses.
+pub fn pooled_baseline(
+    team: Team,
+    own: Option<&Profile>,
+) -> Result<(TransferBaseline, Vec<String>), MpiError> {
+    let mut baseline = shielded(|| own.map(TransferBaseline::of)).flatten().unwrap_or_default();
+    let losses = team.fold(&mut baseline)?;
+    team.calibrate(&mut baseline)?;
+    let pooled = team.broadcast(baseline.encode().unwrap_or_default())?;
+    Ok((postcard::from_bytes(&pooled).unwrap_or_default(), losses))
+}
+
+impl Mergeable for Option<Profile> {
+    fn what(&self) -> &'static str {
+        "profiles"
+    }
+
+    fn encode(&mut self) -> Result<Vec<u8>, String> {
+        let encoded = self.take().map(|profile| format::encode(&profile));
+        encoded.unwrap_or(Ok(Vec::new())).map_err(|error| error.to_string())
+    }
+
+    fn absorb(&mut self, bytes: Vec<u8>) -> Result<(), String> {
+        let theirs = format::decode_current(&bytes).map_err(|error| error.to_string())?;
+        drop(bytes);
+        match self {
+            Some(ours) => ours.merge(theirs).map_err(|error| error.to_string())?,
+            None => *self = Some(theirs),
+        }
+        Ok(())
+    }
+}
+
+impl Mergeable for TransferBaseline {
+    fn what(&self) -> &'static str {
+        "transfer times"
+    }
+
+    fn encode(&mut self) -> Result<Vec<u8>, String> {
+        postcard::to_stdvec(self).map_err(|error| error.to_string())
+    }
+
+    fn absorb(&mut self, bytes: Vec<u8>) -> Result<(), String> {
+        self.merge(postcard::from_bytes(&bytes).map_err(|error| error.to_string())?);
+        Ok(())
+    }
+}

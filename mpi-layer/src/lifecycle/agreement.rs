@@ -1,0 +1,84 @@
+//! What the ranks tell each other in `MPI_Init`.
+//!
+//! Programs of one job may carry different versions of mpiscope. So every version keeps to the same
+//! two steps: rank 0 broadcasts bytes, and then all ranks take the greatest of three numbers, of which
+//! the first is not 0 if any rank can't go along.
+
+use mpiscope_core::format;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    ffi::{channel::Channel, error::MpiError},
+    state::settings::Settings,
+    sys::say,
+};
+
+/// Rank 0's bytes start with this, a version and a line break. The first release sent no version,
+/// and takes this for malformed settings.
+const GREETING: &str = "mpiscope ";
+
+/// What rank 0 decides for all.
+#[derive(Serialize, Deserialize)]
+pub struct Proposal {
+    pub settings: Settings,
+    pub run_id: String,
+    pub started_unix_ms: u64,
+}
+
+pub struct Agreement {
+    pub proposal: Proposal,
+    /// Whether any rank was built without the wrappers.
+    pub is_any_blind: bool,
+    /// Whether any rank has asked for a profile.
+    pub is_wanted: bool,
+}
+
+fn version() -> String {
+    format!("{} (format {})", env!("CARGO_PKG_VERSION"), format::VERSION)
+}
+
+/// Collective. It also lines up the ranks' wall times. With `None`, one rank has said why not.
+pub fn agree(
+    channel: &Channel,
+    own: &Proposal,
+    is_wanted: bool,
+) -> Result<Option<Agreement>, MpiError> {
+    let mut bytes = format!("{GREETING}{}\n", version()).into_bytes();
+    bytes.extend(postcard::to_stdvec(own).unwrap_or_default());
+    let bytes = channel.broadcast(bytes)?;
+    let proposal = read(&bytes);
+
+    // The lowest rank that objects has the greatest number. The first release objects with 1.
+    let objection = if proposal.is_ok() { 0 } else { u64::MAX - channel.rank as u64 };
+    let own = [objection, (!cfg!(intercepts)).into(), is_wanted.into()];
+    let [strongest, any_blind, any_wants] = channel.all_max(own, &mut |_| {})?;
+    let (rank, ours, remedy) = (channel.rank, version(), "build all programs of the job with one");
+    match proposal {
+        Ok(proposal) if strongest == 0 => {
+            let (is_any_blind, is_wanted) = (any_blind != 0, any_wants != 0);
+            return Ok(Some(Agreement { proposal, is_any_blind, is_wanted }));
+        }
+        Err(theirs) if strongest == objection => say(format_args!(
+            "profiling is off, as the ranks carry different versions of mpiscope: rank 0 has \
+             {theirs}, and rank {rank} has {ours}; {remedy}"
+        )),
+        _ if strongest == 1 && rank == 0 => say(format_args!(
+            "profiling is off, as the ranks carry different versions of mpiscope: rank 0 has \
+             {ours}, and another rank an older one; {remedy}"
+        )),
+        _ => {}
+    }
+    Ok(None)
+}
+
+/// The error is rank 0's version, in words.
+fn read(bytes: &[u8]) -> Result<Proposal, String> {
+    let mut parts = bytes.splitn(2, |&byte| byte == b'\n');
+    let first_line = String::from_utf8_lossy(parts.next().unwrap_or_default());
+    match first_line.strip_prefix(GREETING) {
+        None => Err("an older one".into()),
+        Some(theirs) if theirs != version() => Err(theirs.into()),
+        Some(theirs) => postcard::from_bytes(parts.next().unwrap_or_default())
+            .map_err(|_| format!("another build of {theirs}")),
+    }
+}

@@ -1,0 +1,84 @@
+//! The wrappers of `MPI_Init`, `MPI_Init_thread`, `MPI_Finalize`, `MPI_Abort` and `MPI_Pcontrol`.
+
+use std::{
+    ffi::{c_char, c_int, c_void},
+    hint::black_box,
+    mem::transmute,
+};
+
+use mpi::ffi::{MPI_Comm, PMPI_Abort, PMPI_Finalize, PMPI_Init, PMPI_Init_thread};
+use mpiscope_core::profile::Ending;
+
+use super::{finish, start};
+use crate::{checkpoint::CHECKPOINTS, ffi::next::NextDefinition};
+
+/// Refers to every wrapper, so that the linker keeps those too that only other libraries call.
+pub fn keep_linked() {
+    black_box([
+        MPI_Init as *const (),
+        MPI_Init_thread as *const (),
+        MPI_Finalize as *const (),
+        MPI_Abort as *const (),
+    ]);
+    #[cfg(intercepts)]
+    black_box((MPI_Pcontrol as *const (), crate::wrappers::ADDRESSES));
+}
+
+/// Calls the next definition of a function with the caller's arguments.
+macro_rules! forward {
+    ($name:literal, $pmpi:path, $type:ty, $($argument:expr),*) => {{
+        static NEXT: NextDefinition = NextDefinition::new($name);
+        let _: $type = $pmpi;
+        // SAFETY: the line above holds the type against the header, and the arguments are the caller's.
+        unsafe { transmute::<*mut c_void, $type>(NEXT.address($pmpi as *mut c_void))($($argument),*) }
+    }};
+}
+
+type Arguments = *mut *mut *mut c_char;
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn MPI_Init(argc: *mut c_int, argv: Arguments) -> c_int {
+    type Init = unsafe extern "C" fn(*mut c_int, Arguments) -> c_int;
+    start::around(&|| forward!(c"MPI_Init", PMPI_Init, Init, argc, argv))
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn MPI_Init_thread(
+    argc: *mut c_int,
+    argv: Arguments,
+    required: c_int,
+    provided: *mut c_int,
+) -> c_int {
+    type Init = unsafe extern "C" fn(*mut c_int, Arguments, c_int, *mut c_int) -> c_int;
+    start::around(&|| {
+        forward!(c"MPI_Init_thread", PMPI_Init_thread, Init, argc, argv, required, provided)
+    })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn MPI_Finalize() -> c_int {
+    finish::on_entry();
+    forward!(c"MPI_Finalize", PMPI_Finalize, unsafe extern "C" fn() -> c_int,)
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn MPI_Abort(comm: MPI_Comm, code: c_int) -> c_int {
+    CHECKPOINTS.save_dying(Ending::Abort, Some(code));
+    forward!(c"MPI_Abort", PMPI_Abort, unsafe extern "C" fn(MPI_Comm, c_int) -> c_int, comm, code)
+}
+
+/// Stable Rust can't define a variadic function. Where the first extra arguments travel in
+/// registers, as on Linux, two more parameters pass on what tools such as IPM expect after `level`.
+#[cfg(intercepts)]
+#[unsafe(no_mangle)]
+unsafe extern "C" fn MPI_Pcontrol(level: c_int, first: usize, second: usize) -> c_int {
+    if crate::state::phase::Phase::Parallel.is_current() {
+        match level {
+            0 => mpiscope_core::recorder::pause(),
+            1 => mpiscope_core::recorder::resume(),
+            _ => {}
+        }
+    }
+    type Pcontrol = unsafe extern "C" fn(c_int, ...) -> c_int;
+    forward!(c"MPI_Pcontrol", mpi::ffi::PMPI_Pcontrol, Pcontrol, level, first, second)
+}

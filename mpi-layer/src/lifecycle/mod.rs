@@ -1,0 +1,19 @@
+//! A run's start and end: `init()`, `MPI_Init`, `MPI_Finalize` and `MPI_Abort`, the choice between
+//! a linked and a preloaded copy of mpiscope, and the delivery of the report.
+
+#[cfg(feature = "mpi")]
+mod agreement;
+mod deliver;
+#[cfg(feature = "mpi")]
+mod exports;
+#[cfg(feature = "mpi")]
+mod finish;
+#[cfg(feature = "mpi")]
+pub mod preload;
+mod process;
+mod request;
+#[cfg(feature = "mpi")]
+mod start;
+
+pub use process::finish_serial;
+pub use request::request_profile;

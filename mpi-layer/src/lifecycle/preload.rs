@@ -1,0 +1,117 @@
+//! This crate's side of `libmpiscope_preload.so`.
+//!
+//! A process may hold two copies of the crate, the program's and the library's, perhaps of
+//! different versions. So they talk through C types, and any change to those needs a new symbol.
+
+use std::{borrow::Cow, ffi::c_void, marker::PhantomData, mem::transmute, num::NonZeroU64, slice};
+
+use mpiscope_core::recorder::{self, with_writer};
+
+use crate::{
+    checkpoint::CHECKPOINTS,
+    state::{phase::is_forked_child, session, switches},
+    sys::shielded,
+};
+pub use crate::{ffi::library::library_name, sys::say};
+
+/// What the preload library tells a copy of the crate to do.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Election {
+    /// Pass every call on: a copy before this one does the profiling.
+    StandDown,
+    /// Profile, as the library's own copy.
+    ProfileAsLibrary,
+    /// Profile, as the program's copy, even if the program never asks for that.
+    ProfileAsProgram,
+}
+
+/// Borrowed bytes, which need not be UTF-8.
+#[repr(C)]
+pub struct Text<'a> {
+    start: *const u8,
+    length: usize,
+    borrowed: PhantomData<&'a [u8]>,
+}
+
+impl<'a> From<&'a [u8]> for Text<'a> {
+    fn from(bytes: &'a [u8]) -> Self {
+        Self { start: bytes.as_ptr(), length: bytes.len(), borrowed: PhantomData }
+    }
+}
+
+impl<'a> Text<'a> {
+    fn read(self) -> Cow<'a, str> {
+        // SAFETY: these are the parts of a slice that is still borrowed.
+        String::from_utf8_lossy(unsafe { slice::from_raw_parts(self.start, self.length) })
+    }
+}
+
+/// Names an open region.
+pub type Token = NonZeroU64;
+
+/// What the functions of `mpiscope.h` need from the copy that does the profiling.
+#[repr(C)]
+pub struct Profiler {
+    /// Opens a region, unless regions are off.
+    pub enter: extern "C" fn(name: Text) -> Option<Token>,
+    /// Closes it, on the same thread.
+    pub exit: extern "C" fn(Token),
+    /// Adds a warning to the report.
+    pub warn: extern "C" fn(Text),
+    /// Saves this rank's profile so far, and says whether it did.
+    pub flush: extern "C" fn() -> bool,
+}
+
+/// This copy.
+pub static PROFILER: Profiler = Profiler { enter, exit, warn, flush };
+
+/// `None` if the process doesn't hold the preload library.
+pub(super) fn elect() -> Option<Election> {
+    type Elect = extern "C" fn(&'static Profiler) -> Election;
+    // SAFETY: the name is a C string, and only the preload library defines it, with this type.
+    let elect = unsafe {
+        let found = libc::dlsym(libc::RTLD_DEFAULT, c"mpiscope_preload_elect_v1".as_ptr());
+        transmute::<*mut c_void, Option<Elect>>(found)
+    };
+    let election = elect.map(|elect| elect(&PROFILER));
+    // SAFETY: it only clears the error of a failed look-up, which the program must not find.
+    unsafe { libc::dlerror() };
+    if election? != Election::StandDown {
+        let mut session = session::lock();
+        session.is_wanted = true;
+        if !cfg!(intercepts) {
+            let warning = "MPI calls are missing: the program's own mpiscope takes over from the \
+                           preload library, and lacks the `intercept` feature";
+            session.warn(warning);
+        }
+    }
+    election
+}
+
+extern "C" fn enter(name: Text) -> Option<Token> {
+    if !switches::is_on(1) {
+        return None;
+    }
+    shielded(|| {
+        with_writer(|writer| {
+            let (writer, token) = writer.map(|writer| (writer, writer.fresh_token()))?;
+            writer.enter(writer.label_named(&name.read()), token);
+            Some(token.0)
+        })
+    })?
+}
+
+extern "C" fn exit(token: Token) {
+    shielded(|| with_writer(|writer| writer?.exit_out_of_line(recorder::Token(token))));
+}
+
+extern "C" fn warn(warning: Text) {
+    if !is_forked_child() {
+        session::lock().warn(&warning.read());
+    }
+}
+
+extern "C" fn flush() -> bool {
+    CHECKPOINTS.save_checkpoint()
+}

@@ -1,0 +1,39 @@
+//! What `init()` and `layer()` start.
+
+use super::process;
+use crate::{
+    checkpoint::CHECKPOINTS,
+    state::{
+        phase::{Phase, is_forked_child},
+        session,
+        settings::{Mode, choices::Choices},
+        switches,
+    },
+    sys::facts,
+};
+
+/// Asks for a profile, and says whether this is the first to do so.
+pub fn request_profile(choices: Choices) -> bool {
+    #[cfg(feature = "mpi")]
+    super::exports::keep_linked();
+    if is_forked_child() {
+        return false;
+    }
+    let mut session = session::lock();
+    session.settings.choose(choices, !Phase::current().is_before_mpi());
+    switches::follow(&session.settings);
+    let is_first = !std::mem::replace(&mut session.is_wanted, true);
+    let is_off = session.settings.mode() == Mode::Off;
+    if !is_off && Phase::Unasked.advance_to(Phase::Serial) {
+        session.run = facts::new_run();
+        process::watch();
+        session.start_run();
+    }
+    drop(session);
+    match Phase::current() {
+        Phase::Serial | Phase::Parallel if is_off => CHECKPOINTS.stand_down(true),
+        Phase::Serial | Phase::Parallel => CHECKPOINTS.arm(),
+        _ => {}
+    }
+    is_first
+}

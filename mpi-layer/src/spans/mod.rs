@@ -1,0 +1,23 @@
+//! How spans reach the recorder: the guards of our annotations, the Layer, and the Subscriber that
+//! `init()` installs.
+
+#![allow(missing_docs, reason = "apart from `Region` and `Layer`, only generated code uses it")]
+
+mod foreign;
+mod future;
+pub mod handshake;
+mod layer;
+pub mod operation;
+mod operation_fields;
+mod own_time;
+mod region;
+pub mod removed;
+mod site;
+mod standalone;
+
+pub use future::AsyncRegion;
+pub use layer::Layer;
+pub use own_time::OwnTime;
+pub use region::Region;
+pub use site::{AnnotationSite, ByteCount, Naming, OptionValues, SiteKind};
+pub use standalone::install_standalone_subscriber;

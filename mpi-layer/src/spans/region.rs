@@ -1,0 +1,217 @@
+//! The guard of a synchronous region.
+
+use std::{marker::PhantomData, mem::ManuallyDrop};
+
+use mpiscope_core::recorder::{EndedCall, Token, Writer, with_leased_writer, with_writer};
+
+use super::{
+    handshake::{self, OwnSpan},
+    operation::Payload,
+    site::{AnnotationSite, OptionValues, SiteKind},
+};
+use crate::ffi::comm_handle::CommHandle;
+
+/// A region that ends when this drops. [`scope!`](crate::scope) makes one.
+///
+/// It belongs to its thread. In async code, annotate a fn instead of holding it across `.await`.
+#[must_use = "the region ends when this drops; bind it, as in `let _step = scope!(...)`"]
+#[derive(Debug)]
+pub struct Region {
+    /// `close` drops it, which keeps the code at each annotation to one test and one call.
+    state: ManuallyDrop<RegionState>,
+    _stays_on_its_thread: PhantomData<*const ()>,
+}
+
+#[derive(Debug)]
+#[repr(usize)] // A plain tag is quicker to test than a niche.
+enum RegionState {
+    Off,
+    /// Under `init()`, without options.
+    Direct(Token),
+    Plain(EnteredSpan),
+    WithOptions(EnteredSpan, SiteKind, Payload),
+}
+
+#[derive(Debug)]
+struct EnteredSpan {
+    span: Option<OwnSpan>,
+    /// If it is being timed.
+    token: Option<Token>,
+}
+
+impl Region {
+    #[inline(always)]
+    fn of(state: RegionState) -> Self {
+        Self { state: ManuallyDrop::new(state), _stays_on_its_thread: PhantomData }
+    }
+
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn off() -> Self {
+        Self::of(RegionState::Off)
+    }
+
+    /// For a region with a fixed name and no options.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn open_plain(site: &'static AnnotationSite) -> Self {
+        match handshake::is_standalone_installed().then(|| open_direct(site)).flatten() {
+            Some(token) => Self::of(RegionState::Direct(token)),
+            None => Self::open_plain_span(site),
+        }
+    }
+
+    #[inline(never)]
+    fn open_plain_span(site: &'static AnnotationSite) -> Self {
+        let mut span = None;
+        site.plain_span(&mut span);
+        let accepted = span.as_ref().and_then(|span| {
+            span.enter();
+            span.accepted
+        });
+        let token = accepted
+            .and_then(|token| try_timing(site, |_| token))
+            .or_else(|| start_timing(site, &OptionValues::NONE, accepted, false, None));
+        Self::of(RegionState::Plain(EnteredSpan { span, token }))
+    }
+
+    #[doc(hidden)]
+    pub fn open(site: &'static AnnotationSite, values: &OptionValues) -> Self {
+        let is_direct = handshake::is_standalone_installed() && handshake::is_standalone_current();
+        let (span, payload) =
+            (if is_direct { None } else { site.span(values) }, site.payload(values));
+        if let Some(span) = &span {
+            span.enter();
+        }
+        site.kind.trace_calls(true);
+        let token = start_timing(
+            site,
+            values,
+            span.as_ref().and_then(|span| span.accepted),
+            is_direct,
+            Some(&payload),
+        );
+        Self::of(RegionState::WithOptions(EnteredSpan { span, token }, site.kind, payload))
+    }
+
+    #[doc(hidden)]
+    pub fn open_phase(
+        site: &'static AnnotationSite,
+        values: OptionValues,
+        comm: CommHandle,
+    ) -> Self {
+        site.take_barrier(&values, comm);
+        Self::open(site, &values)
+    }
+}
+
+/// `None` under any subscriber but that of `init()`.
+#[inline(never)]
+fn open_direct(site: &'static AnnotationSite) -> Option<Token> {
+    if !handshake::is_standalone_current() {
+        return None;
+    }
+    try_timing(site, Writer::fresh_token)
+        .or_else(|| start_timing(site, &OptionValues::NONE, None, true, None))
+}
+
+/// Starts timing a region that this thread has just been in.
+#[inline(always)]
+fn try_timing(site: &AnnotationSite, token: impl FnOnce(&Writer) -> Token) -> Option<Token> {
+    with_leased_writer(|writer| writer.try_enter(site.known_label()?, token(writer)))?
+}
+
+#[inline(never)]
+fn start_timing(
+    site: &'static AnnotationSite,
+    values: &OptionValues,
+    accepted: Option<Token>,
+    is_direct: bool,
+    payload: Option<&Payload>,
+) -> Option<Token> {
+    if !is_direct && !site.is_recorded(accepted) {
+        return None;
+    }
+    with_writer(|writer| {
+        let writer =
+            writer.filter(|writer| payload.is_none_or(|payload| payload.counts_on(writer)))?;
+        let token = accepted.unwrap_or_else(|| writer.fresh_token());
+        writer.enter(site.label(writer, values), token);
+        if let Some(payload) = payload {
+            payload.watch(writer, token);
+        }
+        Some(token)
+    })
+}
+
+#[inline(never)]
+fn stop_timing(token: Token) {
+    stop_timing_here(token);
+}
+
+#[inline(always)]
+fn stop_timing_here(token: Token) {
+    let stopped = with_leased_writer(
+        #[inline(always)]
+        |writer| _ = writer.exit(token),
+    );
+    if stopped.is_none() {
+        stop_timing_anywhere(token);
+    }
+}
+
+#[inline(never)]
+fn stop_timing_anywhere(token: Token) -> Option<EndedCall> {
+    with_writer(|writer| writer?.exit_out_of_line(token))
+}
+
+impl EnteredSpan {
+    #[inline(always)]
+    fn close_plain(&mut self) {
+        if let Some(token) = self.token {
+            stop_timing_here(token);
+        }
+        self.close_span();
+    }
+
+    #[inline(never)]
+    fn close_with_options(&mut self, kind: SiteKind, payload: &mut Payload) {
+        kind.trace_calls(false);
+        if let Some(token) = self.token {
+            let ended = stop_timing_anywhere(token);
+            payload.stop_watching(token);
+            ended.into_iter().for_each(|ended| payload.book(ended.counters, ended.ns));
+        }
+        self.close_span();
+    }
+
+    #[inline(always)]
+    fn close_span(&mut self) {
+        if let Some(span) = &self.span {
+            span.exit();
+        }
+        self.span = None;
+    }
+}
+
+impl Drop for Region {
+    #[inline(always)]
+    fn drop(&mut self) {
+        match &mut *self.state {
+            RegionState::Off => {}
+            RegionState::Direct(token) => stop_timing(*token),
+            state => state.close(),
+        }
+    }
+}
+
+impl RegionState {
+    #[inline(never)]
+    fn close(&mut self) {
+        match self {
+            Self::Off | Self::Direct(_) => {}
+            Self::Plain(open) => open.close_plain(),
+            Self::WithOptions(open, kind, payload) => open.close_with_options(*kind, payload),
+        }
+    }
+}

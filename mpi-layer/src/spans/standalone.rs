@@ -1,0 +1,174 @@
+//! The Subscriber behind `init()`. It keeps nothing for an annotation's span, where the Registry
+//! would cost four times the recording.
+
+use std::{
+    num::NonZeroU64,
+    sync::{Arc, Mutex, MutexGuard},
+};
+
+use mpiscope_core::{
+    function::MpiFunction,
+    recorder::{Token, with_writer},
+};
+use rustc_hash::FxHashMap;
+use tracing::{
+    Event, Id, Metadata, Subscriber,
+    span::{Attributes, Record},
+};
+use tracing_core::span::Current;
+
+use super::{
+    foreign::{self, ForeignSpan},
+    handshake, operation,
+    site::{AnnotationSite, Naming, SiteKind},
+};
+use crate::sys::locked;
+
+const SHARDS: usize = 32;
+
+/// An ID is a fresh token with nothing behind it or, without the token's mark, a key of `foreign`.
+///
+/// Not a sharded-slab, which panics when a span is made in a late thread-local destructor.
+#[derive(Debug, Default)]
+struct StandaloneSubscriber {
+    foreign: [Shard; SHARDS],
+}
+
+/// On a cache line of its own.
+#[derive(Debug, Default)]
+#[repr(align(64))]
+struct Shard(Mutex<FxHashMap<u64, StoredSpan>>);
+
+#[derive(Debug)]
+struct StoredSpan {
+    /// Shared, so that it is never used or dropped under the shard's lock.
+    span: Arc<ForeignSpan>,
+    metadata: &'static Metadata<'static>,
+    handles: usize,
+}
+
+/// Stands in for an annotation's metadata in `Span::current()`.
+static ANY_REGION: AnnotationSite = AnnotationSite::new(
+    &ANY_REGION,
+    "region",
+    Naming::Chosen,
+    SiteKind::Region,
+    false,
+    (module_path!(), file!(), line!()),
+);
+
+/// The same with an operation's fields, so that its bytes can be recorded.
+static ANY_OPERATION: AnnotationSite = AnnotationSite::new(
+    &ANY_OPERATION,
+    "operation",
+    Naming::Chosen,
+    SiteKind::Operation(MpiFunction::ALL[0]),
+    true,
+    (module_path!(), file!(), line!()),
+);
+
+/// Says whether it is installed, which it isn't if the program has a subscriber already.
+pub fn install_standalone_subscriber() -> bool {
+    let is_installed =
+        tracing::subscriber::set_global_default(StandaloneSubscriber::default()).is_ok();
+    tracing::dispatcher::get_default(|dispatch| {
+        if dispatch.is::<StandaloneSubscriber>() {
+            handshake::note_standalone(dispatch);
+        }
+    });
+    is_installed
+}
+
+fn fresh_token() -> NonZeroU64 {
+    with_writer(|writer| writer.map_or(Token::FRESH, |writer| writer.fresh_token().0))
+}
+
+impl StandaloneSubscriber {
+    /// A token's upper bits number the thread that made it, so threads seldom share a shard.
+    #[inline(always)]
+    fn shard(&self, id: &Id) -> Option<MutexGuard<'_, FxHashMap<u64, StoredSpan>>> {
+        let shard = &self.foreign[(id.into_u64() >> Token::THREAD_SHIFT) as usize % SHARDS];
+        (id.into_u64() & Token::FRESH.get() == 0).then(|| locked(&shard.0))
+    }
+
+    fn with_stored<R>(&self, id: &Id, read: impl FnOnce(&mut StoredSpan) -> R) -> Option<R> {
+        self.shard(id)?.get_mut(&id.into_u64()).map(read)
+    }
+
+    #[inline(never)]
+    fn store(&self, attributes: &Attributes) -> Option<Id> {
+        let metadata = attributes.metadata();
+        let id = Id::from_non_zero_u64(NonZeroU64::new(fresh_token().get() & !Token::FRESH.get())?);
+        let stored =
+            StoredSpan { span: Arc::new(ForeignSpan::new(attributes)?), metadata, handles: 1 };
+        self.shard(&id)?.insert(id.into_u64(), stored);
+        Some(id)
+    }
+
+    #[inline(never)]
+    fn visit(&self, id: &Id, visit: &dyn Fn(Option<&ForeignSpan>, &Id)) {
+        visit(self.with_stored(id, |stored| stored.span.clone()).as_deref(), id);
+    }
+
+    /// Gives the span back if this was its last handle.
+    fn release(&self, id: &Id) -> Option<StoredSpan> {
+        let mut shard = self.shard(id)?;
+        let stored = shard.get_mut(&id.into_u64())?;
+        stored.handles -= 1;
+        if stored.handles == 0 { shard.remove(&id.into_u64()) } else { None }
+    }
+}
+
+impl Subscriber for StandaloneSubscriber {
+    fn enabled(&self, metadata: &Metadata<'_>) -> bool {
+        metadata.is_span()
+    }
+
+    fn new_span(&self, attributes: &Attributes<'_>) -> Id {
+        let stored = if handshake::accept(attributes) { None } else { self.store(attributes) };
+        stored.unwrap_or_else(|| Id::from_non_zero_u64(fresh_token()))
+    }
+
+    fn enter(&self, id: &Id) {
+        if !handshake::is_handled(id) {
+            self.visit(id, &foreign::enter);
+        }
+    }
+
+    fn exit(&self, id: &Id) {
+        if !handshake::is_handled(id) {
+            self.visit(id, &foreign::exit);
+        }
+    }
+
+    fn clone_span(&self, id: &Id) -> Id {
+        self.with_stored(id, |stored| stored.handles += 1);
+        id.clone()
+    }
+
+    fn try_close(&self, id: Id) -> bool {
+        self.release(&id).is_some()
+    }
+
+    fn current_span(&self) -> Current {
+        let Some(Token(token)) = with_writer(|writer| writer?.innermost_token()) else {
+            return Current::none();
+        };
+        let id = Id::from_non_zero_u64(token);
+        let own = if operation::is_watched(Token(token)) { &ANY_OPERATION } else { &ANY_REGION };
+        let metadata = self.with_stored(&id, |stored| stored.metadata).unwrap_or(&own.metadata);
+        Current::new(id, metadata)
+    }
+
+    fn record(&self, id: &Id, values: &Record<'_>) {
+        if !handshake::is_handled(id)
+            && let Some(fields) = foreign::fields_in(values)
+        {
+            self.visit(id, &|span, id| foreign::record(span, id, fields));
+        }
+    }
+
+    fn record_follows_from(&self, _: &Id, _: &Id) {}
+
+    fn event(&self, _: &Event<'_>) {}
+}

@@ -1,0 +1,60 @@
+//! What the process knows of its one run, apart from the measurements.
+
+use std::sync::{LazyLock, Mutex, MutexGuard, OnceLock};
+
+use mpiscope_core::{
+    profile::{Notes, Rank, RunInfo},
+    recorder,
+};
+
+use super::settings::Settings;
+use crate::sys::{locked, starvation::Starvation};
+
+#[derive(Debug)]
+pub struct Session {
+    pub settings: Settings,
+    /// Whether this process has asked for a profile.
+    pub is_wanted: bool,
+    pub rank: Rank,
+    pub world_size: u32,
+    /// Whether another job started this one, and so shares its settings.
+    pub is_spawned: bool,
+    pub run: RunInfo,
+    /// Their ranks are filled in with a profile, as a rank learns its own only in `MPI_Init`.
+    pub notes: Notes,
+    pub starvation: Option<Starvation>,
+}
+
+static SESSION: LazyLock<Mutex<Session>> = LazyLock::new(|| {
+    Mutex::new(Session {
+        settings: Settings::from_environment(),
+        is_wanted: false,
+        rank: Rank(0),
+        world_size: 1,
+        is_spawned: false,
+        run: RunInfo::default(),
+        notes: Notes::default(),
+        starvation: None,
+    })
+});
+
+/// Why we are about to abort the job. It is outside the lock, which the dying thread may hold.
+pub static ABORT_CAUSE: OnceLock<String> = OnceLock::new();
+
+/// Never hold this across a call to MPI or to the user's code.
+pub fn lock() -> MutexGuard<'static, Session> {
+    locked(&SESSION)
+}
+
+impl Session {
+    /// Starts the wall time, with the caller as the main thread.
+    pub fn start_run(&mut self) {
+        self.starvation = Starvation::from_now();
+        recorder::start_run();
+    }
+
+    /// Adds a warning to the report.
+    pub fn warn(&mut self, text: &str) {
+        self.notes.warn(self.rank, text);
+    }
+}

@@ -1,0 +1,99 @@
+//! What can be chosen, and which values are valid.
+
+use std::{ffi::OsString, path::PathBuf, time::Duration};
+
+use mpiscope_analysis::report::Format;
+use serde::{Deserialize, Serialize};
+
+use super::functions::Functions;
+
+/// Whether and how to profile: `MPISCOPE`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Mode {
+    /// Record, and reduce over all ranks at `MPI_Finalize`.
+    #[default]
+    On,
+    /// Record and write nothing.
+    Off,
+    /// Never communicate: each rank saves a file of its own. For jobs in which only some programs
+    /// carry the profiler.
+    Local,
+}
+
+/// Where the report goes: `MPISCOPE_REPORT`.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Report {
+    /// As text, to standard error.
+    #[default]
+    Stderr,
+    /// As text, to standard output.
+    Stdout,
+    /// Nowhere. The profile is still saved.
+    None,
+    /// To a file whose name ends in `.txt`, `.json` or `.csv`.
+    File(PathBuf),
+}
+
+/// A [`Report`] that has been checked. Paths are absolute, as the program may change its folder.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Destination {
+    #[default]
+    Stderr,
+    Stdout,
+    None,
+    File(OsString, Format),
+}
+
+/// What one source has chosen.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Choices {
+    pub mode: Option<Mode>,
+    pub level: Option<u8>,
+    pub sync: Option<bool>,
+    pub report: Option<Destination>,
+    pub directory: Option<Option<OsString>>,
+    pub checkpoint: Option<Option<Duration>>,
+    pub finalize_patience: Option<Duration>,
+    pub functions: Option<Functions>,
+    /// Warnings about values that were left out.
+    pub complaints: Vec<String>,
+}
+
+pub fn absolute(path: PathBuf) -> OsString {
+    std::path::absolute(&path).unwrap_or(path).into()
+}
+
+pub const LEVELS: &str = "0, 1, 2 or 3";
+
+pub const REPORTS: &str = "stderr, stdout, none, or a file ending in .txt, .json or .csv";
+
+pub const INTERVALS: &str = "a time of at least 1ms, such as 500ms or 30s";
+
+pub fn checked_level(level: u8) -> Option<u8> {
+    (level <= 3).then_some(level)
+}
+
+pub fn checked_interval(interval: Duration) -> Option<Duration> {
+    // A century stands in for anything longer, which could overflow a deadline.
+    const CENTURY: Duration = Duration::from_secs(100 * 365 * 86_400);
+    (interval >= Duration::from_millis(1)).then_some(interval.min(CENTURY))
+}
+
+pub fn checked_report(report: Report) -> Option<Destination> {
+    Some(match report {
+        Report::Stderr => Destination::Stderr,
+        Report::Stdout => Destination::Stdout,
+        Report::None => Destination::None,
+        Report::File(path) => {
+            let format = match path.extension()?.to_ascii_lowercase().to_str()? {
+                "txt" => Format::Text,
+                "json" => Format::Json,
+                "csv" => Format::Csv,
+                _ => return None,
+            };
+            Destination::File(absolute(path), format)
+        }
+    })
+}

@@ -1,0 +1,123 @@
+//! Reads the `MPISCOPE*` variables. A bad value gets one warning, and counts as not set.
+
+use std::{ffi::OsString, time::Duration};
+
+use super::{
+    choices::{
+        Choices, INTERVALS, LEVELS, Mode, REPORTS, Report, absolute, checked_interval,
+        checked_level, checked_report,
+    },
+    functions::Functions,
+};
+
+struct Reader<F> {
+    variable: F,
+    complaints: Vec<String>,
+}
+
+impl<F: Fn(&str) -> Option<OsString>> Reader<F> {
+    /// `parse` gets the value trimmed and in lower case, and as it is.
+    fn read<T>(
+        &mut self,
+        name: &str,
+        parse: impl FnOnce(&str, OsString) -> Result<T, String>,
+    ) -> Option<T> {
+        let value = (self.variable)(name).filter(|value| !value.is_empty())?;
+        let text = value.to_string_lossy().into_owned();
+        let complain = |fault| self.complaints.push(format!("{name}={text:?} is ignored: {fault}"));
+        parse(&text.trim().to_lowercase(), value).map_err(complain).ok()
+    }
+}
+
+fn expected(values: &str) -> String {
+    format!("expected {values}")
+}
+
+fn switch(word: &str) -> Option<bool> {
+    match word {
+        "on" | "1" | "true" | "yes" => Some(true),
+        "off" | "0" | "false" | "no" => Some(false),
+        _ => None,
+    }
+}
+
+fn interval(word: &str) -> Result<Duration, String> {
+    humantime::parse_duration(word)
+        .ok()
+        .and_then(checked_interval)
+        .ok_or_else(|| expected(INTERVALS))
+}
+
+pub(super) fn read(variable: impl Fn(&str) -> Option<OsString>) -> Choices {
+    let mut reader = Reader { variable, complaints: Vec::new() };
+    Choices {
+        mode: reader.read("MPISCOPE", |word, _| match (word, switch(word)) {
+            ("local", _) => Ok(Mode::Local),
+            (_, Some(on)) => Ok(if on { Mode::On } else { Mode::Off }),
+            _ => Err(expected("on, off or local")),
+        }),
+        level: reader.read("MPISCOPE_LEVEL", |word, _| {
+            word.parse().ok().and_then(checked_level).ok_or_else(|| expected(LEVELS))
+        }),
+        sync: reader
+            .read("MPISCOPE_SYNC", |word, _| switch(word).ok_or_else(|| expected("on or off"))),
+        report: reader.read("MPISCOPE_REPORT", |word, path| {
+            let report = match word {
+                "stderr" => Report::Stderr,
+                "stdout" => Report::Stdout,
+                "none" => Report::None,
+                _ => Report::File(path.into()),
+            };
+            checked_report(report).ok_or_else(|| expected(REPORTS))
+        }),
+        directory: reader
+            .read("MPISCOPE_DIR", |word, path| Ok((word != "none").then(|| absolute(path.into())))),
+        checkpoint: reader.read("MPISCOPE_CHECKPOINT", |word, _| match word {
+            "never" | "none" | "off" => Ok(None),
+            _ => interval(word).map(Some),
+        }),
+        finalize_patience: reader.read("MPISCOPE_FINALIZE_WAIT", |word, _| interval(word)),
+        functions: reader
+            .read("MPISCOPE_FUNCTIONS", |_, list| Functions::parse(&list.to_string_lossy())),
+        complaints: reader.complaints,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn choices(name: &str, value: &str) -> Choices {
+        read(|asked| (asked == name).then(|| value.into()))
+    }
+
+    #[test]
+    fn each_bad_value_gets_one_warning_that_names_it() {
+        for (name, value) in [
+            ("MPISCOPE", "maybe"),
+            ("MPISCOPE_LEVEL", "4"),
+            ("MPISCOPE_LEVEL", "-1"),
+            ("MPISCOPE_SYNC", "barrier"),
+            ("MPISCOPE_REPORT", "report.xml"),
+            ("MPISCOPE_CHECKPOINT", "30"),
+            ("MPISCOPE_CHECKPOINT", "0s"),
+            ("MPISCOPE_FINALIZE_WAIT", "soon"),
+            ("MPISCOPE_FUNCTIONS", "MPI_Sned"),
+        ] {
+            let [complaint] = &choices(name, value).complaints[..] else {
+                panic!("{name}={value}")
+            };
+            assert!(complaint.starts_with(&format!("{name}={value:?} is ignored")), "{complaint}");
+        }
+    }
+
+    #[test]
+    fn case_and_spaces_do_not_matter() {
+        assert_eq!(choices("MPISCOPE", " OFF ").mode, Some(Mode::Off));
+        assert_eq!(choices("MPISCOPE_DIR", "None").directory, Some(None));
+        assert_eq!(
+            choices("MPISCOPE_CHECKPOINT", "500ms").checkpoint,
+            Some(Some(Duration::from_millis(500)))
+        );
+    }
+}

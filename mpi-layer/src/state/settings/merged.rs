@@ -1,0 +1,126 @@
+//! The environment's and the program's choices, and the value that holds.
+
+use std::{ffi::OsString, path::PathBuf, time::Duration};
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    choices::{Choices, Destination, Mode, absolute},
+    environment,
+    functions::Functions,
+};
+
+const DEFAULT_DIRECTORY: &str = "mpiscope-out";
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Settings {
+    environment: Choices,
+    program: Choices,
+    default_directory: OsString,
+}
+
+impl Settings {
+    pub fn from_environment() -> Self {
+        Self {
+            environment: environment::read(|name| std::env::var_os(name)),
+            program: Choices::default(),
+            default_directory: absolute(DEFAULT_DIRECTORY.into()),
+        }
+    }
+
+    fn chosen<'a, T: 'a>(&'a self, setting: impl Fn(&'a Choices) -> Option<T>) -> Option<T> {
+        setting(&self.environment).or_else(|| setting(&self.program))
+    }
+
+    pub fn mode(&self) -> Mode {
+        if cfg!(feature = "off") {
+            Mode::Off
+        } else {
+            self.chosen(|choices| choices.mode).unwrap_or_default()
+        }
+    }
+
+    pub fn level(&self) -> u8 {
+        if self.mode() == Mode::Off { 0 } else { self.chosen(|choices| choices.level).unwrap_or(1) }
+    }
+
+    #[cfg(feature = "mpi")]
+    pub fn sync(&self) -> bool {
+        self.mode() == Mode::On && self.chosen(|choices| choices.sync).unwrap_or(false)
+    }
+
+    pub fn report(&self) -> Destination {
+        self.chosen(|choices| choices.report.clone()).unwrap_or_default()
+    }
+
+    pub fn directory(&self) -> Option<PathBuf> {
+        let chosen = self.chosen(|choices| choices.directory.as_ref().map(Option::as_ref));
+        chosen.unwrap_or(Some(&self.default_directory)).map(PathBuf::from)
+    }
+
+    pub fn checkpoint(&self) -> Option<Duration> {
+        self.chosen(|choices| choices.checkpoint).flatten()
+    }
+
+    /// How long a rank waits for the others in `MPI_Finalize` before it says so.
+    #[cfg(feature = "mpi")]
+    pub fn finalize_patience(&self) -> Duration {
+        self.chosen(|choices| choices.finalize_patience).unwrap_or(Duration::from_secs(30))
+    }
+
+    pub fn functions(&self) -> Functions {
+        self.chosen(|choices| choices.functions.clone()).unwrap_or_default()
+    }
+
+    pub fn complaints(&self) -> impl Iterator<Item = &String> {
+        self.environment.complaints.iter().chain(&self.program.complaints)
+    }
+
+    /// Adds a builder's choices. Once the ranks have agreed, nothing that decides about a
+    /// collective may change.
+    pub fn choose(&mut self, mut new: Choices, is_agreed: bool) {
+        let old = std::mem::take(&mut self.program);
+        new.complaints.extend(old.complaints);
+        if is_agreed {
+            let mode = self.environment.mode.or(old.mode).unwrap_or_default();
+            let mut refuse = |setting: &str, differs: bool| {
+                if differs {
+                    new.complaints.push(format!(
+                        "the builder's `{setting}` is ignored, as the ranks agreed on theirs in MPI_Init; \
+                         call `init()` or `layer()` before MPI starts"
+                    ));
+                }
+            };
+            let environment = &self.environment;
+            refuse(
+                "mode",
+                environment.mode.is_none() && new.mode.take().is_some_and(|new| new != mode),
+            );
+            if mode != Mode::Local {
+                let level = new.level.take();
+                refuse(
+                    "level",
+                    environment.level.is_none()
+                        && level.is_some_and(|new| new != old.level.unwrap_or(1)),
+                );
+                let sync = new.sync.take();
+                refuse(
+                    "sync",
+                    environment.sync.is_none()
+                        && sync.is_some_and(|new| new != old.sync.unwrap_or(false)),
+                );
+            }
+        }
+        self.program = Choices {
+            mode: new.mode.or(old.mode),
+            level: new.level.or(old.level),
+            sync: new.sync.or(old.sync),
+            report: new.report.or(old.report),
+            directory: new.directory.or(old.directory),
+            checkpoint: new.checkpoint.or(old.checkpoint),
+            finalize_patience: new.finalize_patience.or(old.finalize_patience),
+            functions: new.functions.or(old.functions),
+            complaints: new.complaints,
+        };
+    }
+}

@@ -1,0 +1,10 @@
+//! Settings: from the environment, else from the program, else the default.
+
+pub mod choices;
+mod environment;
+mod functions;
+mod merged;
+
+pub use choices::{Destination, Mode, Report};
+pub use functions::Functions;
+pub use merged::Settings;

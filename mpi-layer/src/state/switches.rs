@@ -1,0 +1,83 @@
+//! The settings that hot paths read, each in one atomic.
+
+use std::sync::atomic::{AtomicBool, AtomicI8, AtomicU8, Ordering::Relaxed};
+
+use mpiscope_core::function::MpiFunction;
+
+use super::settings::Settings;
+
+const UNREAD: i8 = -1;
+
+static LEVEL: AtomicI8 = AtomicI8::new(UNREAD);
+
+/// Whether regions of this level are on.
+#[inline(always)]
+pub fn is_on(level: u8) -> bool {
+    if cfg!(feature = "off") {
+        return false;
+    }
+    let highest = LEVEL.load(Relaxed);
+    level as i8 <= highest || (highest == UNREAD && level as i8 <= read_level())
+}
+
+/// For a region that runs before anything else has read the settings.
+#[cold]
+fn read_level() -> i8 {
+    // Reading them allocates, and the allocator may itself be annotated.
+    if LEVEL.compare_exchange(UNREAD, 1, Relaxed, Relaxed).is_ok() {
+        let level = Settings::from_environment().level() as i8;
+        let _ = LEVEL.compare_exchange(1, level, Relaxed, Relaxed);
+    }
+    LEVEL.load(Relaxed)
+}
+
+pub fn set_level(level: u8) {
+    LEVEL.store(level as i8, Relaxed);
+}
+
+/// Something that the settings turn on for MPI calls. It holds only in `Phase::Parallel`.
+#[derive(Clone, Copy, Debug)]
+#[cfg_attr(not(feature = "mpi"), allow(dead_code))]
+pub enum Switch {
+    /// Take the barrier before each timed phase. The ranks have agreed on this, and on the next.
+    PhaseBarriers = 1,
+    /// Take a barrier before each blocking collective.
+    Synchronise = 2,
+    /// Show what each open call waits for, as checkpoints hold that.
+    DescribeCalls = 4,
+}
+
+static SWITCHES: AtomicU8 = AtomicU8::new(0);
+
+impl Switch {
+    #[inline(always)]
+    pub fn is_on(self) -> bool {
+        SWITCHES.load(Relaxed) & self as u8 != 0
+    }
+
+    pub fn set(self, on: bool) {
+        match on {
+            true => SWITCHES.fetch_or(self as u8, Relaxed),
+            false => SWITCHES.fetch_and(!(self as u8), Relaxed),
+        };
+    }
+}
+
+static IS_TIMED: [AtomicBool; MpiFunction::ALL.len()] =
+    [const { AtomicBool::new(false) }; MpiFunction::ALL.len()];
+
+#[cfg(intercepts)]
+#[inline(always)]
+pub fn is_timed(function: MpiFunction) -> bool {
+    IS_TIMED[usize::from(function.id())].load(Relaxed)
+}
+
+/// Sets those that each rank decides on its own.
+pub fn follow(settings: &Settings) {
+    set_level(settings.level());
+    Switch::DescribeCalls.set(settings.checkpoint().is_some());
+    let functions = settings.functions();
+    for (is_timed, &function) in IS_TIMED.iter().zip(MpiFunction::ALL) {
+        is_timed.store(functions.contains(function), Relaxed);
+    }
+}

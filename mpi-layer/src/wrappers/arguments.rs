@@ -1,0 +1,173 @@
+//! A call's arguments, grouped. Making a group reads nothing; its methods may.
+
+use std::ffi::c_int;
+
+use mpi::ffi::*;
+use mpiscope_core::{profile::Rank, recorder::Awaited};
+
+use super::datatypes;
+use crate::ffi::{communicator, constants};
+
+/// When a call's transfer happens.
+#[derive(Clone, Copy)]
+pub enum TransferMode {
+    Now,
+    Posted(*mut MPI_Request),
+    /// At each `MPI_Start`.
+    Persistent(*mut MPI_Request),
+}
+
+/// A count of some datatype.
+#[derive(Clone, Copy)]
+pub struct TypedCount {
+    count: i64,
+    datatype: MPI_Datatype,
+}
+
+#[inline(always)]
+pub fn data(count: impl Into<i64>, datatype: MPI_Datatype) -> TypedCount {
+    TypedCount { count: count.into(), datatype }
+}
+
+pub fn no_data() -> TypedCount {
+    data(0, constants::byte())
+}
+
+impl TypedCount {
+    #[allow(dead_code, reason = "only partitioned calls use it, which not every MPI has")]
+    pub fn times(self, factor: c_int) -> Self {
+        Self { count: self.count.saturating_mul(factor.into()), ..self }
+    }
+
+    /// With `MPI_NO_OP`, the origin buffer is ignored.
+    pub fn unless_no_op(self, op: MPI_Op) -> Self {
+        if op == constants::no_op() { no_data() } else { self }
+    }
+
+    /// # Safety
+    /// A call has just accepted these as significant arguments.
+    #[inline(always)]
+    pub unsafe fn bytes(self) -> u64 {
+        // With a count of 0 the type may be `MPI_DATATYPE_NULL`, and sizing that aborts the job.
+        if self.count <= 0 {
+            return 0;
+        }
+        // SAFETY: the datatype is valid.
+        (self.count as u64).saturating_mul(unsafe { datatypes::size(self.datatype) })
+    }
+}
+
+/// An array of counts, of either width.
+#[derive(Clone, Copy)]
+pub enum Counts {
+    Int(*const c_int),
+    Large(*const MPI_Count),
+}
+
+impl From<*mut c_int> for Counts {
+    fn from(counts: *mut c_int) -> Self {
+        Self::Int(counts)
+    }
+}
+
+impl From<*mut MPI_Count> for Counts {
+    fn from(counts: *mut MPI_Count) -> Self {
+        Self::Large(counts)
+    }
+}
+
+/// A collective's buffer, with one block for each peer.
+#[derive(Clone, Copy)]
+pub enum Blocks {
+    Each(TypedCount),
+    Varying(Counts, MPI_Datatype),
+    Typed(Counts, *const MPI_Datatype),
+}
+
+pub fn each(count: impl Into<i64>, datatype: MPI_Datatype) -> Blocks {
+    Blocks::Each(data(count, datatype))
+}
+
+pub fn varying(counts: impl Into<Counts>, datatype: MPI_Datatype) -> Blocks {
+    Blocks::Varying(counts.into(), datatype)
+}
+
+pub fn typed(counts: impl Into<Counts>, datatypes: *const MPI_Datatype) -> Blocks {
+    Blocks::Typed(counts.into(), datatypes)
+}
+
+impl Blocks {
+    /// The bytes of the blocks with these indices.
+    ///
+    /// # Safety
+    /// A call has just accepted these as significant arguments, with at least that many blocks.
+    pub unsafe fn bytes(self, indices: impl Iterator<Item = c_int>) -> u64 {
+        // SAFETY: the indices are within the arrays, and the datatypes are valid where counts aren't 0.
+        unsafe {
+            let count = |counts, index: c_int| match counts {
+                Counts::Int(counts) => i64::from(*counts.add(index as usize)),
+                Counts::Large(counts) => *counts.add(index as usize),
+            };
+            match self {
+                Self::Each(block) => TypedCount {
+                    count: block.count.saturating_mul(indices.count() as i64),
+                    ..block
+                }
+                .bytes(),
+                Self::Varying(counts, datatype) => data(
+                    indices.map(|index| count(counts, index)).fold(0, i64::saturating_add),
+                    datatype,
+                )
+                .bytes(),
+                Self::Typed(counts, datatypes) => indices
+                    .map(|index| (count(counts, index), index as usize))
+                    .filter(|&(count, _)| count > 0)
+                    .map(|(count, index)| data(count, *datatypes.add(index)).bytes())
+                    .fold(0, u64::saturating_add),
+            }
+        }
+    }
+}
+
+/// The other end of a point-to-point call.
+#[derive(Clone, Copy)]
+pub struct Endpoint {
+    pub rank: c_int,
+    pub tag: c_int,
+    pub comm: MPI_Comm,
+}
+
+#[inline(always)]
+pub fn to(rank: c_int, tag: c_int, comm: MPI_Comm) -> Endpoint {
+    Endpoint { rank, tag, comm }
+}
+
+pub use to as from;
+
+impl Endpoint {
+    #[inline(always)]
+    pub fn is_nobody(self) -> bool {
+        self.rank == constants::proc_null()
+    }
+
+    /// `None` for a wildcard, and for a process of another job.
+    ///
+    /// # Safety
+    /// A call has just accepted this endpoint.
+    #[inline(always)]
+    pub unsafe fn world_rank(self) -> Option<Rank> {
+        // SAFETY: passed on from the caller.
+        unsafe { communicator::world_rank(self.comm, self.rank) }
+    }
+
+    /// Safe before the call, as it asks MPI nothing.
+    pub fn awaited(self) -> Awaited {
+        let comm = communicator::find(self.comm);
+        Awaited {
+            communicator: comm.as_ref().map(|comm| comm.id),
+            peer: comm.and_then(|comm| comm.world_rank(self.rank)),
+            tag: (self.tag != constants::any_tag()).then_some(self.tag),
+            sequence: None,
+        }
+    }
+}

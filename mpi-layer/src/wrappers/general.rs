@@ -1,0 +1,208 @@
+//! Records any call under any settings. One copy of each shape serves all its functions.
+
+use std::ffi::c_int;
+
+use mpi::ffi::MPI_Status;
+use mpiscope_core::{
+    function::{MpiFunction, Role},
+    recorder::{self, Awaited, Writer, with_writer_if},
+};
+
+use super::{
+    booking::{BytesOwner, TrafficBooker},
+    call::{TimedCall, Wrapper},
+    timer::CallTimer,
+    traced::TracedCall,
+};
+use crate::{
+    spans::operation,
+    state::{
+        phase::Phase,
+        switches::{Switch, is_timed},
+    },
+};
+
+#[derive(Clone, Copy)]
+pub struct GeneralWrapper<'a> {
+    function: MpiFunction,
+    /// The caller's status argument, if the shape reads one.
+    status: *mut MPI_Status,
+    forward: &'a dyn Fn(*mut MPI_Status) -> c_int,
+}
+
+impl<'a> GeneralWrapper<'a> {
+    #[inline(always)]
+    pub fn new(
+        function: MpiFunction,
+        status: *mut MPI_Status,
+        forward: &'a dyn Fn(*mut MPI_Status) -> c_int,
+    ) -> Self {
+        Self { function, status, forward }
+    }
+}
+
+impl Wrapper for GeneralWrapper<'_> {
+    type TimedCall<'a> = GeneralCall<'a>;
+
+    #[inline(always)]
+    fn intercept(self, record: impl FnOnce(&mut GeneralCall) -> c_int) -> c_int {
+        outermost(self.function, |call| match call {
+            Some(call) => record(call),
+            None => self.forward_with(self.status),
+        })
+    }
+
+    #[inline(always)]
+    fn forward_with(self, statuses: *mut MPI_Status) -> c_int {
+        (self.forward)(statuses)
+    }
+}
+
+/// For a function that has nothing to book but its time.
+#[inline(never)]
+pub fn timed<R>(function: MpiFunction, forward: &dyn Fn() -> R) -> R {
+    // Trivial queries come here, and call nothing else that we wrap.
+    if !is_timed(function) && function.role() == Role::Trivial {
+        return forward();
+    }
+    outermost(function, |call| match call {
+        Some(call) => call.time(|| None, forward),
+        None => forward(),
+    })
+}
+
+/// Gives `record` a call unless we are off, or MPI itself is the caller, as in MPI-IO.
+#[inline(always)]
+fn outermost<R>(function: MpiFunction, record: impl FnOnce(Option<&mut GeneralCall>) -> R) -> R {
+    with_writer_if(Phase::Parallel.is_current(), |writer| {
+        let mut call = writer.and_then(|writer| GeneralCall::new(writer, function));
+        let result = record(call.as_mut());
+        GeneralCall::finish(call);
+        result
+    })
+}
+
+pub struct GeneralCall<'a> {
+    /// Dropped before the timer, as another layer may call MPI from its callback.
+    span: Option<Box<TracedCall>>,
+    timer: CallTimer<'a>,
+    function: MpiFunction,
+    /// Known once the call has been timed, as is `ns`.
+    owner: BytesOwner,
+    ns: Option<u64>,
+}
+
+/// Where a call's time goes.
+#[derive(Clone, Copy)]
+enum Timing {
+    Own,
+    /// The operation around it holds its time.
+    WithinOperation,
+    LeftOut,
+}
+
+impl TimedCall for GeneralCall<'_> {
+    #[inline(always)]
+    fn time<R>(
+        &mut self,
+        awaited: impl FnOnce() -> Option<Awaited>,
+        forward: impl FnOnce() -> R,
+    ) -> R {
+        let is_watched = self.is_described() || self.timer.writer.watchers.get() > 0;
+        let timing = self.start(if is_watched { awaited() } else { None });
+        let result = forward();
+        self.stop(timing);
+        result
+    }
+
+    #[inline(always)]
+    fn booker(&mut self) -> TrafficBooker<'_> {
+        TrafficBooker {
+            writer: self.timer.writer,
+            owner: self.owner,
+            span: self.span.as_deref_mut(),
+        }
+    }
+
+    #[inline(never)]
+    fn book_timing(&self, size: u64) {
+        match (self.owner, self.ns) {
+            (BytesOwner::Path(counters), Some(ns)) if self.function.role().can_idle() => {
+                counters.add_timing(size, ns)
+            }
+            (BytesOwner::Path(_), None) => {
+                _ = operation::update(|operation| operation.inner.own_size += size)
+            }
+            _ => {}
+        }
+    }
+
+    #[inline(always)]
+    fn is_described(&self) -> bool {
+        Switch::DescribeCalls.is_on()
+    }
+}
+
+impl<'a> GeneralCall<'a> {
+    #[inline(always)]
+    fn new(writer: &'a Writer, function: MpiFunction) -> Option<Self> {
+        let timer = (!writer.in_library.get()).then(|| CallTimer::enter_library(writer))?;
+        Some(Self { span: None, timer, function, owner: BytesOwner::Nobody, ns: None })
+    }
+
+    #[inline(never)]
+    fn start(&mut self, awaited: Option<Awaited>) -> Timing {
+        let writer = self.timer.writer;
+        if writer.watchers.get() > 0 {
+            self.span = TracedCall::start(self.function, awaited);
+        }
+        let timing = match is_timed(self.function).then(|| writer.counters_for(self.function)) {
+            _ if writer.path().within_mpi => Timing::WithinOperation,
+            Some(Some(counters)) => {
+                self.timer.start(counters);
+                Timing::Own
+            }
+            _ => Timing::LeftOut,
+        };
+        if let Some(awaited) = awaited {
+            writer.set_awaited(awaited);
+        }
+        timing
+    }
+
+    #[inline(never)]
+    fn stop(&mut self, timing: Timing) {
+        match timing {
+            Timing::Own => {
+                if let Some(ended) = self.timer.stop() {
+                    (self.owner, self.ns) = (BytesOwner::Path(ended.counters), Some(ended.ns));
+                }
+            }
+            Timing::WithinOperation => self.join_operation(),
+            Timing::LeftOut => {}
+        }
+    }
+
+    #[cold]
+    fn join_operation(&mut self) {
+        let owner = operation::update(|operation| {
+            if operation.function != self.function {
+                return Some(BytesOwner::Operation);
+            }
+            operation.inner.called_itself = true;
+            let counters = self.timer.writer.counters(operation.path)?;
+            counters.note_bytes_known();
+            Some(BytesOwner::Path(counters))
+        });
+        self.owner =
+            owner.flatten().filter(|_| !recorder::is_paused()).unwrap_or(BytesOwner::Nobody);
+    }
+
+    #[inline(never)]
+    fn finish(call: Option<Self>) {
+        if let Some(Self { span, timer, .. }) = call {
+            drop(span);
+            timer.leave_library();
+        }
+    }
+}

@@ -1,0 +1,29 @@
+//! The wrappers of all other MPI functions. They feed the recorder directly, so no log filter can
+//! lose a call, and none pays for a subscriber.
+//!
+//! Arguments are inspected only after a call has succeeded, and only where the standard says that
+//! they are significant: the others may be null or garbage.
+
+mod arguments;
+mod booking;
+mod call;
+mod datatypes;
+mod general;
+mod generated;
+mod payload;
+mod quick;
+mod requests;
+mod scratch;
+mod shapes;
+mod status;
+mod timer;
+mod traced;
+
+pub use generated::ADDRESSES;
+
+/// Called once MPI is running.
+pub fn start() {
+    datatypes::keep_common_sizes();
+    requests::start();
+    status::check_layout();
+}

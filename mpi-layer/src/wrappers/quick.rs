@@ -1,0 +1,125 @@
+//! Records the usual call: timed, outside any operation, and watched by no checkpoint or span.
+//! That is decided for each call, from the state of its own thread.
+//!
+//! Each function that the table marks `quick` has its shape compiled into its wrapper with these
+//! facts as constants, so that arguments and state stay in registers.
+
+use std::ffi::{c_int, c_void};
+
+use mpi::ffi::MPI_Status;
+use mpiscope_core::{
+    function::MpiFunction,
+    recorder::{Awaited, Counters, EndedCall, Writer, with_leased_writer},
+};
+
+use super::{
+    booking::{BytesOwner, TrafficBooker},
+    call::{TimedCall, Wrapper},
+    timer::CallTimer,
+};
+use crate::{
+    ffi::next::NextDefinition,
+    state::{
+        phase::Phase,
+        switches::{Switch, is_timed},
+    },
+};
+
+/// Gives `record` the call and the next definition's address. `None` leaves it to the general way.
+#[inline(always)]
+pub fn attempt(
+    function: MpiFunction,
+    next: &NextDefinition,
+    record: impl FnOnce(QuickWrapper<()>, *mut c_void) -> c_int,
+) -> Option<c_int> {
+    with_leased_writer(
+        #[inline(always)]
+        |writer| {
+            let is_watched = Switch::DescribeCalls.is_on() || writer.watchers.get() > 0;
+            if !Phase::Parallel.is_current()
+                || !is_timed(function)
+                || is_watched
+                || writer.in_library.get()
+            {
+                return None;
+            }
+            let (counters, next) = (writer.counters_for(function)?, next.known()?);
+            Some(record(QuickWrapper { writer, function, counters, forward: () }, next))
+        },
+    )?
+}
+
+#[derive(Clone, Copy)]
+pub struct QuickWrapper<'a, F> {
+    writer: &'a Writer,
+    function: MpiFunction,
+    counters: &'static Counters,
+    forward: F,
+}
+
+impl<'a> QuickWrapper<'a, ()> {
+    #[inline(always)]
+    pub fn around<F: Fn(*mut MPI_Status) -> c_int>(self, forward: F) -> QuickWrapper<'a, F> {
+        QuickWrapper {
+            writer: self.writer,
+            function: self.function,
+            counters: self.counters,
+            forward,
+        }
+    }
+}
+
+impl<F: Fn(*mut MPI_Status) -> c_int + Copy> Wrapper for QuickWrapper<'_, F> {
+    type TimedCall<'a> = QuickCall<'a>;
+
+    #[inline(always)]
+    fn intercept(self, record: impl FnOnce(&mut QuickCall) -> c_int) -> c_int {
+        let Self { writer, function, counters, .. } = self;
+        let timer = CallTimer::enter_library(writer);
+        let mut call = QuickCall { timer, function, counters, ended: None };
+        let code = record(&mut call);
+        call.timer.leave_library();
+        code
+    }
+
+    #[inline(always)]
+    fn forward_with(self, statuses: *mut MPI_Status) -> c_int {
+        (self.forward)(statuses)
+    }
+}
+
+pub struct QuickCall<'a> {
+    timer: CallTimer<'a>,
+    function: MpiFunction,
+    counters: &'static Counters,
+    /// `None` if it lay within a pause.
+    ended: Option<EndedCall>,
+}
+
+impl TimedCall for QuickCall<'_> {
+    #[inline(always)]
+    fn time<R>(&mut self, _: impl FnOnce() -> Option<Awaited>, forward: impl FnOnce() -> R) -> R {
+        self.timer.start(self.counters);
+        let result = forward();
+        self.ended = self.timer.stop();
+        result
+    }
+
+    #[inline(always)]
+    fn booker(&mut self) -> TrafficBooker<'_> {
+        let owner = self.ended.map_or(BytesOwner::Nobody, |ended| BytesOwner::Path(ended.counters));
+        TrafficBooker { writer: self.timer.writer, owner, span: None }
+    }
+
+    #[inline(always)]
+    fn book_timing(&self, size: u64) {
+        if let Some(ended) = self.ended.filter(|_| self.function.role().can_idle()) {
+            ended.counters.add_timing(size, ended.ns);
+        }
+    }
+
+    #[inline(always)]
+    fn is_described(&self) -> bool {
+        false
+    }
+}

@@ -1,0 +1,235 @@
+//! What each live request stands for, so that its bytes go to the call that started it.
+//!
+//! MPI frees a handle inside the call that completes it, so under `MPI_THREAD_MULTIPLE` another
+//! thread may get the same handle before we hear of that. Entries are therefore numbered, and a
+//! completing call takes the newest that was made before it began.
+
+use std::{
+    collections::VecDeque,
+    ffi::c_int,
+    sync::{
+        Mutex,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
+};
+
+use mpi::ffi::{MPI_Request, PMPI_Query_thread};
+use mpiscope_core::{
+    profile::{Bytes, Rank},
+    recorder::Awaited,
+};
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use super::booking::DeferredOwner;
+use crate::{
+    ffi::{
+        communicator::CommunicatorRef,
+        constants,
+        handles::{Handle, HandleKey},
+    },
+    sys::locked,
+};
+
+/// From `Receive` on, bytes are booked when the request completes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum TransferKind {
+    Nothing,
+    Send,
+    /// Known in advance, and no point-to-point message.
+    Payload,
+    /// The status tells how much has come.
+    Receive,
+    /// A receive whose size is known in advance.
+    SizedReceive,
+    FileRead,
+}
+
+/// What a request does. Sizes are taken when it is made, as its datatype may be freed.
+///
+/// Not an enum with fields: that is copied through memory, which costs as much as the timing.
+#[derive(Clone, Copy, Debug)]
+pub struct Transfer {
+    pub kind: TransferKind,
+    /// `None` also for a process outside the world.
+    pub peer: Option<Rank>,
+    /// As far as they are known.
+    pub bytes: Bytes,
+}
+
+impl Transfer {
+    #[inline(always)]
+    pub const fn new(kind: TransferKind, bytes: Bytes) -> Self {
+        Self { kind, peer: None, bytes }
+    }
+
+    #[inline(always)]
+    pub const fn nothing() -> Self {
+        Self::new(TransferKind::Nothing, Bytes::NONE)
+    }
+
+    pub fn is_receive(&self) -> bool {
+        matches!(self.kind, TransferKind::Receive | TransferKind::SizedReceive)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Request {
+    pub transfer: Transfer,
+    /// False for a persistent request between its uses.
+    pub is_active: bool,
+    /// The call that started it.
+    pub starter: Option<DeferredOwner>,
+    /// Set if the status will name the sender, as a rank of this communicator.
+    pub wildcard: Option<CommunicatorRef>,
+    /// Kept only for checkpoints.
+    pub awaited: Option<Box<Awaited>>,
+}
+
+impl Request {
+    /// The world rank that a completed receive was from, given its status's source.
+    #[inline(always)]
+    pub fn sender(&self, source: c_int) -> Option<Rank> {
+        match &self.wildcard {
+            Some(comm) => comm.world_rank(source),
+            None => self.transfer.peer,
+        }
+    }
+}
+
+/// A moment in the sequence of entries.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct EntryNumber(u64);
+
+static ENTRIES_MADE: AtomicU64 = AtomicU64::new(0);
+
+impl EntryNumber {
+    #[inline(always)]
+    pub fn now() -> Self {
+        Self(ENTRIES_MADE.load(Relaxed))
+    }
+}
+
+const SLOTS: usize = 1024;
+
+struct RequestEntry {
+    handle: HandleKey,
+    stamp: EntryNumber,
+    request: Request,
+}
+
+pub struct RequestTable {
+    /// Each new entry goes here, at a place that its handle picks.
+    slots: [Option<RequestEntry>; SLOTS],
+    /// The entries that newer ones have pushed out, oldest first for each handle.
+    displaced: FxHashMap<HandleKey, VecDeque<RequestEntry>>,
+    has_concurrent_calls: bool,
+    /// The communicator of each message that a matched probe has taken.
+    pub messages: FxHashMap<HandleKey, CommunicatorRef>,
+    /// The call that began each file's split collective read.
+    pub split_reads: FxHashMap<HandleKey, Option<DeferredOwner>>,
+}
+
+/// Locked at every thread level: a program that overlaps its calls without leave, and gets away
+/// with it, must not come to harm here.
+static TABLE: Mutex<RequestTable> = Mutex::new(RequestTable {
+    slots: [const { None }; SLOTS],
+    displaced: FxHashMap::with_hasher(FxBuildHasher),
+    has_concurrent_calls: false,
+    messages: FxHashMap::with_hasher(FxBuildHasher),
+    split_reads: FxHashMap::with_hasher(FxBuildHasher),
+});
+
+/// `change` must not block, or come back here.
+#[inline(always)]
+pub fn with_table<R>(change: impl FnOnce(&mut RequestTable) -> R) -> R {
+    change(&mut locked(&TABLE))
+}
+
+pub fn start() {
+    let mut level = 0;
+    // SAFETY: MPI is running, and the pointer is to a live local.
+    unsafe { PMPI_Query_thread(&mut level) };
+    with_table(|table| table.has_concurrent_calls = level == constants::thread_multiple());
+}
+
+impl RequestTable {
+    #[inline(always)]
+    fn slot(&mut self, handle: HandleKey) -> &mut Option<RequestEntry> {
+        &mut self.slots[handle.spread(SLOTS.ilog2())]
+    }
+
+    #[inline(always)]
+    pub fn insert(&mut self, handle: MPI_Request, request: impl FnOnce() -> Request) {
+        // The lock makes this the only writer.
+        let (handle, stamp) = (handle.key(), EntryNumber(EntryNumber::now().0 + 1));
+        ENTRIES_MADE.store(stamp.0, Relaxed);
+        if self.slot(handle).is_some() {
+            self.displace(handle);
+        }
+        // Made last, so that it is written straight into the slot, which is now empty.
+        let entry = RequestEntry { handle, stamp, request: request() };
+        // Forgetting the `None` spares a test for something to drop.
+        std::mem::forget(self.slot(handle).replace(entry));
+    }
+
+    #[cold]
+    fn displace(&mut self, by: HandleKey) {
+        // Requests that end behind our back, through `PMPI_*`, must not pile up.
+        const MOST_FOR_ONE_HANDLE: usize = 1024;
+        let Some(entry) = self.slot(by).take() else { return };
+        // With one call at a time, a handle that comes again is done with, or is the one that a
+        // library gives to all requests that were complete at once.
+        if entry.handle == by && !self.has_concurrent_calls {
+            return;
+        }
+        let older = self.displaced.entry(entry.handle).or_default();
+        if older.len() == if self.has_concurrent_calls { MOST_FOR_ONE_HANDLE } else { 1 } {
+            older.pop_front();
+        }
+        older.push_back(entry);
+    }
+
+    /// A request that the caller still holds.
+    pub fn get_mut(&mut self, handle: MPI_Request) -> Option<&mut Request> {
+        let handle = handle.key();
+        let newest = self.slots[handle.spread(SLOTS.ilog2())]
+            .as_mut()
+            .filter(|entry| entry.handle == handle);
+        Some(&mut newest.or_else(|| self.displaced.get_mut(&handle)?.back_mut())?.request)
+    }
+
+    /// Takes out what `handle` meant at `stamp`, after a last look at it.
+    #[inline(always)]
+    #[expect(clippy::manual_map)]
+    pub fn remove<R>(
+        &mut self,
+        handle: MPI_Request,
+        stamp: EntryNumber,
+        look: impl FnOnce(&Request) -> R,
+    ) -> Option<R> {
+        let handle = handle.key();
+        let slot = self.slot(handle);
+        match slot {
+            Some(entry) if entry.handle == handle && entry.stamp <= stamp => {
+                let seen = look(&entry.request);
+                *slot = None;
+                Some(seen)
+            }
+            _ => match self.remove_displaced(handle, stamp) {
+                // Not `map`, which may stay a call and so keep what `look` uses out of registers.
+                Some(request) => Some(look(&request)),
+                None => None,
+            },
+        }
+    }
+
+    #[cold]
+    fn remove_displaced(&mut self, handle: HandleKey, stamp: EntryNumber) -> Option<Request> {
+        let older = self.displaced.get_mut(&handle)?;
+        let entry = older.remove(older.iter().rposition(|entry| entry.stamp <= stamp)?)?;
+        if older.is_empty() {
+            self.displaced.remove(&handle);
+        }
+        Some(entry.request)
+    }
+}

@@ -1,0 +1,55 @@
+//! Scratch space for a call's handles or statuses.
+
+use std::mem::MaybeUninit;
+
+/// Enough for a 3-D halo exchange with all 26 neighbours, without allocating.
+const FEW: usize = 52;
+
+/// Filled where it stands, whereas a `SmallVec` is copied whole out of its constructor.
+pub struct ScratchArray<T> {
+    few: [MaybeUninit<T>; FEW],
+    many: Option<Box<[MaybeUninit<T>]>>,
+}
+
+impl<T: Copy> ScratchArray<T> {
+    #[inline(always)]
+    pub fn new() -> Self {
+        Self { few: [const { MaybeUninit::uninit() }; FEW], many: None }
+    }
+
+    /// For MPI to write to. What it leaves unset stays zero.
+    #[inline(always)]
+    pub fn zeroed(&mut self, length: usize) -> *mut T {
+        const FEWEST: usize = 4;
+        let first = self.reserve(length);
+        // SAFETY: there is room for `length` values, and always for the fewest. A fixed number of
+        // them takes no call to `memset`.
+        unsafe {
+            first.write_bytes(0, FEWEST);
+            if length > FEWEST {
+                first.add(FEWEST).write_bytes(0, length - FEWEST);
+            }
+        }
+        first
+    }
+
+    #[inline(always)]
+    fn reserve(&mut self, length: usize) -> *mut T {
+        #[cold]
+        fn allocate<T>(many: &mut Option<Box<[MaybeUninit<T>]>>, length: usize) -> *mut T {
+            many.insert(Box::new_uninit_slice(length)).as_mut_ptr().cast()
+        }
+        if length > FEW { allocate(&mut self.many, length) } else { self.few.as_mut_ptr().cast() }
+    }
+
+    #[inline(always)]
+    pub fn copy(&mut self, values: &[T]) -> &mut [T] {
+        let first = self.reserve(values.len());
+        // SAFETY: there is room for all values, and each is written before the slice is made.
+        // The writes are volatile so that they don't turn into a call to `memcpy`.
+        unsafe {
+            (0..values.len()).for_each(|index| first.add(index).write_volatile(values[index]));
+            std::slice::from_raw_parts_mut(first, values.len())
+        }
+    }
+}

@@ -1,0 +1,340 @@
+//! The calls that start, complete and free requests.
+
+use std::{ffi::c_int, ptr, slice};
+
+use mpi::ffi::{MPI_Request, MPI_Status, PMPI_Error_class};
+use mpiscope_core::{profile::Bytes, recorder::Awaited};
+
+use super::begin::book_start;
+use crate::{
+    ffi::constants::{self, SUCCESS},
+    wrappers::{
+        booking::TrafficBooker,
+        call::{TimedCall, Wrapper},
+        requests::{EntryNumber, Request, RequestTable, Transfer, TransferKind, with_table},
+        scratch::ScratchArray,
+        status::arrived,
+    },
+};
+
+/// How a call tells which of its requests have completed.
+#[derive(Clone, Copy)]
+pub enum CompletionReport {
+    /// The only one, if the flag, where there is one, is set.
+    One(Option<*mut c_int>),
+    /// All, likewise.
+    All(Option<*mut c_int>),
+    /// The one with this index.
+    Any(*mut c_int),
+    /// This many, with these indices; their statuses come in the same order.
+    Several(*mut c_int, *mut c_int),
+}
+
+/// The requests that a call has completed, in the order of their statuses.
+#[derive(Clone, Copy)]
+struct CompletedRequests {
+    count: usize,
+    /// Null if they are the first `count`.
+    indices: *const c_int,
+}
+
+impl CompletionReport {
+    /// # Safety
+    /// The call has set its flag, index or count.
+    #[inline(always)]
+    unsafe fn done(self, all: usize) -> CompletedRequests {
+        // SAFETY: passed on from the caller.
+        let (count, indices) = unsafe {
+            match self {
+                Self::One(flag) | Self::All(flag) => {
+                    (if flag.is_none_or(|flag| *flag != 0) { all } else { 0 }, ptr::null_mut())
+                }
+                Self::Any(index) => (usize::from(*index >= 0), index),
+                Self::Several(count, indices) => ((*count).max(0) as usize, indices),
+            }
+        };
+        CompletedRequests { count, indices }
+    }
+}
+
+impl CompletedRequests {
+    /// Each one's index among the requests, and its status.
+    ///
+    /// # Safety
+    /// The call has written `count` indices and statuses.
+    #[inline(always)]
+    unsafe fn each<'a>(
+        self,
+        statuses: *const MPI_Status,
+    ) -> impl Iterator<Item = (usize, &'a MPI_Status)> {
+        // SAFETY: passed on from the caller.
+        (0..self.count).map(move |at| unsafe {
+            let index = if self.indices.is_null() { at } else { *self.indices.add(at) as usize };
+            (index, &*statuses.add(at))
+        })
+    }
+}
+
+/// # Safety
+/// `requests` is null or points to `count` handles.
+#[inline(always)]
+unsafe fn handles<'a>(count: c_int, requests: *mut MPI_Request) -> &'a [MPI_Request] {
+    if count <= 0 || requests.is_null() {
+        return &[];
+    }
+    // SAFETY: passed on from the caller.
+    unsafe { slice::from_raw_parts(requests, count as usize) }
+}
+
+/// What a wait is for: its first receive, or else its first request that has a partner.
+fn awaited_among(handles: &[MPI_Request]) -> Option<Awaited> {
+    let first = |table: &mut RequestTable, is_wanted: fn(&Transfer) -> bool| {
+        handles.iter().find_map(|&handle| {
+            let request = table
+                .get_mut(handle)
+                .filter(|request| request.is_active && is_wanted(&request.transfer))?;
+            request.awaited.as_deref().copied()
+        })
+    };
+    with_table(|table| first(table, Transfer::is_receive).or_else(|| first(table, |_| true)))
+}
+
+/// All that the point-to-point and collective requests of one call have moved.
+#[derive(Clone, Copy, Default)]
+struct MovedData {
+    bytes: Bytes,
+    requests: usize,
+}
+
+impl MovedData {
+    #[inline(always)]
+    fn add(&mut self, Self { bytes, requests }: Self) {
+        self.bytes.incoming = self.bytes.incoming.wrapping_add(bytes.incoming);
+        self.bytes.outgoing = self.bytes.outgoing.wrapping_add(bytes.outgoing);
+        self.requests += requests;
+    }
+
+    /// Books what a completed request has brought.
+    #[inline(always)]
+    fn book(&mut self, booker: &mut TrafficBooker, request: &Request, status: &MPI_Status) {
+        let Transfer { kind, mut bytes, .. } = request.transfer;
+        if !request.is_active || kind == TransferKind::Nothing {
+            return;
+        }
+        if kind >= TransferKind::Receive {
+            if kind != TransferKind::SizedReceive {
+                let arrived = arrived(status);
+                if arrived.was_cancelled && kind == TransferKind::Receive {
+                    return;
+                }
+                bytes.incoming = arrived.bytes;
+            }
+            booker.received_for(request.starter, request.sender(status.MPI_SOURCE), bytes.incoming);
+            if kind == TransferKind::FileRead {
+                return;
+            }
+        }
+        self.add(Self { bytes, requests: 1 });
+    }
+
+    /// Ends a request that has completed. Its handle is now null, unless it is persistent.
+    #[inline(always)]
+    fn end(
+        &mut self,
+        booker: &mut TrafficBooker,
+        table: &mut RequestTable,
+        (before, after): (MPI_Request, MPI_Request),
+        stamp: EntryNumber,
+        status: &MPI_Status,
+    ) {
+        if after != constants::request_null() {
+            self.add(end_and_keep(booker.lend(), table, before, status));
+        } else if before != after {
+            table.remove(
+                before,
+                stamp,
+                #[inline(always)]
+                |request| self.book(booker, request, status),
+            );
+        }
+    }
+}
+
+#[inline(never)]
+fn end_and_keep(
+    mut booker: TrafficBooker,
+    table: &mut RequestTable,
+    handle: MPI_Request,
+    status: &MPI_Status,
+) -> MovedData {
+    let mut moved = MovedData::default();
+    if let Some(request) = table.get_mut(handle) {
+        // An empty status means that the receive was inactive after all: its last use had failed.
+        if request.transfer.kind != TransferKind::Receive
+            || status.MPI_SOURCE != constants::any_source()
+        {
+            moved.book(&mut booker, request, status);
+        }
+        request.is_active = false;
+    }
+    moved
+}
+
+#[inline]
+pub unsafe fn complete(
+    wrapper: impl Wrapper,
+    count: c_int,
+    requests: *mut MPI_Request,
+    completed: CompletionReport,
+    statuses: *mut MPI_Status,
+) -> c_int {
+    // SAFETY: the handles and statuses are the caller's, and are read as far as the call set them.
+    wrapper.intercept(|call| unsafe {
+        // The call nulls the handles.
+        let (mut before, mut own_statuses) = (ScratchArray::new(), ScratchArray::new());
+        let before = before.copy(handles(count, requests));
+        let (ignored, needed) = match completed {
+            CompletionReport::One(_) | CompletionReport::Any(_) => (constants::status_ignore(), 1),
+            CompletionReport::All(_) | CompletionReport::Several(..) => {
+                (constants::statuses_ignore(), before.len())
+            }
+        };
+        let statuses = if statuses == ignored { own_statuses.zeroed(needed) } else { statuses };
+
+        let stamp = EntryNumber::now();
+        let code = call.time(|| awaited_among(before), || wrapper.forward_with(statuses));
+
+        let mut moved = MovedData::default();
+        if code != SUCCESS {
+            let done = done_despite(code, completed, before.len());
+            let after = handles(count, requests);
+            moved = end_some(call.booker(), (before, after), stamp, done, statuses);
+        } else if let done @ CompletedRequests { count: 1.., .. } = completed.done(before.len()) {
+            let mut booker = call.booker();
+            with_table(
+                #[inline(always)]
+                |table| {
+                    for (index, status) in done.each(statuses) {
+                        let Some(&handle) = before.get(index) else { break };
+                        let handles = (handle, *requests.add(index));
+                        moved.end(&mut booker, table, handles, stamp, status);
+                    }
+                },
+            );
+        }
+        if moved.requests > 0 {
+            call.book_timing(moved.bytes.larger());
+        }
+        code
+    })
+}
+
+/// The statuses that a call which failed has set all the same.
+///
+/// # Safety
+/// `code` and `completed` are that call's.
+#[cold]
+unsafe fn done_despite(code: c_int, completed: CompletionReport, all: usize) -> CompletedRequests {
+    let mut class = 0;
+    // SAFETY: the code is one that MPI returned, and the pointer is to a live local.
+    unsafe { PMPI_Error_class(code, &mut class) };
+    let is_partial = class == constants::error_in_status();
+    match completed {
+        CompletionReport::All(_) if is_partial => {
+            CompletedRequests { count: all, indices: ptr::null() }
+        }
+        // SAFETY: with this error, the count is set.
+        CompletionReport::Several(..) if is_partial => unsafe { completed.done(all) },
+        _ => CompletedRequests { count: 0, indices: ptr::null() },
+    }
+}
+
+/// After a call that failed: books the requests that succeeded, and forgets those that are gone.
+///
+/// # Safety
+/// The call has written what `done` says.
+#[cold]
+unsafe fn end_some(
+    mut booker: TrafficBooker,
+    (before, after): (&mut [MPI_Request], &[MPI_Request]),
+    stamp: EntryNumber,
+    done: CompletedRequests,
+    statuses: *const MPI_Status,
+) -> MovedData {
+    with_table(|table| {
+        let mut moved = MovedData::default();
+        // SAFETY: passed on from the caller.
+        for (index, status) in unsafe { done.each(statuses) } {
+            if let Some((before, &after)) = before.get_mut(index).zip(after.get(index))
+                && *before != constants::request_null()
+                && status.MPI_ERROR == SUCCESS
+            {
+                moved.end(&mut booker, table, (*before, after), stamp, status);
+                *before = after;
+            }
+        }
+        for (&handle, _) in before.iter().zip(after).filter(|(before, after)| before != after) {
+            table.remove(handle, stamp, |_| ());
+        }
+        moved
+    })
+}
+
+/// `MPI_Request_get_status` completes a request without freeing it.
+pub unsafe fn inspect_request(
+    wrapper: impl Wrapper,
+    handle: MPI_Request,
+    done: *mut c_int,
+    status: *mut MPI_Status,
+) -> c_int {
+    // SAFETY: the status is the caller's, and the flag is read only after success.
+    wrapper.intercept(|call| unsafe {
+        let (code, status) = call.time(|| None, || wrapper.forward_for_status(status));
+        if let Some(status) = status.filter(|_| *done != 0) {
+            with_table(|table| end_and_keep(call.booker(), table, handle, &status));
+        }
+        code
+    })
+}
+
+pub unsafe fn free_request(wrapper: impl Wrapper, request: *mut MPI_Request) -> c_int {
+    wrapper.intercept(|call| {
+        // SAFETY: the handle is the caller's.
+        let (handle, stamp) = (unsafe { request.as_ref() }.copied(), EntryNumber::now());
+        let code = call.time(|| None, || wrapper.forward());
+        if let Some(handle) = handle.filter(|_| code == SUCCESS) {
+            with_table(|table| table.remove(handle, stamp, |_| ()));
+        }
+        code
+    })
+}
+
+pub unsafe fn start(wrapper: impl Wrapper, count: c_int, requests: *mut MPI_Request) -> c_int {
+    wrapper.intercept(|call| {
+        let mut before = ScratchArray::new();
+        // SAFETY: the handles are the caller's.
+        let before = before.copy(unsafe { handles(count, requests) });
+        let stamp = EntryNumber::now();
+        let code = call.time(|| None, || wrapper.forward());
+        if code != SUCCESS {
+            return code;
+        }
+        // SAFETY: as above.
+        let (after, mut booker) = (unsafe { handles(count, requests) }, call.booker());
+        with_table(|table| {
+            for (&old, &handle) in before.iter().zip(after) {
+                // Open MPI swaps in a new request if a buffered send is still using the old one.
+                if old != handle
+                    && let Some(request) = table.remove(old, stamp, Request::clone)
+                {
+                    table.insert(handle, || request);
+                }
+                if let Some(request) = table.get_mut(handle) {
+                    (request.is_active, request.starter) = (true, booker.defer());
+                    book_start(&mut booker, request.transfer);
+                }
+            }
+        });
+        code
+    })
+}

@@ -1,0 +1,14 @@
+//! How each shape of call is recorded. The last column of core's function table calls these.
+//!
+//! # Safety
+//! All take the arguments of the call that they wrap, valid as far as MPI requires.
+
+#![allow(dead_code, reason = "some shapes serve only functions that not every MPI has")]
+
+mod begin;
+mod collective;
+mod completion;
+mod other;
+mod point_to_point;
+
+pub use self::{collective::*, completion::*, other::*, point_to_point::*};

@@ -1,0 +1,293 @@
+//! Sends, receives and probes.
+
+use std::ffi::c_int;
+
+use mpi::ffi::{MPI_Message, MPI_Request, MPI_Status};
+use mpiscope_core::profile::{Bytes, Rank};
+
+use super::begin::{begin, book_start};
+use crate::{
+    ffi::{
+        communicator::{self, CommunicatorRef},
+        constants::{self, SUCCESS},
+        handles::Handle,
+    },
+    wrappers::{
+        arguments::{Endpoint, TransferMode, TypedCount},
+        call::{TimedCall, Wrapper},
+        requests::{Transfer, TransferKind, with_table},
+        status::arrived,
+    },
+};
+
+/// # Safety
+/// A call has just accepted these arguments.
+#[inline(always)]
+unsafe fn sending(data: TypedCount, to: Endpoint) -> Transfer {
+    if to.is_nobody() {
+        return Transfer::nothing();
+    }
+    // SAFETY: passed on from the caller.
+    let (peer, bytes) = unsafe { (to.world_rank(), data.bytes()) };
+    Transfer { kind: TransferKind::Send, peer, bytes: Bytes::outgoing(bytes) }
+}
+
+/// Keeps a receive for the call that completes it. `size` is what will come, if that is known.
+///
+/// # Safety
+/// A call has just accepted this endpoint, and the request in `mode` is that call's.
+#[inline(always)]
+unsafe fn begin_receive(
+    call: &mut impl TimedCall,
+    from: Endpoint,
+    size: Option<u64>,
+    also_sent: u64,
+    mode: TransferMode,
+) {
+    let is_wildcard = size.is_none() && from.rank == constants::any_source();
+    // SAFETY: passed on from the caller.
+    unsafe {
+        let transfer = match from.is_nobody() {
+            true => Transfer::nothing(),
+            false => Transfer {
+                kind: if size.is_some() {
+                    TransferKind::SizedReceive
+                } else {
+                    TransferKind::Receive
+                },
+                peer: from.world_rank(),
+                bytes: Bytes { incoming: size.unwrap_or(0), outgoing: also_sent },
+            },
+        };
+        let wildcard = || if is_wildcard { communicator::inspect(from.comm) } else { None };
+        begin(call, transfer, mode, wildcard, || Some(from.awaited()));
+    }
+}
+
+/// Books what a blocking receive got, and returns its size. `None` if it was from nobody.
+#[inline(always)]
+fn book_arrival(
+    call: &mut impl TimedCall,
+    status: &MPI_Status,
+    world_rank: impl FnOnce(c_int) -> Option<Rank>,
+) -> Option<u64> {
+    if status.MPI_SOURCE == constants::proc_null() {
+        return None;
+    }
+    let (from, bytes) = (world_rank(status.MPI_SOURCE), arrived(status).bytes);
+    let mut booker = call.booker();
+    booker.note_match(from, status.MPI_TAG);
+    booker.received(from, bytes);
+    Some(bytes)
+}
+
+/// The same for a receive that names its communicator.
+///
+/// # Safety
+/// The call has just accepted this endpoint, and filled in the status.
+#[inline(always)]
+unsafe fn book_arrival_from(
+    call: &mut impl TimedCall,
+    status: &MPI_Status,
+    from: Endpoint,
+) -> Option<u64> {
+    if from.is_nobody() {
+        return None;
+    }
+    // SAFETY: passed on from the caller.
+    book_arrival(call, status, |rank| unsafe { Endpoint { rank, ..from }.world_rank() })
+}
+
+#[inline]
+pub unsafe fn send(
+    wrapper: impl Wrapper,
+    data: TypedCount,
+    to: Endpoint,
+    mode: TransferMode,
+) -> c_int {
+    wrapper.intercept(|call| {
+        let code = call.time(|| Some(to.awaited()), || wrapper.forward());
+        if code == SUCCESS {
+            // SAFETY: the call has succeeded.
+            unsafe { begin(call, sending(data, to), mode, || None, || Some(to.awaited())) };
+        }
+        code
+    })
+}
+
+#[inline]
+pub unsafe fn receive(wrapper: impl Wrapper, from: Endpoint, status: *mut MPI_Status) -> c_int {
+    // SAFETY: the status is the caller's, and the communicator is inspected only after success.
+    wrapper.intercept(|call| unsafe {
+        let (code, status) =
+            call.time(|| Some(from.awaited()), || wrapper.forward_for_status(status));
+        if let Some(status) = status
+            && let Some(bytes) = book_arrival_from(call, &status, from)
+        {
+            call.book_timing(bytes);
+        }
+        code
+    })
+}
+
+/// `size` is given for a partitioned transfer, whose two sides must agree on it.
+#[inline]
+pub unsafe fn post_receive(
+    wrapper: impl Wrapper,
+    from: Endpoint,
+    size: Option<TypedCount>,
+    mode: TransferMode,
+) -> c_int {
+    wrapper.intercept(|call| {
+        let code = call.time(|| Some(from.awaited()), || wrapper.forward());
+        if code == SUCCESS {
+            // SAFETY: the call has succeeded.
+            unsafe { begin_receive(call, from, size.map(|size| size.bytes()), 0, mode) };
+        }
+        code
+    })
+}
+
+#[inline(always)]
+fn sent_bytes(transfer: &Transfer) -> Option<u64> {
+    (transfer.kind == TransferKind::Send).then_some(transfer.bytes.outgoing)
+}
+
+#[inline]
+pub unsafe fn send_receive(
+    wrapper: impl Wrapper,
+    data: TypedCount,
+    to: Endpoint,
+    from: Endpoint,
+    status: *mut MPI_Status,
+) -> c_int {
+    let awaited = || Some(if from.is_nobody() { to } else { from }.awaited());
+    // SAFETY: the status is the caller's, and the rest is inspected only after success.
+    wrapper.intercept(|call| unsafe {
+        let (code, status) = call.time(awaited, || wrapper.forward_for_status(status));
+        if let Some(status) = status {
+            let sent = sending(data, to);
+            book_start(&mut call.booker(), sent);
+            let received = book_arrival_from(call, &status, from);
+            if let Some(size) = sent_bytes(&sent).max(received) {
+                call.book_timing(size);
+            }
+        }
+        code
+    })
+}
+
+pub unsafe fn post_send_receive(
+    wrapper: impl Wrapper,
+    data: TypedCount,
+    to: Endpoint,
+    room: TypedCount,
+    from: Endpoint,
+    request: *mut MPI_Request,
+) -> c_int {
+    // SAFETY: the arguments are inspected only after success.
+    wrapper.intercept(|call| unsafe {
+        let code = call.time(|| Some(from.awaited()), || wrapper.forward());
+        if code == SUCCESS {
+            let sent = sending(data, to);
+            book_start(&mut call.booker(), sent);
+            // MPICH leaves this request's status as some earlier request had it.
+            let size = (constants::is_mpich() != 0 && !from.is_nobody()).then(|| room.bytes());
+            let also_sent = sent_bytes(&sent).unwrap_or(0);
+            begin_receive(call, from, size, also_sent, TransferMode::Posted(request));
+        }
+        code
+    })
+}
+
+/// A poll has nothing to book but its time.
+#[inline]
+pub unsafe fn poll(wrapper: impl Wrapper) -> c_int {
+    wrapper.intercept(|call| call.time(|| None, || wrapper.forward()))
+}
+
+#[inline]
+pub unsafe fn probe(wrapper: impl Wrapper, from: Endpoint) -> c_int {
+    wrapper.intercept(|call| {
+        let code = call.time(|| Some(from.awaited()), || wrapper.forward());
+        if code == SUCCESS && !from.is_nobody() {
+            call.book_timing(0);
+        }
+        code
+    })
+}
+
+/// `found` is the flag of `MPI_Improbe`.
+#[inline]
+pub unsafe fn matched_probe(
+    wrapper: impl Wrapper,
+    from: Endpoint,
+    found: Option<*mut c_int>,
+    message: *mut MPI_Message,
+) -> c_int {
+    // SAFETY: the flag, message and communicator are read only after success.
+    wrapper.intercept(|call| unsafe {
+        let code = call.time(|| Some(from.awaited()), || wrapper.forward());
+        if code == SUCCESS && !from.is_nobody() && found.is_none_or(|found| *found != 0) {
+            call.book_timing(0);
+            if let Some(comm) = communicator::inspect(from.comm) {
+                with_table(|table| table.messages.insert((*message).key(), comm));
+            }
+        }
+        code
+    })
+}
+
+/// Taken before the receive, which nulls the handle and frees it for reuse.
+///
+/// # Safety
+/// `message` is null or valid.
+unsafe fn take_message(message: *mut MPI_Message) -> Option<CommunicatorRef> {
+    // SAFETY: passed on from the caller.
+    let message = unsafe { message.as_ref() }?.key();
+    with_table(|table| table.messages.remove(&message))
+}
+
+#[inline]
+pub unsafe fn matched_receive(
+    wrapper: impl Wrapper,
+    message: *mut MPI_Message,
+    status: *mut MPI_Status,
+) -> c_int {
+    // SAFETY: the message and the status are the caller's.
+    wrapper.intercept(|call| unsafe {
+        let comm = take_message(message);
+        let (code, status) = call.time(|| None, || wrapper.forward_for_status(status));
+        if let Some(status) = status
+            && let Some(bytes) = book_arrival(call, &status, |rank| comm?.world_rank(rank))
+        {
+            call.book_timing(bytes);
+        }
+        code
+    })
+}
+
+pub unsafe fn post_matched_receive(
+    wrapper: impl Wrapper,
+    message: *mut MPI_Message,
+    request: *mut MPI_Request,
+) -> c_int {
+    // SAFETY: the message is the caller's, and the request is read only after success.
+    wrapper.intercept(|call| unsafe {
+        // `MPI_MESSAGE_NO_PROC` has no entry.
+        let wildcard = take_message(message);
+        let code = call.time(|| None, || wrapper.forward());
+        if code == SUCCESS {
+            let kind =
+                if wildcard.is_some() { TransferKind::Receive } else { TransferKind::Nothing };
+            begin(
+                call,
+                Transfer::new(kind, Bytes::NONE),
+                TransferMode::Posted(request),
+                || wildcard,
+                || None,
+            );
+        }
+        code
+    })
+}

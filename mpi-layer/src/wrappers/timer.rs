@@ -1,0 +1,59 @@
+//! One call into the MPI library: where it starts, and the one place where it ends.
+
+use std::mem;
+
+use mpiscope_core::recorder::{Counters, EndedCall, Token, Writer};
+
+/// While it lives, the thread is inside MPI, and MPI's own calls of `MPI_*` pass unrecorded.
+pub struct CallTimer<'a> {
+    pub writer: &'a Writer,
+    token: Token,
+}
+
+impl<'a> CallTimer<'a> {
+    #[inline(always)]
+    pub fn enter_library(writer: &'a Writer) -> Self {
+        writer.in_library.set(true);
+        Self { writer, token: writer.fresh_token() }
+    }
+
+    #[inline(always)]
+    pub fn start(&self, counters: &'static Counters) {
+        self.writer.enter_child(counters, self.token);
+    }
+
+    /// `None` if it was not started, or lay within a pause.
+    #[inline(always)]
+    pub fn stop(&self) -> Option<EndedCall> {
+        end_call(self.writer, self.token)
+    }
+
+    /// For a call that has returned, and has been stopped.
+    #[inline(always)]
+    pub fn leave_library(self) {
+        self.writer.in_library.set(false);
+        mem::forget(self);
+    }
+}
+
+#[inline(always)]
+fn end_call(writer: &Writer, token: Token) -> Option<EndedCall> {
+    let ended = writer.exit(token)?;
+    ended.counters.note_bytes_known();
+    Some(ended)
+}
+
+/// Runs if a C++ error handler throws through the call.
+impl Drop for CallTimer<'_> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        // By value, so that the timer itself can stay in registers.
+        #[cold]
+        #[inline(never)]
+        fn abandon(writer: &Writer, token: Token) {
+            end_call(writer, token);
+            writer.in_library.set(false);
+        }
+        abandon(self.writer, self.token);
+    }
+}
