@@ -59,7 +59,7 @@ impl<'a> Row<'a> {
             if rest.contains("status") { ("status", "status") } else { ("null_mut()", "_") };
         let forward = format!("move |{binding}| next({arguments})");
         let recording = match shape {
-            "" => format!("timed({function}, &move || next({arguments}))"),
+            "" => format!("timed({function}, &{forward})"),
             _ => format!("{shape}(GeneralWrapper::new({function}, {status}, &{forward}), {rest}"),
         };
         let mut body =

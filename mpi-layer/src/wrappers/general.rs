@@ -22,12 +22,24 @@ use crate::{
     },
 };
 
+/// The real call, given its status argument. A `dyn Fn` would compile three methods for each of
+/// the hundreds of wrappers.
+pub trait Forward<R> {
+    fn make(&self, status: *mut MPI_Status) -> R;
+}
+
+impl<R, F: Fn(*mut MPI_Status) -> R> Forward<R> for F {
+    fn make(&self, status: *mut MPI_Status) -> R {
+        self(status)
+    }
+}
+
 #[derive(Clone, Copy)]
 pub struct GeneralWrapper<'a> {
     function: MpiFunction,
     /// The caller's status argument, if the shape reads one.
     status: *mut MPI_Status,
-    forward: &'a dyn Fn(*mut MPI_Status) -> c_int,
+    forward: &'a dyn Forward<c_int>,
 }
 
 impl<'a> GeneralWrapper<'a> {
@@ -35,7 +47,7 @@ impl<'a> GeneralWrapper<'a> {
     pub fn new(
         function: MpiFunction,
         status: *mut MPI_Status,
-        forward: &'a dyn Fn(*mut MPI_Status) -> c_int,
+        forward: &'a dyn Forward<c_int>,
     ) -> Self {
         Self { function, status, forward }
     }
@@ -54,13 +66,14 @@ impl Wrapper for GeneralWrapper<'_> {
 
     #[inline(always)]
     fn forward_with(self, statuses: *mut MPI_Status) -> c_int {
-        (self.forward)(statuses)
+        self.forward.make(statuses)
     }
 }
 
 /// For a function that has nothing to book but its time.
 #[inline(never)]
-pub fn timed<R>(function: MpiFunction, forward: &dyn Fn() -> R) -> R {
+pub fn timed<R>(function: MpiFunction, forward: &dyn Forward<R>) -> R {
+    let forward = || forward.make(std::ptr::null_mut());
     // Trivial queries come here, and call nothing else that we wrap.
     if !is_timed(function) && function.role() == Role::Trivial {
         return forward();
