@@ -11,6 +11,7 @@ pub mod function;
 pub mod histogram;
 pub mod label;
 pub mod limits;
+pub mod memory;
 pub mod profile;
 pub mod recorder;
 pub mod reduction;

@@ -101,17 +101,43 @@ pub fn write(path: &Path, profile: &Profile) -> io::Result<()> {
 
 /// Whenever the process dies, `path` holds either what it held before or all of `bytes`.
 pub fn replace_file(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    static WRITES: AtomicU64 = AtomicU64::new(0);
-    let mut draft = path.as_os_str().to_owned();
-    draft.push(format!(".{}-{}.tmp", std::process::id(), WRITES.fetch_add(1, Ordering::Relaxed)));
-    let written = File::create(&draft).and_then(|mut file| {
-        file.write_all(bytes)?;
-        // Network file systems may report a full disk only here.
-        file.sync_data()?;
-        fs::rename(&draft, path)
-    });
-    if written.is_err() {
-        let _ = fs::remove_file(&draft);
+    let draft = Draft::write(path, bytes)?;
+    // Network file systems may report a full disk only here.
+    draft.file.sync_data()?;
+    draft.put_in_place()
+}
+
+/// A whole file under a temporary name. It is removed unless it is put in place.
+#[derive(Debug)]
+pub struct Draft {
+    pub file: File,
+    temporary: PathBuf,
+    target: PathBuf,
+}
+
+impl Draft {
+    pub fn write(target: &Path, bytes: &[u8]) -> io::Result<Self> {
+        static WRITES: AtomicU64 = AtomicU64::new(0);
+        let (mut name, number) =
+            (target.as_os_str().to_owned(), WRITES.fetch_add(1, Ordering::Relaxed));
+        name.push(format!(".{}-{number}.tmp", std::process::id()));
+        let mut draft =
+            Self { file: File::create(&name)?, temporary: name.into(), target: target.into() };
+        draft.file.write_all(bytes)?;
+        Ok(draft)
     }
-    written
+
+    pub fn put_in_place(mut self) -> io::Result<()> {
+        fs::rename(&self.temporary, &self.target)?;
+        self.temporary.clear();
+        Ok(())
+    }
+}
+
+impl Drop for Draft {
+    fn drop(&mut self) {
+        if !self.temporary.as_os_str().is_empty() {
+            let _ = fs::remove_file(&self.temporary);
+        }
+    }
 }

@@ -78,6 +78,7 @@ fn sample_state(rank: Rank, peer: Rank) -> RankState {
         process_id: 1234,
         saved_unix_ms: 1_700_000_000_010,
         checkpoint_ms: Some(500),
+        stall_check_ms: None,
         quiet_ns: 8000,
         threads: vec![ThreadState { number: 0, regions, call: Some(call) }],
         communicators: vec![CommunicatorState {

@@ -14,6 +14,10 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     if INTERCEPTS {
         println!("cargo::rustc-cfg=intercepts");
     }
+    println!("cargo::rustc-check-cfg=cfg(wraps_libc)");
+    if wraps_libc() {
+        println!("cargo::rustc-cfg=wraps_libc");
+    }
     #[cfg(feature = "mpi")]
     {
         let compiler = constants_compiler()?;
@@ -23,6 +27,13 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         }
     }
     Ok(())
+}
+
+/// Whether we can stand in front of the C library's functions, which needs glibc as a shared library.
+fn wraps_libc() -> bool {
+    let target = |part: &str| std::env::var(format!("CARGO_CFG_TARGET_{part}")).unwrap_or_default();
+    let is_glibc = target("OS") == "linux" && target("ENV") == "gnu";
+    is_glibc && !target("FEATURE").contains("crt-static") && !cfg!(feature = "off")
 }
 
 /// Finds MPI the way that mpi-sys does, so that both see the same header.

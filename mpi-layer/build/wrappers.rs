@@ -17,15 +17,17 @@ pub fn write(header: &str) -> Result<(), Box<dyn Error>> {
     let words = header.split(|character: char| !character.is_alphanumeric() && character != '_');
     let declared: HashSet<&str> = words.filter_map(|word| word.strip_prefix("PMPI_")).collect();
 
-    let (mut code, mut addresses) = (String::new(), String::new());
+    let (mut code, mut addresses, mut nexts) = (String::new(), String::new(), String::new());
     for line in table.lines().filter(|line| !line.is_empty() && !line.starts_with('#')) {
         let row = Row::parse(line).ok_or_else(|| format!("malformed row: {line}"))?;
         if declared.contains(row.name) && row.shape != "by hand" {
             code += &row.wrapper();
             write!(addresses, "MPI_{} as *const (), ", row.name)?;
+            write!(nexts, "&NEXT_{}, ", row.name)?;
         }
     }
     writeln!(code, "pub const ADDRESSES: &[*const ()] = &[{addresses}];")?;
+    writeln!(code, "pub static NEXT_DEFINITIONS: &[&NextDefinition] = &[{nexts}];")?;
     Ok(fs::write(Path::new(&env::var("OUT_DIR")?).join("wrappers.rs"), code)?)
 }
 
@@ -62,13 +64,14 @@ impl<'a> Row<'a> {
             "" => format!("timed({function}, &{forward})"),
             _ => format!("{shape}(GeneralWrapper::new({function}, {status}, &{forward}), {rest}"),
         };
-        let mut body =
-            format!("{next} = transmute(NEXT.address(PMPI_{name} as *mut c_void)); {recording}");
+        let mut body = format!(
+            "{next} = transmute(NEXT_{name}.address(PMPI_{name} as *mut c_void)); {recording}"
+        );
         if self.is_quick {
             body = format!(
                 "#[inline(never)]
         unsafe extern \"C-unwind\" fn general{signature} {{ unsafe {{ {body} }} }}
-        let code = quick::attempt({function}, &NEXT, |quick, next| {{
+        let code = quick::attempt({function}, &NEXT_{name}, |quick, next| {{
             {next} = transmute(next);
             {shape}(quick.around({forward}), {rest}
         }});
@@ -77,9 +80,9 @@ impl<'a> Row<'a> {
         }
         // The closure is never called: it makes the compiler hold the row against the header.
         format!(
-            "#[unsafe(no_mangle)]
+            "static NEXT_{name}: NextDefinition = NextDefinition::new(c\"MPI_{name}\");
+            #[unsafe(no_mangle)]
 pub unsafe extern \"C-unwind\" fn MPI_{name}{signature} {{
-    static NEXT: NextDefinition = NextDefinition::new(c\"MPI_{name}\");
     unsafe {{
         let _ = || -> {result} {{ PMPI_{name}({arguments}) }};
         {body}

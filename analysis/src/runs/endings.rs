@@ -7,18 +7,22 @@ use mpiscope_core::profile::{Ending, Profile, RankSet, RankState};
 /// Adds one warning for each way in which ranks ended, other than normally.
 #[inline]
 pub(super) fn describe(profile: &mut Profile) {
-    let mut groups: BTreeMap<Ending, Vec<&RankState>> = BTreeMap::new();
+    let mut groups: BTreeMap<(Ending, &str), Vec<&RankState>> = BTreeMap::new();
     for state in &profile.states {
-        groups.entry(state.ending).or_default().push(state);
+        let is_signal = matches!(state.ending, Ending::Signalled | Ending::Crashed);
+        let signal = if is_signal { &state.detail } else { "" };
+        groups.entry((state.ending, signal)).or_default().push(state);
     }
     let texts: Vec<String> =
-        groups.iter().filter_map(|(&ending, states)| sentence(ending, states)).collect();
+        groups.iter().filter_map(|(&(ending, _), states)| sentence(ending, states)).collect();
     profile.ended_normally &= texts.is_empty();
     texts.into_iter().for_each(|text| profile.warn(text));
 }
 
 #[inline]
 fn sentence(ending: Ending, states: &[&RankState]) -> Option<String> {
+    let ranks: RankSet = states.iter().map(|state| state.rank).collect();
+    let who = format!("{} {ranks}", if states.len() == 1 { "rank" } else { "ranks" });
     let what = match ending {
         Ending::Finished => return None,
         Ending::Checkpoint => "still running at the last checkpoint; figures end there",
@@ -27,8 +31,10 @@ fn sentence(ending: Ending, states: &[&RankState]) -> Option<String> {
         Ending::Abort => "aborted the job",
         Ending::Exit => "exited without MPI_Finalize",
         Ending::Terminated => "stopped by SIGTERM",
+        Ending::Signalled => return Some(format!("{who}: stopped by {}", states[0].detail)),
+        Ending::Crashed => return Some(format!("{who}: crashed with {}", states[0].detail)),
+        Ending::MpiError => "ended by an MPI error",
     };
-    let ranks: RankSet = states.iter().map(|state| state.rank).collect();
     let detail = match states.iter().find(|state| !state.detail.is_empty()) {
         None => String::new(),
         Some(first) if states.iter().all(|state| state.detail == first.detail) => {
@@ -36,5 +42,5 @@ fn sentence(ending: Ending, states: &[&RankState]) -> Option<String> {
         }
         Some(first) => format!(" (rank {}: {})", first.rank, first.detail),
     };
-    Some(format!("{} {ranks}: {what}{detail}", if states.len() == 1 { "rank" } else { "ranks" }))
+    Some(format!("{who}: {what}{detail}"))
 }

@@ -1,9 +1,10 @@
-//! Merges the files that ranks saved on their own, with one of them in memory at a time.
+//! Merges the files that ranks saved on their own, with few of them in memory at a time.
 
 use std::path::{Path, PathBuf};
 
 use mpiscope_core::{
-    profile::Profile,
+    limits::MERGED_BYTES,
+    profile::{MergeError, PathCensus, PathSelection, Profile, RankSet},
     store::{ReadError, ReadFault, read},
 };
 
@@ -26,7 +27,8 @@ pub struct Progress {
 
 /// Merges files of one run, and estimates the idle times that files of single ranks lack.
 ///
-/// An estimate needs the quickest transfers of all ranks, so each file is read twice.
+/// An estimate needs the quickest transfers of all ranks, and the bound on paths needs a count of
+/// them all, so each file is read twice.
 #[inline]
 pub fn merge(
     files: &[PathBuf],
@@ -38,52 +40,97 @@ pub fn merge(
         return Ok(with_idle_times(&TransferBaseline::of(&profile), profile));
     }
     let mut steps = (1..).map(|done| Progress { done, total: 2 * files.len() as u64 });
-    let mut baseline = TransferBaseline::default();
+    let (mut baseline, mut census) = (TransferBaseline::default(), PathCensus::default());
     for (file, step) in files.iter().zip(&mut steps) {
         match read(file) {
-            Ok(profile) => baseline.merge(TransferBaseline::of(&profile)),
+            Ok(profile) => {
+                baseline.merge(TransferBaseline::of(&profile));
+                census.merge(PathCensus::of(&profile));
+            }
             Err(_) if tolerance.unreadable => {}
             Err(error) => return Err(error),
         }
         progress(step);
     }
 
-    let mut merged: Option<(Profile, &Path)> = None;
+    let selection = census.select(MERGED_BYTES);
+    let (mut merged, mut first) = (BalancedMerge::default(), None::<(String, &Path)>);
     let (mut unreadable, mut mixes_runs) = (Vec::new(), false);
     for (file, step) in files.iter().zip(steps) {
         progress(step);
-        let profile = match read(file) {
-            Ok(profile) => with_idle_times(&baseline, profile),
+        let mut profile = match read(file) {
+            Ok(profile) => profile,
             Err(error) if tolerance.unreadable => {
                 unreadable.push(error);
                 continue;
             }
             Err(error) => return Err(error),
         };
-        let Some((all, first)) = &mut merged else {
-            merged = Some((profile, file));
-            continue;
-        };
-        if profile.run.id != all.run.id {
+        let (run_id, first) = first.get_or_insert_with(|| (profile.run.id.clone(), file));
+        if profile.run.id != *run_id {
             mixes_runs = true;
             if !tolerance.other_run_ids {
-                let (id, other_id) = (profile.run.id, all.run.id.clone());
+                let (id, other_id) = (profile.run.id, run_id.clone());
                 let cause = ReadFault::OtherRun { id, other_id, other: first.to_path_buf() };
                 return Err(ReadError::new(file, cause));
             }
         }
-        all.merge(profile).map_err(|error| ReadError::new(file, ReadFault::Merge(error)))?;
+        selection.iter().for_each(|selection| selection.apply(&mut profile));
+        let added = merged.add(with_idle_times(&baseline, profile));
+        added.map_err(|error| ReadError::new(file, ReadFault::Merge(error)))?;
     }
 
-    let Some((mut profile, _)) = merged else {
+    let failed = |error| ReadError::new(Path::new("."), ReadFault::Merge(error));
+    let Some(mut profile) = merged.finish().map_err(failed)? else {
         let nothing = || ReadError::new(Path::new("."), ReadFault::NoProfile);
         return Err(unreadable.into_iter().next().unwrap_or_else(nothing));
     };
     if mixes_runs {
         profile.warn("merged from files with different run IDs".into());
     }
+    if selection.is_some() {
+        profile.warn(PathSelection::WARNING.into());
+    }
     name_unreadable(&mut profile, &unreadable);
     Ok(profile)
+}
+
+/// Merges parts of like size. Adding each file to one sum would walk all its paths each time.
+#[derive(Default)]
+struct BalancedMerge {
+    /// Each with the number of its files, which descends.
+    parts: Vec<(Profile, usize)>,
+    ranks: RankSet,
+}
+
+impl BalancedMerge {
+    #[inline]
+    fn add(&mut self, profile: Profile) -> Result<(), MergeError> {
+        // Checked here, so that an error names the file at fault.
+        if let Some((first, _)) = self.parts.first()
+            && first.world_size != profile.world_size
+        {
+            return Err(MergeError::DifferentWorlds(first.world_size, profile.world_size));
+        }
+        self.ranks = self.ranks.disjoint_union(&profile.ranks).map_err(MergeError::SameRank)?;
+        let mut newest = (profile, 1);
+        while let Some((mut older, files)) = self.parts.pop_if(|(_, files)| *files == newest.1) {
+            older.merge(newest.0)?;
+            newest = (older, 2 * files);
+        }
+        self.parts.push(newest);
+        Ok(())
+    }
+
+    #[inline]
+    fn finish(mut self) -> Result<Option<Profile>, MergeError> {
+        let Some((mut merged, _)) = self.parts.pop() else { return Ok(None) };
+        while let Some((mut older, _)) = self.parts.pop() {
+            older.merge(merged)?;
+            merged = older;
+        }
+        Ok(Some(merged))
+    }
 }
 
 #[inline]

@@ -1,6 +1,7 @@
 //! A profile's figures, ready to show. Serialised, this is the JSON summary.
 
 mod figures;
+mod numbered;
 mod rows;
 mod summarise;
 mod whole;

@@ -87,6 +87,7 @@ fn warnings(profile: &Profile) -> Vec<String> {
     if let Some(crowding) = Crowding::of(profile) {
         warnings.push(crowding.to_string());
     }
+    warnings.extend(super::numbered::warning(profile));
     if !profile.unread_sections.is_empty() {
         let tags: Vec<String> = profile.unread_sections.iter().map(ToString::to_string).collect();
         warnings.push(format!(

@@ -26,7 +26,7 @@ const SCREENFUL: usize = 20;
 #[derive(Debug, clap::Args)]
 #[command(after_help = "\
 Examples:
-  MPISCOPE_CHECKPOINT=10s mpirun -n 64 ./solver &
+  mpirun -n 64 ./solver &
   mpiscope stuck mpiscope-out
   mpiscope stuck mpiscope-out --watch --after 5min")]
 pub struct Args {
@@ -36,7 +36,7 @@ pub struct Args {
     /// Refresh every second until the run has finished
     #[arg(short, long)]
     watch: bool,
-    /// How long a rank must end nothing to count as waiting; never less than two checkpoints
+    /// How long a rank must end nothing to count as waiting; never less than its checkpoints can show
     #[arg(long, value_name = "TIME", default_value = "1s", value_parser = humantime::parse_duration)]
     after: Duration,
     /// List every group of ranks, not only a screenful

@@ -9,14 +9,14 @@ use mpiscope_core::{
 
 use super::{
     cycle,
-    job::{Job, blocking_call, has_died, interval, is_overdue, quiet},
+    job::{Job, blocking_call, interval, is_overdue, quiet},
 };
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Verdict {
     /// Every rank with a file has reached its proper end.
     Finished,
-    /// These ranks panicked, aborted or exited.
+    /// These ranks panicked, crashed, aborted or exited.
     Died(RankSet),
     /// Each of these waits for the next, and the last for the first.
     Deadlock(Vec<Rank>),
@@ -53,18 +53,23 @@ pub fn diagnose(job: &Job, patience: Duration) -> Diagnosis {
     let is_live = |state: &RankState| state.ending != Ending::Finished && !is_silent(state);
     let live = || job.states.iter().filter(|state| is_live(state));
 
-    // Ranks save at different moments. Waits of two intervals or more are sure to overlap.
-    let is_one_moment = live().all(|state| state.ending == Ending::Terminated);
+    // Ranks save at different moments. Waits of two intervals or more are sure to overlap, and so are
+    // those whose end would have been saved by now.
+    let is_one_moment = live().all(|state| state.ending.is_stop());
     let is_quiet = |state: &RankState| {
-        let apart = interval(state).filter(|_| !is_one_moment).unwrap_or_default();
+        let sure = state
+            .stall_check_ms
+            .map(Duration::from_millis)
+            .or(interval(state).map(|every| 2 * every));
+        let sure = sure.filter(|_| !is_one_moment).unwrap_or_default();
         let is_only_save = state.ending == Ending::WaitingInFinalize && interval(state).is_none();
-        is_only_save || quiet(state) >= patience.max(2 * apart)
+        is_only_save || quiet(state) >= patience.max(sure)
     };
     let waiting = live().filter(|state| is_quiet(state));
     let waits: BTreeMap<Rank, &OpenCall> =
         waiting.filter_map(|state| Some((state.rank, blocking_call(state)?))).collect();
 
-    let dead = job.ranks_where(has_died);
+    let dead = job.ranks_where(|state| state.ending.is_death());
     let busy = job.ranks_where(|state| is_live(state) && !is_quiet(state));
     let verdict = if !dead.is_empty() {
         Verdict::Died(dead)

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use mpiscope_core::{
     function::Role,
-    profile::{Ending, OpenCall, Rank, RankSet, RankState},
+    profile::{CommunicatorState, Ending, OpenCall, Rank, RankSet, RankState},
 };
 
 /// What a job's files say.
@@ -24,13 +24,16 @@ impl Job {
         self.states.binary_search_by_key(&rank, |state| state.rank).ok().map(|at| &self.states[at])
     }
 
+    /// A rank lists the members of a communicator only if it has had to know them.
+    pub(super) fn members(&self, comm: &CommunicatorState) -> RankSet {
+        let has_it =
+            |state: &RankState| state.communicators.iter().any(|theirs| theirs.id == comm.id);
+        if comm.members.is_empty() { self.ranks_where(has_it) } else { comm.members.clone() }
+    }
+
     pub(super) fn newest_ms(&self) -> u64 {
         self.states.iter().map(|state| state.saved_unix_ms).max().unwrap_or(0)
     }
-}
-
-pub(super) fn has_died(state: &RankState) -> bool {
-    matches!(state.ending, Ending::Panic | Ending::Abort | Ending::Exit)
 }
 
 pub(super) fn quiet(state: &RankState) -> Duration {
@@ -46,7 +49,7 @@ pub(super) fn is_overdue(state: &RankState, unix_ms: u64) -> bool {
     /// For slow disks, and for hosts whose clocks differ.
     const SLACK: Duration = Duration::from_secs(5);
     let age = Duration::from_millis(unix_ms.saturating_sub(state.saved_unix_ms));
-    !has_died(state)
+    !state.ending.is_death()
         && state.ending != Ending::Finished
         && interval(state).is_some_and(|interval| age > 3 * interval + SLACK)
 }

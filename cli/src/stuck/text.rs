@@ -13,7 +13,7 @@ use mpiscope_core::profile::{
 use super::{
     cycle::Side,
     diagnosis::{Diagnosis, Verdict},
-    job::{Job, blocking_call, has_died, is_overdue},
+    job::{Job, blocking_call, is_overdue},
 };
 
 const MOST_STEPS: usize = 8;
@@ -93,7 +93,7 @@ fn call_name(call: &OpenCall) -> String {
 }
 
 /// Such as `MPI_Recv from 3, tag 9`.
-fn describe_call(state: &RankState, call: &OpenCall) -> String {
+fn describe_call(job: &Job, state: &RankState, call: &OpenCall) -> String {
     let mut text = call_name(call);
     if call.sequence.is_none() && (call.communicator.is_some() || call.peer.is_some()) {
         text += match Side::of(call) {
@@ -108,7 +108,7 @@ fn describe_call(state: &RankState, call: &OpenCall) -> String {
     if let Some(comm) = state.communicators.iter().find(|comm| Some(comm.id) == other) {
         // The digits tell apart communicators of the same ranks.
         let mark = comm.id.0 >> 8 & 0xffff;
-        text += &format!(" on communicator {mark:04x} ({})", named(&comm.members));
+        text += &format!(" on communicator {mark:04x} ({})", named(&job.members(comm)));
     }
     text
 }
@@ -121,8 +121,9 @@ struct Activity {
     place: String,
 }
 
-fn activity(state: &RankState, thread: &ThreadState) -> (Activity, Option<u64>) {
+fn activity(job: &Job, state: &RankState, thread: &ThreadState) -> (Activity, Option<u64>) {
     let detail = match state.detail.as_str() {
+        _ if state.ending == Ending::Signalled => String::new(),
         "" => String::new(),
         detail => format!(" ({detail})"),
     };
@@ -131,7 +132,11 @@ fn activity(state: &RankState, thread: &ThreadState) -> (Activity, Option<u64>) 
         (Ending::Panic, _) => ("panicked".into(), None),
         (Ending::Abort, _) => ("aborted the job".into(), None),
         (Ending::Exit, _) => ("exited without MPI_Finalize".into(), None),
-        (_, Some(call)) => (format!("in {}", describe_call(state, call)), Some(call.elapsed_ns)),
+        (Ending::Crashed, _) => ("crashed".into(), None),
+        (Ending::MpiError, _) => ("ended by an MPI error".into(), None),
+        (_, Some(call)) => {
+            (format!("in {}", describe_call(job, state, call)), Some(call.elapsed_ns))
+        }
         (_, None) => ("outside MPI".into(), Some(state.quiet_ns).filter(|&ns| ns > 0)),
     };
     let names: Vec<_> = thread.regions.iter().map(|region| region.label.name()).collect();
@@ -145,10 +150,10 @@ fn groups(job: &Job) -> Vec<String> {
     let mut groups: BTreeMap<Activity, Vec<(Rank, Option<u64>)>> = BTreeMap::new();
     for state in &job.states {
         let main = state.threads.iter().find(|thread| thread.number == 0).unwrap_or(&idle_main);
-        let is_alive = !has_died(state) && state.ending != Ending::Finished;
+        let is_alive = !state.ending.is_death() && state.ending != Ending::Finished;
         let workers = state.threads.iter().filter(|thread| is_alive && thread.number != 0);
         for thread in [main].into_iter().chain(workers) {
-            let (activity, elapsed_ns) = activity(state, thread);
+            let (activity, elapsed_ns) = activity(job, state, thread);
             groups.entry(activity).or_default().push((state.rank, elapsed_ns));
         }
     }
@@ -181,7 +186,10 @@ fn notes(job: &Job, diagnosis: &Diagnosis, now_unix_ms: u64) -> Vec<String> {
     let mut notes = Vec::new();
     let Diagnosis { missing, silent, .. } = diagnosis;
     if !missing.is_empty() {
-        let has_checkpoints = job.states.iter().any(|state| state.checkpoint_ms.is_some());
+        let has_checkpoints = job
+            .states
+            .iter()
+            .any(|state| state.checkpoint_ms.is_some() && state.stall_check_ms.is_none());
         let advice = " With MPISCOPE_CHECKPOINT=10s, say, every rank writes one.";
         let advice = if has_checkpoints { "" } else { advice };
         notes.push(format!("There is no readable file of {}.{advice}", named(missing)));
@@ -194,6 +202,10 @@ fn notes(job: &Job, diagnosis: &Diagnosis, now_unix_ms: u64) -> Vec<String> {
     let terminated = job.ranks_where(|state| state.ending == Ending::Terminated);
     if !terminated.is_empty() {
         notes.push(format!("SIGTERM reached {}.", named(&terminated)));
+    }
+    let signalled = job.ranks_where(|state| state.ending == Ending::Signalled);
+    if let Some(first) = signalled.first().and_then(|rank| job.state(rank)) {
+        notes.push(format!("{} reached {}.", first.detail, named(&signalled)));
     }
     let age = time(Duration::from_millis(now_unix_ms.saturating_sub(job.newest_ms())));
     notes.push(match job.states.iter().all(|state| is_overdue(state, now_unix_ms)) {

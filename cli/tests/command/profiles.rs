@@ -61,6 +61,7 @@ pub fn ended(mut profile: Profile, ending: Ending, detail: &str) -> Profile {
         process_id: 7,
         saved_unix_ms: profile.run.started_unix_ms + 1000,
         checkpoint_ms: None,
+        stall_check_ms: None,
         quiet_ns: 0,
         threads: Vec::new(),
         communicators: Vec::new(),

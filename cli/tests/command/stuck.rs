@@ -49,6 +49,7 @@ fn job(calls: impl IntoIterator<Item = Option<OpenCall>>) -> Job {
         process_id: 1,
         saved_unix_ms: NOW_MS,
         checkpoint_ms: Some(1000),
+        stall_check_ms: None,
         quiet_ns: WAITED_NS,
         threads: vec![ThreadState { number: 0, regions: Vec::new(), call: call.clone() }],
         communicators: vec![CommunicatorState {

@@ -19,6 +19,23 @@ pub enum Ending {
     Exit,
     /// SIGTERM.
     Terminated,
+    /// Another signal from outside, which the detail names.
+    Signalled,
+    /// A signal of the process's own making, such as SIGSEGV, which the detail names.
+    Crashed,
+    /// An MPI error that ends the job.
+    MpiError,
+}
+
+impl Ending {
+    /// Whether the rank itself was the cause.
+    pub fn is_death(self) -> bool {
+        matches!(self, Self::Panic | Self::Abort | Self::Exit | Self::Crashed | Self::MpiError)
+    }
+
+    pub fn is_stop(self) -> bool {
+        matches!(self, Self::Terminated | Self::Signalled)
+    }
 }
 
 /// The same on all members of a communicator, and different for any other.
@@ -39,6 +56,8 @@ pub struct RankState {
     pub saved_unix_ms: u64,
     /// How often this file is replaced while the rank lives.
     pub checkpoint_ms: Option<u64>,
+    /// How soon it is replaced once a stall has begun or ended, where that is sooner.
+    pub stall_check_ms: Option<u64>,
     /// How long ago the rank was last seen to end a region or an MPI call other than a poll.
     pub quiet_ns: u64,
     pub threads: Vec<ThreadState>,
@@ -77,7 +96,7 @@ pub struct OpenCall {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct CommunicatorState {
     pub id: CommunicatorId,
-    /// Of both groups, for an intercommunicator.
+    /// Of both groups, for an intercommunicator. Empty if the rank has not needed to know them.
     pub members: RankSet,
     /// How many collectives this rank has entered on it.
     pub collectives: u64,

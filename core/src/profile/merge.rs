@@ -22,12 +22,7 @@ impl Profile {
         if self.world_size != other.world_size {
             return Err(MergeError::DifferentWorlds(self.world_size, other.world_size));
         }
-        let ranks = self.ranks.union(&other.ranks);
-        if ranks.count() - self.ranks.count() != other.ranks.count() {
-            let shared = other.ranks.iter().find(|&rank| self.ranks.contains(rank));
-            return Err(MergeError::SameRank(shared.unwrap_or_default()));
-        }
-
+        let ranks = self.ranks.disjoint_union(&other.ranks).map_err(MergeError::SameRank)?;
         if other.ranks.first() < self.ranks.first() {
             self.run = other.run;
         }

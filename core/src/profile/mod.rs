@@ -2,6 +2,8 @@
 //! [`format`](crate::format) turns it into bytes.
 
 mod builder;
+mod census;
+mod fold;
 mod live;
 mod measures;
 mod merge;
@@ -14,6 +16,8 @@ mod tree;
 mod validate;
 
 pub use builder::{NodeRef, RankBuilder};
+pub use census::{PathCensus, PathSelection};
+pub use fold::Placement;
 pub use live::{
     CommunicatorId, CommunicatorState, Ending, OpenCall, OpenRegion, RankState, ThreadState,
 };

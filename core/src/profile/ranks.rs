@@ -233,6 +233,15 @@ impl RankSet {
         self.0.get(candidate).is_some_and(|range| range.contains(&rank))
     }
 
+    /// The error is a rank that both have.
+    pub fn disjoint_union(&self, other: &Self) -> Result<Self, Rank> {
+        let both = self.union(other);
+        match both.count() - self.count() == other.count() {
+            true => Ok(both),
+            false => Err(other.iter().find(|&rank| self.contains(rank)).unwrap_or_default()),
+        }
+    }
+
     pub fn union(&self, other: &Self) -> Self {
         let mut ranges = self.0.clone();
         merge_sorted(

@@ -2,14 +2,14 @@
 
 use std::cell::Cell;
 
-use super::publish::Slot;
+use super::{budget::Purpose, publish::Slot};
 
 thread_local! {
     static ALLOCATING: Cell<bool> = const { Cell::new(false) };
 }
 
 /// Runs code that allocates or locks, unless such code called us: an allocator may emit spans.
-pub(super) fn allocating<R>(allocate: impl FnOnce() -> R) -> Option<R> {
+pub fn allocating<R>(allocate: impl FnOnce() -> R) -> Option<R> {
     if ALLOCATING.replace(true) {
         return None;
     }
@@ -21,12 +21,17 @@ pub(super) fn allocating<R>(allocate: impl FnOnce() -> R) -> Option<R> {
 #[inline(always)]
 pub(super) fn allocate_into<T: Sync>(
     slot: &Slot<T>,
+    purpose: Purpose,
     value: impl FnOnce() -> T,
 ) -> Option<&'static T> {
     #[cold]
-    fn fill<T: Sync>(slot: &Slot<T>, value: impl FnOnce() -> T) -> Option<&'static T> {
-        allocating(|| slot.set(Box::leak(Box::new(value()))));
+    fn fill<T: Sync>(
+        slot: &Slot<T>,
+        purpose: Purpose,
+        value: impl FnOnce() -> T,
+    ) -> Option<&'static T> {
+        allocating(|| purpose.leak(value()).map(|value| slot.set(value)));
         slot.get()
     }
-    slot.get().or_else(|| fill(slot, value))
+    slot.get().or_else(|| fill(slot, purpose, value))
 }

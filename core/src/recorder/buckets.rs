@@ -4,6 +4,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::{
     allocation::allocate_into,
+    budget::Purpose,
     publish::{Counter, Slot},
     sync::AtomicU32,
 };
@@ -36,8 +37,9 @@ pub struct Buckets {
 }
 
 impl Buckets {
+    /// `unsampled` counts the value if there is no memory for its bucket.
     #[inline(always)]
-    pub fn record(&self, value: u64) {
+    pub fn record(&self, value: u64, unsampled: &Counter) {
         let offset = value.wrapping_sub(self.recent_lowest.get());
         let position = offset.wrapping_shr(self.recent_shift.get() as u32);
         if position < OCTAVE_BUCKETS as u64
@@ -47,34 +49,36 @@ impl Buckets {
         {
             return slot.store(count, Release);
         }
-        self.record_elsewhere(value);
+        self.record_elsewhere(value, unsampled);
     }
 
     #[cold]
-    fn record_elsewhere(&self, value: u64) {
+    fn record_elsewhere(&self, value: u64, unsampled: &Counter) {
         let bucket = bucket_of(value);
-        let Some(octave) = self.octave(bucket / OCTAVE_BUCKETS) else { return };
+        let Some(octave) = self.octave(bucket / OCTAVE_BUCKETS) else { return unsampled.add(1) };
         let position = bucket % OCTAVE_BUCKETS;
         self.recent.set(octave);
         self.recent_lowest.set(lowest_in(bucket - position));
         self.recent_shift.set(shift_of(bucket) as u64);
         if let Some(count) = octave.counts[position].load(Relaxed).checked_add(1) {
             octave.counts[position].store(count, Release);
-        } else if let Some(beyond) =
-            allocate_into(&octave.beyond, || std::array::from_fn(|_| Counter::default()))
-        {
+        } else if let Some(beyond) = allocate_into(&octave.beyond, Purpose::Histogram, || {
+            std::array::from_fn(|_| Counter::default())
+        }) {
             beyond[position].add(1);
+        } else {
+            unsampled.add(1);
         }
     }
 
     fn octave(&self, index: usize) -> Option<&'static Octave> {
         let slot = match index.checked_sub(SHORT_OCTAVES) {
             None => &self.short[index],
-            Some(index) => {
-                &allocate_into(&self.long, || std::array::from_fn(|_| Slot::default()))?[index]
-            }
+            Some(index) => &allocate_into(&self.long, Purpose::Histogram, || {
+                std::array::from_fn(|_| Slot::default())
+            })?[index],
         };
-        allocate_into(slot, || Octave {
+        allocate_into(slot, Purpose::Histogram, || Octave {
             counts: std::array::from_fn(|_| AtomicU32::new(0)),
             beyond: Slot::default(),
         })
@@ -113,9 +117,9 @@ mod tests {
     #[test]
     fn a_count_goes_on_past_32_bits() {
         let buckets = Buckets::default();
-        buckets.record(7);
+        buckets.record(7, &Counter::default());
         buckets.short[0].get().unwrap().counts[7].store(u32::MAX - 1, Relaxed);
-        (0..5).for_each(|_| buckets.record(7));
+        (0..5).for_each(|_| buckets.record(7, &Counter::default()));
         let samples: Vec<_> = buckets.read().finish(7, 7).samples().collect();
         assert_eq!(samples, [(7, u64::from(u32::MAX) + 4)]);
     }
@@ -126,7 +130,7 @@ mod tests {
         let values =
             (0..62).map(|bits| 1 << bits).flat_map(around).chain([LARGEST, u64::MAX, u64::MAX, 0]);
         let buckets = Buckets::default();
-        values.clone().for_each(|value| buckets.record(value));
+        values.clone().for_each(|value| buckets.record(value, &Counter::default()));
         assert_eq!(buckets.read().finish(0, LARGEST), Histogram::from_iter(values));
     }
 }

@@ -2,6 +2,7 @@
 
 use std::{
     cell::{Cell, RefCell},
+    hash::Hash,
     ptr,
 };
 
@@ -9,10 +10,12 @@ use rustc_hash::FxHashMap;
 
 use super::{
     allocation::allocating,
+    budget::{Purpose, TABLE_ENTRY_BYTES, noted},
     counters::{Counters, PeerCounters},
     frame::FrameKind,
     paths::{self, CallPath, LabelId},
     pauses,
+    stack::StackLevel,
     thread_record::ThreadRecord,
 };
 use crate::{label::Label, limits, profile::Rank};
@@ -23,8 +26,11 @@ const RECENT_PEERS: usize = 64;
 #[derive(Debug)]
 pub(super) struct LookupCache {
     record: &'static ThreadRecord,
-    recent_paths: [Cell<(u64, &'static Counters)>; RECENT_PATHS],
+    /// Boxed, as it would not fit on a small stack while the writer is being made.
+    recent_paths: Box<[Cell<(u64, &'static Counters)>; RECENT_PATHS]>,
     recent_peers: [Cell<Option<&'static PeerCounters>>; RECENT_PEERS],
+    /// Where other threads had the calls open that this one has lately entered as its context.
+    pub recent_contexts: [Cell<Option<&'static StackLevel>>; 4],
     tables: RefCell<LookupTables>,
 }
 
@@ -37,13 +43,17 @@ struct LookupTables {
 }
 
 impl LookupCache {
-    pub fn new(record: &'static ThreadRecord, root: &'static Counters) -> Self {
-        Self {
+    pub fn new(record: &'static ThreadRecord, root: &'static Counters) -> Option<Self> {
+        let mut recent_paths = Vec::new();
+        noted(recent_paths.try_reserve_exact(RECENT_PATHS).ok())?;
+        recent_paths.resize(RECENT_PATHS, Cell::new((u64::MAX, root)));
+        Some(Self {
             record,
-            recent_paths: std::array::from_fn(|_| Cell::new((u64::MAX, root))),
+            recent_paths: recent_paths.try_into().ok()?,
+            recent_contexts: Default::default(),
             recent_peers: [const { Cell::new(None) }; RECENT_PEERS],
             tables: RefCell::default(),
-        }
+        })
     }
 
     #[inline(always)]
@@ -92,10 +102,11 @@ impl LookupCache {
         if let Some(counters) = self.tables.try_borrow().ok()?.counters.get(&key) {
             return Some(counters);
         }
-        let counters = self.own_counters(allocating(|| paths::child(parent, label))?)?;
+        let under = |label| self.own_counters(allocating(|| paths::child(parent, label))??);
+        let counters = under(label).or_else(|| under(LabelId::OVERFLOW))?;
         // Past a limit, endless keys lead to the same overflow entries; remember only so many.
         self.change_tables(|tables| {
-            if tables.counters.len() < 4 * limits::PATHS {
+            if tables.counters.len() < 4 * limits::PATHS && make_room(&mut tables.counters, 0) {
                 tables.counters.insert(key, counters);
             }
         });
@@ -105,8 +116,13 @@ impl LookupCache {
     #[inline(never)]
     fn own_counters(&self, path: &'static CallPath) -> Option<&'static Counters> {
         let key = path.parent?.child_keys().of(path.label_id);
-        let new = || self.record.counters.push(Counters::new(path, self.record.number));
-        self.change_tables(|tables| *tables.counters.entry(key).or_insert_with(new))
+        let new = || {
+            self.record.counter_count.add(1);
+            self.record.counters.push(Counters::new(path, self.record.number))
+        };
+        self.change_tables(|tables| {
+            find_or_add(&mut tables.counters, key, paths::purpose(path.label), new)
+        })?
     }
 
     fn change_tables<R>(&self, change: impl FnOnce(&mut LookupTables) -> R) -> Option<R> {
@@ -118,7 +134,9 @@ impl LookupCache {
         tables.and_then(|tables| tables.labels_by_address.get(&address).copied()).unwrap_or_else(
             || {
                 let id = LabelId::intern(label);
-                self.change_tables(|tables| tables.labels_by_address.insert(address, id));
+                self.change_tables(|LookupTables { labels_by_address: labels, .. }| {
+                    make_room(labels, 0).then(|| labels.insert(address, id))
+                });
                 id
             },
         )
@@ -129,7 +147,9 @@ impl LookupCache {
         tables.and_then(|tables| tables.labels_by_name.get(name).copied()).unwrap_or_else(|| {
             let id = LabelId::intern(&|| Label::region(name));
             if id != LabelId::OVERFLOW {
-                self.change_tables(|tables| tables.labels_by_name.insert(name.into(), id));
+                self.change_tables(|LookupTables { labels_by_name: labels, .. }| {
+                    make_room(labels, name.len()).then(|| labels.insert(name.into(), id))
+                });
             }
             id
         })
@@ -144,8 +164,33 @@ impl LookupCache {
     #[inline(never)]
     fn peer_from_table(&self, peer: Rank) -> Option<&'static PeerCounters> {
         let new = || self.record.peers.push(PeerCounters { peer, ..PeerCounters::default() });
-        let counters = self.change_tables(|tables| *tables.peers.entry(peer).or_insert_with(new));
+        let counters = self
+            .change_tables(|tables| find_or_add(&mut tables.peers, peer, Purpose::Totals, new))
+            .flatten();
         self.recent_peers[peer.0 as usize % RECENT_PEERS].set(counters);
         counters
     }
+}
+
+/// Makes room for an entry that only saves time, and whose key takes `key_bytes` of its own.
+fn make_room<K: Hash + Eq, V>(table: &mut FxHashMap<K, V>, key_bytes: usize) -> bool {
+    Purpose::Region.grant(TABLE_ENTRY_BYTES + key_bytes)
+        && noted(table.try_reserve(1).ok()).is_some()
+}
+
+fn find_or_add<K: Hash + Eq, V>(
+    table: &mut FxHashMap<K, &'static V>,
+    key: K,
+    purpose: Purpose,
+    new: impl FnOnce() -> Option<&'static V>,
+) -> Option<&'static V> {
+    if let Some(found) = table.get(&key) {
+        return Some(found);
+    }
+    purpose
+        .grant(TABLE_ENTRY_BYTES + size_of::<V>())
+        .then(|| noted(table.try_reserve(1).ok()))??;
+    let new = noted(new())?;
+    table.insert(key, new);
+    Some(new)
 }

@@ -28,12 +28,14 @@ pub struct Counters {
     pub(super) longest_ns: Counter,
     pub(super) buckets: Buckets,
     pub path: &'static CallPath,
-    /// Calls inside an overflow entry, whose time that entry already holds.
+    /// Calls that the histogram lacks: those inside an overflow entry, or without memory.
     pub(super) untimed_calls: Counter,
     pub(super) synchronised_calls: Counter,
     pub(super) idle_ns: Counter,
     pub(super) came_last: Counter,
     pub(super) pieces: PieceCounters,
+    /// For readers: its [`Self::activity`] at the last flush that found nothing new.
+    pub(super) at_rest: Counter,
 }
 
 /// Calls that run in pieces. The differences are those that have begun and not ended.
@@ -64,6 +66,7 @@ impl Counters {
             idle_ns: Counter::default(),
             came_last: Counter::default(),
             pieces: PieceCounters::default(),
+            at_rest: Counter::default(),
         }
     }
 
@@ -72,7 +75,7 @@ impl Counters {
     pub(super) fn sample(&self, ns: u64) {
         self.shortest.lower_to(ns);
         self.longest_ns.raise_to(ns);
-        self.buckets.record(ns);
+        self.buckets.record(ns, &self.untimed_calls);
     }
 
     /// Adds payload. `None` says nothing about that direction.

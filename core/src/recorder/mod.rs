@@ -5,12 +5,13 @@
 //! thread that starts, so memory follows the most threads that ever ran at once.
 
 mod allocation;
-mod awaited;
 mod buckets;
+mod budget;
 mod cache;
 mod counters;
 mod frame;
 mod lookups;
+mod note;
 mod overflow;
 mod paths;
 mod pauses;
@@ -23,15 +24,22 @@ mod stack;
 mod sync;
 mod thread_record;
 mod threads;
+mod to_profile;
 mod writer;
 
-pub use awaited::Awaited;
+pub use allocation::allocating;
 pub use counters::Counters;
 pub use frame::Token;
+pub use note::CallNote;
 pub use overflow::limit_warnings;
 pub use paths::{CallPath, LabelId};
 pub use pauses::{Epoch, is_paused, pause, resume};
 pub use piecewise::PiecewiseCall;
-pub use snapshot::{Snapshot, ThreadSnapshot, Window, progress, reset, snapshot, start_run};
-pub use threads::{event_cost_ns, with_leased_writer, with_writer, with_writer_if};
+pub use snapshot::{
+    Snapshot, ThreadSnapshot, Window, progress, reset, snapshot, snapshot_bytes, start_run,
+};
+pub use threads::{
+    event_cost_ns, ignore_this_thread, with_leased_writer, with_writer, with_writer_if,
+};
+pub use to_profile::Extract;
 pub use writer::{EndedCall, Writer};

@@ -2,29 +2,42 @@
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use crate::limits::{DEPTH, NAME_BYTES, PATHS};
+use crate::limits::{DEPTH, NAME_BYTES, PATHS, RECORDER_BYTES};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Limit {
     Paths,
     Depth,
     Name,
+    Budget,
+    Allocation,
 }
 
-static REACHED: [AtomicBool; 3] = [const { AtomicBool::new(false) }; 3];
+static REACHED: [AtomicBool; Limit::ALL.len()] =
+    [const { AtomicBool::new(false) }; Limit::ALL.len()];
 
 impl Limit {
+    const ALL: [Self; 5] = [Self::Paths, Self::Depth, Self::Name, Self::Budget, Self::Allocation];
+
     pub fn note_reached(self) {
         REACHED[self as usize].store(true, Relaxed);
+    }
+
+    pub fn is_reached(self) -> bool {
+        REACHED[self as usize].load(Relaxed)
     }
 }
 
 /// One warning for each limit that was reached.
 pub fn limit_warnings() -> impl Iterator<Item = String> {
-    let reached = [Limit::Paths, Limit::Depth, Limit::Name]
-        .into_iter()
-        .filter(|&limit| REACHED[limit as usize].load(Relaxed));
-    reached.map(|limit| match limit {
+    const LOST: &str = "further regions are timed as [overflow], and later calls may be missing \
+                        from quantiles or rows; use fewer region names, or a lower MPISCOPE_LEVEL";
+    Limit::ALL.into_iter().filter(|limit| limit.is_reached()).map(|limit| match limit {
+        Limit::Budget => format!(
+            "the recorder has reached its memory budget of {} MiB: {LOST}",
+            RECORDER_BYTES >> 20
+        ),
+        Limit::Allocation => format!("the process ran short of memory: {LOST}"),
         Limit::Paths => format!(
             "more than {PATHS} call paths: the rest are timed as [overflow]; \
              keep counters and IDs out of region names"

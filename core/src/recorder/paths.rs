@@ -4,8 +4,12 @@ use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
 use rustc_hash::FxHashMap;
 
-use super::{allocation::allocating, overflow::Limit};
-use crate::{function::MpiFunction, label::Label, limits};
+use super::{
+    allocation::allocating,
+    budget::{Purpose, TABLE_ENTRY_BYTES, noted},
+    overflow::Limit,
+};
+use crate::{function::MpiFunction, label::Label, limits, memory};
 
 /// A label's number in this process. An MPI function's is its ID.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -25,7 +29,11 @@ impl LabelId {
 
     /// Takes a lock: callers keep the result.
     pub fn intern(label: &dyn Fn() -> Label) -> Self {
-        allocating(|| catalogue().intern(label())).unwrap_or(Self::OVERFLOW)
+        // Making the label allocates its name, and our caller may copy that.
+        let has_room = || noted(memory::is_available(4 * limits::NAME_BYTES).then_some(()));
+        allocating(|| has_room().and_then(|()| catalogue().intern(label())))
+            .flatten()
+            .unwrap_or(Self::OVERFLOW)
     }
 
     /// For keeping in an atomic. Never `u32::MAX`.
@@ -83,9 +91,14 @@ pub(super) static ROOT: CallPath = CallPath {
     within_mpi: false,
 };
 
-/// Where a call with this label belongs. That is `parent` itself inside an overflow entry.
-pub(super) fn child(parent: &'static CallPath, label: LabelId) -> &'static CallPath {
+/// Where a call with this label belongs. That is `parent` itself inside an overflow entry, and `None`
+/// if there is no memory for it.
+pub(super) fn child(parent: &'static CallPath, label: LabelId) -> Option<&'static CallPath> {
     catalogue().child(parent, label)
+}
+
+pub(super) fn purpose(label: &Label) -> Purpose {
+    if matches!(label, Label::Region { .. }) { Purpose::Region } else { Purpose::Totals }
 }
 
 #[derive(Default)]
@@ -101,12 +114,12 @@ fn catalogue() -> MutexGuard<'static, Catalogue> {
 }
 
 impl Catalogue {
-    fn intern(&mut self, label: Label) -> LabelId {
+    fn intern(&mut self, label: Label) -> Option<LabelId> {
         if let Some(function) = label.function() {
-            return LabelId::of(function);
+            return Some(LabelId::of(function));
         }
         if let Some(&id) = self.ids.get(&label) {
-            return id;
+            return Some(id);
         }
         let limit = match &label {
             Label::Region { name, .. } | Label::PhaseBarrier(name)
@@ -118,34 +131,41 @@ impl Catalogue {
         };
         if let Some(limit) = limit {
             limit.note_reached();
-            return LabelId::OVERFLOW;
+            return None;
         }
         let id = LabelId(LabelId::OVERFLOW.0 + 1 + self.ids.len() as u32);
-        let label = &*Box::leak(Box::new(label));
+        noted(self.ids.try_reserve(1).ok())?;
+        let label = self.keep_label(id, label)?;
         self.ids.insert(label, id);
+        Some(id)
+    }
+
+    fn keep_label(&mut self, id: LabelId, label: Label) -> Option<&'static Label> {
+        const USUAL_NAME_BYTES: usize = 64;
+        purpose(&label).grant(2 * TABLE_ENTRY_BYTES + USUAL_NAME_BYTES).then_some(())?;
+        noted(self.labels.try_reserve(1).ok())?;
+        let label = purpose(&label).leak(label)?;
         self.labels.insert(id, label);
-        id
+        Some(label)
     }
 
-    fn label(&mut self, id: LabelId) -> &'static Label {
-        match u16::try_from(id.0).ok().and_then(MpiFunction::from_id) {
-            Some(function) => self
-                .labels
-                .entry(id)
-                .or_insert_with(|| Box::leak(Box::new(Label::Function(function)))),
-            None => self.labels.get(&id).copied().unwrap_or(&OVERFLOW),
+    fn label(&mut self, id: LabelId) -> Option<&'static Label> {
+        match (self.labels.get(&id), u16::try_from(id.0).ok().and_then(MpiFunction::from_id)) {
+            (Some(label), _) => Some(label),
+            (None, Some(function)) => self.keep_label(id, Label::Function(function)),
+            (None, None) => Some(&OVERFLOW),
         }
     }
 
-    fn child(&mut self, parent: &'static CallPath, label_id: LabelId) -> &'static CallPath {
+    fn child(&mut self, parent: &'static CallPath, label_id: LabelId) -> Option<&'static CallPath> {
         if let Some(path) = self.paths.get(&parent.child_keys().of(label_id)) {
-            return path;
+            return Some(path);
         }
-        let label = self.label(label_id);
+        let label = self.label(label_id)?;
         // MPI calls are exempt, so that their totals stay right. They can't nest, which bounds them.
         if !label.is_mpi() || parent.within_mpi {
             if parent.depth > 0 && parent.label_id == LabelId::OVERFLOW {
-                return parent;
+                return Some(parent);
             }
             let limit = match parent.depth >= limits::DEPTH {
                 true => Some(Limit::Depth),
@@ -156,15 +176,16 @@ impl Catalogue {
                 return self.child(parent, LabelId::OVERFLOW);
             }
         }
-        let path = &*Box::leak(Box::new(CallPath {
+        noted(self.paths.try_reserve(1).ok())?;
+        let path = purpose(label).leak(CallPath {
             id: self.paths.len() as u32 + 1,
             label_id,
             depth: parent.depth + 1,
             parent: Some(parent),
             label,
             within_mpi: parent.within_mpi || label.is_mpi(),
-        }));
+        })?;
         self.paths.insert(parent.child_keys().of(label_id), path);
-        path
+        Some(path)
     }
 }

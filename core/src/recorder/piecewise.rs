@@ -10,6 +10,7 @@ use super::{
     frame::{FrameKind, Token},
     paths::{CallPath, LabelId},
     pauses::{self, Epoch},
+    stack::StackLevel,
     threads,
     writer::{EndedCall, Writer},
 };
@@ -91,9 +92,24 @@ impl Writer {
         self.is_idle() && !threads::is_main(self.record)
     }
 
+    /// Searching all threads each time would make a pool's cost grow with its square.
+    fn path_of_open(&self, token: Token) -> Option<&'static CallPath> {
+        let recent = &self.cache.recent_contexts;
+        let path_at = |level: Option<&StackLevel>| {
+            let frame = &level?.frame;
+            let call = frame.read().filter(|call| call.token == token.0.get())?;
+            frame.read().is_some_and(|again| again.is_same_call(&call)).then_some(call.node.path)
+        };
+        recent.iter().find_map(|level| path_at(level.get())).or_else(|| {
+            let found = threads::level_of_open(token);
+            recent.iter().fold(found, |newer, place| place.replace(newer));
+            path_at(found)
+        })
+    }
+
     /// Enters a call that is open elsewhere, so that a worker's regions nest under it.
     pub fn enter_context(&self, token: Token) {
-        let path = self.is_free_worker().then(|| threads::path_of_open(token)).flatten();
+        let path = self.is_free_worker().then(|| self.path_of_open(token)).flatten();
         match path.and_then(|path| self.counters(path)) {
             Some(counters) => self.push(counters, token, FrameKind::Context),
             None => self.push_repeat(token),

@@ -10,6 +10,7 @@ use std::{
 };
 
 use super::sync::{AtomicPtr, AtomicU64};
+use crate::memory::try_leak;
 
 /// A number that only one thread changes, so a load and a store can stand in for `fetch_add`.
 #[derive(Debug, Default)]
@@ -89,10 +90,11 @@ impl<T: Sync> Default for List<T> {
 }
 
 impl<T: Sync> List<T> {
-    pub fn push(&self, value: T) -> &'static T {
-        let entry = Box::leak(Box::new(ListEntry { value, older: self.0.get() }));
+    /// `None` if there is no memory for it.
+    pub fn push(&self, value: T) -> Option<&'static T> {
+        let entry = try_leak(ListEntry { value, older: self.0.get() })?;
         self.0.set(entry);
-        &entry.value
+        Some(&entry.value)
     }
 
     /// Newest first.

@@ -31,6 +31,8 @@ pub(super) struct UnfinishedCalls {
 pub(super) struct CounterReading {
     pub measures: Measures,
     pub unfinished: UnfinishedCalls,
+    /// As it was before the rest was read.
+    pub activity: u64,
 }
 
 impl CounterReading {
@@ -60,7 +62,7 @@ impl CounterReading {
 
 impl Counters {
     pub(super) fn read(&self) -> CounterReading {
-        let buckets = self.buckets.read();
+        let (activity, buckets) = (self.activity(), self.buckets.read());
         let Extremes { min, max } = self.extremes();
         let durations = buckets.finish(min, max);
         let sums = Sums {
@@ -80,7 +82,20 @@ impl Counters {
                 ns: pieces.run_ns.get().wrapping_sub(pieces.ended_ns.get()) as i64,
                 is_open: false,
             },
+            activity,
         }
+    }
+
+    /// A number that is never 0, and changes with all but calls of no duration.
+    pub(super) fn activity(&self) -> u64 {
+        let Self { total_ns, untimed_calls, bytes_in, bytes_out, pieces, .. } = self;
+        let parts = [total_ns, untimed_calls, bytes_in, bytes_out, &pieces.begun, &pieces.ended];
+        parts.iter().fold(self.sizes.messages(), |sum, part| sum.wrapping_add(part.get())) << 1 | 1
+    }
+
+    /// Whether a flush since the last one would find nothing here, which is quicker to tell than to read.
+    pub(super) fn is_at_rest(&self) -> bool {
+        self.shortest.get() == Extremes::NONE.min && self.at_rest.get() == self.activity()
     }
 
     pub(super) fn extremes(&self) -> Extremes {

@@ -4,6 +4,7 @@ use std::iter::once;
 
 use super::{
     allocation::allocate_into,
+    budget::Purpose,
     publish::{Counter, Minimum, Slot},
 };
 use crate::profile::{SizeClass, SizeRow};
@@ -44,7 +45,7 @@ impl Sizes {
 
     #[cold]
     fn add_class(&self, class: SizeClass) -> Option<&'static SizeCounters> {
-        let classes = allocate_into(&self.0, || SizeClasses {
+        let classes = allocate_into(&self.0, Purpose::Totals, || SizeClasses {
             first_smallest: class.smallest(),
             first_width: class.largest() - class.smallest(),
             first: SizeCounters::default(),
@@ -53,8 +54,10 @@ impl Sizes {
         if classes.first_smallest == class.smallest() {
             return Some(&classes.first);
         }
-        let others = allocate_into(&classes.others, || std::array::from_fn(|_| Slot::default()))?;
-        allocate_into(&others[usize::from(class.0)], SizeCounters::default)
+        let others = allocate_into(&classes.others, Purpose::Totals, || {
+            std::array::from_fn(|_| Slot::default())
+        })?;
+        allocate_into(&others[usize::from(class.0)], Purpose::Totals, SizeCounters::default)
     }
 
     /// Ascending by class.
@@ -72,6 +75,10 @@ impl Sizes {
             rows.insert(rows.partition_point(|row| row.class < class), row);
         }
         rows
+    }
+
+    pub fn messages(&self) -> u64 {
+        self.all().fold(0, |sum, (_, counters)| sum.wrapping_add(counters.messages.get()))
     }
 
     pub fn forget_shortest(&self) {

@@ -12,6 +12,7 @@ use rustc_hash::FxHashMap;
 use super::{
     counters::Counters,
     frame::{FrameKind, elapsed_ns},
+    note::CallNote,
     paths::CallPath,
     pauses::{self, Moment},
     publish::FrameContents,
@@ -22,7 +23,7 @@ use super::{
 use crate::{
     clock::Clock,
     function::MpiFunction,
-    profile::{Flow, Measures, NodeRef, OpenCall, OpenRegion, Rank, RankBuilder, ThreadState},
+    profile::{Flow, Measures, OpenCall, OpenRegion, Rank, ThreadState},
 };
 
 /// The stretch of time that a snapshot covers.
@@ -48,14 +49,16 @@ pub struct Snapshot {
 #[derive(Debug)]
 pub struct ThreadSnapshot {
     pub state: ThreadState,
-    paths: Vec<(&'static CallPath, CounterReading)>,
-    peers: Vec<(Rank, PeerTraffic)>,
+    /// What the thread has noted about its innermost open call.
+    pub note: Option<CallNote>,
+    pub(super) paths: Vec<(&'static CallPath, CounterReading)>,
+    pub(super) peers: Vec<(Rank, PeerTraffic)>,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
-struct PeerTraffic {
-    sent: Flow,
-    received: Flow,
+pub(super) struct PeerTraffic {
+    pub sent: Flow,
+    pub received: Flow,
 }
 
 /// Counters are never freed, so an address names one for good.
@@ -114,6 +117,13 @@ pub fn snapshot(window: Window) -> Snapshot {
     ledger().snapshot(window)
 }
 
+/// About how much memory a snapshot takes while it is made.
+pub fn snapshot_bytes(window: Window) -> usize {
+    const READING_BYTES: usize = 256;
+    let counters = threads::all().map(|thread| thread.counter_count.get() as usize).sum::<usize>();
+    counters * READING_BYTES * if window == Window::Whole { 1 } else { 3 }
+}
+
 /// A number that changes whenever a call ends, other than a poll.
 pub fn progress() -> u64 {
     let all = threads::all().flat_map(|thread| thread.counters.iter());
@@ -170,10 +180,14 @@ impl WindowLedger {
             recorded_ns: now.ns,
             ..WindowStart::default()
         });
+        // A flush at each step must not cost more with every path that earlier steps have left.
+        let wanted: fn(&Counters) -> bool =
+            if last_flush.is_some() { |counters| !counters.is_at_rest() } else { |_| true };
+        let mut flushed = Vec::new();
 
         let mut threads = Vec::new();
         for thread in threads::all() {
-            let (readings, open) = thread.read();
+            let (readings, open) = thread.read(wanted);
             // Collected in place, as both kinds of entry have the same size.
             let paths = readings.into_iter().map(|(counters, mut reading)| {
                 let open_here = || {
@@ -194,6 +208,11 @@ impl WindowLedger {
                 }
 
                 let mut reading = self.since(mark, counters, reading, window);
+                if next_mark.is_some() {
+                    flushed.push(counters);
+                    let is_at_rest = window == Window::SinceFlush && reading.measures.is_empty();
+                    counters.at_rest.set(if is_at_rest { reading.activity } else { 0 });
+                }
                 let measures = &mut reading.measures;
                 for ((_, earlier_ns), ns) in
                     open_here().filter(|((kind, _), _)| *kind == FrameKind::Call)
@@ -228,6 +247,7 @@ impl WindowLedger {
             });
             threads.push(ThreadSnapshot {
                 peers: peers.collect(),
+                note: open.last().and_then(|call| thread.note.of(call.token)),
                 paths,
                 state: thread_state(thread, &open, now),
             });
@@ -241,9 +261,13 @@ impl WindowLedger {
 
         let snapshot =
             Snapshot { wall_ns: clock_ns.saturating_sub(mark.clock_ns), measured_ns, threads };
-        if next_mark.is_some() {
-            self.last_flush = next_mark;
-            for counters in threads::all().flat_map(|thread| thread.counters.iter()) {
+        if let Some(mut next_mark) = next_mark {
+            if let Some(mut earlier) = self.last_flush.take() {
+                earlier.readings.extend(next_mark.readings);
+                next_mark.readings = earlier.readings;
+            }
+            self.last_flush = Some(next_mark);
+            for counters in flushed {
                 let flushed =
                     self.flushed_extremes.entry(address(counters)).or_insert(Extremes::NONE);
                 *flushed = flushed.and(counters.take_extremes());
@@ -295,14 +319,14 @@ fn thread_state(
     let mut open: Vec<_> =
         open.iter().filter(|open| FrameKind::unpack(open.extra).0 != FrameKind::Repeat).collect();
     let call = open.last().and_then(|last| {
-        let (function, awaited) = (last.node.path.label.function()?, thread.awaited.of(last.token));
+        let function = last.node.path.label.function()?;
         Some(OpenCall {
             function: function.into(),
             elapsed_ns: elapsed(last),
-            communicator: awaited.communicator,
-            peer: awaited.peer,
-            tag: awaited.tag,
-            sequence: awaited.sequence,
+            communicator: None,
+            peer: None,
+            tag: None,
+            sequence: None,
         })
     });
     open.truncate(open.len() - usize::from(call.is_some()));
@@ -310,46 +334,4 @@ fn thread_state(
         .iter()
         .map(|open| OpenRegion { label: open.node.path.label.clone(), elapsed_ns: elapsed(open) });
     ThreadState { number: threads::public_number(thread), regions: regions.collect(), call }
-}
-
-impl Snapshot {
-    /// A builder that holds the measurements of one thread, or of all.
-    pub fn builder(&self, rank: Rank, world_size: u32, only_thread: Option<u32>) -> RankBuilder {
-        let mut builder = RankBuilder::new(rank, world_size, self.wall_ns);
-        builder.facts.measured_ns = self.measured_ns;
-        builder.facts.threads = self.threads.len() as u32;
-        let paths = self.threads.iter().map(|thread| thread.paths.len()).max().unwrap_or(0);
-        let mut nodes = FxHashMap::with_capacity_and_hasher(paths, Default::default());
-        builder.reserve(paths);
-        for thread in self
-            .threads
-            .iter()
-            .filter(|thread| only_thread.is_none_or(|only| only == thread.state.number))
-        {
-            for (path, reading) in
-                thread.paths.iter().filter(|(_, reading)| !reading.measures.is_empty())
-            {
-                let node = node_of(path, &mut builder, &mut nodes);
-                builder.measures(node).merge(&reading.measures);
-            }
-            for &(peer, traffic) in &thread.peers {
-                builder.sent(peer, traffic.sent);
-                builder.received(peer, traffic.received);
-            }
-        }
-        builder
-    }
-}
-
-fn node_of(
-    path: &CallPath,
-    builder: &mut RankBuilder,
-    nodes: &mut FxHashMap<u32, NodeRef>,
-) -> NodeRef {
-    let Some(parent) = path.parent else { return NodeRef::ROOT };
-    if let Some(&node) = nodes.get(&path.id) {
-        return node;
-    }
-    let parent = node_of(parent, builder, nodes);
-    *nodes.entry(path.id).or_insert(builder.child(parent, path.label))
 }

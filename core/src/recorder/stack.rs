@@ -4,6 +4,7 @@ use std::iter::successors;
 
 use super::{
     allocation::allocate_into,
+    budget::Purpose,
     counters::Counters,
     publish::{Frame, Slot},
 };
@@ -37,7 +38,7 @@ impl StackLevel {
     #[cold]
     fn grow(&'static self) -> Option<&'static Self> {
         let new = || Self { below: Some(self), depth: self.depth + 1, ..Self::default() };
-        (self.depth < MOST_LEVELS).then(|| allocate_into(&self.above, new))?
+        (self.depth < MOST_LEVELS).then(|| allocate_into(&self.above, Purpose::Totals, new))?
     }
 
     /// The levels that have been made above this one, upwards.

@@ -3,9 +3,9 @@
 use std::ptr;
 
 use super::{
-    awaited::SharedAwaited,
     counters::{Counters, PeerCounters},
-    publish::{Frame, FrameContents, List},
+    note::SharedNote,
+    publish::{Counter, Frame, FrameContents, List},
     reading::CounterReading,
     stack::StackLevel,
 };
@@ -16,8 +16,9 @@ pub(super) struct ThreadRecord {
     pub number: u32,
     pub root: StackLevel,
     pub counters: List<Counters>,
+    pub counter_count: Counter,
     pub peers: List<PeerCounters>,
-    pub awaited: SharedAwaited,
+    pub note: SharedNote,
 }
 
 impl ThreadRecord {
@@ -26,17 +27,24 @@ impl ThreadRecord {
             number,
             root: StackLevel::default(),
             counters: List::default(),
+            counter_count: Counter::default(),
             peers: List::default(),
-            awaited: SharedAwaited::default(),
+            note: SharedNote::default(),
         }
     }
 
     /// Its counters, and the calls that were open all the while, which they don't hold yet.
-    pub fn read(&self) -> (Vec<(&'static Counters, CounterReading)>, Vec<FrameContents<Counters>>) {
+    /// Counters that are not open are left out unless they are `wanted`.
+    pub fn read(
+        &self,
+        wanted: fn(&Counters) -> bool,
+    ) -> (Vec<(&'static Counters, CounterReading)>, Vec<FrameContents<Counters>>) {
         let frames = self.root.higher().map(|level| &level.frame);
         let before: Vec<_> = frames.clone().map_while(Frame::read).collect();
-        let mut readings = Vec::with_capacity(self.counters.iter().count());
-        readings.extend(self.counters.iter().map(|counters| (counters, counters.read())));
+        let is_open = |counters| before.iter().any(|call| ptr::eq(call.node, counters));
+        let mut readings = Vec::with_capacity(self.counters.iter().filter(|it| wanted(it)).count());
+        let chosen = self.counters.iter().filter(|&counters| wanted(counters) || is_open(counters));
+        readings.extend(chosen.map(|counters| (counters, counters.read())));
 
         let mut open = Vec::new();
         for (call, frame) in before.into_iter().zip(frames) {

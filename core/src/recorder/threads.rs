@@ -11,13 +11,15 @@ use std::{
 
 use super::{
     allocation::allocating,
-    frame::Token,
-    paths::{CallPath, LabelId},
+    budget::noted,
+    frame::{FrameKind, Token},
+    paths::LabelId,
     publish::List,
+    stack::StackLevel,
     thread_record::ThreadRecord,
     writer::Writer,
 };
-use crate::clock::Clock;
+use crate::{clock::Clock, memory::try_leak};
 
 static ALL: LazyLock<List<ThreadRecord>> = LazyLock::new(List::default);
 static MAIN: AtomicU32 = AtomicU32::new(u32::MAX);
@@ -35,6 +37,7 @@ thread_local! {
     /// The writer of a thread whose lease has ended, for as long as it has a call open.
     static LATE_WRITER: Cell<Option<&'static Writer>> = const { Cell::new(None) };
     static LATE_USES: Cell<u32> = const { Cell::new(0) };
+    static IS_IGNORED: Cell<bool> = const { Cell::new(false) };
     static LEASE: Lease = const { Lease };
 }
 
@@ -46,16 +49,29 @@ impl Drop for Lease {
         if let Some(writer) = WRITER.get().filter(|writer| !is_main(writer.record)) {
             WRITER.set(None);
             writer.exit_all();
-            spare().push(SpareWriter(writer));
+            give_back(writer);
         }
     }
+}
+
+fn give_back(writer: &'static Writer) {
+    allocating(|| {
+        let mut spare = spare();
+        spare.try_reserve(1).map(|()| spare.push(SpareWriter(writer)))
+    });
+}
+
+/// For a thread of the profiler's own, whose allocations the program may have annotated.
+pub fn ignore_this_thread() {
+    IS_IGNORED.set(true);
 }
 
 fn spare() -> MutexGuard<'static, Vec<SpareWriter>> {
     SPARE.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Calls `record` with this thread's writer. It is `None` only inside the recorder's own allocations.
+/// Calls `record` with this thread's writer. It is `None` inside the recorder's own allocations,
+/// on an ignored thread, and if there is no memory for one.
 #[inline(always)]
 pub fn with_writer<R>(record: impl FnOnce(Option<&Writer>) -> R) -> R {
     with_writer_if(true, record)
@@ -83,15 +99,17 @@ fn lease() -> (Option<&'static Writer>, Option<LateUse>) {
     let take = || {
         let mut spare = spare();
         let number = || ALL.iter().next().map_or(0, |newest| newest.number + 1);
-        let new = || &*Box::leak(Box::new(Writer::new(ALL.push(ThreadRecord::new(number())))));
-        spare.pop().map_or_else(new, |SpareWriter(writer)| writer)
+        let new = || noted(try_leak(Writer::new(ALL.push(ThreadRecord::new(number()))?)?));
+        spare.pop().map_or_else(new, |SpareWriter(writer)| Some(writer))
     };
     let leased = allocating(|| {
-        if LEASE.try_with(|_| ()).is_ok() {
-            WRITER.set(Some(take()));
+        if IS_IGNORED.get() {
+            return (None, None);
+        } else if LEASE.try_with(|_| ()).is_ok() {
+            WRITER.set(take());
             return (WRITER.get(), None);
         }
-        LATE_WRITER.set(Some(LATE_WRITER.get().unwrap_or_else(take)));
+        LATE_WRITER.set(LATE_WRITER.get().or_else(take));
         LATE_USES.set(LATE_USES.get() + 1);
         (LATE_WRITER.get(), Some(LateUse))
     });
@@ -109,7 +127,7 @@ impl Drop for LateUse {
             |writer: &&Writer| LATE_USES.get() == 0 && writer.is_idle() && !is_main(writer.record);
         if let Some(writer) = LATE_WRITER.get().filter(is_done) {
             LATE_WRITER.set(None);
-            allocating(|| spare().push(SpareWriter(writer)));
+            give_back(writer);
         }
     }
 }
@@ -135,19 +153,25 @@ pub(super) fn make_this_thread_main() {
     with_writer(|writer| writer.map(|writer| MAIN.store(writer.record.number, Relaxed)));
 }
 
-/// The path at which some thread has this call open.
-pub fn path_of_open(token: Token) -> Option<&'static CallPath> {
-    let mut open =
-        all().flat_map(|thread| thread.root.higher().map_while(|level| level.frame.read()));
-    open.find(|open| open.token == token.0.get()).map(|open| open.node.path)
+/// Where some thread has this call open. One that has only entered it as its context may leave soon.
+pub(super) fn level_of_open(token: Token) -> Option<&'static StackLevel> {
+    let open = all().flat_map(|thread| {
+        thread.root.higher().map_while(|level| Some((level, level.frame.read()?)))
+    });
+    let holders = open.filter(|(_, call)| call.token == token.0.get());
+    holders
+        .max_by_key(|(_, call)| FrameKind::unpack(call.extra).0 != FrameKind::Context)
+        .map(|(level, _)| level)
 }
 
 /// What recording one call costs here, measured on a tree that no snapshot reads.
 pub fn event_cost_ns() -> u32 {
     const CALLS: u64 = 200;
     static COST: LazyLock<u32> = LazyLock::new(|| {
-        let (writer, clock) =
-            (Writer::new(Box::leak(Box::new(ThreadRecord::new(u32::MAX)))), Clock::get());
+        let Some(writer) = try_leak(ThreadRecord::new(u32::MAX)).and_then(Writer::new) else {
+            return 0;
+        };
+        let clock = Clock::get();
         let batch = |_| {
             let start = clock.now_ns();
             for _ in 0..CALLS {

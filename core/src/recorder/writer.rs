@@ -3,7 +3,7 @@
 use std::{cell::Cell, num::NonZeroU64};
 
 use super::{
-    awaited::Awaited,
+    budget::noted,
     cache::LookupCache,
     counters::Counters,
     frame::{FrameKind, Token, elapsed_ns},
@@ -13,7 +13,7 @@ use super::{
     stack::StackLevel,
     thread_record::ThreadRecord,
 };
-use crate::clock::Clock;
+use crate::{clock::Clock, memory::try_leak};
 
 /// A call that has just been booked.
 #[derive(Clone, Copy, Debug)]
@@ -30,26 +30,27 @@ pub struct Writer {
     /// The innermost open call, or the root.
     top: Cell<&'static StackLevel>,
     last_token: Cell<u64>,
-    /// For the caller: whether this thread is inside the library whose calls are being recorded.
-    pub in_library: Cell<bool>,
+    /// For the caller: the call by which this thread is inside the library that is being recorded.
+    pub in_library: Cell<Option<Token>>,
     /// For the caller: how many of this thread's open regions want to be told of those calls.
     pub watchers: Cell<u32>,
     pub(super) cache: LookupCache,
 }
 
 impl Writer {
-    pub(super) fn new(record: &'static ThreadRecord) -> Self {
-        let root = &*Box::leak(Box::new(Counters::new(&paths::ROOT, record.number)));
+    /// `None` if there is no memory for it.
+    pub(super) fn new(record: &'static ThreadRecord) -> Option<Self> {
+        let root = noted(try_leak(Counters::new(&paths::ROOT, record.number)))?;
         record.root.frame.open(FrameContents { token: 0, node: root, start: 0, extra: 0 });
-        Self {
+        Some(Self {
             record,
             clock: Clock::get(),
             top: Cell::new(&record.root),
             last_token: Cell::new(u64::from(record.number) << Token::THREAD_SHIFT),
-            in_library: Cell::new(false),
+            in_library: Cell::new(None),
             watchers: Cell::new(0),
-            cache: LookupCache::new(record, root),
-        }
+            cache: LookupCache::new(record, root)?,
+        })
     }
 
     #[inline(always)]
@@ -181,7 +182,7 @@ impl Writer {
         while let Some(token) = self.innermost_token() {
             self.exit_out_of_line(token);
         }
-        self.in_library.set(false);
+        self.in_library.set(None);
         self.watchers.set(0);
     }
 
@@ -218,9 +219,10 @@ impl Writer {
         }
     }
 
-    /// Shows readers what the innermost open call is waiting for.
-    pub fn set_awaited(&self, awaited: Awaited) {
-        self.record.awaited.set(self.top.get().frame.token(), awaited);
+    /// Leaves readers a [`CallNote`](super::note::CallNote) about a call that is open, or about to be.
+    #[inline(always)]
+    pub fn note_call(&self, token: Token, first: u64, rest: impl Iterator<Item = u64>) {
+        self.record.note.set(token.0.get(), first, rest);
     }
 }
 

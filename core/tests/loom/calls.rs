@@ -35,10 +35,10 @@ fn model(race: fn(&Writer), check: fn(&Measures, &[FrameContents<Counters>])) {
     model.check(move || {
         let writing = spawn(Box::new(move || {
             let record = &*Box::leak(Box::new(ThreadRecord::new(0)));
-            let writer = Writer::new(record);
+            let writer = Writer::new(record).unwrap();
             exit(&writer, enter(&writer, "solve", 100), 1200);
             let reading = spawn(Box::new(move || {
-                let (readings, open) = record.read();
+                let (readings, open) = record.read(|_| true);
                 check(&readings.last().unwrap().1.measures, &open);
             }));
             race(&writer);

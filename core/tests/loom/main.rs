@@ -5,20 +5,22 @@
 
 #![allow(dead_code, unused_imports, reason = "only a part of each module is under test")]
 
-use mpiscope_core::{function, histogram, label, limits, profile};
+use mpiscope_core::{function, histogram, label, limits, memory, profile};
 
 #[path = "../../src/recorder/allocation.rs"]
 mod allocation;
-#[path = "../../src/recorder/awaited.rs"]
-mod awaited;
 #[path = "../../src/recorder/buckets.rs"]
 mod buckets;
+#[path = "../../src/recorder/budget.rs"]
+mod budget;
 #[path = "../../src/recorder/cache.rs"]
 mod cache;
 #[path = "../../src/recorder/counters.rs"]
 mod counters;
 #[path = "../../src/recorder/frame.rs"]
 mod frame;
+#[path = "../../src/recorder/note.rs"]
+mod note;
 #[path = "../../src/recorder/overflow.rs"]
 mod overflow;
 #[path = "../../src/recorder/paths.rs"]

@@ -57,7 +57,7 @@ fn recorded(path: &[&str]) -> Option<Node> {
 }
 
 fn node_in(snapshot: &Snapshot, path: &[&str]) -> Option<Node> {
-    let profile = snapshot.builder(Rank(0), 1, None).finish();
+    let profile = snapshot.builder(Rank(0), 1, Default::default()).finish();
     profile.tree().find(path).map(|node| profile.nodes[node].clone())
 }
 

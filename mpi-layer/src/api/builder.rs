@@ -13,8 +13,8 @@ use crate::{
         settings::{
             Functions,
             choices::{
-                Choices, INTERVALS, LEVELS, Mode, REPORTS, Report, absolute, checked_interval,
-                checked_level, checked_report,
+                Checkpoints, Choices, INTERVALS, LEVELS, Mode, REPORTS, Report, absolute,
+                checked_interval, checked_level, checked_report,
             },
         },
     },
@@ -78,8 +78,22 @@ impl Builder {
 
     /// How often each rank saves its profile while it runs: `MPISCOPE_CHECKPOINT`.
     pub fn checkpoint(mut self, interval: Duration) -> Self {
-        self.0.checkpoint =
-            self.checked("checkpoint", interval, checked_interval, INTERVALS).map(Some);
+        self.0.checkpoints = self
+            .checked("checkpoint", interval, checked_interval, INTERVALS)
+            .map(Checkpoints::Every);
+        self
+    }
+
+    /// Saves checkpoints as the length and size of the run call for, which is the default:
+    /// `MPISCOPE_CHECKPOINT=auto`.
+    pub fn auto_checkpoints(mut self) -> Self {
+        self.0.checkpoints = Some(Checkpoints::Auto);
+        self
+    }
+
+    /// Saves no checkpoints, and nothing on a signal: `MPISCOPE_CHECKPOINT=never`.
+    pub fn no_checkpoints(mut self) -> Self {
+        self.0.checkpoints = Some(Checkpoints::Never);
         self
     }
 

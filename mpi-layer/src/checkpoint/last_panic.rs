@@ -5,11 +5,10 @@ use std::{panic::PanicHookInfo, sync::Mutex};
 /// Nobody waits for its lock, as the holder may be the thread that is dying.
 pub struct LastPanic(Mutex<String>);
 
-impl LastPanic {
-    pub const fn new() -> Self {
-        Self(Mutex::new(String::new()))
-    }
+/// A static, as the panic hook is the process's.
+pub static LAST_PANIC: LastPanic = LastPanic(Mutex::new(String::new()));
 
+impl LastPanic {
     pub fn note(&self, panic: &PanicHookInfo) {
         const MOST_CHARACTERS: usize = 400;
         let payload = panic.payload();

@@ -9,9 +9,10 @@ use std::{
 
 use mpiscope_core::profile::{Ending, Rank};
 
+use super::identity::Identity;
 use crate::{
-    state::{session, settings::Mode},
-    sys::{say, shown},
+    state::session,
+    sys::{fork, say, shown},
 };
 
 pub const LOST_CHECKPOINTS: &str = "some checkpoints could not be saved";
@@ -32,7 +33,7 @@ impl Notices {
     /// Whether this rank is the first to take up a topic: in the job if the run's folder can be
     /// written, else on its host. `None` if that can't be told.
     pub fn claim(&mut self, topic: &str, folder: Option<&Path>) -> Option<bool> {
-        let name = format!(".mpiscope-{}-{topic}", session::lock().run.id);
+        let name = format!(".mpiscope-{}-{topic}", Identity::current().run_id);
         for place in folder.into_iter().chain([env::temp_dir().as_path()]) {
             let marker = place.join(&name);
             match File::create_new(&marker) {
@@ -47,9 +48,13 @@ impl Notices {
         None
     }
 
+    pub fn has_claims(&self) -> bool {
+        !self.claims.is_empty()
+    }
+
     pub fn release_claims(&mut self) {
         // Ranks that never meet can't know when the others are done with a topic.
-        if session::lock().settings.mode() == Mode::Local {
+        if !Identity::current().meets_others {
             return;
         }
         for marker in self.claims.drain(..) {
@@ -63,18 +68,16 @@ impl Notices {
     /// Warns of the first save that fails. For checkpoints rank 0 speaks, as all ranks are likely
     /// to fail alike; the others leave a line for the report.
     pub fn unsaved(&mut self, ending: Ending, folder: &Path, error: &io::Error) {
-        let mut session = session::lock();
-        let (rank, is_alone) = (session.rank, session.world_size == 1);
+        let Identity { rank, world_size, meets_others, .. } = Identity::current();
         let is_routine = matches!(ending, Ending::Checkpoint | Ending::WaitingInFinalize);
-        if is_routine && session.settings.mode() != Mode::Local && rank != Rank(0) {
-            return session.warn(LOST_CHECKPOINTS);
+        if is_routine && meets_others && rank != Rank(0) {
+            return fork::held_off(|| session::lock().warn(LOST_CHECKPOINTS));
         }
-        drop(session);
         if std::mem::replace(&mut self.has_warned, true) {
             return;
         }
         self.is_failure_known = true;
-        if is_alone || self.claim("unsaved", None).unwrap_or(rank == Rank(0)) {
+        if world_size == 1 || self.claim("unsaved", None).unwrap_or(rank == Rank(0)) {
             let folder = shown(folder);
             say(format_args!("warning: rank {rank} can't save its profile in {folder}: {error}"));
         }

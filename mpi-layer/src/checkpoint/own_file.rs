@@ -1,33 +1,33 @@
-//! The file that a rank saves on its own, with what it was doing at the time.
+//! The file that a rank saves on its own. Only threads of ours come here, as any step may block.
 
 use std::{
     ffi::c_int,
     fs, io,
     path::{Path, PathBuf},
     process,
-    sync::Arc,
-    thread,
     time::{Duration, Instant},
 };
 
 use mpiscope_core::{
-    function::MpiFunction,
-    profile::{Ending, OpenCall, Profile, RankState},
-    recorder::{self, Snapshot, Window},
-    store,
+    format,
+    profile::{Ending, Profile},
+    recorder,
+    store::{self, Draft},
 };
 
-use super::{last_panic::LastPanic, notices::Notices};
+use super::{
+    identity::Identity,
+    last_panic::LAST_PANIC,
+    notices::Notices,
+    rank_watch::{Finalizing, RankWatch},
+    timetable::place_among_writers,
+};
 use crate::{
-    gather,
-    state::{
-        session::{self, ABORT_CAUSE},
-        settings::Destination,
-    },
-    sys::{facts, masks, say, shown},
+    state::session::ABORT_CAUSE,
+    sys::{fork, say, shown, signals, thread::Task},
 };
 
-/// What a process does this soon after SIGTERM is put down to that. Slurm allows as long.
+/// What a process does this soon after a signal to stop is put down to that. Slurm allows as long.
 const SHUTDOWN: Duration = Duration::from_secs(30);
 
 pub struct OwnFile {
@@ -36,17 +36,31 @@ pub struct OwnFile {
     made_folder: bool,
     /// Once the file names a cause of death, only a proper end replaces it.
     is_sealed: bool,
-    terminated: Option<Instant>,
-    /// The recorder's progress, and when that was first seen.
-    progress: Option<(u64, Instant)>,
-    /// The measurements end on entry to `MPI_Finalize`.
-    pub finalize: Option<(Arc<Snapshot>, Instant)>,
+    stop: Option<(c_int, Instant)>,
+    /// There is one at a time, however slow the disk.
+    sync: Option<Task<io::Result<()>>>,
+    pub finalizing: Option<Finalizing>,
+    pub watch: RankWatch,
     pub notices: Notices,
 }
+
+/// Says when a checkpoint should stop waiting for its sync.
+pub type Hurry<'a> = &'a dyn Fn() -> bool;
+
+/// A launcher may leave only 250 ms, and a killed process's writes still reach the disk.
+const AT_ONCE: Hurry = &|| true;
 
 fn remove_with_folder(path: &Path) {
     let _ = fs::remove_file(path);
     let _ = path.parent().map(fs::remove_dir);
+}
+
+fn stopped_by(signal: c_int) -> (Ending, &'static str) {
+    if signal == libc::SIGTERM {
+        (Ending::Terminated, "")
+    } else {
+        (Ending::Signalled, signals::name(signal))
+    }
 }
 
 impl OwnFile {
@@ -55,43 +69,50 @@ impl OwnFile {
             path: None,
             made_folder: false,
             is_sealed: false,
-            terminated: None,
-            progress: None,
-            finalize: None,
+            stop: None,
+            sync: None,
+            finalizing: None,
+            watch: RankWatch::new(),
             notices: Notices::new(),
         }
     }
 
     /// Returns whether it is saved.
-    pub fn save_checkpoint(&mut self) -> bool {
-        let ending = match self.finalize {
-            _ if self.is_shutting_down() => Ending::Terminated,
-            Some(_) => Ending::WaitingInFinalize,
-            None => Ending::Checkpoint,
+    pub fn save_checkpoint(&mut self, hurry: Hurry) -> bool {
+        let paused = if recorder::is_paused() { "recording is paused" } else { "" };
+        let (ending, detail) = match (self.recent_stop(), &self.finalizing) {
+            (Some(signal), _) => stopped_by(signal),
+            (None, Some(_)) => (Ending::WaitingInFinalize, paused),
+            (None, None) => (Ending::Checkpoint, paused),
         };
-        let detail = if recorder::is_paused() { "recording is paused" } else { "" };
-        !self.is_sealed && self.save(ending, detail.into(), Ending::Checkpoint).is_some()
+        !self.is_sealed && self.save(ending, detail.into(), Ending::Checkpoint, hurry).is_some()
     }
 
-    pub fn save_early_end(&mut self, ending: Ending, code: Option<c_int>, panic: &LastPanic) {
-        if self.is_sealed {
+    /// `code` is the exit code, or the signal.
+    pub fn save_early_end(&mut self, ending: Ending, code: Option<c_int>) {
+        if self.is_sealed || !is_writer() {
             return;
         }
         let coded = |kind| code.map(|code| format!("{kind} code {code}")).unwrap_or_default();
         let detail = match (ending, ABORT_CAUSE.get()) {
-            (Ending::Panic, _) => panic.text(),
+            (Ending::Panic, _) => LAST_PANIC.text(),
             (Ending::Terminated, _) => String::new(),
+            (Ending::Signalled | Ending::Crashed, _) => signals::name(code.unwrap_or(0)).into(),
             (_, Some(cause)) => cause.clone(),
             (Ending::Abort, None) => coded("error"),
             (_, None) => coded("exit"),
         };
-        match ending {
-            Ending::Terminated => self.terminated = Some(Instant::now()),
-            _ => self.is_sealed = true,
+        match code.filter(|_| ending.is_stop()) {
+            Some(signal) => self.stop = Some((signal, Instant::now())),
+            None => self.is_sealed = true,
         }
-        let is_shutdown = ending == Ending::Exit && self.is_shutting_down();
-        let folder =
-            self.save(if is_shutdown { Ending::Terminated } else { ending }, detail, ending);
+        let (shown_as, detail) =
+            match self.recent_stop().filter(|_| ending == Ending::Exit).map(stopped_by) {
+                Some((stop, "")) => (stop, detail),
+                Some((stop, signal)) => (stop, signal.into()),
+                None => (ending, detail),
+            };
+        let folder = self.save(shown_as, detail, ending, AT_ONCE);
         // A later exit handler may yet call `MPI_Finalize`.
         let may_end_well = ending == Ending::Exit && code.is_none_or(|code| code == 0);
         if let Some(folder) = folder.filter(|_| !may_end_well) {
@@ -102,10 +123,13 @@ impl OwnFile {
     /// For a rank that has waited long in `MPI_Finalize`. The first such rank says so.
     #[cfg(feature = "mpi")]
     pub fn save_while_waiting(&mut self, waited: Duration) {
+        if !is_writer() {
+            return;
+        }
         let ending = Ending::WaitingInFinalize;
-        let folder = self.save(ending, String::new(), ending);
+        let folder = self.save(ending, String::new(), ending, AT_ONCE);
         if self.notices.claim("waiting", folder.as_deref()).unwrap_or(true) {
-            let rank = session::lock().rank;
+            let rank = Identity::current().rank;
             let waited = mpiscope_analysis::display::units::duration(waited.as_nanos() as f64);
             let advice = folder.map(|folder| format!("; see `mpiscope stuck {}`", shown(&folder)));
             say(format_args!(
@@ -123,44 +147,60 @@ impl OwnFile {
     /// Also removes the run's folder, if no other rank has a file left there.
     pub fn remove(&mut self) {
         let old = std::mem::replace(self, Self::new());
-        self.notices = old.notices;
+        (self.notices, self.sync) = (old.notices, old.sync);
         old.path.as_deref().into_iter().for_each(remove_with_folder);
     }
 
-    fn is_shutting_down(&self) -> bool {
-        self.terminated.is_some_and(|at| at.elapsed() < SHUTDOWN)
+    fn recent_stop(&self) -> Option<c_int> {
+        self.stop.filter(|(_, at)| at.elapsed() < SHUTDOWN).map(|(signal, _)| signal)
     }
 
     /// Saves, and lets go of the file for good.
-    pub fn save_last(&mut self, panic: &LastPanic) -> Option<PathBuf> {
-        let folder = match thread::panicking() {
-            true => self.save(Ending::Panic, panic.text(), Ending::Panic),
-            false => self.save(Ending::Finished, String::new(), Ending::Checkpoint),
+    pub fn save_last(&mut self, is_panicking: bool) -> Option<PathBuf> {
+        self.sync = None;
+        let folder = match is_panicking {
+            true => self.save(Ending::Panic, LAST_PANIC.text(), Ending::Panic, AT_ONCE),
+            false => self.save(Ending::Finished, String::new(), Ending::Checkpoint, AT_ONCE),
         };
         (self.path, self.is_sealed) = (None, true);
         folder
     }
 
-    /// Returns the run's folder if the file is saved. `occasion` decides who warns if it is not.
-    fn save(&mut self, ending: Ending, detail: String, occasion: Ending) -> Option<PathBuf> {
-        let directory = session::lock().settings.directory()?;
-        let profile = self.profile(ending, detail)?;
-        let folder = store::rank_folder(&directory, &profile.run.id);
-        let rank = profile.ranks.first()?;
-        let path = store::rank_file(&directory, &profile.run.id, rank, process::id());
+    /// `None` while the disk has yet to confirm the last save.
+    pub fn wait_for_sync(&mut self, limit: Duration) -> Option<io::Result<()>> {
+        let result = self.sync.as_ref().map_or(Some(Ok(())), |sync| sync.wait(limit))?;
+        self.sync = None;
+        Some(result)
+    }
 
-        let mut write = || {
-            if self.path.is_none() {
-                fs::create_dir_all(&directory)?;
+    /// Returns the run's folder if the file is saved. `occasion` decides who warns if it is not.
+    fn save(
+        &mut self,
+        ending: Ending,
+        detail: String,
+        occasion: Ending,
+        hurry: Hurry,
+    ) -> Option<PathBuf> {
+        let identity = Identity::current();
+        let directory = identity.directory.as_deref()?;
+        let profile = fork::held_off(|| {
+            self.watch.profile(&identity, self.finalizing.clone(), ending, detail)
+        });
+        let folder = store::rank_folder(directory, &identity.run_id);
+        let path = store::rank_file(directory, &identity.run_id, identity.rank, process::id());
+        let mut write = |is_gone: bool| {
+            let profile = profile.as_ref().ok_or(io::ErrorKind::OutOfMemory)?;
+            if self.path.is_none() || is_gone {
+                fs::create_dir_all(directory)?;
                 self.made_folder |= fs::create_dir(&folder).is_ok();
             }
-            store::write(&path, &profile)
+            self.write(&path, profile, hurry)
         };
-        let written = masks::without_write_signals(|| match write() {
+        let written = match write(false) {
             // A rank that has finished may just have removed the folder.
-            Err(error) if error.kind() == io::ErrorKind::NotFound => write(),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => write(true),
             written => written,
-        });
+        };
         if let Err(error) = written {
             if self.path.is_none() {
                 let _ = fs::remove_dir(&folder);
@@ -175,63 +215,30 @@ impl OwnFile {
         Some(folder)
     }
 
-    fn profile(&mut self, ending: Ending, detail: String) -> Option<Profile> {
-        let quiet_ns = self.quiet().as_nanos() as u64;
-        let snapshot = match &self.finalize {
-            Some((snapshot, _)) => snapshot.clone(),
-            None => Arc::new(gather::snapshot(Window::Whole)?),
-        };
-        let mut threads: Vec<_> =
-            snapshot.threads.iter().map(|thread| thread.state.clone()).collect();
-        let waited = self.finalize.as_ref().filter(|_| ending != Ending::Finished);
-        let waited_ns = waited.map(|(_, entered)| entered.elapsed().as_nanos() as u64);
-        if let (Some(elapsed_ns), Some(main)) = (waited_ns, threads.first_mut()) {
-            main.call = Some(OpenCall {
-                function: MpiFunction::Finalize.into(),
-                elapsed_ns,
-                communicator: None,
-                peer: None,
-                tag: None,
-                sequence: None,
-            });
+    /// The old file stays until the disk has confirmed the new one, or has taken a second.
+    fn write(&mut self, path: &Path, profile: &Profile, hurry: Hurry) -> io::Result<()> {
+        const SLICE: Duration = Duration::from_millis(5);
+        const SLICES: u32 = 200;
+        let draft = Draft::write(path, &format::encode(profile).map_err(io::Error::other)?)?;
+        if self.wait_for_sync(Duration::ZERO).is_some() {
+            let file = draft.file.try_clone()?;
+            self.sync = Some(Task::start(move || file.sync_data()));
+            (0..SLICES)
+                .take_while(|_| !hurry())
+                .find_map(|_| self.wait_for_sync(SLICE))
+                .transpose()?;
         }
-        threads.retain(|thread| {
-            thread.number == 0 || thread.call.is_some() || !thread.regions.is_empty()
-        });
-        #[cfg(feature = "mpi")]
-        let communicators = crate::ffi::communicator::states();
-        #[cfg(not(feature = "mpi"))]
-        let communicators = Vec::new();
-
-        let mut profile = gather::rank_profile(&snapshot, None)?;
-        let session = session::lock();
-        profile.ended_normally = ending == Ending::Finished;
-        profile.states = vec![RankState {
-            rank: session.rank,
-            ending,
-            detail,
-            process_id: process::id(),
-            saved_unix_ms: facts::unix_ms(),
-            checkpoint_ms: session.settings.checkpoint().map(|every| every.as_millis() as u64),
-            quiet_ns: waited_ns.unwrap_or(quiet_ns),
-            threads,
-            communicators,
-        }];
-        Some(profile)
-    }
-
-    /// For how long, at least, no call has ended. While recording is paused, that can't be seen.
-    pub fn quiet(&mut self) -> Duration {
-        let progress = recorder::progress();
-        self.progress.take_if(|(seen, _)| *seen != progress || recorder::is_paused());
-        self.progress.get_or_insert((progress, Instant::now())).1.elapsed()
+        draft.put_in_place()
     }
 
     pub fn announce(&mut self, news: &str, folder: &Path) {
-        if std::mem::take(&mut self.made_folder)
-            && session::lock().settings.report() != Destination::None
-        {
+        if std::mem::take(&mut self.made_folder) && !Identity::current().is_quiet {
             say(format_args!("{news} with `mpiscope report {}`", shown(folder)));
         }
     }
+}
+
+fn is_writer() -> bool {
+    let Identity { checkpoints, rank, world_size, .. } = Identity::current();
+    place_among_writers(checkpoints, rank, world_size).is_some()
 }

@@ -9,13 +9,21 @@ use std::{
 use mpiscope_core::profile::Ending;
 
 /// What can be asked for. Of several requests, the first here is the cause of the others.
-const ENDINGS: [Ending; 4] = [Ending::Panic, Ending::Abort, Ending::Exit, Ending::Terminated];
+const ENDINGS: [Ending; 7] = [
+    Ending::Panic,
+    Ending::MpiError,
+    Ending::Abort,
+    Ending::Crashed,
+    Ending::Exit,
+    Ending::Signalled,
+    Ending::Terminated,
+];
 
 pub struct SaveRequests {
     /// A bit for each of [`ENDINGS`].
     endings: AtomicU8,
-    /// Beyond a C int while there is none.
-    code: AtomicI64,
+    /// Each one's exit code or signal, and beyond a C int if it has none.
+    codes: [AtomicI64; ENDINGS.len()],
     asked: AtomicU64,
     served: AtomicU64,
 }
@@ -27,19 +35,22 @@ impl SaveRequests {
     pub const fn new() -> Self {
         Self {
             endings: AtomicU8::new(0),
-            code: AtomicI64::new(i64::MAX),
+            codes: [const { AtomicI64::new(0) }; ENDINGS.len()],
             asked: AtomicU64::new(0),
             served: AtomicU64::new(0),
         }
     }
 
     pub fn ask(&self, ending: Ending, code: Option<c_int>) -> Ticket {
-        if let Some(code) = code {
-            self.code.store(code.into(), SeqCst);
+        if let Some(at) = ENDINGS.iter().position(|&known| known == ending) {
+            self.codes[at].store(code.map_or(i64::MAX, i64::from), SeqCst);
+            self.endings.fetch_or(1 << at, SeqCst);
         }
-        let bit = ENDINGS.iter().position(|&known| known == ending);
-        self.endings.fetch_or(bit.map_or(0, |bit| 1 << bit), SeqCst);
         Ticket(self.asked.fetch_add(1, SeqCst) + 1)
+    }
+
+    pub fn is_any_pending(&self) -> bool {
+        self.endings.load(SeqCst) != 0
     }
 
     pub fn is_served(&self, ticket: Ticket) -> bool {
@@ -50,7 +61,7 @@ impl SaveRequests {
         let ticket = self.asked.load(SeqCst);
         let first = self.endings.swap(0, SeqCst).trailing_zeros() as usize;
         if let Some(&ending) = ENDINGS.get(first) {
-            save(ending, self.code.load(SeqCst).try_into().ok());
+            save(ending, self.codes[first].load(SeqCst).try_into().ok());
         }
         self.served.store(ticket, SeqCst);
     }

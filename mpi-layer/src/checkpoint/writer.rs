@@ -1,13 +1,13 @@
 //! The struct that looks after a rank's own file, and its one thread.
 //!
-//! The thread makes no MPI call and takes no signal. Without checkpoints it starts only at an early end.
+//! The thread makes no MPI call and takes no signal. Without checkpoints it starts only at a panic or
+//! an early end.
 
 use std::{
     ffi::c_int,
-    panic,
     sync::{
-        Mutex, Once, OnceLock,
-        atomic::{AtomicBool, Ordering::SeqCst},
+        Mutex, MutexGuard, OnceLock,
+        atomic::{AtomicBool, AtomicU32, Ordering::SeqCst},
     },
     thread::{self, Thread},
     time::{Duration, Instant},
@@ -16,20 +16,19 @@ use std::{
 use mpiscope_core::profile::{Ending, Profile};
 
 use super::{
-    last_panic::LastPanic, notices::LOST_CHECKPOINTS, own_file::OwnFile, requests::SaveRequests,
-    timetable::Timetable,
+    identity::Identity, notices::LOST_CHECKPOINTS, own_file::OwnFile, rank_watch::Finalizing,
+    requests::SaveRequests, timetable::Timetable,
 };
 use crate::{
-    ffi::abort::PANIC_CODE,
-    state::{phase::is_forked_child, session},
-    sys::{self, locked, shielded, signals},
+    state::{phase::is_forked_child, settings::Checkpoints},
+    sys::{
+        self, locked, locked_within, say, shielded, shown, signals,
+        thread::{DISK_PATIENCE, within},
+    },
 };
 
-/// How long a dying thread waits for its save.
-const PATIENCE: Duration = Duration::from_secs(5);
-
-/// A launcher kills all ranks within milliseconds once one has ended, so none may end at once.
-const TIME_FOR_ALL_TO_SAVE: Duration = Duration::from_millis(500);
+/// How long the program waits while its rank's file is removed, or brought up to date.
+const TIDYING: Duration = Duration::from_secs(2);
 
 pub struct CheckpointWriter {
     is_armed: AtomicBool,
@@ -38,148 +37,183 @@ pub struct CheckpointWriter {
     is_thread_started: AtomicBool,
     thread: OnceLock<Thread>,
     requests: SaveRequests,
-    timetable: Mutex<Option<Timetable>>,
+    schedule: Mutex<Schedule>,
+    /// Its holder may be waiting on a disk, so no thread of the program's waits for it.
     file: Mutex<OwnFile>,
-    panic_hook: Once,
-    last_panic: LastPanic,
+    /// How many others wait for the file.
+    queue: AtomicU32,
+    finalizing: Mutex<Option<Finalizing>>,
 }
 
-/// A static, as signal handlers, exit handlers and the panic hook have no other way to it.
-pub static CHECKPOINTS: CheckpointWriter = CheckpointWriter {
-    is_armed: AtomicBool::new(false),
-    has_company: AtomicBool::new(false),
-    is_thread_started: AtomicBool::new(false),
-    thread: OnceLock::new(),
-    requests: SaveRequests::new(),
-    timetable: Mutex::new(None),
-    file: Mutex::new(OwnFile::new()),
-    panic_hook: Once::new(),
-    last_panic: LastPanic::new(),
-};
+#[derive(Clone, Copy)]
+struct Schedule {
+    timetable: Option<Timetable>,
+    /// Called at each look at the program.
+    routine: fn(),
+}
+
+/// Statics, as signal handlers, exit handlers and the panic hook have no other way to them. The
+/// second is for a forked child that starts MPI: it has neither the first one's thread nor its locks.
+static WRITERS: [CheckpointWriter; 2] = [const { CheckpointWriter::new() }; 2];
+static IS_FORKED_RANK: AtomicBool = AtomicBool::new(false);
+
+pub fn checkpoints() -> &'static CheckpointWriter {
+    &WRITERS[usize::from(IS_FORKED_RANK.load(SeqCst))]
+}
 
 impl CheckpointWriter {
+    const fn new() -> Self {
+        Self {
+            is_armed: AtomicBool::new(false),
+            has_company: AtomicBool::new(false),
+            is_thread_started: AtomicBool::new(false),
+            thread: OnceLock::new(),
+            requests: SaveRequests::new(),
+            schedule: Mutex::new(Schedule { timetable: None, routine: || {} }),
+            file: Mutex::new(OwnFile::new()),
+            queue: AtomicU32::new(0),
+            finalizing: Mutex::new(None),
+        }
+    }
+
     /// Whether a profile is wanted, and is not yet safe.
     pub fn is_armed(&self) -> bool {
         self.is_armed.load(SeqCst) && !is_forked_child()
     }
 
-    /// Starts to look after the profile, or follows a change of settings.
-    pub fn arm(&self) {
-        let session = session::lock();
-        let (rank, world_size) = (session.rank, session.world_size);
-        let has_folder = session.settings.directory().is_some();
-        let interval = session.settings.checkpoint().filter(|_| has_folder);
-        drop(session);
+    pub fn has_company(&self) -> bool {
+        self.has_company.load(SeqCst)
+    }
 
+    /// Starts to look after the profile, or follows a change of settings.
+    pub(super) fn start(&'static self, identity: &Identity, routine: fn()) {
+        let &Identity { checkpoints, rank, world_size, .. } = identity;
         self.has_company.store(world_size > 1, SeqCst);
         self.is_armed.store(true, SeqCst);
-        self.watch_panics();
-        self.schedule(interval, f64::from(rank.0 + 1) / f64::from(world_size));
-        if interval.is_some() {
-            signals::watch(libc::SIGTERM, on_signal);
+        let mut schedule = locked(&self.schedule);
+        schedule.routine = routine;
+        if schedule.timetable.map_or(Checkpoints::Never, |it| it.checkpoints) != checkpoints {
+            schedule.timetable = Timetable::from_now(checkpoints, rank, world_size);
+            if schedule.timetable.is_some() {
+                drop(schedule);
+                self.start_thread();
+                self.wake();
+            }
         }
     }
 
     /// Ends the watch. The rank's own file goes if the run's profile is safely saved, and is else
     /// brought up to date.
-    pub fn stand_down(&self, is_profile_safe: bool) {
-        if !is_profile_safe {
-            self.with_file(|file| file.exists().then(|| file.save_last(&self.last_panic)));
-        }
+    pub fn stand_down(&'static self, is_profile_safe: bool) {
         self.is_armed.store(false, SeqCst);
-        self.schedule(None, 0.0);
-        let mut file = locked(&self.file);
-        if is_profile_safe {
-            file.remove();
-        }
-        file.notices.release_claims();
-    }
-
-    /// Saves for a process that is exiting, with its exit code if the platform tells it.
-    pub fn on_exit(&self, code: Option<c_int>) {
-        let is_panic = code == Some(PANIC_CODE) && self.last_panic.has_happened();
-        self.save_dying(if is_panic { Ending::Panic } else { Ending::Exit }, code);
-    }
-
-    pub fn save_dying(&self, ending: Ending, code: Option<c_int>) {
-        if !self.is_armed() {
+        locked(&self.schedule).timetable = None;
+        signals::withdraw_all();
+        let is_untouched = |file: MutexGuard<OwnFile>| !file.exists() && !file.notices.has_claims();
+        if locked_within(&self.file, Duration::ZERO).is_some_and(is_untouched) {
             return;
         }
-        // Starting a thread allocates, and a signal may have interrupted the allocator.
-        if !signals::is_in_signal_handler() {
-            self.start_thread();
-        }
-        // The program's panic hook may itself exit or abort.
-        self.ask(if thread::panicking() { Ending::Panic } else { ending }, code);
+        let is_panicking = thread::panicking();
+        within(TIDYING, move || {
+            let mut file = self.lock_file()?;
+            match is_profile_safe {
+                true => file.remove(),
+                false => _ = file.exists().then(|| file.save_last(is_panicking)),
+            }
+            file.notices.release_claims();
+            Some(())
+        });
     }
 
     /// Returns whether it is saved.
-    pub fn save_checkpoint(&self) -> bool {
-        self.with_file(OwnFile::save_checkpoint) == Some(true)
+    #[cfg(feature = "mpi")]
+    pub fn save_checkpoint(&'static self) -> bool {
+        self.with_file_aside(|file| {
+            file.save_checkpoint(&|| checkpoints().requests.is_any_pending())
+        }) == Some(true)
+    }
+
+    /// The proper end of a rank that reduces with no other.
+    pub fn save_at_end(&'static self) {
+        let (is_panicking, start) = (thread::panicking(), Instant::now());
+        let confirmed = self.with_file_aside(move |file| {
+            let Some(folder) = file.save_last(is_panicking) else { return };
+            file.announce("each rank saves its own profile; see them", &folder);
+            // A little less than our caller waits, to leave time for the notice.
+            let left = DISK_PATIENCE.saturating_sub(start.elapsed() + Duration::from_millis(500));
+            match file.wait_for_sync(left) {
+                Some(Ok(())) => {}
+                Some(Err(error)) => file.notices.unsaved(Ending::Finished, &folder, &error),
+                None if file.notices.claim("slow", Some(&folder)).unwrap_or(true) => say(format_args!(
+                    "warning: the profiles are written in {}, but the disk has not confirmed them in {} s",
+                    shown(&folder),
+                    DISK_PATIENCE.as_secs()
+                )),
+                None => {}
+            }
+        });
+        if confirmed.is_none() && self.is_armed() && start.elapsed() >= DISK_PATIENCE {
+            let (rank, seconds) = (Identity::current().rank, DISK_PATIENCE.as_secs());
+            say(format_args!(
+                "warning: the disk has not taken the profile of rank {rank} in {seconds} s"
+            ));
+        }
     }
 
     /// Keeps the report from repeating a warning of this rank's. Returns whether the user has
     /// been told that nothing can be saved.
     pub fn drop_repeated_warning(&self, profile: &mut Profile) -> bool {
-        let file = locked(&self.file);
-        if file.notices.has_warned {
+        self.queue.fetch_add(1, SeqCst);
+        let file = locked_within(&self.file, Duration::from_millis(500));
+        self.queue.fetch_sub(1, SeqCst);
+        if file.as_ref().is_some_and(|file| file.notices.has_warned) {
             profile.notes.warnings.remove(LOST_CHECKPOINTS);
         }
-        file.notices.is_failure_known
+        file.is_some_and(|file| file.notices.is_failure_known)
+    }
+
+    fn lock_file(&self) -> Option<MutexGuard<'_, OwnFile>> {
+        self.queue.fetch_add(1, SeqCst);
+        let file = locked_within(&self.file, DISK_PATIENCE);
+        self.queue.fetch_sub(1, SeqCst);
+        let mut file = file?;
+        file.finalizing = locked(&self.finalizing).clone();
+        file.watch.cadence =
+            locked(&self.schedule).timetable.map(|it| it.cadence()).unwrap_or_default();
+        Some(file)
     }
 
     /// Whether it is armed is asked under the file's lock, so that no save follows a removal.
     fn with_file<R>(&self, work: impl FnOnce(&mut OwnFile) -> R) -> Option<R> {
-        let mut file = self.is_armed().then(|| locked(&self.file))?;
+        let mut file = self.is_armed().then(|| self.lock_file())??;
         self.is_armed().then(|| shielded(|| work(&mut file)))?
     }
 
-    fn watch_panics(&self) {
-        // Setting a hook panics on a thread that is panicking.
-        if !thread::panicking() {
-            self.panic_hook.call_once(|| {
-                let theirs = panic::take_hook();
-                panic::set_hook(Box::new(move |panic| {
-                    if CHECKPOINTS.is_armed() {
-                        // Even with unwinding, a panic aborts in a destructor or an `extern "C"` fn.
-                        signals::watch(libc::SIGABRT, on_signal);
-                        CHECKPOINTS.last_panic.note(panic);
-                    }
-                    theirs(panic);
-                }));
-            });
-        }
-        // The program may yet replace our hook.
-        if cfg!(panic = "abort") {
-            signals::watch(libc::SIGABRT, on_signal);
-        }
+    /// The same for a thread of the program's.
+    fn with_file_aside<R: Send + 'static>(
+        &'static self,
+        work: impl FnOnce(&mut OwnFile) -> R + Send + 'static,
+    ) -> Option<R> {
+        self.is_armed().then(|| within(DISK_PATIENCE, move || self.with_file(work)))??
     }
 
-    fn schedule(&self, interval: Option<Duration>, stagger: f64) {
-        let mut timetable = locked(&self.timetable);
-        if timetable.map(|timetable| timetable.interval) != interval {
-            *timetable = interval.map(|interval| Timetable::from_now(interval, stagger));
-            drop(timetable);
-            self.start_thread();
-            self.wake();
-        }
-    }
-
-    fn start_thread(&self) {
+    /// It allocates, so it is not for a signal handler.
+    pub(super) fn start_thread(&'static self) {
         if !self.is_thread_started.swap(true, SeqCst) {
-            self.is_thread_started.store(sys::thread::spawn(|| CHECKPOINTS.run()), SeqCst);
+            self.is_thread_started
+                .store(sys::thread::spawn(Box::new(|| self.run())).is_ok(), SeqCst);
         }
     }
 
     /// Has the profile saved, and waits for that. Safe in a signal handler.
-    fn ask(&self, ending: Ending, code: Option<c_int>) {
+    pub(super) fn ask(&self, ending: Ending, code: Option<c_int>, patience: Duration) {
         let (ticket, asked) = (self.requests.ask(ending, code), Instant::now());
+        self.wake();
         while self.is_thread_started.load(SeqCst)
             && !self.requests.is_served(ticket)
-            && asked.elapsed() < PATIENCE
+            && asked.elapsed() < patience
         {
-            self.wake();
             thread::sleep(Duration::from_micros(500));
+            self.wake();
         }
     }
 
@@ -190,9 +224,8 @@ impl CheckpointWriter {
     fn run(&self) {
         self.thread.get_or_init(thread::current);
         loop {
-            self.requests.serve(|ending, code| {
-                self.with_file(|file| file.save_early_end(ending, code, &self.last_panic));
-            });
+            self.requests
+                .serve(|ending, code| _ = self.with_file(|file| file.save_early_end(ending, code)));
             match shielded(|| self.keep_timetable()).flatten() {
                 Some(rest) => thread::park_timeout(rest),
                 None => thread::park(),
@@ -202,74 +235,48 @@ impl CheckpointWriter {
 
     /// Writes a checkpoint if one is due, and returns how long to rest.
     fn keep_timetable(&self) -> Option<Duration> {
-        let due = (*locked(&self.timetable))?.next;
-        let is_due = Instant::now() >= due;
-        if is_due {
-            self.save_checkpoint();
-        } else {
-            // So that a stall is dated more closely than by the interval.
-            self.with_file(OwnFile::quiet);
+        let is_awaited = || self.requests.is_any_pending() || self.queue.load(SeqCst) > 0;
+        let Schedule { timetable, routine } = *locked(&self.schedule);
+        timetable?;
+        if is_awaited() {
+            return Some(Duration::from_millis(1));
         }
-
-        let mut timetable = locked(&self.timetable);
-        let timetable = timetable.as_mut()?;
-        if is_due && timetable.next == due {
-            timetable.advance();
-        }
-        // The program may set its own handler at any time, but most likely early.
-        signals::watch(libc::SIGTERM, on_signal);
-        Some(timetable.rest())
+        self.with_file(|file| {
+            routine();
+            // Asked at each look, so that a stall is dated more closely than by the interval.
+            let quiet = file.watch.quiet();
+            let is_due = locked(&self.schedule)
+                .timetable
+                .as_mut()
+                .is_some_and(|it| it.take_turn(it.age(), quiet));
+            is_due && file.save_checkpoint(&is_awaited)
+        });
+        Some(locked(&self.schedule).timetable?.rest())
     }
 }
 
 #[cfg(feature = "mpi")]
 impl CheckpointWriter {
-    pub fn has_company(&self) -> bool {
-        self.has_company.load(SeqCst)
-    }
-
     /// What looked like a serial run is a rank of a job, and MPI may want the signals for itself.
-    pub fn before_mpi_starts(&self) {
-        self.is_armed.store(false, SeqCst);
-        self.schedule(None, 0.0);
-        locked(&self.file).remove();
-        signals::withdraw(libc::SIGTERM);
-        signals::withdraw(libc::SIGABRT);
+    pub fn before_mpi_starts(&'static self, is_forked: bool) {
+        if is_forked {
+            IS_FORKED_RANK.store(true, SeqCst);
+        }
+        checkpoints().stand_down(true);
+        // A serial run that has been reported leaves it sealed.
+        if let Some(mut file) =
+            locked_within(&checkpoints().file, Duration::ZERO).filter(|file| !file.exists())
+        {
+            file.remove();
+        }
     }
 
     /// From here on the rank's file holds this snapshot.
     pub fn enter_finalize(&self, snapshot: std::sync::Arc<mpiscope_core::recorder::Snapshot>) {
-        locked(&self.file).finalize = Some((snapshot, Instant::now()));
+        *locked(&self.finalizing) = Some(Finalizing { snapshot, since: Instant::now() });
     }
 
-    pub fn save_while_waiting(&self, waited: Duration) {
-        self.with_file(|file| file.save_while_waiting(waited));
-    }
-
-    /// The proper end of a rank under `MPISCOPE=local`.
-    pub fn save_at_end(&self) {
-        self.with_file(|file| {
-            if let Some(folder) = file.save_last(&self.last_panic) {
-                file.announce("each rank saves its own profile; see them", &folder);
-            }
-        });
-    }
-}
-
-/// Saves on SIGTERM, and on the SIGABRT that ends a panic.
-fn on_signal(signal: c_int, is_fatal: bool) {
-    if !CHECKPOINTS.is_armed() {
-        return;
-    }
-    if signal == libc::SIGTERM {
-        let arrival = Instant::now();
-        CHECKPOINTS.ask(Ending::Terminated, None);
-        if is_fatal && CHECKPOINTS.has_company.load(SeqCst) {
-            thread::sleep(TIME_FOR_ALL_TO_SAVE.saturating_sub(arrival.elapsed()));
-        }
-    } else if thread::panicking() {
-        // The panic runtime has called `abort`, so the allocator was not interrupted.
-        CHECKPOINTS.start_thread();
-        CHECKPOINTS.ask(Ending::Panic, None);
+    pub fn save_while_waiting(&'static self, waited: Duration) {
+        self.with_file_aside(move |file| file.save_while_waiting(waited));
     }
 }

@@ -133,6 +133,11 @@ impl Channel {
             // SAFETY: the probe has filled in the status.
             check(unsafe { PMPI_Get_count(&status, constants::byte(), &mut length) })?;
             let start = bytes.len();
+            if bytes.try_reserve_exact(length as usize).is_err() {
+                // A truncated receive lets the sender go on, and its ranks count as missing.
+                let _ = self.receive_into(from, &mut [0]);
+                return Ok(Vec::new());
+            }
             bytes.resize(start + length as usize, 0);
             self.receive_into(from, &mut bytes[start..])?;
             if (length as usize) < PIECE_BYTES {

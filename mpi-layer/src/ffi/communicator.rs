@@ -1,33 +1,33 @@
 //! What we know of each communicator: above all, its members' world ranks.
 //!
 //! Handles get reused, so an attribute on each communicator tells us when it is freed, whoever does it.
+//! Members are translated only once a message needs a peer, and duplicates share the result.
 
 #![cfg_attr(not(intercepts), allow(dead_code))]
 
 use std::{
     ffi::{c_int, c_void},
-    hash::BuildHasher,
+    hash::{BuildHasher, Hash},
     ops::Deref,
     ptr,
     sync::{
         Arc, LazyLock, Mutex, MutexGuard, OnceLock,
         atomic::{AtomicI32, AtomicU64, Ordering::Relaxed},
     },
-    thread,
-    time::Duration,
 };
 
 use mpi::ffi::*;
-use mpiscope_core::profile::{CommunicatorId, CommunicatorState, Rank};
+use mpiscope_core::profile::{CommunicatorId, CommunicatorState, Rank, RankSet};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::{
     constants::{self, SUCCESS},
     error::check,
+    group::Group,
     handles::{Handle, HandleKey, HandleSlots},
     library::never_copy,
 };
-use crate::sys::locked;
+use crate::sys::{locked, locked_soon};
 
 #[derive(Debug)]
 pub struct Communicator {
@@ -37,81 +37,53 @@ pub struct Communicator {
     pub size: c_int,
     /// False if it holds processes of another job, which has settings of its own.
     pub is_within_world: bool,
-    /// How many collectives this rank has entered on it. Counted only for checkpoints.
-    pub collectives: AtomicU64,
-    local: Group,
+    /// How many collectives this rank has entered on it.
+    collectives: AtomicU64,
+    /// How many times all its members have made communicators of it.
+    offspring: AtomicU64,
+    groups: Arc<Groups>,
+}
+
+#[derive(Debug, Default)]
+struct Groups {
+    local: OnceLock<Group>,
+    /// Translated at once, as is the local group beside it.
     remote: Option<Group>,
 }
 
-/// World ranks by rank in a group. Most groups are evenly spaced, and take no memory.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-enum Group {
-    Strided {
-        first: c_int,
-        stride: c_int,
-        size: c_int,
-    },
-    /// Negative for a process outside the world.
-    Listed(Vec<c_int>),
-}
-
-impl Group {
-    fn of(world_ranks: Vec<c_int>) -> Self {
-        let first = world_ranks.first().copied().unwrap_or(0);
-        let stride = world_ranks.get(1).map_or(1, |second| second - first);
-        match world_ranks.iter().all(|&rank| rank >= 0)
-            && world_ranks.is_sorted_by(|a, b| b - a == stride)
-        {
-            true => Self::Strided { first, stride, size: world_ranks.len() as c_int },
-            false => Self::Listed(world_ranks),
-        }
-    }
-
-    fn size(&self) -> c_int {
-        match self {
-            Self::Strided { size, .. } => *size,
-            Self::Listed(ranks) => ranks.len() as c_int,
-        }
-    }
-
-    #[inline(always)]
-    fn world_rank(&self, rank: c_int) -> Option<Rank> {
-        let world_rank = match self {
-            Self::Strided { first, stride, size } => {
-                (0..*size).contains(&rank).then(|| first + stride * rank)?
-            }
-            Self::Listed(ranks) => *ranks.get(usize::try_from(rank).ok()?)?,
-        };
-        world_rank.try_into().ok().map(Rank)
-    }
-
-    fn world_ranks(&self) -> impl Iterator<Item = Option<Rank>> {
-        (0..self.size()).map(|rank| self.world_rank(rank))
-    }
-}
-
 impl Communicator {
+    /// Returns the number of this one. Collectives on one communicator never start at the same time.
+    #[inline(always)]
+    pub fn count_collective(&self) -> u64 {
+        let number = self.collectives.load(Relaxed) + 1;
+        self.collectives.store(number, Relaxed);
+        number
+    }
+
     pub fn is_inter(&self) -> bool {
-        self.remote.is_some()
+        self.groups.remote.is_some()
     }
 
     /// How many ranks a rank argument can name: those of the remote group, if there is one.
     pub fn peers(&self) -> c_int {
-        self.remote.as_ref().map_or(self.size, Group::size)
+        self.groups.remote.as_ref().map_or(self.size, Group::size)
     }
 
-    /// `None` for a sentinel, and for a process of another job.
+    #[inline(always)]
+    fn peer_group(&self) -> Option<&Group> {
+        self.groups.remote.as_ref().or(self.groups.local.get())
+    }
+
+    /// `None` for a sentinel, for a process of another job, and before [`with_peers`].
     #[inline(always)]
     pub fn world_rank(&self, peer: c_int) -> Option<Rank> {
-        self.remote.as_ref().unwrap_or(&self.local).world_rank(peer)
+        self.peer_group()?.world_rank(peer)
     }
 
-    pub fn own_world_rank(&self) -> Rank {
-        self.local.world_rank(self.rank).unwrap_or_default()
-    }
-
-    fn members(&self) -> impl Iterator<Item = Option<Rank>> {
-        self.local.world_ranks().chain(self.remote.iter().flat_map(Group::world_ranks))
+    fn state(&self) -> CommunicatorState {
+        let groups = self.groups.local.get().into_iter().chain(&self.groups.remote);
+        let members = groups.fold(RankSet::default(), |all, group| all.union(&group.members()));
+        CommunicatorState { id: self.id, members, collectives: self.collectives.load(Relaxed) }
     }
 }
 
@@ -137,7 +109,7 @@ impl Deref for CommunicatorRef {
 #[derive(Default)]
 struct CommunicatorTable {
     by_handle: FxHashMap<HandleKey, Arc<Communicator>>,
-    /// How many communicators each set of members has made, which numbers them alike on all.
+    /// For communicators without a known parent: how many each set of members has made.
     made: FxHashMap<u64, u64>,
     attribute_key: c_int,
 }
@@ -145,7 +117,8 @@ struct CommunicatorTable {
 static WORLD: OnceLock<Communicator> = OnceLock::new();
 static KNOWN: LazyLock<Mutex<CommunicatorTable>> = LazyLock::new(Mutex::default);
 
-/// The first world rank and the stride of evenly spaced peers. Changed under the lock of `KNOWN`.
+/// For translated peers: the first world rank and the stride, which is 0 if they are not evenly
+/// spaced. Changed under the lock of `KNOWN`.
 static STRIDES: HandleSlots<[AtomicI32; 2], 128> =
     HandleSlots::new([const { [AtomicI32::new(0), AtomicI32::new(0)] }; 128]);
 
@@ -169,8 +142,11 @@ pub fn start() -> &'static Communicator {
         size,
         is_within_world: true,
         collectives: AtomicU64::new(0),
-        local: Group::Strided { first: 0, stride: 1, size },
-        remote: None,
+        offspring: AtomicU64::new(0),
+        groups: Arc::new(Groups {
+            local: Group::Strided { first: 0, stride: 1, size }.into(),
+            remote: None,
+        }),
     })
 }
 
@@ -204,6 +180,48 @@ pub unsafe fn inspect(comm: MPI_Comm) -> Option<CommunicatorRef> {
     find(comm).or_else(|| unsafe { learn(comm) })
 }
 
+/// The same, ready to tell its peers' world ranks.
+///
+/// # Safety
+/// As for [`inspect`].
+#[inline(never)]
+pub unsafe fn with_peers(comm: MPI_Comm) -> Option<CommunicatorRef> {
+    // SAFETY: passed on from the caller, and a null communicator gets no further.
+    let found = unsafe {
+        let found = inspect(comm)?;
+        if found.peer_group().is_none() {
+            let _ = found.groups.local.set(Group::translate(comm, PMPI_Comm_group, c_int::MAX)?);
+        }
+        found
+    };
+    if comm != constants::comm_world() && STRIDES.is_free(comm.key()) {
+        let spacing = match found.peer_group()? {
+            &Group::Strided { first, stride, .. } => [first, stride],
+            Group::Listed(_) => [0, 0],
+        };
+        let _changing = known();
+        STRIDES.claim(comm.key(), |kept| {
+            kept.iter().zip(spacing).for_each(|(kept, value)| kept.store(value, Relaxed))
+        });
+    }
+    Some(found)
+}
+
+/// Lets a call that is about to wait on `comm` name its peer. Any handle will do.
+#[inline(always)]
+pub fn prepare_peers(comm: MPI_Comm) {
+    #[inline(never)]
+    fn of_other(comm: MPI_Comm) {
+        if STRIDES.get(comm.key()).is_none() && find(comm).is_some() {
+            // SAFETY: a communicator is valid for as long as it is in the table.
+            unsafe { with_peers(comm) };
+        }
+    }
+    if comm != constants::comm_world() {
+        of_other(comm);
+    }
+}
+
 /// [`Communicator::world_rank`], without a lock for most communicators.
 ///
 /// # Safety
@@ -212,12 +230,12 @@ pub unsafe fn inspect(comm: MPI_Comm) -> Option<CommunicatorRef> {
 pub unsafe fn world_rank(comm: MPI_Comm, peer: c_int) -> Option<Rank> {
     #[inline(never)]
     unsafe fn in_other(comm: MPI_Comm, peer: c_int) -> Option<Rank> {
-        match STRIDES.get(comm.key()) {
-            Some([first, stride]) => Some(Rank(
-                first.load(Relaxed).wrapping_add(stride.load(Relaxed).wrapping_mul(peer)) as u32,
-            )),
+        match STRIDES.get(comm.key()).map(|kept| kept.each_ref().map(|value| value.load(Relaxed))) {
+            Some([first, stride]) if stride != 0 => {
+                Some(Rank(first.wrapping_add(stride.wrapping_mul(peer)) as u32))
+            }
             // SAFETY: passed on from the caller.
-            None => unsafe { inspect(comm) }?.world_rank(peer),
+            _ => unsafe { with_peers(comm) }?.world_rank(peer),
         }
     }
     let rank = Rank(peer.try_into().ok()?);
@@ -225,88 +243,113 @@ pub unsafe fn world_rank(comm: MPI_Comm, peer: c_int) -> Option<Rank> {
     if comm == constants::comm_world() { Some(rank) } else { unsafe { in_other(comm, peer) } }
 }
 
+/// How a communicator comes of one whose members all make the call.
+#[derive(Clone, Copy)]
+pub enum Descent {
+    Duplicate,
+    Subset,
+}
+
+/// Learns a new communicator from its parent, which numbers it alike on all its members.
+///
+/// # Safety
+/// A call has just made `comm`, or null, of `parent`.
+pub unsafe fn inherit(
+    comm: MPI_Comm,
+    parent: MPI_Comm,
+    descent: Descent,
+) -> Option<CommunicatorRef> {
+    // SAFETY: passed on from the caller, and a null communicator is not inspected.
+    unsafe {
+        let parent = inspect(parent)?;
+        let serial = parent.offspring.fetch_add(1, Relaxed);
+        match descent {
+            _ if comm == constants::comm_null() => None,
+            Descent::Duplicate => register(comm, id_of((parent.id, serial)), parent.groups.clone()),
+            Descent::Subset if parent.is_inter() || !parent.is_within_world => inspect(comm),
+            Descent::Subset => {
+                let first = Group::translate(comm, PMPI_Comm_group, 1)?;
+                register(comm, id_of((parent.id, serial, first)), Arc::default())
+            }
+        }
+    }
+}
+
+fn id_of(origin: impl Hash) -> CommunicatorId {
+    CommunicatorId(FxBuildHasher.hash_one(origin) >> 1 | 2)
+}
+
+/// For a communicator whose parent is not known, or tells too little.
 #[cold]
 unsafe fn learn(comm: MPI_Comm) -> Option<CommunicatorRef> {
+    const MOST_NUMBERED_SETS: usize = 4096;
     if comm == constants::comm_null() {
         return None;
     }
-    let (mut rank, mut is_inter) = (0, 0);
-    // SAFETY: `comm` is valid, and the pointers are to live locals.
+    let mut is_inter = 0;
+    // SAFETY: `comm` is valid, and the pointer is to a live local.
     let (local, remote) = unsafe {
-        check(PMPI_Comm_rank(comm, &mut rank)).ok()?;
         check(PMPI_Comm_test_inter(comm, &mut is_inter)).ok()?;
-        let remote =
-            if is_inter != 0 { Some(translate(comm, PMPI_Comm_remote_group)?) } else { None };
-        (translate(comm, PMPI_Comm_group)?, remote)
+        let translate = |group_of| Group::translate(comm, group_of, c_int::MAX);
+        let remote = if is_inter != 0 { Some(translate(PMPI_Comm_remote_group)?) } else { None };
+        (translate(PMPI_Comm_group)?, remote)
     };
     // Both sides of an intercommunicator must hash its groups in the same order.
     let groups = [Some(&local).min(remote.as_ref()), Some(&local).max(remote.as_ref())];
-    let members_hash = FxBuildHasher.hash_one(groups);
+    let (members, mut table) = (FxBuildHasher.hash_one(groups), known());
+    let serial = match table.made.len() < MOST_NUMBERED_SETS || table.made.contains_key(&members) {
+        true => *table.made.entry(members).and_modify(|made| *made += 1).or_default(),
+        false => 0,
+    };
+    drop(table);
+    // SAFETY: `comm` is valid.
+    unsafe {
+        register(comm, id_of((members, serial)), Arc::new(Groups { local: local.into(), remote }))
+    }
+}
 
+/// # Safety
+/// `comm` is valid.
+unsafe fn register(
+    comm: MPI_Comm,
+    id: CommunicatorId,
+    groups: Arc<Groups>,
+) -> Option<CommunicatorRef> {
+    let (mut rank, mut size) = (0, 0);
+    // SAFETY: `comm` is valid, and the pointers are to live locals.
+    unsafe {
+        check(PMPI_Comm_rank(comm, &mut rank)).ok()?;
+        check(PMPI_Comm_size(comm, &mut size)).ok()?;
+    }
+    let is_within_world =
+        groups.local.get().into_iter().chain(&groups.remote).all(Group::is_within_world);
+    let (collectives, offspring) = (AtomicU64::new(0), AtomicU64::new(0));
     let mut table = known();
     if let Some(learnt_meanwhile) = table.by_handle.get(&comm.key()) {
         return Some(CommunicatorRef::Other(learnt_meanwhile.clone()));
     }
-    let serial = table.made.entry(members_hash).and_modify(|made| *made += 1).or_default();
-    let id = CommunicatorId(FxBuildHasher.hash_one((members_hash, *serial)) >> 1 | 2);
-    let mut learnt = Communicator {
-        id,
-        rank,
-        size: local.size(),
-        is_within_world: false,
-        collectives: AtomicU64::new(0),
-        local,
-        remote,
-    };
-    let is_within_world = learnt.members().all(|member| member.is_some());
-    learnt.is_within_world = is_within_world;
-    let (learnt, key) = (Arc::new(learnt), table.attribute_key);
-    table.by_handle.insert(comm.key(), learnt.clone());
-    if let Group::Strided { first, stride, .. } = *learnt.remote.as_ref().unwrap_or(&learnt.local) {
-        STRIDES.claim(comm.key(), |kept| {
-            kept[0].store(first, Relaxed);
-            kept[1].store(stride, Relaxed);
-        });
-    }
+    table.by_handle.try_reserve(1).ok()?;
+    let new =
+        Arc::new(Communicator { id, rank, size, is_within_world, collectives, offspring, groups });
+    table.by_handle.insert(comm.key(), new.clone());
+    let key = table.attribute_key;
     drop(table);
     // SAFETY: `comm` is valid, and the key is ours.
     unsafe { PMPI_Comm_set_attr(comm, key, ptr::null_mut()) };
-    Some(CommunicatorRef::Other(learnt))
+    Some(CommunicatorRef::Other(new))
 }
 
-/// # Safety
-/// `comm` is valid, and has the group that `group_of` asks for.
-unsafe fn translate(
-    comm: MPI_Comm,
-    group_of: unsafe extern "C" fn(MPI_Comm, *mut MPI_Group) -> c_int,
-) -> Option<Group> {
-    let (mut group, mut world, mut size) = (constants::group_null(), constants::group_null(), 0);
-    // SAFETY: both arrays have the group's size, and each group is freed once.
-    unsafe {
-        check(group_of(comm, &mut group)).ok()?;
-        PMPI_Comm_group(constants::comm_world(), &mut world);
-        PMPI_Group_size(group, &mut size);
-        let (ranks, mut world_ranks) = (Vec::from_iter(0..size), vec![-1; size as usize]);
-        PMPI_Group_translate_ranks(group, size, ranks.as_ptr(), world, world_ranks.as_mut_ptr());
-        PMPI_Group_free(&mut group);
-        PMPI_Group_free(&mut world);
-        Some(Group::of(world_ranks))
+/// [`find`] for a checkpoint: a thread that a signal has stopped may hold the table for good.
+pub fn find_soon(comm: HandleKey) -> Option<CommunicatorRef> {
+    match comm == constants::comm_world().key() {
+        true => WORLD.get().map(CommunicatorRef::World),
+        false => locked_soon(&KNOWN)?.by_handle.get(&comm).cloned().map(CommunicatorRef::Other),
     }
 }
 
 /// Every live communicator, for a checkpoint. Makes no MPI call.
-///
-/// A thread that a signal has stopped may hold the table; then only the world is listed.
 pub fn states() -> Vec<CommunicatorState> {
-    let try_once = |_| {
-        let table = KNOWN.try_lock().inspect_err(|_| thread::sleep(Duration::from_micros(100)));
-        Some(table.ok()?.by_handle.values().cloned().collect())
-    };
-    let others: Vec<_> = (0..100).find_map(try_once).unwrap_or_default();
-    let state = |comm: &Communicator| CommunicatorState {
-        id: comm.id,
-        members: comm.members().flatten().collect(),
-        collectives: comm.collectives.load(Relaxed),
-    };
-    WORLD.get().into_iter().chain(others.iter().map(Arc::as_ref)).map(state).collect()
+    let others = locked_soon(&KNOWN).map(|table| Vec::from_iter(table.by_handle.values().cloned()));
+    let others = others.iter().flatten().map(Arc::as_ref);
+    WORLD.get().into_iter().chain(others).map(Communicator::state).collect()
 }

@@ -40,6 +40,7 @@ constants! {
     common_datatypes: [MPI_Datatype; 22] = MPISCOPE_COMMON_DATATYPES;
     distributed_graph: c_int = RSMPI_DIST_GRAPH;
     error_in_status: c_int = MPISCOPE_ERR_IN_STATUS;
+    errors_are_fatal: MPI_Errhandler = RSMPI_ERRORS_ARE_FATAL;
     errors_return: MPI_Errhandler = RSMPI_ERRORS_RETURN;
     graph: c_int = RSMPI_GRAPH;
     group_null: MPI_Group = RSMPI_GROUP_NULL;

@@ -13,8 +13,8 @@ use std::{
 use mpi::ffi::{MPI_Comm, MPI_Datatype, MPI_Message, MPI_Request};
 
 /// A handle as a key: it is a pointer in Open MPI, and an int in MPICH.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct HandleKey(usize);
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct HandleKey(pub usize);
 
 impl HandleKey {
     /// A number below 2^`bits`, by Fibonacci hashing: pointers differ only in their middle bits.
@@ -26,6 +26,7 @@ impl HandleKey {
 
 pub trait Handle: Copy {
     fn key(self) -> HandleKey;
+    fn of(key: HandleKey) -> Self;
 }
 
 impl Handle for c_int {
@@ -33,12 +34,20 @@ impl Handle for c_int {
     fn key(self) -> HandleKey {
         HandleKey(self as usize)
     }
+
+    fn of(key: HandleKey) -> Self {
+        key.0 as Self
+    }
 }
 
 impl<T> Handle for *mut T {
     #[inline(always)]
     fn key(self) -> HandleKey {
-        HandleKey(self.addr())
+        HandleKey(self.expose_provenance())
+    }
+
+    fn of(key: HandleKey) -> Self {
+        std::ptr::with_exposed_provenance_mut(key.0)
     }
 }
 
@@ -48,6 +57,10 @@ macro_rules! handles {
             #[inline(always)]
             fn key(self) -> HandleKey {
                 self.0.key()
+            }
+
+            fn of(key: HandleKey) -> Self {
+                Self(Handle::of(key))
             }
         }
     )*};
@@ -73,9 +86,13 @@ impl<T, const N: usize> HandleSlots<T, N> {
         (self.handles[place].load(Acquire) == handle.0).then(|| &self.facts[place])
     }
 
+    pub fn is_free(&self, handle: HandleKey) -> bool {
+        self.handles[handle.spread(N.ilog2())].load(Relaxed) == 0
+    }
+
     pub fn claim(&self, handle: HandleKey, fill: impl FnOnce(&T)) {
         let place = handle.spread(N.ilog2());
-        if self.handles[place].load(Relaxed) == 0 {
+        if self.is_free(handle) {
             fill(&self.facts[place]);
             self.handles[place].store(handle.0, Release);
         }

@@ -12,12 +12,15 @@ pub mod communicator;
 #[cfg(feature = "mpi")]
 pub mod constants;
 pub mod error;
+#[cfg(intercepts)]
+pub mod fatal_errors;
+#[cfg(feature = "mpi")]
+mod group;
 #[cfg(feature = "mpi")]
 pub mod handles;
 #[cfg(feature = "mpi")]
 pub mod library;
-#[cfg(feature = "mpi")]
-pub mod next;
+
 #[cfg(feature = "mpi")]
 pub mod operations;
 #[cfg(feature = "mpi")]

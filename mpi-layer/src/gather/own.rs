@@ -1,8 +1,10 @@
-//! What this rank has measured. A fault of ours gives `None`, and the rank goes on empty-handed.
+//! What this rank has measured. A fault of ours, or a lack of memory, gives `None`, and the rank goes on empty-handed.
 
 use mpiscope_core::{
+    limits::PATH_BYTES,
+    memory,
     profile::{IdleMethod, Profile, RunInfo},
-    recorder::{self, Snapshot, Window},
+    recorder::{self, Extract, Snapshot, Window},
 };
 
 use crate::{
@@ -11,16 +13,29 @@ use crate::{
     sys::{facts, shielded, starvation::Starvation},
 };
 
+/// What any report needs, however few its paths.
+const LEAST_BYTES: usize = 1 << 20;
+
+const FOLDED: &str = "the process had too little memory left for all its call paths: later regions are \
+    timed as [overflow]; use fewer region names, or a lower MPISCOPE_LEVEL";
+
+/// `None` also if there is no memory for it.
 pub fn snapshot(window: Window) -> Option<Snapshot> {
-    shielded(|| recorder::snapshot(window))
+    let has_room = memory::is_available(LEAST_BYTES + recorder::snapshot_bytes(window));
+    has_room.then(|| shielded(|| recorder::snapshot(window)))?
 }
 
 /// Of one thread, or of all. It has no idle estimates yet.
 pub fn rank_profile(snapshot: &Snapshot, only_thread: Option<u32>) -> Option<Profile> {
+    let wanted = LEAST_BYTES + snapshot.paths() * PATH_BYTES;
+    let room = memory::available_of(wanted);
+    // Overflow entries and the calls in them take the other half.
+    let most_paths = (room < wanted).then_some(room.checked_sub(LEAST_BYTES / 2)? / PATH_BYTES / 2);
     shielded(|| {
         let session = session::lock();
         let rank = session.rank;
-        let mut builder = snapshot.builder(rank, session.world_size, only_thread);
+        let mut builder =
+            snapshot.builder(rank, session.world_size, Extract { only_thread, most_paths });
         builder.run = RunInfo {
             level: session.settings.level(),
             event_cost_ns: recorder::event_cost_ns(),
@@ -35,6 +50,9 @@ pub fn rank_profile(snapshot: &Snapshot, only_thread: Option<u32>) -> Option<Pro
         own.for_each(|warning| notes.warn(rank, warning));
         let blind_spots = recorder::limit_warnings().chain(removed::warning());
         blind_spots.for_each(|warning| notes.warn(rank, &warning));
+        most_paths.inspect(|_| notes.warn(rank, FOLDED));
+        #[cfg(intercepts)]
+        crate::wrappers::blind_spots::warnings().for_each(|warning| notes.warn(rank, warning));
         session.notes.keys.iter().for_each(|(key, (_, value))| notes.set_key(rank, key, value));
         drop(session);
 

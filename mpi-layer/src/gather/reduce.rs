@@ -1,7 +1,12 @@
 //! Reduces the ranks' profiles to one.
 
 use mpiscope_analysis::idle::TransferBaseline;
-use mpiscope_core::{format, profile::Profile};
+use mpiscope_core::{
+    format,
+    limits::MERGED_BYTES,
+    memory,
+    profile::{PathCensus, PathSelection, Profile},
+};
 
 use super::team::{Mergeable, Team};
 use crate::{
@@ -13,7 +18,14 @@ use crate::{
 /// warning that gives the cause of each loss on the way.
 pub fn merged_profile(team: Team, mut own: Option<Profile>) -> Result<Option<Profile>, MpiError> {
     let (baseline, mut losses) = pooled_baseline(team, own.as_ref())?;
-    shielded(|| own.as_mut().map(|own| baseline.estimate(own)));
+    let selection = select_paths(team, own.as_ref())?;
+    shielded(|| {
+        own.as_mut().map(|own| {
+            selection.iter().for_each(|selection| selection.apply(own));
+            baseline.estimate(own);
+        })
+    });
+    losses.extend(selection.filter(|_| team.is_first()).map(|_| PathSelection::WARNING.into()));
     losses.extend(team.fold(&mut own)?);
     for loss in losses {
         match &mut own {
@@ -34,6 +46,34 @@ pub fn pooled_baseline(
     team.calibrate(&mut baseline)?;
     let pooled = team.broadcast(baseline.encode().unwrap_or_default())?;
     Ok((postcard::from_bytes(&pooled).unwrap_or_default(), losses))
+}
+
+/// Collective. The paths to keep, if the first rank has no memory for them all.
+fn select_paths(team: Team, own: Option<&Profile>) -> Result<Option<PathSelection>, MpiError> {
+    if team.rank_and_size().1 == 1 {
+        return Ok(None);
+    }
+    let mut census = shielded(|| own.map(PathCensus::of)).flatten().unwrap_or_default();
+    team.fold(&mut census)?;
+    let select = || census.select(memory::available_of(census.bytes().min(MERGED_BYTES)));
+    let selection = team.is_first().then(|| shielded(select)).flatten().flatten();
+    let agreed = team.broadcast(postcard::to_stdvec(&selection).unwrap_or_default())?;
+    Ok(postcard::from_bytes(&agreed).unwrap_or_default())
+}
+
+impl Mergeable for PathCensus {
+    fn what(&self) -> &'static str {
+        "counts of paths"
+    }
+
+    fn encode(&mut self) -> Result<Vec<u8>, String> {
+        postcard::to_stdvec(self).map_err(|error| error.to_string())
+    }
+
+    fn absorb(&mut self, bytes: Vec<u8>) -> Result<(), String> {
+        self.merge(postcard::from_bytes(&bytes).map_err(|error| error.to_string())?);
+        Ok(())
+    }
 }
 
 impl Mergeable for Option<Profile> {

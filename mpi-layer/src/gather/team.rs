@@ -74,7 +74,6 @@ impl<'a> Team<'a> {
         const MOST_LOSSES: usize = 8;
         let Some(channel) = self.channel else { return Ok(Vec::new()) };
         let (what, rank, mut losses) = (value.what(), channel.rank, Vec::new());
-        let panicked = || "mpiscope panicked".to_owned();
 
         for child in channel.children() {
             let bytes = channel.receive(child)?;
@@ -82,8 +81,7 @@ impl<'a> Team<'a> {
                 postcard::from_bytes(&channel.receive(child)?).unwrap_or_default();
             losses.extend(earlier);
             if !bytes.is_empty()
-                && let Err(cause) =
-                    crate::sys::shielded(|| value.absorb(bytes)).unwrap_or_else(|| Err(panicked()))
+                && let Err(cause) = absorb(value, bytes)
             {
                 losses.push(format!(
                     "rank {rank} could not merge the {what} from rank {child}: {cause}"
@@ -93,7 +91,7 @@ impl<'a> Team<'a> {
         }
         if let Some(parent) = channel.parent() {
             let encoded =
-                crate::sys::shielded(|| value.encode()).unwrap_or_else(|| Err(panicked()));
+                crate::sys::shielded(|| value.encode()).unwrap_or_else(|| Err(PANICKED.into()));
             let bytes = encoded.unwrap_or_else(|cause| {
                 losses.push(format!("rank {rank} could not send its {what}: {cause}"));
                 Vec::new()
@@ -112,6 +110,19 @@ impl<'a> Team<'a> {
         let baseline = self.is_first().then_some(baseline);
         self.channel.map_or(Ok(()), |channel| super::calibration::calibrate(channel, baseline))
     }
+}
+
+#[cfg(feature = "mpi")]
+const PANICKED: &str = "mpiscope panicked";
+
+#[cfg(feature = "mpi")]
+fn absorb(value: &mut dyn Mergeable, bytes: Vec<u8>) -> Result<(), String> {
+    /// How much larger than its bytes a value gets while it is merged.
+    const GROWTH: usize = 16;
+    if !mpiscope_core::memory::is_available(GROWTH * bytes.len()) {
+        return Err("it has too little memory left".into());
+    }
+    crate::sys::shielded(|| value.absorb(bytes)).unwrap_or_else(|| Err(PANICKED.into()))
 }
 
 /// Without MPI, a rank is always on its own.

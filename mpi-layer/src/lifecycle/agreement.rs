@@ -4,13 +4,21 @@
 //! two steps: rank 0 broadcasts bytes, and then all ranks take the greatest of three numbers, of which
 //! the first is not 0 if any rank can't go along.
 
+use std::{
+    env,
+    fs::{self, File},
+    io::ErrorKind,
+    thread,
+    time::Duration,
+};
+
 use mpiscope_core::format;
 use serde::{Deserialize, Serialize};
 
 use crate::{
     ffi::{channel::Channel, error::MpiError},
     state::settings::Settings,
-    sys::say,
+    sys::{launcher, say, thread::Alarm},
 };
 
 /// Rank 0's bytes start with this, a version and a line break. The first release sent no version,
@@ -35,6 +43,24 @@ pub struct Agreement {
 
 fn version() -> String {
     format!("{} (format {})", env!("CARGO_PKG_VERSION"), format::VERSION)
+}
+
+/// A program without mpiscope never answers. One rank on each host says so, and all go on waiting.
+pub fn complain_if_slow() -> Alarm {
+    const PATIENCE: Duration = Duration::from_secs(10);
+    Alarm::after(PATIENCE, || {
+        let marker = env::temp_dir().join(format!(".mpiscope-{}-agreement", launcher::run_id()));
+        if !File::create_new(&marker).is_err_and(|error| error.kind() == ErrorKind::AlreadyExists) {
+            say(format_args!(
+                "MPI_Init has waited {} s for the other ranks' mpiscope. If some programs of this job don't \
+                 carry it, the job will hang: add it to them, or set MPISCOPE=local for those that do",
+                PATIENCE.as_secs()
+            ));
+            // The others on this host have rung by then.
+            thread::sleep(Duration::from_secs(3));
+            let _ = fs::remove_file(marker);
+        }
+    })
 }
 
 /// Collective. It also lines up the ranks' wall times. With `None`, one rank has said why not.

@@ -4,23 +4,32 @@ use std::{
     fs,
     io::{self, Write},
     path::{Path, PathBuf},
+    time::Instant,
 };
 
 use mpiscope_analysis::{
     report::{self, Format, Length},
     summary::{summarise, summarise_for_text},
 };
-use mpiscope_core::{profile::Profile, store};
+use mpiscope_core::{
+    format,
+    profile::Profile,
+    store::{self, Draft},
+};
 
 use crate::{
-    checkpoint::CHECKPOINTS,
+    checkpoint::checkpoints,
     state::{session, settings::Destination},
-    sys::{masks::without_write_signals, print, say, shown},
+    sys::{
+        say, shown,
+        streams::Stream,
+        thread::{DISK_PATIENCE, within},
+    },
 };
 
 /// Returns whether the profile is safely on disk.
 pub fn deliver(mut profile: Profile) -> bool {
-    let is_failure_known = CHECKPOINTS.drop_repeated_warning(&mut profile);
+    let is_failure_known = checkpoints().drop_repeated_warning(&mut profile);
     let session = session::lock();
     let delivery = Delivery {
         directory: session.settings.directory(),
@@ -29,7 +38,44 @@ pub fn deliver(mut profile: Profile) -> bool {
         is_failure_known,
     };
     drop(session);
-    without_write_signals(|| delivery.save_and_report(&profile))
+    if let Some(warning) = delivery.changed_stream() {
+        profile.warn(warning);
+    }
+    delivery.save_and_report(&profile)
+}
+
+/// How far the profile has come within our patience.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Saved {
+    Safely,
+    Unconfirmed,
+}
+
+/// It is put in place before the sync, so that a slow disk doesn't cost it.
+fn save(path: &Path, profile: &Profile) -> io::Result<Saved> {
+    let (bytes, start) = (format::encode(profile).map_err(io::Error::other)?, Instant::now());
+    let target = path.to_owned();
+    let file = in_time(move || {
+        target.parent().map(fs::create_dir_all).transpose()?;
+        let draft = Draft::write(&target, &bytes)?;
+        let file = draft.file.try_clone()?;
+        draft.put_in_place().map(|()| file)
+    })?;
+    let target = path.to_owned();
+    // Network file systems may report a full disk only here.
+    let sync = move || file.sync_data().inspect_err(|_| _ = fs::remove_file(target));
+    match within(DISK_PATIENCE.saturating_sub(start.elapsed()), sync) {
+        Some(synced) => synced.map(|()| Saved::Safely),
+        None => Ok(Saved::Unconfirmed),
+    }
+}
+
+fn in_time<T: Send + 'static>(
+    work: impl FnOnce() -> io::Result<T> + Send + 'static,
+) -> io::Result<T> {
+    let late =
+        || io::Error::other(format!("it was not taken within {} s", DISK_PATIENCE.as_secs()));
+    within(DISK_PATIENCE, work).ok_or_else(late)?
 }
 
 struct Delivery {
@@ -41,17 +87,35 @@ struct Delivery {
 }
 
 impl Delivery {
+    fn changed_stream(&self) -> Option<String> {
+        let (stream, name) = match self.destination {
+            Destination::Stderr => (Stream::Error, "standard error"),
+            Destination::Stdout => (Stream::Output, "standard output"),
+            _ => return None,
+        };
+        stream.has_changed().then(|| format!(
+        "the program has closed or redirected {name}, so the report goes to standard error as it was at \
+         the start; set MPISCOPE_REPORT to a file to send it elsewhere"
+    ))
+    }
+
     fn save_and_report(&self, profile: &Profile) -> bool {
         let file =
             self.directory.as_ref().map(|directory| store::run_file(directory, &profile.run.id));
-        let saved = file.map(|file| (store::write(&file, profile), shown(&file)));
+        let saved = file.map(|file| (save(&file, profile), shown(&file)));
         let mut summary = match self.destination {
             Destination::File(_, format) if format != Format::Text => summarise(profile),
             _ => summarise_for_text(profile),
         };
         let (mut footer, mut unsaved) = (String::new(), None);
         match &saved {
-            Some((Ok(()), file)) => footer = format!("Saved as {file}\n"),
+            Some((Ok(Saved::Safely), file)) => footer = format!("Saved as {file}\n"),
+            Some((Ok(Saved::Unconfirmed), file)) => {
+                unsaved = Some(format!(
+                    "the profile is written as {file}, but the disk has not confirmed it in {} s; any checkpoints are kept",
+                    DISK_PATIENCE.as_secs()
+                ))
+            }
             Some((Err(error), file)) => {
                 unsaved = Some(format!("the profile can't be saved as {file}: {error}"))
             }
@@ -69,8 +133,8 @@ impl Delivery {
 
         let as_text = |length| report::text(&summary, length) + &footer;
         match &self.destination {
-            Destination::Stderr => print(libc::STDERR_FILENO, &as_text(Length::Screen)),
-            Destination::Stdout => print(libc::STDOUT_FILENO, &as_text(Length::Screen)),
+            Destination::Stderr => Stream::Error.print(as_text(Length::Screen)),
+            Destination::Stdout => Stream::Output.print(as_text(Length::Screen)),
             Destination::None => say_warnings(),
             Destination::File(path, format) => {
                 let path = self.report_path(path.as_ref(), &profile.run.id);
@@ -79,19 +143,19 @@ impl Delivery {
                     Format::Text => bytes.write_all(as_text(Length::Full).as_bytes()),
                     _ => report::write(&summary, *format, Length::Full, &mut bytes),
                 };
-                match written.and_then(|()| write_report(&path, &bytes)) {
+                match written.and_then(|()| write_report(path.clone(), bytes)) {
                     Ok(()) => say_warnings(),
                     Err(error) => {
                         say(format_args!(
                             "the report can't be written to {}: {error}; here it is",
                             shown(&path)
                         ));
-                        print(libc::STDERR_FILENO, &as_text(Length::Screen));
+                        Stream::Error.print(as_text(Length::Screen));
                     }
                 }
             }
         }
-        matches!(saved, Some((Ok(()), _)))
+        matches!(saved, Some((Ok(Saved::Safely), _)))
     }
 
     /// A spawned job inherits its parent's settings, and must not overwrite its parent's report.
@@ -106,9 +170,9 @@ impl Delivery {
 }
 
 /// A link, pipe or device is written through; a plain file is replaced whole.
-fn write_report(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    match fs::symlink_metadata(path) {
+fn write_report(path: PathBuf, bytes: Vec<u8>) -> io::Result<()> {
+    in_time(move || match fs::symlink_metadata(&path) {
         Ok(found) if !found.is_file() => fs::write(path, bytes),
-        _ => store::replace_file(path, bytes),
-    }
+        _ => Draft::write(&path, &bytes)?.put_in_place(),
+    })
 }

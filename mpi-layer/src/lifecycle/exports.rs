@@ -1,4 +1,5 @@
-//! The wrappers of `MPI_Init`, `MPI_Init_thread`, `MPI_Finalize`, `MPI_Abort` and `MPI_Pcontrol`.
+//! The wrappers of `MPI_Init`, `MPI_Init_thread`, `MPI_Finalize`, `MPI_Abort`, and those others that
+//! are written by hand.
 
 use std::{
     ffi::{c_char, c_int, c_void},
@@ -9,8 +10,11 @@ use std::{
 use mpi::ffi::{MPI_Comm, PMPI_Abort, PMPI_Finalize, PMPI_Init, PMPI_Init_thread};
 use mpiscope_core::profile::Ending;
 
-use super::{finish, start};
-use crate::{checkpoint::CHECKPOINTS, ffi::next::NextDefinition};
+use super::{
+    finish::{self, NEXT_INIT, NEXT_INIT_THREAD},
+    start,
+};
+use crate::{checkpoint::checkpoints, sys::next::NextDefinition};
 
 /// Refers to every wrapper, so that the linker keeps those too that only other libraries call.
 pub fn keep_linked() {
@@ -21,16 +25,24 @@ pub fn keep_linked() {
         MPI_Abort as *const (),
     ]);
     #[cfg(intercepts)]
-    black_box((MPI_Pcontrol as *const (), crate::wrappers::ADDRESSES));
+    black_box((
+        MPI_Pcontrol as *const (),
+        MPI_Comm_create_keyval as *const (),
+        MPI_Keyval_create as *const (),
+        crate::wrappers::ADDRESSES,
+    ));
 }
 
 /// Calls the next definition of a function with the caller's arguments.
 macro_rules! forward {
     ($name:literal, $pmpi:path, $type:ty, $($argument:expr),*) => {{
         static NEXT: NextDefinition = NextDefinition::new($name);
+        forward!(NEXT, $pmpi, $type, $($argument),*)
+    }};
+    ($next:ident, $pmpi:path, $type:ty, $($argument:expr),*) => {{
         let _: $type = $pmpi;
         // SAFETY: the line above holds the type against the header, and the arguments are the caller's.
-        unsafe { transmute::<*mut c_void, $type>(NEXT.address($pmpi as *mut c_void))($($argument),*) }
+        unsafe { transmute::<*mut c_void, $type>($next.address($pmpi as *mut c_void))($($argument),*) }
     }};
 }
 
@@ -39,7 +51,7 @@ type Arguments = *mut *mut *mut c_char;
 #[unsafe(no_mangle)]
 unsafe extern "C" fn MPI_Init(argc: *mut c_int, argv: Arguments) -> c_int {
     type Init = unsafe extern "C" fn(*mut c_int, Arguments) -> c_int;
-    start::around(&|| forward!(c"MPI_Init", PMPI_Init, Init, argc, argv))
+    start::around(&|| forward!(NEXT_INIT, PMPI_Init, Init, argc, argv))
 }
 
 #[unsafe(no_mangle)]
@@ -51,19 +63,18 @@ unsafe extern "C" fn MPI_Init_thread(
 ) -> c_int {
     type Init = unsafe extern "C" fn(*mut c_int, Arguments, c_int, *mut c_int) -> c_int;
     start::around(&|| {
-        forward!(c"MPI_Init_thread", PMPI_Init_thread, Init, argc, argv, required, provided)
+        forward!(NEXT_INIT_THREAD, PMPI_Init_thread, Init, argc, argv, required, provided)
     })
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn MPI_Finalize() -> c_int {
-    finish::on_entry();
-    forward!(c"MPI_Finalize", PMPI_Finalize, unsafe extern "C" fn() -> c_int,)
+    finish::around(&|| forward!(c"MPI_Finalize", PMPI_Finalize, unsafe extern "C" fn() -> c_int,))
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn MPI_Abort(comm: MPI_Comm, code: c_int) -> c_int {
-    CHECKPOINTS.save_dying(Ending::Abort, Some(code));
+    checkpoints().save_dying(Ending::Abort, Some(code));
     forward!(c"MPI_Abort", PMPI_Abort, unsafe extern "C" fn(MPI_Comm, c_int) -> c_int, comm, code)
 }
 
@@ -82,3 +93,39 @@ unsafe extern "C" fn MPI_Pcontrol(level: c_int, first: usize, second: usize) -> 
     type Pcontrol = unsafe extern "C" fn(c_int, ...) -> c_int;
     forward!(c"MPI_Pcontrol", mpi::ffi::PMPI_Pcontrol, Pcontrol, level, first, second)
 }
+
+/// Defines a function that makes a key for attributes of communicators.
+#[cfg(intercepts)]
+macro_rules! key_maker {
+    ($function:ident, $name:literal, $pmpi:ident, $id:ident) => {
+        #[unsafe(no_mangle)]
+        #[allow(deprecated)]
+        unsafe extern "C" fn $function(
+            copy: mpi::ffi::MPI_Comm_copy_attr_function,
+            delete: mpi::ffi::MPI_Comm_delete_attr_function,
+            key: *mut c_int,
+            state: *mut c_void,
+        ) -> c_int {
+            use mpi::ffi::{
+                MPI_Comm_copy_attr_function as Copy, MPI_Comm_delete_attr_function as Delete,
+            };
+            type Make = unsafe extern "C" fn(Copy, Delete, *mut c_int, *mut c_void) -> c_int;
+            let make = |delete| {
+                let call = |_| forward!($name, mpi::ffi::$pmpi, Make, copy, delete, key, state);
+                crate::wrappers::timed(mpiscope_core::function::MpiFunction::$id, &call)
+            };
+            // SAFETY: the key is the caller's.
+            unsafe { super::callbacks::make_key(delete, key, &make) }
+        }
+    };
+}
+
+#[cfg(intercepts)]
+key_maker!(
+    MPI_Comm_create_keyval,
+    c"MPI_Comm_create_keyval",
+    PMPI_Comm_create_keyval,
+    Comm_create_keyval
+);
+#[cfg(intercepts)]
+key_maker!(MPI_Keyval_create, c"MPI_Keyval_create", PMPI_Keyval_create, Keyval_create);

@@ -16,9 +16,9 @@ use mpiscope_core::{
     recorder::{Snapshot, Window},
 };
 
-use super::deliver::deliver;
+use super::{deliver::deliver, process};
 use crate::{
-    checkpoint::CHECKPOINTS,
+    checkpoint::checkpoints,
     ffi::{
         abort::PANIC_CODE,
         channel::Channel,
@@ -28,58 +28,129 @@ use crate::{
     },
     gather::{self, Team},
     state::{phase::Phase, session},
-    sys::{locked, say, shielded},
+    sys::{locked, next::NextDefinition, say, shielded, signals, thread::Alarm},
 };
+
+/// How long a rank that is unwinding from a panic waits for the others to reach `MPI_Finalize`.
+const PANIC_PATIENCE: Duration = Duration::from_secs(5);
+
+// Here, as the end of the run asks whether they were called.
+pub static NEXT_INIT: NextDefinition = NextDefinition::new(c"MPI_Init");
+pub static NEXT_INIT_THREAD: NextDefinition = NextDefinition::new(c"MPI_Init_thread");
 
 /// What `MPI_Init` and the entry to `MPI_Finalize` leave for the callback.
 #[derive(Default)]
 struct Finalization {
     /// `None` under `MPISCOPE=local`.
     channel: Option<Channel>,
+    has_begun: bool,
     /// Taken on entry to `MPI_Finalize`, before other tools spend time there.
     snapshot: Option<Snapshot>,
 }
 
 static FINALIZATION: Mutex<Finalization> =
-    Mutex::new(Finalization { channel: None, snapshot: None });
+    Mutex::new(Finalization { channel: None, has_begun: false, snapshot: None });
 
 pub fn arrange(channel: Option<Channel>) {
     locked(&FINALIZATION).channel = channel;
     library::call_in_finalize(in_finalize);
 }
 
-pub fn on_entry() {
-    if thread::panicking() && CHECKPOINTS.is_armed() && CHECKPOINTS.has_company() {
-        abort_after_panic();
+#[cfg(intercepts)]
+pub fn has_begun() -> bool {
+    Phase::Parallel.is_current() && locked(&FINALIZATION).has_begun
+}
+
+pub fn around(finalize: &dyn Fn() -> c_int) -> c_int {
+    if !Phase::Parallel.is_current() {
+        return finalize();
     }
-    if Phase::Parallel.is_current() {
-        locked(&FINALIZATION).snapshot = gather::snapshot(Window::Whole);
+    let _alarm = shielded(begin);
+    // MPICH runs no callback while a session is open.
+    if constants::is_mpich() != 0 && library::SESSIONS.is_any_open() {
+        reduce_and_report();
     }
+    let code = finalize();
+    if Phase::Parallel.advance_to(Phase::Finished) {
+        shielded(|| {
+            session::lock().warn(
+                "MPI_Finalize skipped mpiscope's callback on MPI_COMM_SELF, so the ranks saved files of \
+                 their own; make the program's delete callbacks succeed, and close its sessions first",
+            );
+            locked(&FINALIZATION).channel = None;
+            finish();
+        });
+    }
+    code
+}
+
+fn begin() -> Option<Alarm> {
+    signals::wait_if_dying();
+    process::release_reserve();
+    #[cfg(intercepts)]
+    if mpiscope_core::recorder::with_leased_writer(|writer| writer.in_library.get())
+        .flatten()
+        .is_some()
+    {
+        crate::wrappers::blind_spots::Loss::CallNeverReturned.note();
+    }
+    let snapshot = gather::snapshot(Window::Whole);
+    let mut finalization = locked(&FINALIZATION);
+    (finalization.snapshot, finalization.has_begun) = (snapshot, true);
+    // Without a channel, only the return from `MPI_Finalize` shows that the others have come.
+    (is_unwinding() && finalization.channel.is_none()).then(|| {
+        Alarm::after(PANIC_PATIENCE, || {
+            announce_abort();
+            // SAFETY: it only ends the process. Another thread is in MPI, so this one can't call it.
+            unsafe { libc::_exit(PANIC_CODE) }
+        })
+    })
+}
+
+/// rsmpi finalizes when its universe drops. Whether the panic will be caught can't be told.
+fn is_unwinding() -> bool {
+    thread::panicking() && checkpoints().is_armed() && checkpoints().has_company()
 }
 
 /// The other ranks are waiting for this one somewhere else, and would do so for good.
-fn abort_after_panic() {
+fn announce_abort() {
     const TIME_FOR_OTHERS_THAT_PANIC: Duration = Duration::from_millis(250);
-    CHECKPOINTS.save_dying(Ending::Panic, None);
-    let rank = session::lock().rank;
-    say(format_args!("rank {rank} panicked; aborting the job with code {PANIC_CODE}"));
+    checkpoints().save_dying(Ending::Panic, None);
+    let (rank, seconds) = (session::lock().rank, PANIC_PATIENCE.as_secs());
+    say(format_args!(
+        "rank {rank} panicked; aborting the job with code {PANIC_CODE}, as the others have not reached \
+         MPI_Finalize in {seconds} s"
+    ));
     thread::sleep(TIME_FOR_OTHERS_THAT_PANIC);
-    // SAFETY: MPI is still running.
-    unsafe { PMPI_Abort(constants::comm_world(), PANIC_CODE) };
 }
 
 extern "C" fn in_finalize(_: MPI_Comm, _: c_int, _: *mut c_void, _: *mut c_void) -> c_int {
+    reduce_and_report();
+    SUCCESS
+}
+
+/// Does nothing the second time.
+pub fn reduce_and_report() {
     if Phase::Parallel.advance_to(Phase::Finalizing) {
         shielded(finish);
         Phase::Finished.enter();
     }
-    SUCCESS
 }
 
 fn finish() {
-    let Finalization { channel, snapshot } = std::mem::take(&mut *locked(&FINALIZATION));
+    process::release_reserve();
+    #[cfg(intercepts)]
+    if let Some(warning) = crate::wrappers::bypass::warning(&[&NEXT_INIT, &NEXT_INIT_THREAD]) {
+        session::lock().warn(&warning);
+    }
+    if thread::panicking() {
+        let cause = Some(checkpoints().last_panic()).filter(|text| !text.is_empty());
+        let cause = cause.map(|text| format!(" ({text})")).unwrap_or_default();
+        session::lock().warn(&format!("MPI_Finalize was reached during a panic{cause}"));
+    }
+    let Finalization { channel, snapshot, .. } = std::mem::take(&mut *locked(&FINALIZATION));
     let snapshot = snapshot.or_else(|| gather::snapshot(Window::Whole)).map(Arc::new);
-    snapshot.iter().for_each(|snapshot| CHECKPOINTS.enter_finalize(snapshot.clone()));
+    snapshot.iter().for_each(|snapshot| checkpoints().enter_finalize(snapshot.clone()));
     let mut is_saved = false;
     match channel {
         Some(channel) => {
@@ -91,9 +162,9 @@ fn finish() {
             }
             channel.free();
         }
-        None => CHECKPOINTS.save_at_end(),
+        None => checkpoints().save_at_end(),
     }
-    CHECKPOINTS.stand_down(is_saved);
+    checkpoints().stand_down(is_saved);
 }
 
 /// Returns whether the profile of all ranks is safely on disk.
@@ -104,8 +175,13 @@ fn finish_together(channel: &Channel, snapshot: Option<&Snapshot>) -> Result<boo
     };
     let mut is_patient = true;
     let [any_wants, ..] = channel.all_max([is_wanted.into(); 3], &mut |waited| {
+        if waited >= PANIC_PATIENCE && is_unwinding() {
+            announce_abort();
+            // SAFETY: MPI is still running.
+            unsafe { PMPI_Abort(constants::comm_world(), PANIC_CODE) };
+        }
         if waited >= patience && std::mem::take(&mut is_patient) {
-            CHECKPOINTS.save_while_waiting(waited);
+            checkpoints().save_while_waiting(waited);
         }
     })?;
     if any_wants == 0 {
@@ -114,6 +190,9 @@ fn finish_together(channel: &Channel, snapshot: Option<&Snapshot>) -> Result<boo
     let own = snapshot.and_then(|snapshot| gather::rank_profile(snapshot, None));
     let own = own.map(|own| Profile { ended_normally: !thread::panicking(), ..own });
     let merged = gather::merged_profile(Team::over(channel), own)?;
+    if merged.is_none() && channel.rank == 0 {
+        say(format_args!("there is no report, as the ranks had too little memory left for one"));
+    }
     let is_whole = merged.as_ref().is_some_and(|merged| merged.missing_ranks().is_empty());
     let is_saved = shielded(|| merged.is_some_and(deliver)) == Some(true) && is_whole;
     Ok(channel.broadcast(vec![is_saved.into()])? == [1])

@@ -3,6 +3,8 @@
 
 #[cfg(feature = "mpi")]
 mod agreement;
+#[cfg(intercepts)]
+mod callbacks;
 mod deliver;
 #[cfg(feature = "mpi")]
 mod exports;

@@ -8,11 +8,22 @@ use std::{borrow::Cow, ffi::c_void, marker::PhantomData, mem::transmute, num::No
 use mpiscope_core::recorder::{self, with_writer};
 
 use crate::{
-    checkpoint::CHECKPOINTS,
-    state::{phase::is_forked_child, session, switches},
-    sys::shielded,
+    checkpoint::checkpoints,
+    ffi::library,
+    state::{phase::is_forked_child, session, settings::Mode, switches},
+    sys::{launcher, shielded},
 };
 pub use crate::{ffi::library::library_name, sys::say};
+
+/// For the end of a process in which no copy was elected. The launcher's first rank speaks.
+pub fn say_if_start_was_unseen() {
+    let is_first = launcher::place().is_none_or(|(rank, _)| rank.0 == 0);
+    if let Some(warning) = library::unseen_start().filter(|_| is_first)
+        && session::lock().settings.mode() != Mode::Off
+    {
+        say(format_args!("there is no report: {warning}"));
+    }
+}
 
 /// What the preload library tells a copy of the crate to do.
 #[repr(C)]
@@ -113,5 +124,5 @@ extern "C" fn warn(warning: Text) {
 }
 
 extern "C" fn flush() -> bool {
-    CHECKPOINTS.save_checkpoint()
+    checkpoints().save_checkpoint()
 }

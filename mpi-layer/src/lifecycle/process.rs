@@ -1,42 +1,76 @@
 //! The process's forks and its exit, which is also where a run without MPI ends.
 
-use std::{ffi::c_int, sync::Once, thread};
+use std::{
+    ffi::c_int,
+    sync::{Mutex, Once},
+    thread,
+    time::Duration,
+};
 
-use mpiscope_core::recorder::Window;
+use mpiscope_core::{profile::Rank, recorder::Window};
 
 use super::deliver::deliver;
 use crate::{
-    checkpoint::CHECKPOINTS,
+    checkpoint::checkpoints,
     gather::{self, Team},
     state::{phase::Phase, session, settings::Mode, switches},
     sys::{
+        fork,
         hooks::{self, ExitHandler},
-        shielded, signals,
+        locked, say, shielded, signals, streams,
     },
 };
 
+/// Address space for the report of a program that has used up the rest. It is never touched.
+static RESERVE: Mutex<Vec<u8>> = Mutex::new(Vec::new());
+
 pub fn watch() {
+    const RESERVE_BYTES: usize = 4 << 20;
     static ONCE: Once = Once::new();
     ONCE.call_once(|| {
         hooks::stay_loaded();
         hooks::call_at_exit::<SaveAtExit>();
-        hooks::call_in_forked_child(in_forked_child);
+        hooks::call_around_forks(before_fork, in_forking_parent, in_forked_child);
+        streams::remember();
+        let _ = locked(&RESERVE).try_reserve_exact(RESERVE_BYTES);
     });
+}
+
+pub fn release_reserve() {
+    // Freeing a large block would raise glibc's threshold for `mmap`.
+    locked(&RESERVE).shrink_to(1);
 }
 
 struct SaveAtExit;
 
 impl ExitHandler for SaveAtExit {
     fn at_exit(code: Option<c_int>) {
+        signals::wait_if_dying();
         if Phase::Serial.is_current() && !signals::is_in_signal_handler() {
             finish_serial(code.is_none_or(|code| code == 0));
         } else {
-            CHECKPOINTS.on_exit(code);
+            checkpoints().on_exit(code);
         }
     }
 }
 
+extern "C" fn before_fork() {
+    // Only a child that may yet start MPI will take our locks.
+    fork::begin(if Phase::current().is_before_mpi() {
+        Duration::from_secs(2)
+    } else {
+        Duration::ZERO
+    });
+}
+
+extern "C" fn in_forking_parent() {
+    fork::end_in_parent();
+}
+
 extern "C" fn in_forked_child() {
+    fork::end_in_child();
+    streams::let_go_in_forked_child();
+    signals::withdraw_all();
     match Phase::current().is_before_mpi() {
         true => Phase::ForkedBeforeMpi.enter(),
         false => Phase::ForkedFromRank.enter(),
@@ -44,17 +78,49 @@ extern "C" fn in_forked_child() {
     switches::set_level(0);
 }
 
-/// Reports one rank, if MPI never started and that hasn't been done.
+/// Reports, if our `MPI_Init` never ran and that hasn't been done.
 pub fn finish_serial(is_success: bool) {
     let is_on = || session::lock().settings.mode() != Mode::Off;
     if !(Phase::Serial.is_current() && is_on() && Phase::Serial.advance_to(Phase::SerialReported)) {
         return;
     }
     shielded(|| {
+        release_reserve();
+        #[cfg(feature = "mpi")]
+        crate::ffi::library::unseen_start().inspect(|warning| session::lock().warn(warning));
+        if checkpoints().has_company() {
+            finish_one_of_several(is_success);
+            return None;
+        }
         let mut own = gather::rank_profile(&gather::snapshot(Window::Whole)?, None)?;
         own.ended_normally = is_success && !thread::panicking();
         let merged = gather::merged_profile(Team::ALONE, Some(own)).ok()??;
-        CHECKPOINTS.stand_down(deliver(merged));
+        checkpoints().stand_down(deliver(merged));
         Some(())
     });
+}
+
+/// The launcher has started others too, and there is no MPI to reduce over.
+fn finish_one_of_several(is_success: bool) {
+    let mut session = session::lock();
+    session.warn("mpiscope saw no MPI_Init, so each rank that the launcher started has saved a file of its own");
+    let speaks = session.rank == Rank(0);
+    let has_folder = session.settings.directory().is_some();
+    drop(session);
+    #[cfg(feature = "mpi")]
+    crate::ffi::library::unseen_start()
+        .filter(|_| speaks)
+        .inspect(|text| say(format_args!("warning: {text}")));
+    if speaks && !has_folder {
+        say(format_args!(
+            "there is no report: without MPI_Init the ranks can only save files, and MPISCOPE_DIR is none"
+        ));
+    }
+    match is_success {
+        true => checkpoints().save_at_end(),
+        false => checkpoints().on_exit(None),
+    }
+    if is_success {
+        checkpoints().stand_down(true);
+    }
 }

@@ -2,14 +2,14 @@
 
 use super::process;
 use crate::{
-    checkpoint::CHECKPOINTS,
+    checkpoint::checkpoints,
     state::{
         phase::{Phase, is_forked_child},
         session,
         settings::{Mode, choices::Choices},
         switches,
     },
-    sys::facts,
+    sys::{facts, launcher},
 };
 
 /// Asks for a profile, and says whether this is the first to do so.
@@ -26,13 +26,17 @@ pub fn request_profile(choices: Choices) -> bool {
     let is_off = session.settings.mode() == Mode::Off;
     if !is_off && Phase::Unasked.advance_to(Phase::Serial) {
         session.run = facts::new_run();
+        if let Some((rank, world_size)) = launcher::place() {
+            (session.rank, session.world_size, session.run.id) =
+                (rank, world_size, launcher::run_id());
+        }
         process::watch();
         session.start_run();
     }
     drop(session);
     match Phase::current() {
-        Phase::Serial | Phase::Parallel if is_off => CHECKPOINTS.stand_down(true),
-        Phase::Serial | Phase::Parallel => CHECKPOINTS.arm(),
+        Phase::Serial | Phase::Parallel if is_off => checkpoints().stand_down(true),
+        Phase::Serial | Phase::Parallel => checkpoints().arm(),
         _ => {}
     }
     is_first

@@ -5,6 +5,8 @@ use std::{
     time::{Duration, Instant},
 };
 
+use mpiscope_core::profile::Rank;
+
 use super::{
     agreement::{self, Proposal},
     finish,
@@ -12,7 +14,7 @@ use super::{
     process,
 };
 use crate::{
-    checkpoint::CHECKPOINTS,
+    checkpoint::checkpoints,
     ffi::{
         channel::Channel,
         communicator,
@@ -26,7 +28,7 @@ use crate::{
         settings::Mode,
         switches::{self, Switch},
     },
-    sys::{facts, say, shielded},
+    sys::{facts, launcher, say, shielded, streams},
 };
 
 /// Whichever process starts MPI is the rank, even if a supervisor forked it after `init()`.
@@ -36,7 +38,8 @@ pub fn around(init: &dyn Fn() -> c_int) -> c_int {
     if cfg!(feature = "off") || !before.is_before_mpi() || !before.advance_to(Phase::StartingMpi) {
         return init();
     }
-    shielded(|| CHECKPOINTS.before_mpi_starts());
+    shielded(|| checkpoints().before_mpi_starts(before == Phase::ForkedBeforeMpi));
+    streams::remember();
     let election = shielded(preload::elect).flatten();
     let entry = Instant::now();
     let code = init();
@@ -69,8 +72,9 @@ fn start(init_took: Duration, election: Option<Election>) -> Result<(), MpiError
 
     let (mut channel, mut is_any_blind) = (None, false);
     if settings.mode() == Mode::Local {
-        run.id = facts::launch_id();
+        run.id = launcher::run_id();
     } else {
+        let _alarm = agreement::complain_if_slow();
         // SAFETY: MPI has just started, and `finish` frees the channel.
         let own_channel = unsafe { Channel::duplicate(constants::comm_world()) }?;
         let own = Proposal { settings, run_id: run.id, started_unix_ms: run.started_unix_ms };
@@ -94,7 +98,7 @@ fn start(init_took: Duration, election: Option<Election>) -> Result<(), MpiError
         session.warn("MPISCOPE_SYNC=on is ignored: it needs the `intercept` feature");
     }
     (session.settings, session.run, session.is_spawned) = (settings, run, is_spawned);
-    (session.rank, session.world_size) = (world.own_world_rank(), world.size as u32);
+    (session.rank, session.world_size) = (Rank(world.rank as u32), world.size as u32);
     drop(session);
     if mode == Mode::Off {
         channel.into_iter().for_each(Channel::free);
@@ -108,7 +112,22 @@ fn start(init_took: Duration, election: Option<Election>) -> Result<(), MpiError
     session::lock().start_run();
     Phase::Parallel.enter();
     if is_wanted {
-        CHECKPOINTS.arm();
+        checkpoints().arm();
+        #[cfg(intercepts)]
+        watch_fatal_errors();
     }
     Ok(())
+}
+
+#[cfg(intercepts)]
+fn watch_fatal_errors() {
+    use crate::{ffi::fatal_errors, state::settings::Checkpoints};
+    if session::lock().settings.checkpoints() != Checkpoints::Never {
+        fatal_errors::watch(|error| {
+            shielded(|| {
+                session::ABORT_CAUSE.get_or_init(|| fatal_errors::describe(error));
+                checkpoints().save_dying(mpiscope_core::profile::Ending::MpiError, Some(error));
+            });
+        });
+    }
 }

@@ -2,6 +2,7 @@
 //! would cost four times the recording.
 
 use std::{
+    cell::Cell,
     num::NonZeroU64,
     sync::{Arc, Mutex, MutexGuard},
 };
@@ -79,6 +80,17 @@ pub fn install_standalone_subscriber() -> bool {
     is_installed
 }
 
+/// Storing a span allocates, and the allocator may make spans of its own. Those are left out.
+fn unless_nested<R>(work: impl FnOnce() -> R) -> Option<R> {
+    thread_local!(static IS_AT_WORK: Cell<bool> = const { Cell::new(false) });
+    if IS_AT_WORK.replace(true) {
+        return None;
+    }
+    let result = work();
+    IS_AT_WORK.set(false);
+    Some(result)
+}
+
 fn fresh_token() -> NonZeroU64 {
     with_writer(|writer| writer.map_or(Token::FRESH, |writer| writer.fresh_token().0))
 }
@@ -125,7 +137,11 @@ impl Subscriber for StandaloneSubscriber {
     }
 
     fn new_span(&self, attributes: &Attributes<'_>) -> Id {
-        let stored = if handshake::accept(attributes) { None } else { self.store(attributes) };
+        let stored = if handshake::accept(attributes) {
+            None
+        } else {
+            unless_nested(|| self.store(attributes)).flatten()
+        };
         stored.unwrap_or_else(|| Id::from_non_zero_u64(fresh_token()))
     }
 
@@ -147,7 +163,7 @@ impl Subscriber for StandaloneSubscriber {
     }
 
     fn try_close(&self, id: Id) -> bool {
-        self.release(&id).is_some()
+        self.release(&id).map(|stored| unless_nested(|| drop(stored))).is_some()
     }
 
     fn current_span(&self) -> Current {

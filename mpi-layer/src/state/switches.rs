@@ -43,8 +43,6 @@ pub enum Switch {
     PhaseBarriers = 1,
     /// Take a barrier before each blocking collective.
     Synchronise = 2,
-    /// Show what each open call waits for, as checkpoints hold that.
-    DescribeCalls = 4,
 }
 
 static SWITCHES: AtomicU8 = AtomicU8::new(0);
@@ -55,6 +53,7 @@ impl Switch {
         SWITCHES.load(Relaxed) & self as u8 != 0
     }
 
+    #[cfg(feature = "mpi")]
     pub fn set(self, on: bool) {
         match on {
             true => SWITCHES.fetch_or(self as u8, Relaxed),
@@ -75,7 +74,7 @@ pub fn is_timed(function: MpiFunction) -> bool {
 /// Sets those that each rank decides on its own.
 pub fn follow(settings: &Settings) {
     set_level(settings.level());
-    Switch::DescribeCalls.set(settings.checkpoint().is_some());
+
     let functions = settings.functions();
     for (is_timed, &function) in IS_TIMED.iter().zip(MpiFunction::ALL) {
         is_timed.store(functions.contains(function), Relaxed);

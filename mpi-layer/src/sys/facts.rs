@@ -44,39 +44,6 @@ pub fn new_run() -> RunInfo {
     }
 }
 
-/// A run ID that the ranks of a job arrive at without communicating: a hash of what the launcher
-/// tells them all, or else of the process that started them on this host.
-#[cfg(feature = "mpi")]
-pub fn launch_id() -> String {
-    use std::os::unix::process::parent_id;
-
-    const LAUNCHES: [&str; 6] = [
-        "OMPI_MCA_orte_precondition_transports",
-        "PMIX_NAMESPACE",
-        "PALS_APID",
-        "FLUX_JOB_ID",
-        "PMI_KVSNAME",
-        "PMI_JOBID",
-    ];
-    let mut marks: Vec<_> = LAUNCHES.iter().filter_map(|name| env::var(name).ok()).collect();
-    let parent =
-        |file| std::fs::read_to_string(format!("/proc/{}/{file}", parent_id())).unwrap_or_default();
-    if marks.is_empty() {
-        // Hydra's proxy on each host is told the same address of the launcher.
-        let command = parent("cmdline");
-        let launcher = command.split('\0').skip_while(|word| *word != "--control-port").nth(1);
-        let step = env::var("SLURM_STEP_ID").ok().zip(env::var("SLURM_JOB_ID").ok());
-        marks.push(match (launcher, step) {
-            (Some(launcher), _) => format!("{launcher} {:?}", env::var("PMI_SPAWNED").ok()),
-            (None, Some(step)) => format!("{step:?}"),
-            (None, None) => {
-                format!("{} {} {:?}", host(), parent_id(), parent("stat").split(' ').nth(21))
-            }
-        });
-    }
-    format!("local-{:016x}", rustc_hash::FxBuildHasher.hash_one(marks))
-}
-
 pub fn host() -> String {
     let mut name = [0_u8; 256];
     // SAFETY: the length given leaves the last byte as a terminator.

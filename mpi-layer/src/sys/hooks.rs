@@ -16,9 +16,13 @@ pub fn stay_loaded() {
     }
 }
 
-pub fn call_in_forked_child(handler: extern "C" fn()) {
+pub fn call_around_forks(
+    before: extern "C" fn(),
+    in_parent: extern "C" fn(),
+    in_child: extern "C" fn(),
+) {
     // SAFETY: an `extern "C"` fn never unwinds.
-    unsafe { libc::pthread_atfork(None, None, Some(handler)) };
+    unsafe { libc::pthread_atfork(Some(before), Some(in_parent), Some(in_child)) };
 }
 
 /// Told the exit code, where the platform gives it.

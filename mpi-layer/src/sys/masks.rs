@@ -42,11 +42,15 @@ impl Drop for Blocked {
     }
 }
 
-pub fn with_all_blocked<R>(work: impl FnOnce() -> R) -> R {
+pub(super) fn full_set() -> sigset_t {
     let mut all = set_of(&[]);
     // SAFETY: the pointer is to a live local.
     unsafe { libc::sigfillset(&mut all) };
-    let _blocked = Blocked::new(&all);
+    all
+}
+
+pub fn with_all_blocked<R>(work: impl FnOnce() -> R) -> R {
+    let _blocked = Blocked::new(&full_set());
     work()
 }
 

@@ -1,13 +1,20 @@
 //! The operating system's side: fork, exit, signals, threads, standard error, and the panic shield.
 
 pub mod facts;
+pub mod fork;
 pub mod hooks;
+pub mod launcher;
 pub mod masks;
+#[cfg(intercepts)]
+pub mod modules;
+pub mod next;
 mod shield;
 pub mod signals;
 pub mod starvation;
-mod streams;
+pub mod streams;
 pub mod thread;
 
-pub use shield::{locked, shielded};
-pub use streams::{print, say, shown};
+#[cfg(feature = "mpi")]
+pub use shield::locked_soon;
+pub use shield::{locked, locked_within, shielded};
+pub use streams::{say, shown};

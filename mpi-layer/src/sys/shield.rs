@@ -2,7 +2,9 @@
 
 use std::{
     panic::{AssertUnwindSafe, catch_unwind},
-    sync::{Mutex, MutexGuard, PoisonError},
+    sync::{Mutex, MutexGuard, PoisonError, TryLockError},
+    thread,
+    time::{Duration, Instant},
 };
 
 /// Runs our own work so that a panic in it can't unwind into the host.
@@ -14,4 +16,23 @@ pub fn shielded<R>(work: impl FnOnce() -> R) -> Option<R> {
 #[inline(always)]
 pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// For a lock whose holder may be waiting on a disk.
+pub fn locked_within<T>(mutex: &Mutex<T>, limit: Duration) -> Option<MutexGuard<'_, T>> {
+    let start = Instant::now();
+    loop {
+        match mutex.try_lock() {
+            Ok(guard) => return Some(guard),
+            Err(TryLockError::Poisoned(poisoned)) => return Some(poisoned.into_inner()),
+            Err(TryLockError::WouldBlock) if start.elapsed() >= limit => return None,
+            Err(TryLockError::WouldBlock) => thread::sleep(Duration::from_micros(100)),
+        }
+    }
+}
+
+/// For a lock that is held briefly, unless a signal has stopped its holder.
+#[cfg(feature = "mpi")]
+pub fn locked_soon<T>(mutex: &Mutex<T>) -> Option<MutexGuard<'_, T>> {
+    locked_within(mutex, Duration::from_millis(20))
 }

@@ -1,27 +1,112 @@
-//! A thread of our own. It uses pthreads, as `std::thread` may panic in an exit handler, where
-//! thread-locals are gone.
+//! Threads of our own, which take no signal and record nothing. They use pthreads, as `std::thread`
+//! may panic in an exit handler, where thread-locals are gone.
 
-use std::{ffi::c_void, mem::MaybeUninit, ptr};
+use std::{
+    ffi::c_void,
+    mem::MaybeUninit,
+    ptr,
+    sync::{Arc, Condvar, Mutex, PoisonError},
+    time::Duration,
+};
 
-use super::masks;
+use super::{
+    masks,
+    shield::{locked, shielded},
+};
 
-/// Starts a thread that takes no signal, and says whether that worked.
-pub fn spawn(run: fn()) -> bool {
-    extern "C" fn start(run: *mut c_void) -> *mut c_void {
+/// The longest that the program waits for a disk or a pipe on our account.
+pub const DISK_PATIENCE: Duration = Duration::from_secs(10);
+
+type Work = Box<dyn FnOnce() + Send>;
+
+/// Gives the work back if no thread can be started.
+pub fn spawn(work: Work) -> Result<(), Work> {
+    extern "C" fn start(work: *mut c_void) -> *mut c_void {
+        mpiscope_core::recorder::ignore_this_thread();
         // SAFETY: the name is a C string of less than 16 bytes.
         #[cfg(target_os = "linux")]
         unsafe {
             libc::pthread_setname_np(libc::pthread_self(), c"mpiscope".as_ptr())
         };
-        // SAFETY: `spawn` has passed a `fn()`.
-        let run = unsafe { std::mem::transmute::<*mut c_void, fn()>(run) };
-        run();
+        // SAFETY: `spawn` has passed this thread the box.
+        shielded(unsafe { Box::from_raw(work.cast::<Work>()) });
         ptr::null_mut()
     }
-    let mut id = MaybeUninit::uninit();
-    // SAFETY: the ID is read only once it has been written.
+    let (mut id, work) = (MaybeUninit::uninit(), Box::into_raw(Box::new(work)));
+    // SAFETY: the ID is read only once it has been written, and the box only if no thread has it.
     masks::with_all_blocked(|| unsafe {
-        libc::pthread_create(id.as_mut_ptr(), ptr::null(), start, run as *mut c_void) == 0
-            && libc::pthread_detach(id.assume_init()) == 0
+        if libc::pthread_create(id.as_mut_ptr(), ptr::null(), start, work.cast()) != 0 {
+            return Err(*Box::from_raw(work));
+        }
+        libc::pthread_detach(id.assume_init());
+        Ok(())
     })
+}
+
+struct Mailbox<T> {
+    value: Mutex<Option<T>>,
+    filled: Condvar,
+}
+
+impl<T> Mailbox<T> {
+    fn pair() -> (Arc<Self>, Arc<Self>) {
+        let mailbox = Arc::new(Self { value: Mutex::new(None), filled: Condvar::new() });
+        (mailbox.clone(), mailbox)
+    }
+
+    fn put(&self, value: T) {
+        *locked(&self.value) = Some(value);
+        self.filled.notify_one();
+    }
+
+    fn take_within(&self, limit: Duration) -> Option<T> {
+        let waited =
+            self.filled.wait_timeout_while(locked(&self.value), limit, |value| value.is_none());
+        waited.unwrap_or_else(PoisonError::into_inner).0.take()
+    }
+}
+
+/// Work that may block for good, on a thread of its own. Without one, it is done at once.
+pub struct Task<R>(Arc<Mailbox<R>>);
+
+impl<R: Send + 'static> Task<R> {
+    pub fn start(work: impl FnOnce() -> R + Send + 'static) -> Self {
+        let (ours, theirs) = Mailbox::pair();
+        if let Err(work) = spawn(Box::new(move || theirs.put(work()))) {
+            masks::without_write_signals(|| shielded(work));
+        }
+        Self(ours)
+    }
+
+    /// Gives the result once. The work goes on if it is not done in time.
+    pub fn wait(&self, limit: Duration) -> Option<R> {
+        self.0.take_within(limit)
+    }
+}
+
+pub fn within<R: Send + 'static>(
+    limit: Duration,
+    work: impl FnOnce() -> R + Send + 'static,
+) -> Option<R> {
+    Task::start(work).wait(limit)
+}
+
+/// Rings after a while, unless it has been dropped.
+#[cfg(feature = "mpi")]
+pub struct Alarm(Arc<Mailbox<()>>);
+
+#[cfg(feature = "mpi")]
+impl Alarm {
+    pub fn after(delay: Duration, ring: fn()) -> Self {
+        let (ours, theirs) = Mailbox::pair();
+        let _ = spawn(Box::new(move || theirs.take_within(delay).unwrap_or_else(ring)));
+        Self(ours)
+    }
+}
+
+#[cfg(feature = "mpi")]
+impl Drop for Alarm {
+    fn drop(&mut self) {
+        self.0.put(());
+    }
 }

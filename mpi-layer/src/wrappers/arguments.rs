@@ -3,7 +3,7 @@
 use std::ffi::c_int;
 
 use mpi::ffi::*;
-use mpiscope_core::{profile::Rank, recorder::Awaited};
+use mpiscope_core::profile::Rank;
 
 use super::datatypes;
 use crate::ffi::{communicator, constants};
@@ -158,16 +158,5 @@ impl Endpoint {
     pub unsafe fn world_rank(self) -> Option<Rank> {
         // SAFETY: passed on from the caller.
         unsafe { communicator::world_rank(self.comm, self.rank) }
-    }
-
-    /// Safe before the call, as it asks MPI nothing.
-    pub fn awaited(self) -> Awaited {
-        let comm = communicator::find(self.comm);
-        Awaited {
-            communicator: comm.as_ref().map(|comm| comm.id),
-            peer: comm.and_then(|comm| comm.world_rank(self.rank)),
-            tag: (self.tag != constants::any_tag()).then_some(self.tag),
-            sequence: None,
-        }
     }
 }

@@ -6,9 +6,8 @@
 use std::ffi::c_int;
 
 use mpi::ffi::MPI_Status;
-use mpiscope_core::recorder::Awaited;
 
-use super::booking::TrafficBooker;
+use super::{awaited::Awaited, booking::TrafficBooker};
 use crate::ffi::constants::{self, blank_status};
 
 /// The call that a wrapper stands in for.
@@ -42,19 +41,11 @@ pub trait Wrapper: Copy {
 }
 
 pub trait TimedCall {
-    /// Times `forward`. `awaited` is asked only if checkpoints or spans need it.
-    fn time<R>(
-        &mut self,
-        awaited: impl FnOnce() -> Option<Awaited>,
-        forward: impl FnOnce() -> R,
-    ) -> R;
+    fn time<R>(&mut self, awaited: Awaited, forward: impl FnOnce() -> R) -> R;
 
     /// For use once the call has been timed.
     fn booker(&mut self) -> TrafficBooker<'_>;
 
     /// Notes how much data a call that could have waited moved or completed, for idle estimates.
     fn book_timing(&self, size: u64);
-
-    /// Whether checkpoints will show what its request is for.
-    fn is_described(&self) -> bool;
 }

@@ -5,10 +5,11 @@ use std::ffi::c_int;
 use mpi::ffi::MPI_Status;
 use mpiscope_core::{
     function::{MpiFunction, Role},
-    recorder::{self, Awaited, Writer, with_writer_if},
+    recorder::{self, Writer, with_writer_if},
 };
 
 use super::{
+    awaited::Awaited,
     booking::{BytesOwner, TrafficBooker},
     call::{TimedCall, Wrapper},
     timer::CallTimer,
@@ -16,10 +17,7 @@ use super::{
 };
 use crate::{
     spans::operation,
-    state::{
-        phase::Phase,
-        switches::{Switch, is_timed},
-    },
+    state::{phase::Phase, switches::is_timed},
 };
 
 /// The real call, given its status argument. A `dyn Fn` would compile three methods for each of
@@ -79,7 +77,7 @@ pub fn timed<R>(function: MpiFunction, forward: &dyn Forward<R>) -> R {
         return forward();
     }
     outermost(function, |call| match call {
-        Some(call) => call.time(|| None, forward),
+        Some(call) => call.time(Awaited::Unknown, forward),
         None => forward(),
     })
 }
@@ -116,13 +114,8 @@ enum Timing {
 
 impl TimedCall for GeneralCall<'_> {
     #[inline(always)]
-    fn time<R>(
-        &mut self,
-        awaited: impl FnOnce() -> Option<Awaited>,
-        forward: impl FnOnce() -> R,
-    ) -> R {
-        let is_watched = self.is_described() || self.timer.writer.watchers.get() > 0;
-        let timing = self.start(if is_watched { awaited() } else { None });
+    fn time<R>(&mut self, awaited: Awaited, forward: impl FnOnce() -> R) -> R {
+        let timing = self.start(awaited);
         let result = forward();
         self.stop(timing);
         result
@@ -149,38 +142,35 @@ impl TimedCall for GeneralCall<'_> {
             _ => {}
         }
     }
-
-    #[inline(always)]
-    fn is_described(&self) -> bool {
-        Switch::DescribeCalls.is_on()
-    }
 }
 
 impl<'a> GeneralCall<'a> {
     #[inline(always)]
     fn new(writer: &'a Writer, function: MpiFunction) -> Option<Self> {
-        let timer = (!writer.in_library.get()).then(|| CallTimer::enter_library(writer))?;
+        let timer = writer.in_library.get().is_none().then(|| CallTimer::enter_library(writer))?;
         Some(Self { span: None, timer, function, owner: BytesOwner::Nobody, ns: None })
     }
 
     #[inline(never)]
-    fn start(&mut self, awaited: Option<Awaited>) -> Timing {
+    fn start(&mut self, awaited: Awaited) -> Timing {
         let writer = self.timer.writer;
         if writer.watchers.get() > 0 {
-            self.span = TracedCall::start(self.function, awaited);
+            self.span = TracedCall::start(self.function, awaited.peer_and_tag());
         }
-        let timing = match is_timed(self.function).then(|| writer.counters_for(self.function)) {
-            _ if writer.path().within_mpi => Timing::WithinOperation,
+        match is_timed(self.function).then(|| writer.counters_for(self.function)) {
+            _ if writer.path().within_mpi => {
+                writer
+                    .innermost_token()
+                    .inspect(|&operation| awaited.note(self.function, writer, operation));
+                Timing::WithinOperation
+            }
             Some(Some(counters)) => {
+                awaited.note(self.function, writer, self.timer.token);
                 self.timer.start(counters);
                 Timing::Own
             }
             _ => Timing::LeftOut,
-        };
-        if let Some(awaited) = awaited {
-            writer.set_awaited(awaited);
         }
-        timing
     }
 
     #[inline(never)]

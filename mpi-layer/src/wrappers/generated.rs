@@ -2,7 +2,13 @@
 //!
 //! SAFETY: each passes its caller's arguments on unchanged, to a function of the same signature.
 
-#![allow(unused_imports, deprecated, clippy::all, clippy::undocumented_unsafe_blocks)]
+#![allow(
+    unused_imports,
+    deprecated,
+    non_upper_case_globals,
+    clippy::all,
+    clippy::undocumented_unsafe_blocks
+)]
 
 use std::{
     ffi::{c_char, c_int, c_void},
@@ -19,6 +25,6 @@ use super::{
     quick,
     shapes::{CompletionReport::*, *},
 };
-use crate::ffi::next::NextDefinition;
+use crate::{ffi::communicator::Descent::*, sys::next::NextDefinition};
 
 include!(concat!(env!("OUT_DIR"), "/wrappers.rs"));

@@ -5,11 +5,16 @@
 //! they are significant: the others may be null or garbage.
 
 mod arguments;
+mod awaited;
+pub mod blind_spots;
 mod booking;
+pub mod bypass;
 mod call;
 mod datatypes;
 mod general;
 mod generated;
+#[cfg(wraps_libc)]
+mod long_jump;
 mod payload;
 mod quick;
 mod requests;
@@ -19,11 +24,15 @@ mod status;
 mod timer;
 mod traced;
 
+pub use awaited::describe;
+pub use general::timed;
 pub use generated::ADDRESSES;
 
 /// Called once MPI is running.
 pub fn start() {
     datatypes::keep_common_sizes();
+    #[cfg(wraps_libc)]
+    long_jump::prepare();
     requests::start();
     status::check_layout();
 }

@@ -1,4 +1,4 @@
-//! Records the usual call: timed, outside any operation, and watched by no checkpoint or span.
+//! Records the usual call: timed, outside any operation, and watched by no span.
 //! That is decided for each call, from the state of its own thread.
 //!
 //! Each function that the table marks `quick` has its shape compiled into its wrapper with these
@@ -9,20 +9,18 @@ use std::ffi::{c_int, c_void};
 use mpi::ffi::MPI_Status;
 use mpiscope_core::{
     function::MpiFunction,
-    recorder::{Awaited, Counters, EndedCall, Writer, with_leased_writer},
+    recorder::{Counters, EndedCall, Writer, with_leased_writer},
 };
 
 use super::{
+    awaited::Awaited,
     booking::{BytesOwner, TrafficBooker},
     call::{TimedCall, Wrapper},
     timer::CallTimer,
 };
 use crate::{
-    ffi::next::NextDefinition,
-    state::{
-        phase::Phase,
-        switches::{Switch, is_timed},
-    },
+    state::{phase::Phase, switches::is_timed},
+    sys::next::NextDefinition,
 };
 
 /// Gives `record` the call and the next definition's address. `None` leaves it to the general way.
@@ -35,11 +33,10 @@ pub fn attempt(
     with_leased_writer(
         #[inline(always)]
         |writer| {
-            let is_watched = Switch::DescribeCalls.is_on() || writer.watchers.get() > 0;
             if !Phase::Parallel.is_current()
                 || !is_timed(function)
-                || is_watched
-                || writer.in_library.get()
+                || writer.watchers.get() > 0
+                || writer.in_library.get().is_some()
             {
                 return None;
             }
@@ -98,7 +95,8 @@ pub struct QuickCall<'a> {
 
 impl TimedCall for QuickCall<'_> {
     #[inline(always)]
-    fn time<R>(&mut self, _: impl FnOnce() -> Option<Awaited>, forward: impl FnOnce() -> R) -> R {
+    fn time<R>(&mut self, awaited: Awaited, forward: impl FnOnce() -> R) -> R {
+        awaited.note(self.function, self.timer.writer, self.timer.token);
         self.timer.start(self.counters);
         let result = forward();
         self.ended = self.timer.stop();
@@ -116,10 +114,5 @@ impl TimedCall for QuickCall<'_> {
         if let Some(ended) = self.ended.filter(|_| self.function.role().can_idle()) {
             ended.counters.add_timing(size, ended.ns);
         }
-    }
-
-    #[inline(always)]
-    fn is_described(&self) -> bool {
-        false
     }
 }

@@ -5,7 +5,6 @@
 //! completing call takes the newest that was made before it began.
 
 use std::{
-    collections::VecDeque,
     ffi::c_int,
     sync::{
         Mutex,
@@ -14,20 +13,17 @@ use std::{
 };
 
 use mpi::ffi::{MPI_Request, PMPI_Query_thread};
-use mpiscope_core::{
-    profile::{Bytes, Rank},
-    recorder::Awaited,
-};
+use mpiscope_core::profile::{Bytes, Rank};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::booking::DeferredOwner;
+use super::{awaited::Partner, blind_spots::Loss, booking::DeferredOwner};
 use crate::{
     ffi::{
         communicator::CommunicatorRef,
         constants,
         handles::{Handle, HandleKey},
     },
-    sys::locked,
+    sys::{locked, locked_soon},
 };
 
 /// From `Receive` on, bytes are booked when the request completes.
@@ -81,8 +77,7 @@ pub struct Request {
     pub starter: Option<DeferredOwner>,
     /// Set if the status will name the sender, as a rank of this communicator.
     pub wildcard: Option<CommunicatorRef>,
-    /// Kept only for checkpoints.
-    pub awaited: Option<Box<Awaited>>,
+    pub partner: Partner,
 }
 
 impl Request {
@@ -110,6 +105,8 @@ impl EntryNumber {
 }
 
 const SLOTS: usize = 1024;
+/// Each takes about 180 bytes.
+const MOST_REQUESTS: usize = 1 << 20;
 
 struct RequestEntry {
     handle: HandleKey,
@@ -121,7 +118,7 @@ pub struct RequestTable {
     /// Each new entry goes here, at a place that its handle picks.
     slots: [Option<RequestEntry>; SLOTS],
     /// The entries that newer ones have pushed out, oldest first for each handle.
-    displaced: FxHashMap<HandleKey, VecDeque<RequestEntry>>,
+    displaced: FxHashMap<HandleKey, Vec<RequestEntry>>,
     has_concurrent_calls: bool,
     /// The communicator of each message that a matched probe has taken.
     pub messages: FxHashMap<HandleKey, CommunicatorRef>,
@@ -143,6 +140,12 @@ static TABLE: Mutex<RequestTable> = Mutex::new(RequestTable {
 #[inline(always)]
 pub fn with_table<R>(change: impl FnOnce(&mut RequestTable) -> R) -> R {
     change(&mut locked(&TABLE))
+}
+
+/// For a thread that must not wait for the table for long.
+pub fn look_up_soon(handles: impl Iterator<Item = HandleKey>) -> Vec<Request> {
+    let Some(mut table) = locked_soon(&TABLE) else { return Vec::new() };
+    handles.filter_map(|handle| table.get_mut(MPI_Request::of(handle)).cloned()).collect()
 }
 
 pub fn start() {
@@ -182,11 +185,17 @@ impl RequestTable {
         if entry.handle == by && !self.has_concurrent_calls {
             return;
         }
+        if self.displaced.len() >= MOST_REQUESTS || self.displaced.try_reserve(1).is_err() {
+            return Loss::Requests.note();
+        }
         let older = self.displaced.entry(entry.handle).or_default();
         if older.len() == if self.has_concurrent_calls { MOST_FOR_ONE_HANDLE } else { 1 } {
-            older.pop_front();
+            older.remove(0);
         }
-        older.push_back(entry);
+        match older.try_reserve_exact(1) {
+            Ok(()) => older.push(entry),
+            Err(_) => Loss::Requests.note(),
+        }
     }
 
     /// A request that the caller still holds.
@@ -195,7 +204,7 @@ impl RequestTable {
         let newest = self.slots[handle.spread(SLOTS.ilog2())]
             .as_mut()
             .filter(|entry| entry.handle == handle);
-        Some(&mut newest.or_else(|| self.displaced.get_mut(&handle)?.back_mut())?.request)
+        Some(&mut newest.or_else(|| self.displaced.get_mut(&handle)?.last_mut())?.request)
     }
 
     /// Takes out what `handle` meant at `stamp`, after a last look at it.
@@ -226,7 +235,7 @@ impl RequestTable {
     #[cold]
     fn remove_displaced(&mut self, handle: HandleKey, stamp: EntryNumber) -> Option<Request> {
         let older = self.displaced.get_mut(&handle)?;
-        let entry = older.remove(older.iter().rposition(|entry| entry.stamp <= stamp)?)?;
+        let entry = older.remove(older.iter().rposition(|entry| entry.stamp <= stamp)?);
         if older.is_empty() {
             self.displaced.remove(&handle);
         }

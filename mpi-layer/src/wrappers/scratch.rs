@@ -2,13 +2,16 @@
 
 use std::mem::MaybeUninit;
 
+use super::blind_spots::Loss;
+
 /// Enough for a 3-D halo exchange with all 26 neighbours, without allocating.
 const FEW: usize = 52;
 
-/// Filled where it stands, whereas a `SmallVec` is copied whole out of its constructor.
+/// Filled where it stands, whereas a `SmallVec` is copied whole out of its constructor. Its methods
+/// give `None` if there is no memory.
 pub struct ScratchArray<T> {
     few: [MaybeUninit<T>; FEW],
-    many: Option<Box<[MaybeUninit<T>]>>,
+    many: Option<Vec<T>>,
 }
 
 impl<T: Copy> ScratchArray<T> {
@@ -19,9 +22,9 @@ impl<T: Copy> ScratchArray<T> {
 
     /// For MPI to write to. What it leaves unset stays zero.
     #[inline(always)]
-    pub fn zeroed(&mut self, length: usize) -> *mut T {
+    pub fn zeroed(&mut self, length: usize) -> Option<*mut T> {
         const FEWEST: usize = 4;
-        let first = self.reserve(length);
+        let first = self.reserve(length)?;
         // SAFETY: there is room for `length` values, and always for the fewest. A fixed number of
         // them takes no call to `memset`.
         unsafe {
@@ -30,26 +33,36 @@ impl<T: Copy> ScratchArray<T> {
                 first.add(FEWEST).write_bytes(0, length - FEWEST);
             }
         }
-        first
+        Some(first)
     }
 
     #[inline(always)]
-    fn reserve(&mut self, length: usize) -> *mut T {
+    fn reserve(&mut self, length: usize) -> Option<*mut T> {
         #[cold]
-        fn allocate<T>(many: &mut Option<Box<[MaybeUninit<T>]>>, length: usize) -> *mut T {
-            many.insert(Box::new_uninit_slice(length)).as_mut_ptr().cast()
+        fn allocate<T>(many: &mut Option<Vec<T>>, length: usize) -> Option<*mut T> {
+            let many = many.insert(Vec::new());
+            many.try_reserve_exact(length).map_err(|_| Loss::Requests.note()).ok()?;
+            Some(many.as_mut_ptr())
         }
-        if length > FEW { allocate(&mut self.many, length) } else { self.few.as_mut_ptr().cast() }
+        if length > FEW {
+            allocate(&mut self.many, length)
+        } else {
+            Some(self.few.as_mut_ptr().cast())
+        }
     }
 
     #[inline(always)]
-    pub fn copy(&mut self, values: &[T]) -> &mut [T] {
-        let first = self.reserve(values.len());
+    pub fn copy(&mut self, values: &[T]) -> Option<&mut [T]> {
+        let first = self.reserve(values.len())?;
         // SAFETY: there is room for all values, and each is written before the slice is made.
-        // The writes are volatile so that they don't turn into a call to `memcpy`.
+        // For a few, the writes are volatile so that they don't turn into a call to `memcpy`.
         unsafe {
-            (0..values.len()).for_each(|index| first.add(index).write_volatile(values[index]));
-            std::slice::from_raw_parts_mut(first, values.len())
+            match values.len() > FEW {
+                true => first.copy_from_nonoverlapping(values.as_ptr(), values.len()),
+                false => (0..values.len())
+                    .for_each(|index| first.add(index).write_volatile(values[index])),
+            }
+            Some(std::slice::from_raw_parts_mut(first, values.len()))
         }
     }
 }

@@ -7,14 +7,15 @@ use mpiscope_core::recorder::{Counters, EndedCall, Token, Writer};
 /// While it lives, the thread is inside MPI, and MPI's own calls of `MPI_*` pass unrecorded.
 pub struct CallTimer<'a> {
     pub writer: &'a Writer,
-    token: Token,
+    pub token: Token,
 }
 
 impl<'a> CallTimer<'a> {
     #[inline(always)]
     pub fn enter_library(writer: &'a Writer) -> Self {
-        writer.in_library.set(true);
-        Self { writer, token: writer.fresh_token() }
+        let token = writer.fresh_token();
+        writer.in_library.set(Some(token));
+        Self { writer, token }
     }
 
     #[inline(always)]
@@ -31,7 +32,7 @@ impl<'a> CallTimer<'a> {
     /// For a call that has returned, and has been stopped.
     #[inline(always)]
     pub fn leave_library(self) {
-        self.writer.in_library.set(false);
+        self.writer.in_library.set(None);
         mem::forget(self);
     }
 }
@@ -47,13 +48,14 @@ fn end_call(writer: &Writer, token: Token) -> Option<EndedCall> {
 impl Drop for CallTimer<'_> {
     #[inline(always)]
     fn drop(&mut self) {
-        // By value, so that the timer itself can stay in registers.
-        #[cold]
-        #[inline(never)]
-        fn abandon(writer: &Writer, token: Token) {
-            end_call(writer, token);
-            writer.in_library.set(false);
-        }
         abandon(self.writer, self.token);
     }
+}
+
+/// Ends a call that will never return. By value, so that the timer itself can stay in registers.
+#[cold]
+#[inline(never)]
+pub fn abandon(writer: &Writer, token: Token) {
+    end_call(writer, token);
+    writer.in_library.set(None);
 }

@@ -8,7 +8,6 @@ use std::{
 use mpiscope_core::{
     function::MpiFunction,
     profile::{Bytes, Rank},
-    recorder::Awaited,
 };
 use tracing::{Level, Metadata, subscriber::Interest};
 use tracing_core::{
@@ -75,7 +74,8 @@ impl Callsite for FunctionCallsite {
 pub struct TracedCall {
     span: Option<OwnSpan>,
     metadata: &'static Metadata<'static>,
-    awaited: Awaited,
+    /// The peer and tag that the call names.
+    named: (Option<Rank>, Option<c_int>),
     pub bytes: Bytes,
     /// The sender and tag of what a receive got.
     pub matched: Option<(Option<Rank>, c_int)>,
@@ -83,22 +83,22 @@ pub struct TracedCall {
 
 impl TracedCall {
     #[inline(never)]
-    pub fn start(function: MpiFunction, awaited: Option<Awaited>) -> Option<Box<Self>> {
+    pub fn start(function: MpiFunction, named: (Option<Rank>, Option<c_int>)) -> Option<Box<Self>> {
         if !is_timed(function) {
             return None;
         }
-        let (site, awaited) = (FunctionCallsite::of(function), awaited.unwrap_or_default());
+        let site = FunctionCallsite::of(function);
         shielded(|| {
             site.registered.call_once(|| callsite::register(site));
-            let (id, peer) = (function.id(), awaited.peer.map(|peer| peer.0));
-            let fields = [Some(&id as _), field(&peer), field(&awaited.tag), None, None];
+            let (id, peer) = (function.id(), named.0.map(|peer| peer.0));
+            let fields = [Some(&id as _), field(&peer), field(&named.1), None, None];
             let mut span = None;
             handshake::new_span(&mut span, Interest::sometimes, site.described(), &fields);
             span.as_ref()?.enter();
             Some(Box::new(Self {
                 span,
                 metadata: site.described(),
-                awaited,
+                named,
                 bytes: Bytes::NONE,
                 matched: None,
             }))
@@ -115,9 +115,9 @@ impl Drop for TracedCall {
         let peer = self
             .matched
             .and_then(|(peer, _)| peer)
-            .filter(|_| self.awaited.peer.is_none())
+            .filter(|_| self.named.0.is_none())
             .map(|peer| peer.0);
-        let tag = self.matched.map(|(_, tag)| tag).filter(|_| self.awaited.tag.is_none());
+        let tag = self.matched.map(|(_, tag)| tag).filter(|_| self.named.1.is_none());
         let Bytes { incoming, outgoing } = self.bytes;
         let metadata = self.metadata;
         shielded(move || {

@@ -60,15 +60,6 @@ extern "C" fn vanish(_: c_int) {
     unsafe { libc::_exit(9) };
 }
 
-fn current_action(signal: c_int) -> usize {
-    // SAFETY: an action is plain data, and the pointer is to a live local.
-    unsafe {
-        let mut action: libc::sigaction = std::mem::zeroed();
-        libc::sigaction(signal, std::ptr::null(), &mut action);
-        action.sa_sigaction
-    }
-}
-
 fn set_action(signal: c_int, action: usize) -> usize {
     // SAFETY: the action is one of the handlers above, or a constant of libc.
     unsafe { libc::signal(signal, action) }
@@ -117,6 +108,19 @@ fn fork_children() {
     }
 }
 
+/// Only the child returns.
+fn fork_and_supervise() {
+    thread::sleep(Duration::from_millis(20));
+    let mut status = 0;
+    // SAFETY: the parent only waits and ends, and the pointer is to a live local.
+    unsafe {
+        if let child @ 1.. = libc::fork() {
+            libc::waitpid(child, &mut status, 0);
+            libc::_exit(if libc::WIFEXITED(status) { libc::WEXITSTATUS(status) } else { 99 });
+        }
+    }
+}
+
 /// What is set up before the profiler is.
 fn prepare(has: &dyn Fn(&str) -> bool) {
     if has("early-hook") {
@@ -162,6 +166,7 @@ fn serial(scenario: &str) {
         "panic" => panic!("the mesh is tangled"),
         "exit" => process::exit(3),
         "overflow" => _ = overflow_stack(0),
+        "brief" => {}
         "busy" => {
             for turn in (0..500).cycle().take_while(|_| !is_released()) {
                 let _region = scope!(format!("region {turn}"));
@@ -208,6 +213,18 @@ fn main() -> Result<(), String> {
         wait_until(|| fs::read_dir("mpiscope-out").is_ok_and(|mut runs| runs.next().is_some()));
     }
 
+    if has("supervised") {
+        fork_and_supervise();
+    }
+    if scenario == "recover" {
+        let run = || {
+            let _universe = mpi::initialize().unwrap();
+            panic!("bad input on every rank")
+        };
+        assert!(panic::catch_unwind::<_, ()>(run).is_err());
+        println!("recovered");
+        return Ok(());
+    }
     let universe = mpi::initialize().unwrap();
     let _late = has("late-init").then(mpiscope::init);
     let world = universe.world();
@@ -220,7 +237,6 @@ fn main() -> Result<(), String> {
     }
     if has("vanishing-handler") {
         handle_sigterm(vanish);
-        wait_until(|| current_action(libc::SIGTERM) != vanish as *const () as usize);
     }
     sabotage(&has);
     (0..STEPS).for_each(|_| _ = step(&world, false));
@@ -239,6 +255,12 @@ fn main() -> Result<(), String> {
         "late" if rank == 0 => wait_until(is_released),
         "late" => {}
         "busy" => wait_until(|| step(&world, is_released() || WAS_SIGNALLED.load(SeqCst))),
+        "restless" => {
+            for turn in 0..100_000 {
+                let _region = scope!(format!("region {}", turn % 500));
+                step(&world, false);
+            }
+        }
         "brief" => thread::sleep(Duration::from_millis(300)),
         _ => {
             if rank == last {

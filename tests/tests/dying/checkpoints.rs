@@ -109,8 +109,34 @@ fn a_few_sigkills_leave_readable_checkpoints() {
     kill_at_random(8);
 }
 
+/// Kills jobs of two ranks with any signal, from before `MPI_Init` to their end.
 #[test]
-#[ignore = "starts and kills 200 processes"]
-fn two_hundred_sigkills_leave_readable_checkpoints() {
-    kill_at_random(200);
+#[ignore = "starts and kills 1,000 jobs"]
+fn a_thousand_kills_at_random_moments_hang_nothing_and_leave_readable_files() {
+    use libc::{SIGABRT, SIGINT, SIGKILL, SIGSEGV, SIGTERM, SIGUSR2, SIGXCPU};
+    let mut files = 0;
+    for kill in 0..1000 {
+        let signal = [SIGKILL, SIGTERM, SIGINT, SIGABRT, SIGXCPU, SIGSEGV, SIGUSR2][kill % 7];
+        let job = if kill % 10 == 0 { job("restless", 2) } else { alone("restless") };
+        let interval = ["1ms", "auto", "5ms"][kill % 3];
+        let mut running =
+            job.env("MPISCOPE_CHECKPOINT", interval).limit(Duration::from_secs(30)).start();
+        let process = running.launcher_id() as libc::pid_t;
+        // Multiples of the golden ratio fall evenly, and in step with nothing.
+        thread::sleep(Duration::from_millis(450).mul_f64((kill as f64 * 0.618_033_988_75).fract()));
+        // A launcher that is killed outright would leave its ranks behind.
+        if !running.is_over() {
+            send(if kill % 10 == 0 { SIGTERM } else { signal }, process);
+        }
+        let outcome = running.wait();
+        let finished = runs(outcome.folder())
+            .into_iter()
+            .filter(|run| run.extension() == Some("mpiscope".as_ref()));
+        for file in finished.chain(rank_files(outcome.folder())) {
+            Profile::open(&file).unwrap_or_else(|error| panic!("kill {kill}: {error}"));
+            files += 1;
+        }
+    }
+    println!("{files} files, all readable");
+    assert!(files > 300);
 }

@@ -73,7 +73,10 @@ fn watching_follows_a_job_that_progresses_to_its_end() {
 
 #[test]
 fn an_early_error_is_explained_by_the_rank_that_waits_in_finalize() {
-    let running = job("error", 2).env("MPISCOPE_FINALIZE_WAIT", "100ms").start();
+    let running = job("error", 2)
+        .env("MPISCOPE_FINALIZE_WAIT", "100ms")
+        .env("MPISCOPE_CHECKPOINT", "never")
+        .start();
     eventually("the notice", || {
         running.stderr().contains("mpiscope: rank 1 has waited").then_some(())
     });
@@ -85,7 +88,10 @@ fn an_early_error_is_explained_by_the_rank_that_waits_in_finalize() {
 
 #[test]
 fn a_long_wait_in_finalize_is_mentioned_once_and_does_no_harm() {
-    let running = job("late", 3).env("MPISCOPE_FINALIZE_WAIT", "50ms").start();
+    let running = job("late", 3)
+        .env("MPISCOPE_FINALIZE_WAIT", "50ms")
+        .env("MPISCOPE_CHECKPOINT", "never")
+        .start();
     wait_for_files(&running, 2);
     let outcome = release(running);
     assert_eq!(outcome.stderr.lines().count(), 1, "{outcome}");

@@ -52,12 +52,10 @@ fn a_handler_that_exits_keeps_its_code() {
 }
 
 #[test]
-fn the_save_comes_before_a_handler_that_was_set_later() {
+fn a_handler_that_ends_the_process_at_once_keeps_its_code() {
     let running = start(alone("busy vanishing-handler"));
     send(libc::SIGTERM, ready(&running, 1)[0]);
-    let outcome = running.wait();
-    assert_eq!(outcome.status.code(), Some(9));
-    Saved::of(outcome.folder()).assert_incomplete(&[], "rank 0: stopped by SIGTERM");
+    assert_eq!(running.wait().status.code(), Some(9));
 }
 
 #[test]
@@ -70,7 +68,7 @@ fn an_ignored_signal_stays_ignored() {
 #[cfg(target_os = "linux")]
 #[test]
 fn without_checkpoints_there_is_no_thread_and_no_handler() {
-    let running = alone("idle serial").start();
+    let running = alone("idle serial").env("MPISCOPE_CHECKPOINT", "never").start();
     let process = ready(&running, 1)[0];
     assert_eq!(entries(format!("/proc/{process}/task").as_ref()).len(), 1);
     send(libc::SIGTERM, process);

@@ -47,8 +47,9 @@ pub fn ready(running: &Running, ranks: usize) -> Vec<libc::pid_t> {
     eventually("all ranks ready", || {
         let stdout = running.stdout();
         let lines = stdout.split_inclusive('\n');
-        let ids =
-            lines.filter_map(|line| line.strip_prefix("ready ")?.strip_suffix('\n')?.parse().ok());
+        let ids = lines.filter_map(|line| {
+            line.strip_prefix("ready ")?.strip_suffix('\n')?.split(' ').next()?.parse().ok()
+        });
         Some(ids.collect::<Vec<_>>()).filter(|ids| ids.len() == ranks)
     })
 }

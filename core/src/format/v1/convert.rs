@@ -170,6 +170,7 @@ fn state(old: v1::RankState) -> Converted<RankState> {
         process_id: old.process_id,
         saved_unix_ms: old.saved_unix_ms,
         checkpoint_ms: old.checkpoint_ms,
+        stall_check_ms: None,
         quiet_ns: old.quiet_ns,
         threads: each(old.threads, thread)?,
         communicators: old.communicators.into_iter().map(communicator).collect(),

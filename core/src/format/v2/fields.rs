@@ -61,7 +61,8 @@ field_order! {
     ThreadState { number regions call }
     CommunicatorState { id members collectives }
     RankState {
-        rank ending detail process_id saved_unix_ms checkpoint_ms quiet_ns threads communicators
+        rank ending detail process_id saved_unix_ms checkpoint_ms stall_check_ms quiet_ns threads
+        communicators
     }
 }
 
@@ -92,7 +93,7 @@ variant_codes! {
     IdleMethod { Estimated = 0, Synchronised = 1 }
     Ending {
         Finished = 0, Checkpoint = 1, WaitingInFinalize = 2, Panic = 3, Abort = 4, Exit = 5,
-        Terminated = 6
+        Terminated = 6, Signalled = 7, Crashed = 8, MpiError = 9
     }
 }
 

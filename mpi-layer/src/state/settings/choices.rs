@@ -46,6 +46,16 @@ pub enum Destination {
     File(OsString, Format),
 }
 
+/// When ranks save files of their own while they run: `MPISCOPE_CHECKPOINT`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Checkpoints {
+    /// As often as the run's length calls for, and as the file system can bear.
+    #[default]
+    Auto,
+    Never,
+    Every(Duration),
+}
+
 /// What one source has chosen.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Choices {
@@ -54,7 +64,7 @@ pub struct Choices {
     pub sync: Option<bool>,
     pub report: Option<Destination>,
     pub directory: Option<Option<OsString>>,
-    pub checkpoint: Option<Option<Duration>>,
+    pub checkpoints: Option<Checkpoints>,
     pub finalize_patience: Option<Duration>,
     pub functions: Option<Functions>,
     /// Warnings about values that were left out.

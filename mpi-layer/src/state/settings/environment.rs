@@ -4,7 +4,7 @@ use std::{ffi::OsString, time::Duration};
 
 use super::{
     choices::{
-        Choices, INTERVALS, LEVELS, Mode, REPORTS, Report, absolute, checked_interval,
+        Checkpoints, Choices, INTERVALS, LEVELS, Mode, REPORTS, Report, absolute, checked_interval,
         checked_level, checked_report,
     },
     functions::Functions,
@@ -72,9 +72,12 @@ pub(super) fn read(variable: impl Fn(&str) -> Option<OsString>) -> Choices {
         }),
         directory: reader
             .read("MPISCOPE_DIR", |word, path| Ok((word != "none").then(|| absolute(path.into())))),
-        checkpoint: reader.read("MPISCOPE_CHECKPOINT", |word, _| match word {
-            "never" | "none" | "off" => Ok(None),
-            _ => interval(word).map(Some),
+        checkpoints: reader.read("MPISCOPE_CHECKPOINT", |word, _| match word {
+            "auto" => Ok(Checkpoints::Auto),
+            "never" | "none" | "off" => Ok(Checkpoints::Never),
+            _ => interval(word)
+                .map(Checkpoints::Every)
+                .map_err(|_| expected(&format!("auto, never, or {INTERVALS}"))),
         }),
         finalize_patience: reader.read("MPISCOPE_FINALIZE_WAIT", |word, _| interval(word)),
         functions: reader
@@ -116,8 +119,8 @@ mod tests {
         assert_eq!(choices("MPISCOPE", " OFF ").mode, Some(Mode::Off));
         assert_eq!(choices("MPISCOPE_DIR", "None").directory, Some(None));
         assert_eq!(
-            choices("MPISCOPE_CHECKPOINT", "500ms").checkpoint,
-            Some(Some(Duration::from_millis(500)))
+            choices("MPISCOPE_CHECKPOINT", "500ms").checkpoints,
+            Some(Checkpoints::Every(Duration::from_millis(500)))
         );
     }
 }

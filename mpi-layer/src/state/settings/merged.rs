@@ -1,11 +1,11 @@
 //! The environment's and the program's choices, and the value that holds.
 
-use std::{ffi::OsString, path::PathBuf, time::Duration};
+use std::{ffi::OsString, path::PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use super::{
-    choices::{Choices, Destination, Mode, absolute},
+    choices::{Checkpoints, Choices, Destination, Mode, absolute},
     environment,
     functions::Functions,
 };
@@ -58,14 +58,17 @@ impl Settings {
         chosen.unwrap_or(Some(&self.default_directory)).map(PathBuf::from)
     }
 
-    pub fn checkpoint(&self) -> Option<Duration> {
-        self.chosen(|choices| choices.checkpoint).flatten()
+    /// There are none without a folder for them.
+    pub fn checkpoints(&self) -> Checkpoints {
+        let chosen = self.chosen(|choices| choices.checkpoints).unwrap_or_default();
+        if self.directory().is_some() { chosen } else { Checkpoints::Never }
     }
 
     /// How long a rank waits for the others in `MPI_Finalize` before it says so.
     #[cfg(feature = "mpi")]
-    pub fn finalize_patience(&self) -> Duration {
-        self.chosen(|choices| choices.finalize_patience).unwrap_or(Duration::from_secs(30))
+    pub fn finalize_patience(&self) -> std::time::Duration {
+        self.chosen(|choices| choices.finalize_patience)
+            .unwrap_or(std::time::Duration::from_secs(30))
     }
 
     pub fn functions(&self) -> Functions {
@@ -117,7 +120,7 @@ impl Settings {
             sync: new.sync.or(old.sync),
             report: new.report.or(old.report),
             directory: new.directory.or(old.directory),
-            checkpoint: new.checkpoint.or(old.checkpoint),
+            checkpoints: new.checkpoints.or(old.checkpoints),
             finalize_patience: new.finalize_patience.or(old.finalize_patience),
             functions: new.functions.or(old.functions),
             complaints: new.complaints,

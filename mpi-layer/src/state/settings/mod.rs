@@ -5,6 +5,6 @@ mod environment;
 mod functions;
 mod merged;
 
-pub use choices::{Destination, Mode, Report};
+pub use choices::{Checkpoints, Destination, Mode, Report};
 pub use functions::Functions;
 pub use merged::Settings;

@@ -1,11 +1,12 @@
 //! The start of a transfer, which all shapes book alike.
 
-use mpiscope_core::{profile::Bytes, recorder::Awaited};
+use mpiscope_core::profile::Bytes;
 
 use crate::{
     ffi::communicator::CommunicatorRef,
     wrappers::{
         arguments::TransferMode,
+        awaited::Partner,
         booking::TrafficBooker,
         call::TimedCall,
         requests::{Request, Transfer, TransferKind, with_table},
@@ -33,7 +34,7 @@ pub(super) unsafe fn begin(
     transfer: Transfer,
     mode: TransferMode,
     wildcard: impl FnOnce() -> Option<CommunicatorRef>,
-    awaited: impl FnOnce() -> Option<Awaited>,
+    partner: Partner,
 ) {
     if !matches!(mode, TransferMode::Persistent(_)) {
         book_start(&mut call.booker(), transfer);
@@ -47,8 +48,8 @@ pub(super) unsafe fn begin(
     // SAFETY: the call has just written the handle.
     let (handle, starter) = (unsafe { *handle }, call.booker().defer());
     let wildcard = wildcard();
-    let awaited = if call.is_described() { awaited().map(Box::new) } else { None };
-    let request = move || Request { transfer, is_active, starter, wildcard, awaited };
+
+    let request = move || Request { transfer, is_active, starter, wildcard, partner };
     with_table(
         #[inline(always)]
         move |table| table.insert(handle, request),

@@ -2,13 +2,18 @@
 
 use std::{ffi::c_int, ptr, slice};
 
-use mpi::ffi::{MPI_Request, MPI_Status, PMPI_Error_class};
-use mpiscope_core::{profile::Bytes, recorder::Awaited};
+use mpi::ffi::{MPI_Comm, MPI_Request, MPI_Status, PMPI_Comm_call_errhandler, PMPI_Error_class};
+use mpiscope_core::profile::Bytes;
 
 use super::begin::book_start;
 use crate::{
-    ffi::constants::{self, SUCCESS},
+    ffi::{
+        communicator,
+        constants::{self, SUCCESS},
+        handles::Handle,
+    },
     wrappers::{
+        awaited::Awaited,
         booking::TrafficBooker,
         call::{TimedCall, Wrapper},
         requests::{EntryNumber, Request, RequestTable, Transfer, TransferKind, with_table},
@@ -84,19 +89,6 @@ unsafe fn handles<'a>(count: c_int, requests: *mut MPI_Request) -> &'a [MPI_Requ
     }
     // SAFETY: passed on from the caller.
     unsafe { slice::from_raw_parts(requests, count as usize) }
-}
-
-/// What a wait is for: its first receive, or else its first request that has a partner.
-fn awaited_among(handles: &[MPI_Request]) -> Option<Awaited> {
-    let first = |table: &mut RequestTable, is_wanted: fn(&Transfer) -> bool| {
-        handles.iter().find_map(|&handle| {
-            let request = table
-                .get_mut(handle)
-                .filter(|request| request.is_active && is_wanted(&request.transfer))?;
-            request.awaited.as_deref().copied()
-        })
-    };
-    with_table(|table| first(table, Transfer::is_receive).or_else(|| first(table, |_| true)))
 }
 
 /// All that the point-to-point and collective requests of one call have moved.
@@ -192,17 +184,24 @@ pub unsafe fn complete(
     wrapper.intercept(|call| unsafe {
         // The call nulls the handles.
         let (mut before, mut own_statuses) = (ScratchArray::new(), ScratchArray::new());
-        let before = before.copy(handles(count, requests));
+        let Some(before) = before.copy(handles(count, requests)) else {
+            return wrapper.forward_with(statuses);
+        };
         let (ignored, needed) = match completed {
             CompletionReport::One(_) | CompletionReport::Any(_) => (constants::status_ignore(), 1),
             CompletionReport::All(_) | CompletionReport::Several(..) => {
                 (constants::statuses_ignore(), before.len())
             }
         };
-        let statuses = if statuses == ignored { own_statuses.zeroed(needed) } else { statuses };
+        let is_ignored = statuses == ignored;
+        let Some(statuses) =
+            (if is_ignored { own_statuses.zeroed(needed) } else { Some(statuses) })
+        else {
+            return wrapper.forward_with(ignored);
+        };
 
         let stamp = EntryNumber::now();
-        let code = call.time(|| awaited_among(before), || wrapper.forward_with(statuses));
+        let code = call.time(Awaited::Requests(before), || wrapper.forward_with(statuses));
 
         let mut moved = MovedData::default();
         if code != SUCCESS {
@@ -225,8 +224,31 @@ pub unsafe fn complete(
         if moved.requests > 0 {
             call.book_timing(moved.bytes.larger());
         }
+        if code == SUCCESS
+            && is_ignored
+            && matches!(completed, CompletionReport::All(None))
+            && let Some(at) = (0..needed).find(|&at| (*statuses.add(at)).MPI_ERROR != SUCCESS)
+        {
+            return raise_swallowed(before[at], (*statuses.add(at)).MPI_ERROR);
+        }
         code
     })
+}
+
+/// Open MPI's `MPI_Waitall` raises the error of a persistent request only if it is given no
+/// statuses, and we have given it ours.
+#[cold]
+fn raise_swallowed(handle: MPI_Request, error: c_int) -> c_int {
+    let comm =
+        with_table(|table| table.get_mut(handle).map(|request| MPI_Comm::of(request.partner.comm)));
+    let Some(comm) =
+        comm.filter(|&comm| constants::is_mpich() == 0 && communicator::find(comm).is_some())
+    else {
+        return SUCCESS;
+    };
+    // SAFETY: a communicator is valid for as long as it can be found.
+    unsafe { PMPI_Comm_call_errhandler(comm, error) };
+    constants::error_in_status()
 }
 
 /// The statuses that a call which failed has set all the same.
@@ -289,7 +311,7 @@ pub unsafe fn inspect_request(
 ) -> c_int {
     // SAFETY: the status is the caller's, and the flag is read only after success.
     wrapper.intercept(|call| unsafe {
-        let (code, status) = call.time(|| None, || wrapper.forward_for_status(status));
+        let (code, status) = call.time(Awaited::Unknown, || wrapper.forward_for_status(status));
         if let Some(status) = status.filter(|_| *done != 0) {
             with_table(|table| end_and_keep(call.booker(), table, handle, &status));
         }
@@ -301,7 +323,7 @@ pub unsafe fn free_request(wrapper: impl Wrapper, request: *mut MPI_Request) -> 
     wrapper.intercept(|call| {
         // SAFETY: the handle is the caller's.
         let (handle, stamp) = (unsafe { request.as_ref() }.copied(), EntryNumber::now());
-        let code = call.time(|| None, || wrapper.forward());
+        let code = call.time(Awaited::Unknown, || wrapper.forward());
         if let Some(handle) = handle.filter(|_| code == SUCCESS) {
             with_table(|table| table.remove(handle, stamp, |_| ()));
         }
@@ -313,9 +335,11 @@ pub unsafe fn start(wrapper: impl Wrapper, count: c_int, requests: *mut MPI_Requ
     wrapper.intercept(|call| {
         let mut before = ScratchArray::new();
         // SAFETY: the handles are the caller's.
-        let before = before.copy(unsafe { handles(count, requests) });
+        let Some(before) = before.copy(unsafe { handles(count, requests) }) else {
+            return wrapper.forward();
+        };
         let stamp = EntryNumber::now();
-        let code = call.time(|| None, || wrapper.forward());
+        let code = call.time(Awaited::Unknown, || wrapper.forward());
         if code != SUCCESS {
             return code;
         }

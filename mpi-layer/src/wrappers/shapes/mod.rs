@@ -8,7 +8,8 @@
 mod begin;
 mod collective;
 mod completion;
+mod environment;
 mod other;
 mod point_to_point;
 
-pub use self::{collective::*, completion::*, other::*, point_to_point::*};
+pub use self::{collective::*, completion::*, environment::*, other::*, point_to_point::*};

@@ -13,6 +13,7 @@ use crate::{
     },
     wrappers::{
         arguments::{TransferMode, TypedCount},
+        awaited::{Awaited, Partner},
         call::{TimedCall, Wrapper},
         requests::{Transfer, TransferKind, with_table},
         status::arrived,
@@ -29,7 +30,7 @@ unsafe fn without_partner(
     transfer: &dyn Fn() -> Transfer,
 ) -> c_int {
     wrapper.intercept(|call| {
-        let code = call.time(|| None, || wrapper.forward());
+        let code = call.time(Awaited::Unknown, || wrapper.forward());
         if code == SUCCESS {
             let mut transfer = transfer();
             // Booked here, so that a wait for it doesn't pass for a wait for a message.
@@ -38,7 +39,7 @@ unsafe fn without_partner(
                 transfer = Transfer::nothing();
             }
             // SAFETY: the call has succeeded.
-            unsafe { begin(call, transfer, mode, || None, || None) };
+            unsafe { begin(call, transfer, mode, || None, Partner::default()) };
         }
         code
     })
@@ -91,7 +92,8 @@ pub unsafe fn post_nothing(wrapper: impl Wrapper, request: *mut MPI_Request) -> 
 pub unsafe fn read_file(wrapper: impl Wrapper, status: *mut MPI_Status) -> c_int {
     wrapper.intercept(|call| {
         // SAFETY: the status is the caller's.
-        let (code, status) = call.time(|| None, || unsafe { wrapper.forward_for_status(status) });
+        let (code, status) =
+            call.time(Awaited::Unknown, || unsafe { wrapper.forward_for_status(status) });
         if let Some(status) = status {
             call.booker().payload(Bytes::incoming(arrived(&status).bytes));
         }
@@ -101,7 +103,7 @@ pub unsafe fn read_file(wrapper: impl Wrapper, status: *mut MPI_Status) -> c_int
 
 pub unsafe fn begin_file_read(wrapper: impl Wrapper, file: MPI_File) -> c_int {
     wrapper.intercept(|call| {
-        let code = call.time(|| None, || wrapper.forward());
+        let code = call.time(Awaited::Unknown, || wrapper.forward());
         if code == SUCCESS {
             with_table(|table| table.split_reads.insert(file.key(), call.booker().defer()));
         }
@@ -117,7 +119,8 @@ pub unsafe fn end_file_read(
     wrapper.intercept(|call| {
         let starter = with_table(|table| table.split_reads.remove(&file.key())).flatten();
         // SAFETY: the status is the caller's.
-        let (code, status) = call.time(|| None, || unsafe { wrapper.forward_for_status(status) });
+        let (code, status) =
+            call.time(Awaited::Unknown, || unsafe { wrapper.forward_for_status(status) });
         if let Some(status) = status {
             call.booker().received_for(starter, None, arrived(&status).bytes);
         }

@@ -14,6 +14,7 @@ use crate::{
     },
     wrappers::{
         arguments::{Endpoint, TransferMode, TypedCount},
+        awaited::{Awaited, Partner},
         call::{TimedCall, Wrapper},
         requests::{Transfer, TransferKind, with_table},
         status::arrived,
@@ -59,8 +60,8 @@ unsafe fn begin_receive(
                 bytes: Bytes { incoming: size.unwrap_or(0), outgoing: also_sent },
             },
         };
-        let wildcard = || if is_wildcard { communicator::inspect(from.comm) } else { None };
-        begin(call, transfer, mode, wildcard, || Some(from.awaited()));
+        let wildcard = || if is_wildcard { communicator::with_peers(from.comm) } else { None };
+        begin(call, transfer, mode, wildcard, from.into());
     }
 }
 
@@ -106,10 +107,10 @@ pub unsafe fn send(
     mode: TransferMode,
 ) -> c_int {
     wrapper.intercept(|call| {
-        let code = call.time(|| Some(to.awaited()), || wrapper.forward());
+        let code = call.time(Awaited::Peer(to), || wrapper.forward());
         if code == SUCCESS {
             // SAFETY: the call has succeeded.
-            unsafe { begin(call, sending(data, to), mode, || None, || Some(to.awaited())) };
+            unsafe { begin(call, sending(data, to), mode, || None, to.into()) };
         }
         code
     })
@@ -119,8 +120,7 @@ pub unsafe fn send(
 pub unsafe fn receive(wrapper: impl Wrapper, from: Endpoint, status: *mut MPI_Status) -> c_int {
     // SAFETY: the status is the caller's, and the communicator is inspected only after success.
     wrapper.intercept(|call| unsafe {
-        let (code, status) =
-            call.time(|| Some(from.awaited()), || wrapper.forward_for_status(status));
+        let (code, status) = call.time(Awaited::Peer(from), || wrapper.forward_for_status(status));
         if let Some(status) = status
             && let Some(bytes) = book_arrival_from(call, &status, from)
         {
@@ -139,7 +139,7 @@ pub unsafe fn post_receive(
     mode: TransferMode,
 ) -> c_int {
     wrapper.intercept(|call| {
-        let code = call.time(|| Some(from.awaited()), || wrapper.forward());
+        let code = call.time(Awaited::Peer(from), || wrapper.forward());
         if code == SUCCESS {
             // SAFETY: the call has succeeded.
             unsafe { begin_receive(call, from, size.map(|size| size.bytes()), 0, mode) };
@@ -161,7 +161,7 @@ pub unsafe fn send_receive(
     from: Endpoint,
     status: *mut MPI_Status,
 ) -> c_int {
-    let awaited = || Some(if from.is_nobody() { to } else { from }.awaited());
+    let awaited = Awaited::Peer(if from.is_nobody() { to } else { from });
     // SAFETY: the status is the caller's, and the rest is inspected only after success.
     wrapper.intercept(|call| unsafe {
         let (code, status) = call.time(awaited, || wrapper.forward_for_status(status));
@@ -187,7 +187,7 @@ pub unsafe fn post_send_receive(
 ) -> c_int {
     // SAFETY: the arguments are inspected only after success.
     wrapper.intercept(|call| unsafe {
-        let code = call.time(|| Some(from.awaited()), || wrapper.forward());
+        let code = call.time(Awaited::Peer(from), || wrapper.forward());
         if code == SUCCESS {
             let sent = sending(data, to);
             book_start(&mut call.booker(), sent);
@@ -203,13 +203,13 @@ pub unsafe fn post_send_receive(
 /// A poll has nothing to book but its time.
 #[inline]
 pub unsafe fn poll(wrapper: impl Wrapper) -> c_int {
-    wrapper.intercept(|call| call.time(|| None, || wrapper.forward()))
+    wrapper.intercept(|call| call.time(Awaited::Unknown, || wrapper.forward()))
 }
 
 #[inline]
 pub unsafe fn probe(wrapper: impl Wrapper, from: Endpoint) -> c_int {
     wrapper.intercept(|call| {
-        let code = call.time(|| Some(from.awaited()), || wrapper.forward());
+        let code = call.time(Awaited::Peer(from), || wrapper.forward());
         if code == SUCCESS && !from.is_nobody() {
             call.book_timing(0);
         }
@@ -227,10 +227,10 @@ pub unsafe fn matched_probe(
 ) -> c_int {
     // SAFETY: the flag, message and communicator are read only after success.
     wrapper.intercept(|call| unsafe {
-        let code = call.time(|| Some(from.awaited()), || wrapper.forward());
+        let code = call.time(Awaited::Peer(from), || wrapper.forward());
         if code == SUCCESS && !from.is_nobody() && found.is_none_or(|found| *found != 0) {
             call.book_timing(0);
-            if let Some(comm) = communicator::inspect(from.comm) {
+            if let Some(comm) = communicator::with_peers(from.comm) {
                 with_table(|table| table.messages.insert((*message).key(), comm));
             }
         }
@@ -257,7 +257,7 @@ pub unsafe fn matched_receive(
     // SAFETY: the message and the status are the caller's.
     wrapper.intercept(|call| unsafe {
         let comm = take_message(message);
-        let (code, status) = call.time(|| None, || wrapper.forward_for_status(status));
+        let (code, status) = call.time(Awaited::Unknown, || wrapper.forward_for_status(status));
         if let Some(status) = status
             && let Some(bytes) = book_arrival(call, &status, |rank| comm?.world_rank(rank))
         {
@@ -276,7 +276,7 @@ pub unsafe fn post_matched_receive(
     wrapper.intercept(|call| unsafe {
         // `MPI_MESSAGE_NO_PROC` has no entry.
         let wildcard = take_message(message);
-        let code = call.time(|| None, || wrapper.forward());
+        let code = call.time(Awaited::Unknown, || wrapper.forward());
         if code == SUCCESS {
             let kind =
                 if wildcard.is_some() { TransferKind::Receive } else { TransferKind::Nothing };
@@ -285,7 +285,7 @@ pub unsafe fn post_matched_receive(
                 Transfer::new(kind, Bytes::NONE),
                 TransferMode::Posted(request),
                 || wildcard,
-                || None,
+                Partner::default(),
             );
         }
         code

@@ -1,4 +1,6 @@
-//! Finds the next definition of an MPI function: another tool's, or the library's own.
+//! Finds the next definition of a function that we wrap: another tool's, or the library's own.
+
+#![allow(dead_code, reason = "what is wrapped depends on the features and the platform")]
 
 use std::{
     ffi::{CStr, c_void},
@@ -7,7 +9,7 @@ use std::{
 };
 
 pub struct NextDefinition {
-    name: &'static CStr,
+    pub name: &'static CStr,
     address: AtomicPtr<c_void>,
 }
 
@@ -16,10 +18,10 @@ impl NextDefinition {
         Self { name, address: AtomicPtr::new(ptr::null_mut()) }
     }
 
-    /// `pmpi` is the function's `PMPI_` twin, for a library that is linked statically.
+    /// `twin` is the function under another name, such as `PMPI_`, for a library that is linked statically.
     #[inline(always)]
-    pub fn address(&self, pmpi: *mut c_void) -> *mut c_void {
-        self.known().unwrap_or_else(|| self.resolve(pmpi))
+    pub fn address(&self, twin: *mut c_void) -> *mut c_void {
+        self.known().unwrap_or_else(|| self.resolve(twin))
     }
 
     /// The address, once a call has asked for it.
@@ -30,10 +32,10 @@ impl NextDefinition {
 
     #[cold]
     #[inline(never)]
-    fn resolve(&self, pmpi: *mut c_void) -> *mut c_void {
+    fn resolve(&self, twin: *mut c_void) -> *mut c_void {
         // SAFETY: the name is a C string.
         let found = unsafe { libc::dlsym(libc::RTLD_NEXT, self.name.as_ptr()) };
-        let address = if found.is_null() { pmpi } else { found };
+        let address = if found.is_null() { twin } else { found };
         self.address.store(address, Relaxed);
         address
     }

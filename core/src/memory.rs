@@ -1,0 +1,27 @@
+//! Allocations that may fail. Rust aborts the process when an ordinary one does.
+
+use std::hint::black_box;
+
+/// Moves a value to the heap for good.
+pub fn try_leak<T>(value: T) -> Option<&'static T> {
+    let mut place = Vec::new();
+    place.try_reserve_exact(1).ok()?;
+    place.push(value);
+    place.leak().first()
+}
+
+/// Whether this much could be allocated just now. Work that allocates in many places asks first.
+pub fn is_available(bytes: usize) -> bool {
+    let mut probe = Vec::<u8>::new();
+    let is_available = probe.try_reserve_exact(bytes).is_ok();
+    // Freeing a large block would raise glibc's threshold for `mmap`, for the program too.
+    black_box(&mut probe).shrink_to(1);
+    is_available
+}
+
+/// `wanted`, halved until that much is available.
+pub fn available_of(wanted: usize) -> usize {
+    std::iter::successors(Some(wanted), |&bytes| (bytes > 0).then_some(bytes / 2))
+        .find(|&bytes| is_available(bytes))
+        .unwrap_or(0)
+}

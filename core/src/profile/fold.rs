@@ -1,0 +1,69 @@
+//! Folds regions into `[overflow]`, as the recorder does at its limits. The MPI calls in them keep
+//! their rows, so all totals stay right.
+
+use super::{
+    builder::{NodeRef, RankBuilder},
+    measures::Measures,
+    model::Profile,
+};
+use crate::label::Label;
+
+/// What has become of a path.
+#[derive(Clone, Copy, Debug)]
+pub enum Placement {
+    Kept(NodeRef),
+    /// It is a part of this overflow entry.
+    Folded(NodeRef),
+    /// This overflow entry already holds its time.
+    WithinFolded(NodeRef),
+    /// An MPI call right below an overflow entry.
+    FoldedCall(NodeRef),
+    /// Such a call already holds its time.
+    WithinCall,
+}
+
+impl Placement {
+    pub const ROOT: Self = Self::Kept(NodeRef::ROOT);
+}
+
+impl RankBuilder {
+    pub fn place(&mut self, parent: Placement, label: &Label, is_kept: bool) -> Placement {
+        use Placement::*;
+        match parent {
+            Kept(parent) if is_kept || label.is_mpi() => Kept(self.child(parent, label)),
+            Kept(parent) => Folded(self.child(parent, &Label::Overflow)),
+            Folded(entry) | WithinFolded(entry) if label.is_mpi() => {
+                FoldedCall(self.child(entry, label))
+            }
+            Folded(entry) | WithinFolded(entry) => WithinFolded(entry),
+            FoldedCall(_) | WithinCall => WithinCall,
+        }
+    }
+
+    pub fn add(&mut self, placement: Placement, measures: &Measures) {
+        use Placement::*;
+        if let Kept(node) | Folded(node) | FoldedCall(node) = placement {
+            self.measures(node).merge(measures);
+        }
+    }
+}
+
+impl Profile {
+    /// Folds the regions that are not kept, by their index. It does nothing to a profile of several
+    /// ranks, whose figures over ranks could not be added up.
+    pub(super) fn fold(&mut self, is_kept: &[bool]) {
+        let Some(rank) = self.ranks.first().filter(|_| self.ranks.count() == 1) else { return };
+        let mut builder = RankBuilder::new(rank, self.world_size, 0);
+        let mut open = Vec::new();
+        for (node, &is_kept) in std::mem::take(&mut self.nodes).into_iter().zip(is_kept) {
+            open.truncate(node.depth.into());
+            let placement =
+                builder.place(*open.last().unwrap_or(&Placement::ROOT), &node.label, is_kept);
+            open.push(placement);
+            let sums = node.bins.first().map(|&(_, sums)| sums).unwrap_or_default();
+            let (known, durations, sizes) = (node.known, node.durations, node.sizes);
+            builder.add(placement, &Measures { known, sums, durations, sizes });
+        }
+        Profile { nodes: self.nodes, flat: self.flat, .. } = builder.finish();
+    }
+}

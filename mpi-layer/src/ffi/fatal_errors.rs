@@ -1,0 +1,120 @@
+//! Hears of an MPI error that ends the job, by standing in for `MPI_ERRORS_ARE_FATAL`.
+
+use std::{
+    ffi::{CStr, c_char, c_int, c_void},
+    mem::transmute,
+    ptr,
+    sync::OnceLock,
+};
+
+use mpi::ffi::*;
+
+use super::{constants, error::check};
+
+/// Variadic in C. Open MPI passes the name of the call that failed, and then null.
+type Handler = unsafe extern "C" fn(*mut MPI_Comm, *mut c_int, ...);
+
+struct StandIn {
+    handle: MPI_Errhandler,
+    /// Has the real handler, and gives out counted references to it.
+    holder: MPI_Comm,
+    listener: fn(error: c_int),
+}
+
+// SAFETY: handles are valid on every thread of the process.
+unsafe impl Send for StandIn {}
+// SAFETY: as above, and nothing changes them.
+unsafe impl Sync for StandIn {}
+
+static STAND_IN: OnceLock<StandIn> = OnceLock::new();
+
+/// Called in `MPI_Init`, before the program has made a communicator that would inherit the handler.
+pub fn watch(listener: fn(error: c_int)) {
+    let (mut handle, mut holder) = (constants::errors_are_fatal(), constants::comm_null());
+    let is_fatal = |&comm: &MPI_Comm| has_handler(comm, constants::errors_are_fatal());
+    // SAFETY: MPI is running. Where the first extra argument travels in a register, as on Linux, a
+    // third parameter takes it.
+    unsafe {
+        let ours: unsafe extern "C" fn(_, _, _) = on_error;
+        if !is_fatal(&constants::comm_world())
+            || check(PMPI_Comm_dup(constants::comm_self(), &mut holder)).is_err()
+            || check(PMPI_Comm_set_errhandler(holder, handle)).is_err()
+            || check(PMPI_Comm_create_errhandler(
+                Some(transmute::<*const (), Handler>(ours as _)),
+                &mut handle,
+            ))
+            .is_err()
+        {
+            return;
+        }
+        STAND_IN.get_or_init(|| StandIn { handle, holder, listener });
+        PMPI_Comm_set_errhandler(constants::comm_world(), handle);
+        // In MPICH it has no handler of its own, and follows the world's.
+        if constants::is_mpich() == 0 && is_fatal(&constants::comm_self()) {
+            PMPI_Comm_set_errhandler(constants::comm_self(), handle);
+        }
+    }
+}
+
+fn has_handler(comm: MPI_Comm, handle: MPI_Errhandler) -> bool {
+    let mut found = constants::errors_return();
+    // SAFETY: the communicator is valid, and the reference that MPI gives is freed.
+    unsafe {
+        check(PMPI_Comm_get_errhandler(comm, &mut found)).is_ok() && {
+            let is_same = found == handle;
+            PMPI_Errhandler_free(&mut found);
+            is_same
+        }
+    }
+}
+
+/// Shows the program the handler that it would have found without us.
+///
+/// # Safety
+/// MPI has just given the program this reference.
+pub unsafe fn hide(found: &mut MPI_Errhandler) {
+    if let Some(stand_in) = STAND_IN.get().filter(|stand_in| stand_in.handle == *found) {
+        // SAFETY: one reference is exchanged for another.
+        unsafe {
+            PMPI_Errhandler_free(found);
+            PMPI_Comm_get_errhandler(stand_in.holder, found);
+        }
+    }
+}
+
+/// The first line of MPI's words for an error's class.
+pub fn describe(error: c_int) -> String {
+    const ROOM: usize = 4096;
+    let (mut text, mut class) = (vec![0_u8; ROOM], 0);
+    // SAFETY: the buffer is several times any MPI's `MPI_MAX_ERROR_STRING`.
+    unsafe {
+        PMPI_Error_class(error, &mut class);
+        PMPI_Error_string(class, text.as_mut_ptr().cast(), &mut 0);
+    }
+    let text = CStr::from_bytes_until_nul(&text).unwrap_or_default().to_string_lossy();
+    text.lines().next().unwrap_or_default().into()
+}
+
+unsafe extern "C" fn on_error(comm: *mut MPI_Comm, error: *mut c_int, call: *const c_char) {
+    let Some(stand_in) = STAND_IN.get() else { return };
+    let world = constants::comm_world();
+    // SAFETY: MPI passes a communicator and a code, and Open MPI's handler has this signature.
+    unsafe {
+        // Without us, MPICH would have gone by the handler that the world has now.
+        if constants::is_mpich() != 0 && *comm != world && !has_handler(world, stand_in.handle) {
+            PMPI_Comm_call_errhandler(world, *error);
+            return;
+        }
+        (stand_in.listener)(*error);
+        let real =
+            libc::dlsym(libc::RTLD_DEFAULT, c"ompi_mpi_errors_are_fatal_comm_handler".as_ptr());
+        match transmute::<*mut c_void, Option<Handler>>(real) {
+            // It names the call that failed.
+            Some(real) => real(comm, error, call, ptr::null::<c_char>()),
+            None => {
+                PMPI_Comm_set_errhandler(*comm, constants::errors_are_fatal());
+                PMPI_Comm_call_errhandler(*comm, *error);
+            }
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! Stands in front of the C library's functions that set a signal's action.
+//!
+//! Libraries ask whether a signal still has its default action, and programs put that action back
+//! before they raise a signal again. So they are shown the actions that they set, and ours return
+//! at once.
+
+use std::{
+    ffi::{c_int, c_void},
+    hint::black_box,
+    mem::transmute,
+    ptr,
+    sync::atomic::{AtomicBool, Ordering::SeqCst},
+};
+
+use libc::sighandler_t;
+
+use super::{
+    actions::{Sigaction, default_action, next_sigaction},
+    handlers::{as_shown, cover},
+};
+use crate::sys::next::NextDefinition;
+
+static WAS_REACHED: AtomicBool = AtomicBool::new(false);
+
+/// False in a library that was loaded with `dlopen`, which comes after the C library.
+pub fn is_in_effect() -> bool {
+    black_box(sigaction as Sigaction);
+    look_up_all();
+    WAS_REACHED.store(false, SeqCst);
+    // SAFETY: the name is a C string, every definition has this signature, and the call changes nothing.
+    unsafe {
+        let first = libc::dlsym(libc::RTLD_DEFAULT, c"sigaction".as_ptr());
+        transmute::<*mut c_void, Option<Sigaction>>(first)
+            .map(|first| first(libc::SIGTERM, ptr::null(), &mut default_action()));
+    }
+    WAS_REACHED.load(SeqCst)
+}
+
+fn cover_keeping_errno(signal: c_int) {
+    let errno = errno::errno();
+    cover(signal);
+    errno::set_errno(errno);
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn sigaction(
+    signal: c_int,
+    new: *const libc::sigaction,
+    old: *mut libc::sigaction,
+) -> c_int {
+    WAS_REACHED.store(true, SeqCst);
+    look_up_all();
+    // SAFETY: the arguments are the caller's, and the old action is read only after success.
+    unsafe {
+        let result = next_sigaction()(signal, new, old);
+        if result == 0 && !old.is_null() {
+            *old = as_shown(*old);
+        }
+        if result == 0 && !new.is_null() {
+            cover_keeping_errno(signal);
+        }
+        result
+    }
+}
+
+type Signal = unsafe extern "C" fn(c_int, sighandler_t) -> sighandler_t;
+
+/// # Safety
+/// `next` names a function like `signal`, and the arguments are its caller's.
+unsafe fn set_handler(next: &NextDefinition, signal: c_int, handler: sighandler_t) -> sighandler_t {
+    look_up_all();
+    let mut old = default_action();
+    // SAFETY: passed on from the caller.
+    old.sa_sigaction =
+        unsafe { transmute::<*mut c_void, Signal>(next.address(ssignal as _))(signal, handler) };
+    cover_keeping_errno(signal);
+    as_shown(old).sa_sigaction
+}
+
+unsafe extern "C" {
+    /// Another name for `signal`.
+    fn ssignal(signal: c_int, handler: sighandler_t) -> sighandler_t;
+}
+
+macro_rules! like_signal {
+    ($($function:ident $next:ident $name:literal;)*) => {
+        $(
+            static $next: NextDefinition = NextDefinition::new($name);
+
+            #[unsafe(no_mangle)]
+            unsafe extern "C" fn $function(number: c_int, handler: sighandler_t) -> sighandler_t {
+                // SAFETY: the arguments are the caller's.
+                unsafe { set_handler(&$next, number, handler) }
+            }
+        )*
+
+        /// The first call of any does this, as a later one may come from a handler, where it isn't safe.
+        fn look_up_all() {
+            next_sigaction();
+            $(black_box(($function as Signal, $next.address(ssignal as _)));)*
+        }
+    };
+}
+
+like_signal! {
+    signal SIGNAL c"signal";
+    bsd_signal BSD c"bsd_signal";
+    sysv_signal SYSTEM_V c"sysv_signal";
+    __sysv_signal STRICT_C c"__sysv_signal";
+    sigset SIGSET c"sigset";
+}

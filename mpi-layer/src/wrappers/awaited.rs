@@ -1,0 +1,138 @@
+//! What an open call waits for.
+//!
+//! Every call that can block leaves its raw arguments in the recorder, which takes a few stores.
+//! Only a checkpoint works out what they mean.
+
+use std::ffi::c_int;
+
+use mpi::ffi::MPI_Request;
+use mpiscope_core::{
+    function::{MpiFunction, Role},
+    profile::{OpenCall, Rank},
+    recorder::{CallNote, Token, Writer},
+};
+
+use super::{
+    arguments::Endpoint,
+    requests::{self, Request, TransferKind},
+};
+use crate::ffi::{
+    communicator, constants,
+    handles::{Handle, HandleKey},
+};
+
+#[derive(Clone, Copy)]
+pub enum Awaited<'a> {
+    Unknown,
+    Peer(Endpoint),
+    Collective(Partner),
+    Requests(&'a [MPI_Request]),
+}
+
+/// The communicator of a transfer, with its tag or the number of its collective.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Partner {
+    pub comm: HandleKey,
+    pub number: i64,
+}
+
+impl From<Endpoint> for Partner {
+    #[inline(always)]
+    fn from(Endpoint { tag, comm, .. }: Endpoint) -> Self {
+        Self { comm: comm.key(), number: tag.into() }
+    }
+}
+
+// A note's first word. For requests it is their number, which is less than these.
+const PEER: u64 = u64::MAX;
+const COLLECTIVE: u64 = u64::MAX - 1;
+
+/// Programs post their receives either first or last, so both ends of a long list are noted.
+const AT_EACH_END: usize = 4;
+
+impl Awaited<'_> {
+    #[inline(always)]
+    pub fn note(self, function: MpiFunction, writer: &Writer, token: Token) {
+        if matches!(function.role(), Role::Polling | Role::Posting) {
+            return;
+        }
+        match self {
+            Self::Unknown => {}
+            Self::Peer(Endpoint { rank, tag, comm }) => {
+                communicator::prepare_peers(comm);
+                writer.note_call(
+                    token,
+                    PEER,
+                    [comm.key().0 as u64, tag as u64, rank as u64].into_iter(),
+                );
+            }
+            Self::Collective(Partner { comm, number }) => {
+                writer.note_call(token, COLLECTIVE, [comm.0 as u64, number as u64].into_iter());
+            }
+            Self::Requests(handles) => {
+                let noted = handles.len().min(2 * AT_EACH_END);
+                let skipped = |at| if at < AT_EACH_END { 0 } else { handles.len() - noted };
+                let words = (0..noted).map(|at| handles[at + skipped(at)].key().0 as u64);
+                writer.note_call(token, noted as u64, words);
+            }
+        }
+    }
+
+    /// For a span: the peer's world rank and the tag, where the call names them.
+    pub fn peer_and_tag(self) -> (Option<Rank>, Option<c_int>) {
+        match self {
+            Self::Peer(Endpoint { rank, tag, comm }) => {
+                communicator::prepare_peers(comm);
+                (
+                    communicator::find(comm).and_then(|comm| comm.world_rank(rank)),
+                    named_tag(tag.into()),
+                )
+            }
+            Self::Requests(handles) => {
+                let request =
+                    most_telling(handles.iter().take(2 * AT_EACH_END).map(|handle| handle.key()));
+                let message =
+                    request.filter(|request| request.transfer.kind != TransferKind::Payload);
+                message.map_or((None, None), |it| (it.transfer.peer, named_tag(it.partner.number)))
+            }
+            Self::Unknown | Self::Collective(_) => (None, None),
+        }
+    }
+}
+
+fn named_tag(tag: i64) -> Option<c_int> {
+    Some(tag as c_int).filter(|&tag| tag != constants::any_tag())
+}
+
+/// The first receive, or else the first request that has a partner.
+fn most_telling(handles: impl Iterator<Item = HandleKey>) -> Option<Request> {
+    let found = requests::look_up_soon(handles);
+    let waiting =
+        found.into_iter().filter(|it| it.is_active && it.partner.comm != HandleKey::default());
+    waiting.min_by_key(|request| !request.transfer.is_receive())
+}
+
+/// Fills in what a call has noted. It makes no MPI call, and waits for no lock for long.
+pub fn describe(call: &mut OpenCall, note: CallNote) {
+    let [kind, comm, number, rank, ..] = note;
+    let noted = Partner { comm: HandleKey(comm as usize), number: number as i64 };
+    let (partner, is_collective) = match kind {
+        PEER | COLLECTIVE => (noted, kind == COLLECTIVE),
+        requests => {
+            let handles =
+                note[1..].iter().take(requests as usize).map(|&word| HandleKey(word as usize));
+            let Some(request) = most_telling(handles) else { return };
+            call.peer = request.transfer.peer;
+            (request.partner, request.transfer.kind == TransferKind::Payload)
+        }
+    };
+    let comm = communicator::find_soon(partner.comm);
+    call.communicator = comm.as_ref().map(|comm| comm.id);
+    if kind == PEER {
+        call.peer = comm.and_then(|comm| comm.world_rank(rank as c_int));
+    }
+    match is_collective {
+        true => call.sequence = Some(partner.number as u64).filter(|&number| number > 0),
+        false => call.tag = named_tag(partner.number),
+    }
+}

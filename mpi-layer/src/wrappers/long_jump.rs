@@ -1,0 +1,46 @@
+//! Ends the open call when an error handler leaves it with `longjmp`, which runs no destructor.
+
+use std::{
+    ffi::{c_int, c_void},
+    mem::transmute,
+    ptr,
+};
+
+use mpiscope_core::recorder::with_leased_writer;
+
+use super::timer::abandon;
+use crate::sys::next::NextDefinition;
+
+type Jump = unsafe extern "C" fn(*mut c_void, c_int) -> !;
+
+/// A jump that stays inside the call, as user-level threads make, costs that call its bytes.
+fn leave_call() {
+    with_leased_writer(|writer| writer.in_library.get().map(|token| abandon(writer, token)));
+}
+
+macro_rules! jumps {
+    ($($function:ident $next:ident $name:literal;)*) => {
+        $(
+            static $next: NextDefinition = NextDefinition::new($name);
+
+            #[unsafe(no_mangle)]
+            unsafe extern "C" fn $function(place: *mut c_void, value: c_int) -> ! {
+                leave_call();
+                // SAFETY: glibc defines it with this signature, and this frame has nothing to drop.
+                unsafe { transmute::<*mut c_void, Jump>($next.address(ptr::null_mut()))(place, value) }
+            }
+        )*
+
+        /// Keeps them linked, and looks up their definitions before a signal handler needs one.
+        pub fn prepare() {
+            $(std::hint::black_box(($function as Jump, $next.address(ptr::null_mut())));)*
+        }
+    };
+}
+
+jumps! {
+    longjmp PLAIN c"longjmp";
+    _longjmp WITHOUT_MASK c"_longjmp";
+    siglongjmp WITH_MASK c"siglongjmp";
+    __longjmp_chk CHECKED c"__longjmp_chk";
+}
