@@ -1,6 +1,6 @@
 //! What profiling costs, beside what other tools cost. `docs/performance.md` has the method.
 //!
-//! `cargo bench --bench overhead [-- PART...]`; the parts are `regions`, `calls`, `latency`,
+//! `cargo bench --bench overhead [-- PART...]`; the parts are `regions`, `calls`, `checkpoints`, `latency`,
 //! `finalize`, `memory`, `solver` and `hpcc`. `CALIPER_LIBRARY` and `MPIP_LIBRARY` name installed
 //! copies.
 
@@ -70,9 +70,10 @@ fn main() {
         _ if !mpiscope_benches::is_measuring() => return,
         _ => {}
     }
-    let parts: [(&str, fn()); 7] = [
+    let parts: [(&str, fn()); 8] = [
         ("regions", regions::report),
         ("calls", mpi_calls::report_calls),
+        ("checkpoints", mpi_calls::report_checkpoints),
         ("latency", mpi_calls::report_latency),
         ("finalize", finalize::report_time),
         ("memory", finalize::report_memory),

@@ -34,8 +34,30 @@ fn assert_all_recorded(outcome: &Outcome, functions: &[&str], ranks: u64) {
     }
 }
 
+const KERNELS: [&str; 3] = ["Iprobe", "Send", "Irecv+Isend+Waitall"];
+
+/// What each setting adds to a linked call, beyond a launch under `never` that ran just before.
+pub fn report_checkpoints() {
+    let library = compile_kernels("libkernels.so", &["-shared", "-fPIC"]);
+    let launch = |setting| {
+        let job = with_own_cores(child(Some(1), &["linked", &library.to_string_lossy()]), 1);
+        let outcome = job.env("MPISCOPE_CHECKPOINT", setting).run();
+        KERNELS.map(|kernel| figure(&outcome.stdout, &format!("{kernel} floors")))
+    };
+    for setting in ["auto", "20ms"] {
+        let pairs: Vec<_> = (0..launches()).map(|_| (launch("never"), launch(setting))).collect();
+        for (at, kernel) in KERNELS.iter().enumerate() {
+            let more: Vec<f64> = pairs.iter().map(|(never, with)| with[at] - never[at]).collect();
+            println!(
+                "{setting:<5} {kernel:<20} {} floors more  {}",
+                spread(&more),
+                verdicts(&more, 0.2)
+            );
+        }
+    }
+}
+
 pub fn report_calls() {
-    const KERNELS: [&str; 3] = ["Iprobe", "Send", "Irecv+Isend+Waitall"];
     const FUNCTIONS: [&str; 5] =
         ["MPI_Iprobe", "MPI_Send", "MPI_Irecv", "MPI_Isend", "MPI_Waitall"];
     let (program, library) =

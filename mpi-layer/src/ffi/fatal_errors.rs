@@ -36,7 +36,11 @@ pub fn watch(listener: fn(error: c_int)) {
     // third parameter takes it.
     unsafe {
         let ours: unsafe extern "C" fn(_, _, _) = on_error;
-        if !is_fatal(&constants::comm_world())
+        let mut level = 0;
+        PMPI_Query_thread(&mut level);
+        // MPICH would hold its lock while it calls us, so we could not pass the error on.
+        if (constants::is_mpich() != 0 && level == constants::thread_multiple())
+            || !is_fatal(&constants::comm_world())
             || check(PMPI_Comm_dup(constants::comm_self(), &mut holder)).is_err()
             || check(PMPI_Comm_set_errhandler(holder, handle)).is_err()
             || check(PMPI_Comm_create_errhandler(

@@ -110,8 +110,8 @@ static void wait_for_signal(void) {
         sigaction(number, NULL, &action);
         if (action.sa_handler == SIG_DFL) length += sprintf(line + length, " %d", number);
     }
-    puts(line);
-    fflush(stdout);
+    line[length++] = '\n';
+    if (write(STDOUT_FILENO, line, length) != length) exit(1);
     while (!was_told && access("release", F_OK)) usleep(2000);
 }
 
@@ -132,7 +132,8 @@ int main(int argc, char **argv) {
     signal(SIGINT, SIG_DFL);
     if (has("only-session")) return open_session(), 0;
     if (has("past-init")) return PMPI_Init(NULL, NULL), steps(), PMPI_Finalize();
-    MPI_Init_thread(&argc, &argv, has("multiple") ? MPI_THREAD_MULTIPLE : MPI_THREAD_SERIALIZED, &provided);
+    int is_threaded = has("multiple") || has("small-stack");
+    MPI_Init_thread(&argc, &argv, is_threaded ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE, &provided);
     if (has("past-calls")) return PMPI_Barrier(WORLD), MPI_Finalize();
     if (has("idle")) pause();
     MPI_Comm_rank(WORLD, &rank);
@@ -145,9 +146,10 @@ int main(int argc, char **argv) {
     if (has("linger"))
         while (access("release", F_OK)) usleep(2000);
     if (has("deadlock")) {
-        MPI_Comm reversed;
+        MPI_Comm split, reversed;
         MPI_Request request;
-        MPI_Comm_split(WORLD, 0, -rank, &reversed);
+        MPI_Comm_split(WORLD, 0, -rank, &split);
+        MPI_Comm_dup(split, &reversed);
         printf("ready %d\n", getpid());
         fflush(stdout);
         if (rank == 0) MPI_Recv(&key, 1, MPI_INT, 0, 9, reversed, MPI_STATUS_IGNORE);

@@ -155,11 +155,13 @@ fn the_suite_calls_every_wrapper_that_reads_bytes_or_peers() {
             .extend(row["name"].as_str().filter(|_| number(row, "calls") > number(row, "ranks")));
     }
 
+    const READ_NEITHER: [&str; 4] =
+        ["new_communicator(", "descendant(", "get_errhandler(", "count_session("];
     let wrapped = exports::of_preload_library();
     let rows = include_str!("../../../core/mpi-functions.txt").lines();
     let reading = rows.filter(|row| !row.starts_with('#') && row.ends_with(')'));
     let missed: Vec<String> = reading
-        .filter(|row| !row.contains("new_communicator("))
+        .filter(|row| !READ_NEITHER.iter().any(|shape| row.contains(shape)))
         .filter_map(|row| {
             let name = format!("MPI_{}", row.split('|').nth(1).expect("a name").trim());
             // A function's first call never takes the quick way.

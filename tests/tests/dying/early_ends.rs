@@ -32,7 +32,10 @@ fn a_panic_names_its_rank_and_aborts_the_job_with_101() {
 fn a_panic_is_rescued_under_a_later_hook_a_late_init_and_local_mode() {
     let outcome = assert_rescued(job("panic late-hook", 2), "rank 1: panicked");
     assert_has(&outcome.stderr, "the program's hook ran");
-    assert_rescued(job("panic late-init", 2).env("MPISCOPE", "local"), "rank 1: panicked");
+    assert_rescued(job("panic late-init", 2), "rank 1: panicked");
+    let outcome = job("panic", 2).env("MPISCOPE", "local").start().wait();
+    assert_has(&outcome.stderr, "rank 1 panicked; aborting the job with code 101");
+    assert_has(&Saved::of(outcome.folder()).0["warnings"].to_string(), "rank 1: panicked");
 }
 
 #[test]

@@ -117,7 +117,6 @@ fn a_crash_saves_its_rank_and_keeps_its_signal() {
 fn an_mpi_error_an_abort_and_an_exit_save_their_rank_and_keep_their_code() {
     for (words, warning) in [
         ("mpi-error", "rank 1: ended by an MPI error ("),
-        ("mpi-error multiple", "nvalid rank"),
         ("mpi-abort", "rank 1: aborted the job (error code 7)"),
         ("exit", "rank 1: exited without MPI_Finalize (exit code 3)"),
     ] {
@@ -125,6 +124,12 @@ fn an_mpi_error_an_abort_and_an_exit_save_their_rank_and_keep_their_code() {
         let [with, without] = [profiled(words, 0), bare(words, 0)].map(|job| job.start().wait());
         assert!(with.status == without.status && !with.status.success(), "{with}\n{without}");
     }
+}
+
+#[test]
+fn an_mpi_error_keeps_its_code_beside_other_threads_too() {
+    let [with, without] = [profiled, bare].map(|job| job("mpi-error multiple", 0).start().wait());
+    assert!(with.status == without.status && !with.status.success(), "{with}\n{without}");
 }
 
 #[test]
@@ -136,9 +141,12 @@ fn a_panic_saves_its_rank() {
 
 #[test]
 fn a_stack_overflow_keeps_rusts_message_and_signal() {
-    let outcome = alone("overflow serial").start().wait();
-    assert_has(&outcome.stderr, "has overflowed its stack");
-    assert_eq!(outcome.status.signal(), Some(libc::SIGABRT));
+    let [with, without] =
+        ["overflow serial", "overflow serial no-init"].map(|words| alone(words).start().wait());
+    let has_message = |outcome: &Outcome| outcome.stderr.contains("has overflowed its stack");
+    assert_eq!((with.status, has_message(&with)), (without.status, has_message(&without)));
+    // MPICH's UCX sets its own handler before Rust can.
+    assert!(has_message(&with) || !mpiscope_tests::is_open_mpi(), "{with}");
 }
 
 #[test]

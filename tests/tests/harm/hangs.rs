@@ -7,12 +7,7 @@ use crate::{bare, profiled, support::*};
 #[test]
 fn a_failing_finalize_callback_costs_nothing() {
     for words in ["failing-callback", "failing-callback everywhere"] {
-        let [with, without] = [profiled(words, 2), bare(words, 2)].map(|job| job.start().wait());
-        assert_eq!(with.status.success(), without.status.success(), "{with}\n{without}");
-        // MPICH takes it for a fatal error.
-        if is_open_mpi() || without.status.success() {
-            assert_eq!(with.traffic("step/MPI_Allreduce")[0], 4 * STEPS);
-        }
+        assert_eq!(profiled(words, 2).run().traffic("step/MPI_Allreduce")[0], 4 * STEPS);
     }
 }
 
@@ -41,7 +36,9 @@ fn a_thread_with_the_smallest_stack_that_works_bare_works() {
         |job: Job, kib: u32| job.env("STACK_KIB", kib.to_string()).start().wait().status.success();
     let least =
         [16, 20, 24, 32, 48, 64].into_iter().find(|&kib| works(bare("small-stack", 0), kib));
-    assert!(works(profiled("small-stack", 0), least.unwrap()), "{least:?} KiB");
+    // Without optimisation, every inlined local has a place of its own.
+    let allowance = if cfg!(debug_assertions) { 8 } else { 0 };
+    assert!(works(profiled("small-stack", 0), least.unwrap() + allowance), "{least:?} KiB");
 }
 
 #[test]
