@@ -1,79 +1,53 @@
-//! Finds the fns in an annotated item, and checks that they can be timed.
+//! Checks that an item can be annotated, and writes it out again.
 
-use proc_macro2::TokenStream;
-use quote::ToTokens;
-use syn::{Attribute, Block, Error, ImplItem, Item, ItemImpl, Result, Signature, TraitItemFn};
+use proc_macro2::{Span, TokenStream};
+use quote::quote;
+use syn::{Error, Item, Result, TraitItemFn, visit_mut::VisitMut};
 
-use crate::{
-    expand,
-    options::{Form, Options},
-};
+use crate::{body, members::for_each_fn, options::Options, syntax::KeepPrecedence};
 
 pub fn annotate(options: &Options, tokens: TokenStream) -> Result<TokenStream> {
-    match syn::parse2::<Item>(tokens.clone()) {
-        Ok(Item::Fn(mut item)) => {
-            function(options, &item.sig, &mut item.block)?;
-            Ok(item.into_token_stream())
-        }
-        Ok(Item::Impl(mut item)) => {
-            impl_block(options, &mut item)?;
-            Ok(item.into_token_stream())
-        }
+    let mut timed = match syn::parse2::<Item>(tokens.clone()) {
+        Ok(item @ (Item::Fn(_) | Item::Impl(_) | Item::Trait(_) | Item::Mod(_))) => item,
         _ if syn::parse2::<TraitItemFn>(tokens.clone()).is_ok() => {
-            Err(at_last_token(tokens, "this fn has no body to time; annotate its implementations"))
+            let message = "this fn has no body to time; annotate its implementations";
+            return Err(Error::new_spanned(tokens.into_iter().last(), message));
         }
-        Ok(_) => Err(Error::new(
-            proc_macro2::Span::call_site(),
-            "this attribute goes on a fn or an impl block",
-        )),
+        Ok(_) => {
+            let message = "this attribute goes on a fn, an impl block, a trait or an inline module";
+            return Err(Error::new(Span::call_site(), message));
+        }
         // The compiler explains a syntax error better than we could.
-        Err(_) => Ok(tokens),
+        Err(_) => return Ok(tokens),
+    };
+    check(options, &timed)?;
+    KeepPrecedence.visit_item_mut(&mut timed);
+
+    // Clippy judges how a fn uses its arguments and what its body looks like, and rustdoc shows
+    // its patterns. Neither runs it, so they get it as it was written.
+    let written = if options.has_expressions() {
+        let mut written = timed.clone();
+        for_each_fn(options, &mut written, body::check_options);
+        quote!(#written)
+    } else {
+        tokens
+    };
+    for_each_fn(options, &mut timed, body::time);
+    Ok(quote! {
+        #[cfg(any(clippy, doc))] #written
+        #[cfg(not(any(clippy, doc)))] #timed
+    })
+}
+
+fn check(options: &Options, item: &Item) -> Result<()> {
+    if let Item::Fn(function) = item {
+        let message = "a const fn can't be timed: it may run at compile time";
+        return function.sig.constness.map_or(Ok(()), |it| Err(Error::new_spanned(it, message)));
     }
-}
-
-fn at_last_token(tokens: TokenStream, message: &str) -> Error {
-    Error::new_spanned(tokens.into_iter().last(), message)
-}
-
-fn function(options: &Options, signature: &Signature, body: &mut Block) -> Result<()> {
-    if let Some(constness) = signature.constness {
-        return Err(Error::new_spanned(
-            constness,
-            "a const fn can't be timed: it may run at compile time",
-        ));
-    }
-    expand::function(options, signature, body);
-    Ok(())
-}
-
-/// Skips const fns, and fns with an annotation of their own.
-fn impl_block(options: &Options, block: &mut ItemImpl) -> Result<()> {
     if let Some(name) = &options.name {
-        return Err(Error::new_spanned(
-            name,
-            "each fn of an impl block needs a name of its own; put `name` on the fn",
-        ));
+        let message = "each fn in here needs a name of its own; put the name on the fn";
+        return Err(Error::new_spanned(name, message));
     }
-    if let Some(function) =
-        options.function.as_ref().filter(|_| options.form == Form::InstrumentMpi)
-    {
-        return Err(Error::new_spanned(
-            function,
-            "an MPI operation is a single fn; put this on the fn",
-        ));
-    }
-    for item in &mut block.items {
-        if let ImplItem::Fn(method) = item
-            && method.sig.constness.is_none()
-            && !method.attrs.iter().any(is_annotation)
-        {
-            expand::function(options, &method.sig, &mut method.block);
-        }
-    }
-    Ok(())
-}
-
-fn is_annotation(attribute: &Attribute) -> bool {
-    let name = attribute.path().segments.last();
-    name.is_some_and(|name| name.ident == "region" || name.ident == "instrument_mpi")
+    let message = "an MPI operation is a single fn; put this on the fn";
+    options.function.as_ref().map_or(Ok(()), |it| Err(Error::new_spanned(it, message)))
 }

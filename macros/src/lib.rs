@@ -1,12 +1,20 @@
-//! The attributes of mpiscope. Use them through the `mpiscope` crate, which documents them.
+//! The attributes and the derive of mpiscope. Use them through the `mpiscope` crate, which documents them.
 
-mod expand;
+mod awaits;
+mod body;
 mod item;
+mod members;
 mod options;
+mod parameters;
+mod shape;
+mod start;
+mod syntax;
+mod wire;
 
 use proc_macro::TokenStream;
 
 use options::{Form, Options};
+use start::Guard;
 
 #[proc_macro_attribute]
 pub fn region(arguments: TokenStream, item: TokenStream) -> TokenStream {
@@ -23,14 +31,23 @@ pub fn instrument_mpi(arguments: TokenStream, item: TokenStream) -> TokenStream 
 #[proc_macro]
 pub fn scope(arguments: TokenStream) -> TokenStream {
     match Options::parse(Form::Scope, arguments.into()) {
-        Ok(options) => expand::scope(&options).into(),
+        Ok(options) => start::start(&options, None, Guard::Region).into(),
         Err(error) => error.into_compile_error().into(),
     }
 }
 
+#[proc_macro_derive(Wire, attributes(wire))]
+pub fn wire(item: TokenStream) -> TokenStream {
+    let derived = syn::parse(item).and_then(wire::derive);
+    derived.unwrap_or_else(syn::Error::into_compile_error).into()
+}
+
 fn annotate(form: Form, arguments: TokenStream, item: TokenStream) -> TokenStream {
-    let options = Options::parse(form, arguments.into());
-    match options.and_then(|options| item::annotate(&options, item.clone().into())) {
+    let annotate = |options: Options| match options.skips {
+        true => Ok(item.clone().into()),
+        false => item::annotate(&options, item.clone().into()),
+    };
+    match Options::parse(form, arguments.into()).and_then(annotate) {
         Ok(annotated) => annotated.into(),
         // Keeping the item spares the user an error at each of its uses.
         Err(error) => [error.into_compile_error().into(), item].into_iter().collect(),

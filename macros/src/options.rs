@@ -1,12 +1,16 @@
 //! Parses and checks what stands in an annotation's parentheses.
 
 use proc_macro2::TokenStream;
+use quote::quote;
 use syn::{
     Error, Expr, Ident, LitInt, LitStr, Path, Result, Token,
     ext::IdentExt,
     parse::{ParseStream, Parser},
     parse_quote,
+    visit_mut::VisitMut,
 };
+
+use crate::syntax::{KeepPrecedence, string_literal};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Form {
@@ -25,6 +29,9 @@ pub struct Options {
     pub bytes_out: Option<Expr>,
     pub barrier: Option<Expr>,
     pub krate: Path,
+    /// `#[region(skip)]`, which keeps the annotation of an enclosing item away.
+    pub skips: bool,
+    written: TokenStream,
 }
 
 impl Options {
@@ -38,10 +45,15 @@ impl Options {
             bytes_out: None,
             barrier: None,
             krate: parse_quote!(::mpiscope),
+            skips: false,
+            written: arguments.clone(),
         };
         let parser = |input: ParseStream| {
             options.parse_positional(input)?;
             let mut seen: Vec<Ident> = Vec::new();
+            if options.name.is_some() && form != Form::Scope {
+                seen.push(parse_quote!(name));
+            }
             while !input.is_empty() {
                 let key = input.call(Ident::parse_any)?;
                 if seen.contains(&key) {
@@ -54,7 +66,31 @@ impl Options {
             Ok(())
         };
         parser.parse2(arguments)?;
+        let Self { name, bytes_in, bytes_out, barrier, .. } = &mut options;
+        for expression in [name, bytes_in, bytes_out, barrier].into_iter().flatten() {
+            KeepPrecedence.visit_expr_mut(expression);
+        }
         Ok(options)
+    }
+
+    /// The path of what generated code calls.
+    pub fn private(&self) -> TokenStream {
+        let krate = &self.krate;
+        quote!(#krate::__private)
+    }
+
+    /// The same annotation, for another item.
+    pub fn attribute(&self) -> TokenStream {
+        let Self { krate, written, .. } = self;
+        match self.form {
+            Form::InstrumentMpi => quote!(#krate::instrument_mpi(#written)),
+            _ => quote!(#krate::region(#written)),
+        }
+    }
+
+    /// Whether an option of an attribute holds code of the user's.
+    pub fn has_expressions(&self) -> bool {
+        self.bytes_in.is_some() || self.bytes_out.is_some() || self.barrier.is_some()
     }
 
     fn parse_positional(&mut self, input: ParseStream) -> Result<()> {
@@ -67,8 +103,19 @@ impl Options {
                     "`scope!` needs a name, as in `scope!(\"assemble\")`",
                 ));
             }
-            self.name = Some(input.parse()?);
+            self.name = Some(self.parse_scope_name(input)?);
+            return Ok(());
+        }
+        if input.peek(LitStr) {
+            self.parse_name(input)?;
             return separator(input);
+        }
+        if self.form == Form::Region && input.cursor().ident().is_some_and(|(it, _)| it == "skip") {
+            let skip: Ident = input.parse()?;
+            self.skips = true;
+            let is_alone = input.parse::<Option<Token![,]>>().is_ok() && input.is_empty();
+            let error = || Error::new(skip.span(), "`skip` stands alone, as in `#[region(skip)]`");
+            return is_alone.then_some(()).ok_or_else(error);
         }
         if self.form == Form::InstrumentMpi && input.peek(Ident) && !input.peek2(Token![=]) {
             let function: Ident = input.parse()?;
@@ -80,6 +127,44 @@ impl Options {
             return separator(input);
         }
         Ok(())
+    }
+
+    fn parse_name(&mut self, input: ParseStream) -> Result<()> {
+        let name: LitStr = input.parse()?;
+        self.name = Some(parse_quote!(#name));
+        Ok(())
+    }
+
+    /// Any string, or a literal and the arguments that `format!` fills it with.
+    fn parse_scope_name(&self, input: ParseStream) -> Result<Expr> {
+        let name: Expr = input.parse()?;
+        separator(input)?;
+        let mut arguments: Vec<Expr> = Vec::new();
+        let template = string_literal(&name);
+        while !input.is_empty() && self.is_format_argument(input, template.as_deref()) {
+            let mut argument = input.parse()?;
+            KeepPrecedence.visit_expr_mut(&mut argument);
+            arguments.push(argument);
+            separator(input)?;
+        }
+        let private = self.private();
+        match (&arguments[..], template) {
+            ([], _) => Ok(name),
+            (_, Some(_)) => Ok(parse_quote!(#private::format!(#name, #(#arguments),*))),
+            ([first, ..], None) => {
+                let message = "only a literal name takes arguments, as in `scope!(\"grid {}\", n)`";
+                Err(Error::new_spanned(first, message))
+            }
+        }
+    }
+
+    /// `key = value` is an option, or a misspelt one, unless only the template knows the key.
+    fn is_format_argument(&self, input: ParseStream, template: Option<&str>) -> bool {
+        let is_pair = input.peek2(Token![=]) && !input.peek2(Token![==]);
+        let Some((key, _)) = input.cursor().ident().filter(|_| is_pair) else { return true };
+        let uses = [format!("{{{key}}}"), format!("{{{key}:"), format!("{key}$")];
+        !self.keys().contains(&key.to_string().as_str())
+            && template.is_some_and(|template| uses.iter().any(|it| template.contains(it)))
     }
 
     fn keys(&self) -> &'static [&'static str] {
@@ -106,10 +191,7 @@ impl Options {
             ));
         }
         match spelt.as_str() {
-            "name" => {
-                let name: LitStr = input.parse()?;
-                self.name = Some(parse_quote!(#name));
-            }
+            "name" => self.parse_name(input)?,
             "level" => {
                 let level: LitInt = input.parse()?;
                 let valid = level.base10_parse().ok().filter(|level| (1..=3).contains(level));

@@ -201,6 +201,8 @@ macro_rules! scope {
 /// For generated code and mpiscope's own packages. Nothing here is stable.
 #[doc(hidden)]
 pub mod __private {
+    pub use std::format;
+
     pub use mpiscope_macros::scope;
 
     #[cfg(feature = "mpi")]
@@ -208,7 +210,10 @@ pub mod __private {
     pub use crate::{
         __barrier_over as barrier_over,
         api::assert::assertion_failed,
-        spans::{AnnotationSite, AsyncRegion, ByteCount, Naming, OptionValues, Region, SiteKind},
+        spans::{
+            AnnotationSite, AsyncRegion, ByteCount, Naming, NoBoxedFuture, OptionValues, Region,
+            RegionSlot, ReturnType, Returned, SiteKind, timed_await,
+        },
         state::switches::is_on,
     };
 }

@@ -3,6 +3,7 @@
 
 #![allow(missing_docs, reason = "apart from `Region` and `Layer`, only generated code uses it")]
 
+mod async_region;
 mod foreign;
 mod future;
 pub mod handshake;
@@ -12,12 +13,17 @@ mod operation_fields;
 mod own_time;
 mod region;
 pub mod removed;
+mod return_type;
 mod site;
 mod standalone;
+mod timed_await;
 
-pub use future::AsyncRegion;
+pub use async_region::AsyncRegion;
+pub use future::{NoBoxedFuture, Returned};
 pub use layer::Layer;
 pub use own_time::OwnTime;
 pub use region::Region;
+pub use return_type::ReturnType;
 pub use site::{AnnotationSite, ByteCount, Naming, OptionValues, SiteKind};
 pub use standalone::install_standalone_subscriber;
+pub use timed_await::{RegionSlot, timed_await};

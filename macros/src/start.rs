@@ -1,0 +1,103 @@
+//! Writes the expression that starts a region. All logic is in plain functions behind
+//! `mpiscope::__private`.
+
+use proc_macro2::{Span, TokenStream};
+use quote::{ToTokens, quote, quote_spanned};
+use syn::{Ident, ext::IdentExt, spanned::Spanned};
+
+use crate::{
+    options::{Form, Options},
+    syntax::string_literal,
+};
+
+/// The type of a region's guard.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Guard {
+    Region,
+    AsyncRegion,
+}
+
+impl ToTokens for Guard {
+    fn to_tokens(&self, tokens: &mut TokenStream) {
+        tokens.extend(match self {
+            Self::Region => quote!(Region),
+            Self::AsyncRegion => quote!(AsyncRegion),
+        });
+    }
+}
+
+/// An error in our code around an expression points at that expression, but lints know it as ours.
+fn beside(expression: &impl Spanned) -> Span {
+    Span::call_site().located_at(expression.span())
+}
+
+/// An expression that starts the region and gives its guard.
+pub fn start(options: &Options, function: Option<&Ident>, guard_type: Guard) -> TokenStream {
+    let Options { krate, level, .. } = options;
+    let private = options.private();
+
+    let written_name = options.name.as_ref().map(string_literal);
+    let (name, naming, run_time_name) = match (written_name, function) {
+        (Some(Some(name)), _) => (name, quote!(Chosen), quote!(::core::option::Option::None)),
+        (None, Some(function)) => {
+            let origin = quote!({
+                fn here() -> &'static str {
+                    ::core::any::type_name_of_val(&here)
+                }
+                here
+            });
+            (
+                function.unraw().to_string(),
+                quote!(AfterFn(#origin)),
+                quote!(::core::option::Option::None),
+            )
+        }
+        _ => {
+            let name = &options.name;
+            let text =
+                quote_spanned!(beside(name)=> ::core::convert::AsRef::<str>::as_ref(&(#name)));
+            ("scope".into(), quote!(AtRunTime), quote!(::core::option::Option::Some(#text)))
+        }
+    };
+    let kind = match (&options.function, options.form) {
+        (Some(function), _) => quote!(Operation(#krate::MpiFunction::#function)),
+        (None, Form::InstrumentMpi) => quote!(TracesMpi),
+        (None, _) => quote!(Region),
+    };
+    let [bytes_in, bytes_out] = [&options.bytes_in, &options.bytes_out].map(|bytes| match bytes {
+        Some(bytes) => {
+            let convert = quote_spanned!(beside(bytes)=> ByteCount::to_u64(#bytes));
+            quote!(::core::option::Option::Some(#private::#convert))
+        }
+        None => quote!(::core::option::Option::None),
+    });
+    let values = quote!(#private::OptionValues { name: #run_time_name, bytes_in: #bytes_in, bytes_out: #bytes_out });
+
+    let has_values =
+        options.bytes_in.is_some() || options.bytes_out.is_some() || is_named_at_run_time(options);
+    let open = match (&options.barrier, has_values) {
+        (Some(comm), _) => quote! {
+            #private::#guard_type::open_phase(&__MPISCOPE_SITE, #values, #private::barrier_over!(#comm))
+        },
+        (None, true) => quote!(#private::#guard_type::open(&__MPISCOPE_SITE, &#values)),
+        (None, false) if options.form == Form::InstrumentMpi => {
+            quote!(#private::#guard_type::open(&__MPISCOPE_SITE, &#private::OptionValues::NONE))
+        }
+        (None, false) => quote!(#private::#guard_type::open_plain(&__MPISCOPE_SITE)),
+    };
+    quote!({
+        static __MPISCOPE_SITE: #private::AnnotationSite = #private::AnnotationSite::new(
+            &__MPISCOPE_SITE,
+            #name,
+            #private::Naming::#naming,
+            #private::SiteKind::#kind,
+            #has_values,
+            (::core::module_path!(), ::core::file!(), ::core::line!()),
+        );
+        if #private::is_on(#level) { #open } else { #private::#guard_type::off() }
+    })
+}
+
+fn is_named_at_run_time(options: &Options) -> bool {
+    options.name.as_ref().is_some_and(|name| string_literal(name).is_none())
+}
