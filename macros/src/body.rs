@@ -177,8 +177,7 @@ impl BodyWriter<'_> {
         let label = Lifetime::new("'__mpiscope_body", self.users_span());
         let is_signature_read = self.function.meets_another_macro;
         let Function { signature, body, .. } = &mut self.function;
-        let this = parameters::owned_self(signature).filter(|_| which == Which::All);
-        let capture = this.map(|this| quote!(let _ = &#this;));
+        let capture = (which == Which::All).then(|| parameters::capture_self(signature, body));
         let moves = parameters::move_into_body(signature, which, is_signature_read);
         quote!(#capture #moves #label: #body)
     }

@@ -4,13 +4,14 @@
 //! variable of that name; a closure or an async block has to take it.
 
 use proc_macro2::TokenStream;
-use quote::quote;
+use quote::{ToTokens, quote};
 use syn::{
-    Attribute, FnArg, GenericArgument, Ident, Pat, PatIdent, PatType, PathArguments, ReceiverKind,
-    Signature, Token, Type, parse_quote,
+    Attribute, Block, Expr, FnArg, GenericArgument, Ident, Pat, PatIdent, PatType, PathArguments,
+    ReceiverKind, Signature, Token, Type, parse_quote,
+    visit_mut::{self, VisitMut},
 };
 
-use crate::syntax::{any_ident, ends_in, own_variable, ungrouped};
+use crate::syntax::{any_ident, ends_in, mentions, own_variable, ungrouped};
 
 const PRIMITIVES: &[&str] = &[
     "bool", "char", "f32", "f64", "i8", "i16", "i32", "i64", "i128", "isize", "u8", "u16", "u32",
@@ -44,8 +45,38 @@ pub fn owned_self(signature: &Signature) -> Option<Token![self]> {
     is_owned.then_some(receiver.self_token)
 }
 
+/// Has the closure or async block that this goes in take all of an owned `self`.
+pub fn capture_self(signature: &Signature, body: &mut Block) -> Option<TokenStream> {
+    let this = owned_self(signature)?;
+    let mut assigns = AssignsToSelf(false);
+    assigns.visit_block_mut(body);
+    // The compiler calls a last assignment to a captured value unread, though `Drop` reads it,
+    // unless the closure itself drops that value somewhere.
+    let drops = (assigns.0 && signature.receiver()?.mutability.is_some())
+        .then(|| quote!(if false { (#this) = ::core::convert::identity(#this); }));
+    Some(quote!(#drops let _ = &#this;))
+}
+
+struct AssignsToSelf(bool);
+
+impl VisitMut for AssignsToSelf {
+    fn visit_expr_mut(&mut self, expression: &mut Expr) {
+        self.0 |= match expression {
+            Expr::Assign(assignment) => mentions(&assignment.left, &["self"]),
+            Expr::Binary(operation) => {
+                let operator = operation.op.to_token_stream().to_string();
+                let assigns =
+                    operator.ends_with('=') && !["==", "!=", "<=", ">="].contains(&&*operator);
+                assigns && mentions(&operation.left, &["self"])
+            }
+            _ => false,
+        };
+        visit_mut::visit_expr_mut(self, expression);
+    }
+}
+
 /// Whether this code names every argument that may own something.
-pub fn are_all_named_in(signature: &Signature, code: &dyn quote::ToTokens) -> bool {
+pub fn are_all_named_in(signature: &Signature, code: &dyn ToTokens) -> bool {
     let is_named = |name: &Ident| any_ident(code, &|ident| ident == name);
     signature.inputs.iter().all(|input| match input {
         FnArg::Receiver(receiver) => {

@@ -85,6 +85,14 @@ mod table {
     }
 
     impl Loud {
+        pub fn assigns_for_its_drop(mut self) {
+            self.0 = "assigned";
+        }
+
+        pub async fn assigns_for_its_drop_later(mut self) {
+            self.0 = "assigned";
+        }
+
         #[track_caller]
         pub fn tracked_consumer(self, _a: Self) -> u32 {
             std::panic::Location::caller().line()
@@ -156,6 +164,8 @@ pub fn run() {
         finish(late().shared_later(Loud("a")));
         finish(pair().consumed_later(Loud("a"), Loud("b")));
         cancel(pair().consumed_and_cancelled(Loud("a")));
+        Loud("self").assigns_for_its_drop();
+        finish(Loud("self").assigns_for_its_drop_later());
         Loud("late").tracked_consumer(Loud("a"));
         Vector(1).clone() + Vector(2);
         Loud("self").provided(Loud("a"));
