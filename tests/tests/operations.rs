@@ -4,12 +4,13 @@ use mpiscope_tests::{Job, number};
 
 #[test]
 fn a_span_counts_as_the_function_that_its_id_names() {
-    for install in ["init", "layer"] {
+    for install in ["init", "layer", "twice"] {
         let outcome = Job::new(env!("CARGO_BIN_EXE_operations"), 2).arg(install).run();
         // Each path is taken three times on each of two ranks.
         let expected = [
             ("around a real call/MPI_Barrier", [0, 0]),
             ("entered twice/MPI_Recv", [1, 0]),
+            ("named inside/MPI_Bcast", [0, 0]),
             ("named later/MPI_Bcast", [0, 7]),
             ("nested/MPI_Bcast", [0, 8]),
             ("recorded after/MPI_Recv", [9, 0]),

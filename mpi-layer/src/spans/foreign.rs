@@ -101,16 +101,19 @@ impl ForeignSpan {
         let Some(mut operation) = self.operation() else { return };
         operation.payload.declared.update(fields.bytes);
         operation.named = fields.function.or(operation.named);
-        let names_itself_from_within =
-            fields.function.is_some() && operation.call.is_none() && operation.entries == 1;
+        let (is_first_name, entries) =
+            (fields.function.is_some() && operation.call.is_none(), operation.entries);
         drop(operation);
-        // The time so far stays a region's, with any MPI calls that it holds.
+        // The time so far stays a region's, with any MPI calls that it holds. It becomes a call
+        // on entering again, if no other entry is left on any thread.
         with_writer(|writer| {
-            let is_innermost = |writer: &&Writer| writer.innermost_token() == Some(token);
-            if let Some(writer) = writer.filter(is_innermost).filter(|_| names_itself_from_within) {
+            let Some(writer) = writer.filter(|_| is_first_name) else { return };
+            let mut left = 0;
+            while left < entries && writer.innermost_token() == Some(token) {
                 self.exit(writer, token);
-                self.enter(writer, token);
+                left += 1;
             }
+            (0..left).for_each(|_| self.enter(writer, token));
         });
     }
 }
@@ -131,6 +134,15 @@ pub fn exit(span: Option<&ForeignSpan>, id: &Id) {
         (Some(writer), Some(span)) => span.exit(writer, token_of(id)),
         (Some(writer), None) => _ = writer.exit_out_of_line(token_of(id)),
         (None, _) => {}
+    });
+}
+
+/// Ends any entries that this thread still has.
+pub fn exit_wholly(span: &ForeignSpan, id: &Id) {
+    with_writer(|writer| {
+        while let Some(writer) = writer.filter(|writer| writer.is_open(token_of(id))) {
+            span.exit(writer, token_of(id));
+        }
     });
 }
 

@@ -13,7 +13,7 @@ use std::{
 use mpiscope_core::recorder::Token;
 use tracing::{
     Dispatch, Id, Level, Metadata, dispatcher,
-    field::Value,
+    field::{Value, ValueSet},
     level_filters::{LevelFilter, STATIC_MAX_LEVEL},
     span::Attributes,
     subscriber::Interest,
@@ -73,6 +73,16 @@ pub fn field(value: &Option<impl Value>) -> Option<&dyn Value> {
     value.as_ref().map(|value| value as &dyn Value)
 }
 
+/// `values` has one entry for each field.
+///
+/// This is our one use of a hidden item of tracing-core, which has no public way to make a
+/// `ValueSet`. `span!` can't stand in, as it keeps its call site to itself and fixes the name at
+/// compile time. But it expands to this same call, so tracing-core 0.1 has to keep it.
+#[inline(always)]
+fn value_set<'a>(metadata: &'a Metadata, values: &'a [Option<&'a dyn Value>]) -> ValueSet<'a> {
+    metadata.fields().value_set_all(values)
+}
+
 /// A span that closes when it drops.
 #[derive(Debug)]
 pub struct OwnSpan {
@@ -105,7 +115,7 @@ pub fn new_span<const FIELDS: usize>(
             if !is_always_enabled && !dispatch.enabled(metadata) {
                 return;
             }
-            let values = metadata.fields().value_set_all(fields);
+            let values = value_set(metadata, fields);
             // Another layer may run annotated code in its callbacks, so the outer state is put back.
             let outer = OFFERED.replace(ptr::from_ref(metadata).addr());
             let id = dispatch.new_span(&Attributes::new(metadata, &values));
@@ -133,7 +143,7 @@ impl OwnSpan {
 
     #[cfg(intercepts)]
     pub fn record(&self, metadata: &'static Metadata<'static>, fields: &[Option<&dyn Value>]) {
-        let values = metadata.fields().value_set_all(fields);
+        let values = value_set(metadata, fields);
         self.handle(|| self.dispatch.record(&self.id, &tracing::span::Record::new(&values)));
     }
 

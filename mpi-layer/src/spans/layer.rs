@@ -1,37 +1,41 @@
 //! The `tracing_subscriber::Layer`.
 
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-
 use tracing::{
-    Id, Subscriber,
+    Dispatch, Id, Subscriber,
     span::{Attributes, Record},
 };
 use tracing_subscriber::{layer::Context, registry::LookupSpan};
 
 use super::{
     foreign::{self, ForeignSpan},
-    handshake,
+    handshake, removed,
 };
 
 /// Records every span: as the MPI function that its field `mpi_id` names, or else as a region.
 /// [`layer()`](crate::layer) makes one.
 ///
 /// It filters nothing, so other layers see what they would see without it.
+///
+/// A span's state is kept with the span, so a layer that is reloaded goes on where the last one
+/// stopped. Two at once count nothing twice, as the second entry of an open span is a repeat.
 #[derive(Debug)]
-pub struct Layer {
-    /// Keeps a subscriber with two of these from counting twice.
-    serial: usize,
-}
+pub struct Layer(());
 
 struct Extension {
-    layer: usize,
+    id: Id,
     span: ForeignSpan,
+}
+
+impl Drop for Extension {
+    /// The layer misses an exit if it is taken out while the span is entered.
+    fn drop(&mut self) {
+        foreign::exit_wholly(&self.span, &self.id);
+    }
 }
 
 impl Layer {
     pub(crate) fn new() -> Self {
-        static MADE: AtomicUsize = AtomicUsize::new(0);
-        Self { serial: MADE.fetch_add(1, Relaxed) }
+        Self(())
     }
 
     #[inline(never)]
@@ -40,11 +44,7 @@ impl Layer {
         S: Subscriber + for<'a> LookupSpan<'a>,
     {
         let Some(span) = context.span(id) else { return };
-        match span.extensions().get::<Extension>() {
-            Some(extension) if extension.layer == self.serial => visit(Some(&extension.span), id),
-            Some(_) => {}
-            None => visit(None, id),
-        }
+        visit(span.extensions().get::<Extension>().map(|extension| &extension.span), id);
     }
 
     #[inline(never)]
@@ -58,13 +58,17 @@ impl Layer {
         S: Subscriber + for<'a> LookupSpan<'a>,
     {
         let (span, foreign) = (context.span(id)?, ForeignSpan::new(attributes)?);
-        span.extensions_mut().replace(Extension { layer: self.serial, span: foreign });
+        span.extensions_mut().replace(Extension { id: id.clone(), span: foreign });
         Some(())
     }
 }
 
 // The Registry drops a span's extensions when it closes, which is what counts the call.
 impl<S: Subscriber + for<'a> LookupSpan<'a>> tracing_subscriber::Layer<S> for Layer {
+    fn on_register_dispatch(&self, dispatch: &Dispatch) {
+        removed::recognise_recorders_by(Dispatch::is::<Self>, dispatch);
+    }
+
     #[inline]
     fn on_new_span(&self, attributes: &Attributes<'_>, id: &Id, context: Context<'_, S>) {
         if !handshake::accept(attributes) {

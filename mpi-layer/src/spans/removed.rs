@@ -5,43 +5,83 @@ use std::sync::{
     atomic::{AtomicBool, Ordering::Relaxed},
 };
 
-use tracing::{Level, Metadata, level_filters::STATIC_MAX_LEVEL};
+use tracing::{
+    Dispatch, Level, Metadata, dispatcher, level_filters::STATIC_MAX_LEVEL,
+    subscriber::NoSubscriber,
+};
 
 /// Whether `init()` or `layer()` has been called, so that spans should arrive.
 static EXPECTED: AtomicBool = AtomicBool::new(false);
-static FIRST_REMOVED: OnceLock<&'static Metadata<'static>> = OnceLock::new();
+/// Tells whether a subscriber feeds the recorder. Unset if ours hides its type, as under `reload`.
+static RECORDS: OnceLock<fn(&Dispatch) -> bool> = OnceLock::new();
+static FIRST_REMOVED: OnceLock<(&'static Metadata<'static>, Cause)> = OnceLock::new();
+
+#[derive(Clone, Copy, Debug)]
+enum Cause {
+    MaxLevelFeature,
+    NoSubscriber,
+    AnotherSubscriber,
+    Filter,
+    FilterOrAnotherSubscriber,
+}
+
+impl Cause {
+    /// Only the thread that lost the span can tell, and only then.
+    fn of_this_thread() -> Self {
+        if Level::INFO > STATIC_MAX_LEVEL {
+            return Self::MaxLevelFeature;
+        }
+        dispatcher::get_default(|current| match RECORDS.get().map(|records| records(current)) {
+            _ if current.is::<NoSubscriber>() => Self::NoSubscriber,
+            Some(false) => Self::AnotherSubscriber,
+            Some(true) => Self::Filter,
+            None => Self::FilterOrAnotherSubscriber,
+        })
+    }
+}
 
 pub fn expect_spans() {
     EXPECTED.store(true, Relaxed);
 }
 
+/// Takes the test if it passes for `ours`, a subscriber that does feed the recorder.
+pub(super) fn recognise_recorders_by(test: fn(&Dispatch) -> bool, ours: &Dispatch) {
+    if test(ours) {
+        RECORDS.get_or_init(|| test);
+    }
+}
+
 /// Called for a span that did not arrive. Says whether it should have.
 pub(super) fn note_if_expected(site: &'static Metadata<'static>) -> bool {
     let is_expected = EXPECTED.load(Relaxed);
-    if is_expected {
-        FIRST_REMOVED.get_or_init(|| site);
+    if is_expected && FIRST_REMOVED.get().is_none() {
+        let _ = FIRST_REMOVED.set((site, Cause::of_this_thread()));
     }
     is_expected
 }
 
 pub fn warning() -> Option<String> {
-    let site = FIRST_REMOVED.get()?;
+    let (site, cause) = FIRST_REMOVED.get()?;
     let (name, module) = (site.name(), site.target());
     let package = module.split("::").next().unwrap_or(module);
-    Some(if Level::INFO > STATIC_MAX_LEVEL {
-        format!(
-            "regions such as `{name}` are missing: a `max_level_*` or `release_max_level_*` feature of tracing \
-             filters out INFO spans at compile time; `cargo tree -e features -i tracing` shows which crate sets it"
-        )
-    } else if !tracing::dispatcher::has_been_set() {
-        format!(
-            "regions such as `{name}` are missing: add `mpiscope::layer()` to a subscriber, and install that"
-        )
-    } else {
-        format!(
-            "regions such as `{name}` are missing: a tracing filter (such as an EnvFilter set by RUST_LOG) kept them \
-             from mpiscope's layer; put the filter on the logging layer alone, as in \
-             `fmt::layer().with_filter(filter)`, or let `{package}=info` through"
-        )
-    })
+    let filter = format!(
+        "a tracing filter (such as an EnvFilter set by RUST_LOG) kept them from mpiscope's layer; put the filter \
+         on the logging layer alone, as in `fmt::layer().with_filter(filter)`, or let `{package}=info` through"
+    );
+    let another = "they ran under a subscriber without mpiscope's layer, such as a scoped subscriber from \
+         `with_default` or `set_default`; add `mpiscope::layer()` to that one too";
+    let reason = match cause {
+        Cause::MaxLevelFeature => {
+            "a `max_level_*` or `release_max_level_*` feature of tracing filters out INFO spans at compile \
+             time; `cargo tree -e features -i tracing` shows which crate sets it"
+        }
+        Cause::NoSubscriber => {
+            "their thread had no subscriber; add `mpiscope::layer()` to one and install it with `.init()`, as a \
+             scoped subscriber from `with_default` or `set_default` covers only its own thread and scope"
+        }
+        Cause::AnotherSubscriber => another,
+        Cause::Filter => &filter,
+        Cause::FilterOrAnotherSubscriber => &format!("either {filter}; or {another}"),
+    };
+    Some(format!("regions such as `{name}` are missing: {reason}"))
 }

@@ -8,11 +8,7 @@ use mpiscope_core::{
     recorder::{LabelId, Token, Writer, with_writer},
 };
 use tracing::{Level, Metadata, field::Value};
-use tracing_core::{
-    callsite::{DefaultCallsite, Identifier},
-    field::FieldSet,
-    metadata::Kind,
-};
+use tracing_core::{callsite::DefaultCallsite, field::FieldSet, identify_callsite, metadata::Kind};
 
 use super::{
     handshake::{self, OwnSpan, field},
@@ -110,7 +106,7 @@ impl AnnotationSite {
             _ if has_values => &["name", "bytes_in", "bytes_out"],
             _ => &[],
         };
-        let fields = FieldSet::new(fields, Identifier(&this.callsite));
+        let fields = FieldSet::new(fields, identify_callsite!(&this.callsite));
         Self {
             callsite: DefaultCallsite::new(&this.metadata),
             metadata: Metadata::new(

@@ -13,14 +13,14 @@ use mpiscope_core::{
 };
 use rustc_hash::FxHashMap;
 use tracing::{
-    Event, Id, Metadata, Subscriber,
+    Dispatch, Event, Id, Metadata, Subscriber,
     span::{Attributes, Record},
 };
 use tracing_core::span::Current;
 
 use super::{
     foreign::{self, ForeignSpan},
-    handshake, operation,
+    handshake, operation, removed,
     site::{AnnotationSite, Naming, SiteKind},
 };
 use crate::sys::locked;
@@ -132,6 +132,10 @@ impl StandaloneSubscriber {
 }
 
 impl Subscriber for StandaloneSubscriber {
+    fn on_register_dispatch(&self, dispatch: &Dispatch) {
+        removed::recognise_recorders_by(Dispatch::is::<Self>, dispatch);
+    }
+
     fn enabled(&self, metadata: &Metadata<'_>) -> bool {
         metadata.is_span()
     }

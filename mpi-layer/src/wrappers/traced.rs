@@ -10,12 +10,7 @@ use mpiscope_core::{
     profile::{Bytes, Rank},
 };
 use tracing::{Level, Metadata, subscriber::Interest};
-use tracing_core::{
-    Callsite,
-    callsite::{self, Identifier},
-    field::FieldSet,
-    metadata::Kind,
-};
+use tracing_core::{Callsite, callsite, field::FieldSet, identify_callsite, metadata::Kind};
 
 use crate::{
     spans::handshake::{self, OwnSpan, field},
@@ -44,7 +39,7 @@ impl FunctionCallsite {
         self.metadata.get_or_init(|| {
             let fields = FieldSet::new(
                 &["mpi_id", "peer", "tag", "bytes_in", "bytes_out"],
-                Identifier(self),
+                identify_callsite!(self),
             );
             Metadata::new(
                 self.function.name(),

@@ -1,4 +1,5 @@
-//! A library that reports its MPI operations with tracing alone. The argument is `init` or `layer`.
+//! A library that reports its MPI operations with tracing alone. The argument is `init`,
+//! `layer`, or `twice` for two layers.
 
 use std::{env, thread, time::Duration};
 
@@ -28,9 +29,10 @@ fn within(name: &str, work: impl Fn()) {
 }
 
 fn main() {
-    let _profile = (env::args().any(|word| word == "init")).then(mpiscope::init);
-    if env::args().any(|word| word == "layer") {
-        tracing_subscriber::registry().with(mpiscope::layer()).init();
+    let guard = (env::args().any(|word| word == "init")).then(mpiscope::init);
+    if guard.is_none() {
+        let second = env::args().any(|word| word == "twice").then(mpiscope::layer);
+        tracing_subscriber::registry().with(mpiscope::layer()).with(second).init();
     }
     let universe = mpi::initialize().unwrap();
     let world = universe.world();
@@ -46,6 +48,10 @@ fn main() {
     within("named later", || {
         let span = info_span!("spread", mpi_id = Empty, bytes_out = 7);
         span.record("mpi_id", BCAST).in_scope(|| {});
+    });
+    within("named inside", || {
+        let span = info_span!("spread", mpi_id = Empty).entered();
+        span.record("mpi_id", BCAST);
     });
     within("entered twice", || {
         let span = info_span!("poll", mpi_id = RECV, bytes_in = 1);
