@@ -26,6 +26,7 @@
 //! |---|---|
 //! | `mpi` (default) | Wraps `MPI_Init`, `MPI_Finalize` and `MPI_Abort`, and reduces over ranks |
 //! | `intercept` (default) | Wraps and times every other MPI call |
+//! | `mpi-0-7` | Also takes the communicators of rsmpi 0.7 |
 //! | `bench` | The module `bench`: a harness for `cargo bench`, and budgets for tests |
 //! | `off` | Annotations compile to nothing |
 //!
@@ -63,8 +64,8 @@ mod api;
 #[cfg(feature = "bench")]
 pub use api::bench;
 pub use api::{
-    AsComm, Builder, Comm, Flush, FlushError, Guard, OpenError, Profile, Universe, aggregate,
-    collective_flush, pause, reset, resume, set_key,
+    AllReduce, AsComm, Builder, Comm, Flush, FlushError, Guard, OpenError, Profile, Universe,
+    aggregate, collective_flush, pause, reset, resume, set_key,
 };
 /// The version whose histograms [`Profile::path_durations`] gives.
 pub use hdrhistogram;
@@ -96,11 +97,15 @@ pub use mpiscope_core::{
 /// fn exchange_halo() {}
 /// ```
 pub use mpiscope_macros::instrument_mpi;
-/// Times a fn, or each fn of an impl block, as a region: a tracing span at the `INFO` level.
+/// Times a fn as a region: a tracing span at the `INFO` level.
+///
+/// On an impl block, a trait or an inline module it covers each fn in there, apart from const fns
+/// and whatever has an annotation of its own.
 ///
 /// | Option | Meaning |
 /// |---|---|
-/// | `name = "..."` | In place of the fn's name |
+/// | `"..."`, `name = "..."` | In place of the fn's name |
+/// | `skip` | Alone: keeps the annotation of an enclosing item from this one |
 /// | `level = 1..=3` | Recorded only if `MPISCOPE_LEVEL` is at least this (default 1) |
 /// | `bytes_in = expr`, `bytes_out = expr` | Bytes read and written: any integer, evaluated on entry |
 /// | `barrier = comm` | A barrier before the region, booked apart from it |
@@ -109,11 +114,44 @@ pub use mpiscope_macros::instrument_mpi;
 /// ```
 /// #[mpiscope::region(level = 2, bytes_out = block.len())]
 /// fn write_block(block: &[u8]) {}
+///
+/// #[mpiscope::region]
+/// mod solver {
+///     pub fn step() {}
+///
+///     #[mpiscope::region("halo")]
+///     pub fn exchange() {}
+///
+///     #[mpiscope::region(skip)]
+///     pub fn too_short_to_time() {}
+/// }
 /// # write_block(&[]);
 /// ```
 pub use mpiscope_macros::region;
 pub use spans::{Layer, Region};
 pub use state::settings::{Functions, Mode, Report};
+
+/// What most programs use, for one import. It goes well with `mpi::traits::*`.
+///
+/// ```
+/// use mpiscope::prelude::*;
+///
+/// #[region]
+/// fn worst_error(world: &impl AsComm, error: f64) -> f64 {
+///     world.max(error)
+/// }
+///
+/// assert_eq!(worst_error(&Comm::world(), 0.5), 0.5);
+/// ```
+pub mod prelude {
+    pub use crate::{
+        AllReduce, AsComm, Comm, Flush, Format, aggregate, collective_flush, instrument_mpi,
+        mpi_assert,
+        query::{Filter, Key, Measure, Order, Query, Statistic, Threads},
+        reduction::{Max, MaxWithRank, Min, MinWithRank, Moments, Reduction, Sum, Wire, WithRank},
+        region, scope,
+    };
+}
 
 /// Typed queries, for [`collective_flush`] and [`Profile::query`].
 pub mod query {
@@ -127,6 +165,22 @@ pub mod reduction {
     pub use mpiscope_core::reduction::{
         Max, MaxWithRank, Min, MinWithRank, Moments, Number, Reduction, Sum, Wire, WithRank,
     };
+    /// Implements [`trait@Wire`] for a struct whose fields all have it.
+    ///
+    /// If `Cargo.toml` renames mpiscope, add `#[wire(crate = path)]`.
+    ///
+    /// ```
+    /// use mpiscope::reduction::Wire;
+    ///
+    /// #[derive(Clone, Copy, Wire)]
+    /// struct Residual<T> {
+    ///     norm: T,
+    ///     converged: bool,
+    /// }
+    ///
+    /// assert_eq!(Residual::<f64>::BYTES, 9);
+    /// ```
+    pub use mpiscope_macros::Wire;
 
     #[cfg(feature = "mpi")]
     pub use crate::ffi::operations::Operation;
@@ -149,6 +203,9 @@ pub mod summary {
 ///
 /// Call it before or after `mpi::initialize()`; it never communicates. The report comes at
 /// `MPI_Finalize` or, if MPI never starts, when the guard drops.
+///
+/// It installs the process's one global subscriber, which prints no log lines; installing a second
+/// one panics. A program that wants its logs calls [`layer()`] in place of both.
 ///
 /// ```standalone_crate
 /// let _profile = mpiscope::init();
@@ -183,12 +240,13 @@ pub fn builder() -> Builder {
 }
 
 /// Times a region until the guard drops. It takes the options of [`macro@region`], and its name
-/// may be any string, also one made at run time.
+/// may be any string, also one made at run time. A literal with arguments is filled in as by
+/// `format!`, but only if the level is on. One without arguments is the name as it stands.
 ///
 /// ```
 /// let _step = mpiscope::scope!("assemble");
 /// for depth in 0..3 {
-///     let _level = mpiscope::scope!(format!("grid {depth}"), level = 2);
+///     let _level = mpiscope::scope!("grid {}", depth, level = 2);
 /// }
 /// ```
 #[macro_export]

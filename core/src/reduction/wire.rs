@@ -3,14 +3,16 @@
 //! Values are copied field by field, never cast. So padding is never sent, MPI's buffers need no
 //! alignment, and no bytes can make an invalid value.
 
-use std::{array, mem};
+use std::{array, marker::PhantomData, mem};
 
 /// A value that travels as a fixed number of bytes.
 ///
-/// Numbers, `bool`, and arrays, options and tuples of such values have it.
-/// [`impl_wire!`](crate::impl_wire) gives it to a struct. A faulty implementation can panic, but not
-/// break memory safety.
-#[diagnostic::on_unimplemented(note = "for a struct of your own, use `mpiscope::impl_wire!`")]
+/// Numbers, `bool`, `PhantomData`, and arrays, options and tuples of such values have it.
+/// `#[derive(Wire)]` gives it to a struct. A faulty implementation can panic, but not break memory
+/// safety.
+#[diagnostic::on_unimplemented(
+    note = "for a struct of your own, use `#[derive(Clone, Copy, mpiscope::reduction::Wire)]`"
+)]
 pub trait Wire: Copy + Send + 'static {
     /// How many bytes each value takes.
     const BYTES: usize;
@@ -23,6 +25,7 @@ pub trait Wire: Copy + Send + 'static {
 }
 
 /// Implements [`Wire`](crate::reduction::Wire) for a struct, given all its fields.
+/// `#[derive(Wire)]` does the same without the list.
 ///
 /// ```
 /// # use mpiscope_core as mpiscope;
@@ -88,6 +91,16 @@ impl Wire for bool {
 
     fn read(bytes: &mut &[u8]) -> Self {
         u8::read(bytes) != 0
+    }
+}
+
+impl<T: Send + ?Sized + 'static> Wire for PhantomData<T> {
+    const BYTES: usize = 0;
+
+    fn write(&self, _: &mut &mut [u8]) {}
+
+    fn read(_: &mut &[u8]) -> Self {
+        Self
     }
 }
 

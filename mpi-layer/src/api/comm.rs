@@ -27,8 +27,27 @@ use crate::ffi::{abort::expect_success, constants, error::check, library, operat
 #[derive(Clone, Copy, Debug)]
 pub struct Comm<'a>(CommHandle<'a>);
 
-/// Anything that stands for a communicator: a [`Comm`], or any communicator of rsmpi.
-pub trait AsComm {
+/// Anything that stands for a communicator: a [`Comm`], or any communicator of rsmpi 0.8. With the
+/// feature `mpi-0-7`, those of rsmpi 0.7 do too.
+///
+/// `Version` only keeps the two apart, and is always inferred. A fn of your own that takes either
+/// is generic over it:
+///
+/// ```
+/// use mpiscope::{AsComm, Comm};
+///
+/// fn is_first<Version>(comm: &impl AsComm<Version>) -> bool {
+///     comm.as_comm().rank() == 0
+/// }
+///
+/// assert!(is_first(&Comm::world()));
+/// ```
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a communicator that mpiscope knows",
+    note = "for one of rsmpi 0.7, turn on mpiscope's feature `mpi-0-7`",
+    note = "for a raw `MPI_Comm`, use `mpiscope::Comm::from_raw`"
+)]
+pub trait AsComm<Version = ()> {
     /// A view of it.
     fn as_comm(&self) -> Comm<'_>;
 }
@@ -52,6 +71,18 @@ impl<C: mpi::raw::AsRaw<Raw = MPI_Comm> + ?Sized> AsComm for C {
     }
 }
 
+/// The `Version` of rsmpi 0.7, whose traits are not those of 0.8. Their handles are one type.
+#[cfg(feature = "mpi-0-7")]
+#[derive(Debug)]
+pub enum Rsmpi07 {}
+
+#[cfg(feature = "mpi-0-7")]
+impl<C: mpi_0_7::raw::AsRaw<Raw = MPI_Comm> + ?Sized> AsComm<Rsmpi07> for C {
+    fn as_comm(&self) -> Comm<'_> {
+        Comm(CommHandle { raw: self.as_raw(), borrowed: PhantomData })
+    }
+}
+
 impl Comm<'static> {
     /// All ranks of the job.
     pub fn world() -> Self {
@@ -64,6 +95,26 @@ impl Comm<'static> {
 }
 
 impl<'a> Comm<'a> {
+    /// A view of a raw handle, such as one from a C library. It never frees the communicator.
+    ///
+    /// `MPI_Comm` is the type of the crate mpi-sys. It wraps the C handle, so one from other
+    /// bindings becomes `MPI_Comm(handle as _)`.
+    ///
+    /// ```standalone_crate
+    /// let _universe = mpiscope::Universe::start();
+    /// // SAFETY: the world lives until MPI ends.
+    /// let world = unsafe { mpiscope::Comm::from_raw(mpi::ffi::RSMPI_COMM_WORLD) };
+    /// assert_eq!(world.sum(1), world.size());
+    /// ```
+    ///
+    /// # Safety
+    ///
+    /// The handle must be that of a live communicator, for as long as the view is used.
+    #[cfg(feature = "mpi")]
+    pub unsafe fn from_raw(raw: MPI_Comm) -> Self {
+        Self(CommHandle { raw, borrowed: PhantomData })
+    }
+
     #[doc(hidden)]
     pub fn handle(self) -> CommHandle<'a> {
         self.0

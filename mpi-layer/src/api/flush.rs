@@ -29,7 +29,9 @@ use crate::gather;
 /// }
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
-pub fn aggregate(comm: &(impl AsComm + ?Sized)) -> Result<Option<Profile>, FlushError> {
+pub fn aggregate<Version>(
+    comm: &(impl AsComm<Version> + ?Sized),
+) -> Result<Option<Profile>, FlushError> {
     Flush::new().aggregate(comm)
 }
 
@@ -47,11 +49,11 @@ pub fn aggregate(comm: &(impl AsComm + ?Sized)) -> Result<Option<Profile>, Flush
 /// mpiscope::collective_flush(std::io::stdout(), &local, &cross, &mpiscope::Comm::world())?;
 /// # Ok::<(), mpiscope::FlushError>(())
 /// ```
-pub fn collective_flush(
+pub fn collective_flush<Version>(
     writer: impl Write,
     local_query: &Query,
     cross_query: &Query,
-    comm: &(impl AsComm + ?Sized),
+    comm: &(impl AsComm<Version> + ?Sized),
 ) -> Result<(), FlushError> {
     Flush::new().write(writer, local_query, cross_query, comm)
 }
@@ -102,7 +104,10 @@ impl Flush {
     }
 
     /// As [`aggregate`], with these options.
-    pub fn aggregate(&self, comm: &(impl AsComm + ?Sized)) -> Result<Option<Profile>, FlushError> {
+    pub fn aggregate<Version>(
+        &self,
+        comm: &(impl AsComm<Version> + ?Sized),
+    ) -> Result<Option<Profile>, FlushError> {
         let comm = comm.as_comm();
         let Some(team) = assemble(comm, &(self.since_last, None::<[&Query; 2]>))? else {
             return Ok(None);
@@ -122,12 +127,12 @@ impl Flush {
     }
 
     /// As [`collective_flush`], with these options.
-    pub fn write(
+    pub fn write<Version>(
         &self,
         mut writer: impl Write,
         local_query: &Query,
         cross_query: &Query,
-        comm: &(impl AsComm + ?Sized),
+        comm: &(impl AsComm<Version> + ?Sized),
     ) -> Result<(), FlushError> {
         self.write_to(&mut writer, [local_query, cross_query], comm.as_comm())
     }

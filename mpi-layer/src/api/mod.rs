@@ -1,5 +1,6 @@
 //! What programs call. Each item works the same without MPI, on one rank.
 
+mod all_reduce;
 pub mod assert;
 #[cfg(feature = "bench")]
 pub mod bench;
@@ -13,6 +14,7 @@ mod keys;
 mod profile;
 mod universe;
 
+pub use all_reduce::AllReduce;
 pub use builder::{Builder, Guard};
 pub use comm::{AsComm, Comm};
 pub use control::{pause, reset, resume};

@@ -31,3 +31,18 @@ fn one_source_works_with_and_without_mpi_and_the_profiler() {
         assert!(outcome.stderr.contains(&line) && outcome.status.code() == Some(101), "{outcome}");
     }
 }
+
+/// The scenarios check their own results.
+#[test]
+fn the_same_programs_work_on_the_communicators_of_rsmpi_0_7() {
+    succeed(outside_cargo("older_rsmpi").arg("build"));
+    let job = |scenario| Job::new(outside_target().join("debug/older-rsmpi"), 3).arg(scenario);
+    for scenario in ["reductions", "aggregates", "queries", "faults"] {
+        assert_eq!(job(scenario).run().report()["complete"], true, "{scenario}");
+    }
+    let phases = job("phases").env("MPISCOPE_LEVEL", "2").run();
+    assert_eq!(
+        (number(phases.path("store (barrier)"), "calls"), &*phases.file("held")),
+        (3, "true")
+    );
+}

@@ -1,4 +1,4 @@
-use mpiscope_tests::RANK_COUNTS;
+use mpiscope_tests::{RANK_COUNTS, number};
 
 use crate::{job, wrote_nothing};
 
@@ -8,6 +8,7 @@ fn reductions_are_right_on_any_communicator_and_show_in_the_profile() {
         let outcome = job("reductions", ranks).run();
         assert_eq!(outcome.traffic("counted/MPI_Allreduce"), [ranks, 24 * ranks, 24 * ranks]);
         assert_eq!(outcome.traffic("counted/MPI_Barrier"), [ranks, 0, 0]);
+        assert_eq!(number(outcome.path("on a raw handle (barrier)"), "calls"), ranks);
     }
 }
 

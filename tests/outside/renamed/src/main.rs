@@ -1,8 +1,12 @@
-use profiler::{instrument_mpi, region, scope};
+use profiler::{instrument_mpi, reduction::Wire, region, scope};
+
+#[derive(Clone, Copy, Wire)]
+#[wire(crate = profiler)]
+struct Cell(f32, f32);
 
 fn costly_count() -> usize {
     println!("option evaluated");
-    8
+    Cell::BYTES
 }
 
 #[instrument_mpi(Barrier, crate = profiler)]
@@ -13,7 +17,7 @@ fn meet() {
 
 #[region(crate = ::profiler, bytes_in = costly_count())]
 fn solve() {
-    let _step = scope!("step");
+    let _step = scope!("{}", "step");
     meet();
     #[cfg(feature = "unintercepted")]
     mpi::traits::CommunicatorCollectives::barrier(&mpi::topology::SimpleCommunicator::world());

@@ -30,7 +30,7 @@ impl<T: Copy> Grid<T> {
         &mut self.0[0]
     }
 
-    #[region(name = "taken apart", bytes_out = self.0.len())]
+    #[region("taken apart", bytes_out = self.0.len())]
     fn into_cells(self) -> Vec<T> {
         self.0
     }
@@ -139,6 +139,13 @@ macro_rules! named_by_macro {
     };
 }
 
+fn formatted(n: usize) {
+    drop(scope!("level {}", n));
+    drop(scope!("level {n}.{} {next:width$}", n == 2, next = n + 1, width = 2, level = 1));
+    drop(scope!("level {level} as it stands", level = 1));
+    drop(scope!("level {}", None::<u8>.expect("it is not evaluated"), level = 3));
+}
+
 fn finish<F: Future>(future: F) -> F::Output {
     let Poll::Ready(output) = pin!(future).poll(&mut Context::from_waker(Waker::noop())) else {
         unreachable!()
@@ -167,6 +174,7 @@ fn main() {
     hidden_level();
     phase(&mpiscope::Comm::world());
     named_by_macro!("from a macro");
+    formatted(2);
     if std::env::args().any(|argument| argument == "exit") {
         std::process::exit(0);
     }

@@ -28,7 +28,8 @@ fn every_annotation_gives_one_call_however_the_program_ends() {
         let mut paths: Vec<String> = rows.iter().map(path).collect();
         paths.sort();
         let expected = "Grid<_>::new, MPI_Allreduce, MPI_Comm_split, Mesh::new, by_hand, by_hand/nested, corners, \
-            doubled, first_mut, from a macro, load_default, load_default/load, load_default/load/nested, opaque, parse, \
+            doubled, first_mut, from a macro, level 2, level 2.true  3, level {level} as it stands, \
+            load_default, load_default/load, load_default/load/nested, opaque, parse, \
             parse_later, parse_later/parse, parse_later/parse/parsed, phase, taken apart, unwinds";
         assert_eq!(paths.join(", "), expected);
 

@@ -1,9 +1,11 @@
+use std::marker::PhantomData;
+
 use mpi::{
     ffi,
     topology::{Color, SimpleCommunicator},
     traits::{AsRaw, Communicator},
 };
-use mpiscope::{AsComm, Comm, reduction::*, scope};
+use mpiscope::{prelude::*, reduction::Operation};
 
 use crate::census::{OPS_MADE, count};
 
@@ -57,6 +59,8 @@ pub fn all(world: &SimpleCommunicator) {
     }
     assert_eq!(count(&OPS_MADE), made, "each type's operation is made once");
     raw(world);
+    derived(world);
+    from_a_raw_handle(world);
 }
 
 fn shipped(comm: Comm) {
@@ -101,6 +105,76 @@ fn raw(world: &SimpleCommunicator) {
     // SAFETY: each buffer holds one value.
     unsafe { ffi::MPI_Scan(from, into, 1, digits.datatype, digits.op, world.as_raw()) };
     assert_eq!(Digits::read(&mut &prefix[..]), digits_up_to(world.rank() as u32 + 1));
+}
+
+/// A unit that can't travel itself.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Metres {}
+
+#[derive(Clone, Copy, Debug, PartialEq, Wire)]
+struct Length<Unit>(u32, PhantomData<Unit>);
+
+#[derive(Clone, Copy, Debug, PartialEq, Wire)]
+#[repr(C, packed)]
+struct Packed {
+    is_last: bool,
+    weight: f64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Wire)]
+struct Tally<T, const N: usize>
+where
+    T: PartialEq,
+{
+    r#type: [T; N],
+    packed: Packed,
+    digits: Digits,
+}
+
+impl Reduction for Tally<Length<Metres>, 2> {
+    type Value = Self;
+    const COMMUTES: bool = false;
+
+    fn combine(left: Self, right: Self) -> Self {
+        Self {
+            r#type: [0, 1].map(|at| Length(left.r#type[at].0 + right.r#type[at].0, PhantomData)),
+            packed: Packed { weight: left.packed.weight + right.packed.weight, ..right.packed },
+            digits: Digits::combine(left.digits, right.digits),
+        }
+    }
+}
+
+/// With the prelude's methods on rsmpi's own communicator.
+fn derived(world: &SimpleCommunicator) {
+    type Lengths = Tally<Length<Metres>, 2>;
+    let (rank, size) = (world.rank() as u32, world.size() as u32);
+    let tally = |lengths: [u32; 2], is_last, weight, digits| Lengths {
+        r#type: lengths.map(|length| Length(length, PhantomData)),
+        packed: Packed { is_last, weight },
+        digits,
+    };
+    let own = tally([1, rank], rank == size - 1, 0.5, digit(world.as_comm()));
+    let all = tally([size, size * (size - 1) / 2], true, 0.5 * f64::from(size), digits_up_to(size));
+    assert_eq!((world.all_reduce::<Lengths>(own), Lengths::BYTES), (all, 2 * 4 + 9 + 17));
+
+    let mut counts = [1, rank];
+    world.all_reduce_each::<Max<u32>>(&mut counts);
+    assert_eq!([world.sum(1), world.min(rank), world.max(rank)], [size, 0, size - 1]);
+    // The methods of numbers and iterators that have the same names still work.
+    assert_eq!((counts.iter().sum::<u32>(), (&rank).max(&size), rank.min(0)), (size, &size, 0));
+}
+
+fn from_a_raw_handle(world: &SimpleCommunicator) {
+    let mut raw = world.as_raw();
+    // SAFETY: the world is live, and its half is freed after the view's last use.
+    unsafe {
+        ffi::MPI_Comm_split(world.as_raw(), world.rank() % 2, 0, &mut raw);
+        let half = Comm::from_raw(raw);
+        assert_eq!(half.sum(1), (world.size() + 1 - world.rank() % 2) / 2);
+        drop(scope!("on a raw handle", barrier = half));
+        assert!(aggregate(&half).unwrap().is_none_or(|_| half.rank() == 0));
+        assert_eq!(ffi::MPI_Comm_free(&mut raw), 0);
+    }
 }
 
 struct CheckedSum;

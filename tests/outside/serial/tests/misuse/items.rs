@@ -17,6 +17,16 @@ trait Solver {
     fn solve(&self);
 }
 
+#[region("all")]
+mod named {}
+
+#[region]
+async fn infers_nothing(k: usize) -> impl Fn(&[f64]) -> usize {
+    std::future::ready(()).await;
+    thread_local!(static UNKNOWN_MACRO: () = ());
+    move |values| values.len() * k
+}
+
 fn main() {
     constant();
 }
