@@ -6,9 +6,13 @@ use std::{
     time::{Duration, Instant},
 };
 
-use mpi::{collective::SystemOperation, traits::*};
+use mpi::{collective::SystemOperation, ffi, topology::SimpleCommunicator, traits::*};
 
 use super::{bencher::nanoseconds, failure::FAILURE};
+use crate::{
+    api::comm::{AsComm, Comm},
+    ffi::abort::expect_success,
+};
 
 /// Sent in place of a number of iterations.
 const DISMISSED: u64 = u64::MAX;
@@ -29,12 +33,14 @@ const DISMISSED: u64 = u64::MAX;
 ///     println!("{:?} each", time(1000) / 1000);
 /// });
 /// ```
-pub fn lockstep<T>(
-    communicator: &impl Communicator,
+pub fn lockstep<T, #[cfg(feature = "mpi-0-7")] Version>(
+    // Without that feature, `lockstep::<T>` must go on compiling.
+    #[cfg(feature = "mpi-0-7")] communicator: &impl AsComm<Version>,
+    #[cfg(not(feature = "mpi-0-7"))] communicator: &impl AsComm,
     mut routine: impl FnMut() -> T,
     lead: impl FnOnce(&mut dyn FnMut(u64) -> Duration),
 ) {
-    let own = communicator.duplicate();
+    let own = duplicate(communicator.as_comm());
     let mut obey = |mut iterations: u64| {
         own.process_at_rank(0).broadcast_into(&mut iterations);
         (iterations != DISMISSED).then(|| {
@@ -54,5 +60,14 @@ pub fn lockstep<T>(
     }));
     if finished.is_err() {
         own.abort(FAILURE.into());
+    }
+}
+
+fn duplicate(comm: Comm) -> SimpleCommunicator {
+    let mut raw = comm.handle().raw;
+    // SAFETY: the view borrows a live communicator, and the copy has no other owner.
+    unsafe {
+        expect_success("MPI_Comm_dup", ffi::MPI_Comm_dup(raw, &mut raw));
+        SimpleCommunicator::from_raw(raw)
     }
 }
