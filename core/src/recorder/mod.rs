@@ -13,6 +13,7 @@ mod frame;
 mod lookups;
 mod note;
 mod overflow;
+mod own_windows;
 mod paths;
 mod pauses;
 mod piecewise;
@@ -32,11 +33,13 @@ pub use counters::Counters;
 pub use frame::Token;
 pub use note::CallNote;
 pub use overflow::limit_warnings;
+pub use own_windows::WindowId;
 pub use paths::{CallPath, LabelId};
 pub use pauses::{Epoch, is_paused, pause, resume};
 pub use piecewise::PiecewiseCall;
 pub use snapshot::{
-    Snapshot, ThreadSnapshot, Window, progress, reset, snapshot, snapshot_bytes, start_run,
+    Snapshot, ThreadSnapshot, Window, close_window, progress, reset, snapshot, snapshot_bytes,
+    start_run,
 };
 pub use threads::{
     event_cost_ns, ignore_this_thread, with_leased_writer, with_writer, with_writer_if,

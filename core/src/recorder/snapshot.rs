@@ -13,6 +13,7 @@ use super::{
     counters::Counters,
     frame::{FrameKind, elapsed_ns},
     note::CallNote,
+    own_windows::{OwnWindows, WindowId},
     paths::CallPath,
     pauses::{self, Moment},
     publish::FrameContents,
@@ -35,6 +36,8 @@ pub enum Window {
     WholeFlush,
     /// Since the last flush; the next starts here.
     SinceFlush,
+    /// Since the last flush with this ID. The next with it, and the next `SinceFlush`, start here.
+    Own(WindowId),
 }
 
 /// One process's recording. Calls that are still open count up to its moment.
@@ -75,12 +78,24 @@ struct WindowStart {
     traffic: FxHashMap<usize, PeerTraffic>,
 }
 
+impl WindowStart {
+    /// Keeps the earlier readings of the counters that a flush has skipped.
+    fn after(mut self, earlier: Option<Self>) -> Self {
+        if let Some(mut earlier) = earlier {
+            earlier.readings.extend(self.readings);
+            self.readings = earlier.readings;
+        }
+        self
+    }
+}
+
 #[derive(Debug, Default)]
 struct WindowLedger {
     whole: WindowStart,
     last_flush: Option<WindowStart>,
     /// Of the calls between the two marks.
     flushed_extremes: FxHashMap<usize, Extremes>,
+    own: OwnWindows<WindowStart>,
     /// Calls that ended before the run started.
     startup: FxHashMap<usize, Measures>,
 }
@@ -117,11 +132,22 @@ pub fn snapshot(window: Window) -> Snapshot {
     ledger().snapshot(window)
 }
 
+/// Frees what is kept for it.
+pub fn close_window(id: WindowId) {
+    ledger().own.remove(id);
+}
+
 /// About how much memory a snapshot takes while it is made.
 pub fn snapshot_bytes(window: Window) -> usize {
     const READING_BYTES: usize = 256;
     let counters = threads::all().map(|thread| thread.counter_count.get() as usize).sum::<usize>();
-    counters * READING_BYTES * if window == Window::Whole { 1 } else { 3 }
+    counters
+        * READING_BYTES
+        * match window {
+            Window::Whole => 1,
+            Window::Own(_) => 4,
+            _ => 3,
+        }
 }
 
 /// A number that changes whenever a call ends, other than a poll.
@@ -140,6 +166,7 @@ impl WindowLedger {
         pauses::set_floor(self.whole.recorded_ns);
         self.last_flush = None;
         self.flushed_extremes.clear();
+        self.own = OwnWindows::default();
         for thread in threads::all() {
             for counters in thread.counters.iter() {
                 counters.take_extremes();
@@ -160,8 +187,14 @@ impl WindowLedger {
         reading: CounterReading,
         window: Window,
     ) -> CounterReading {
-        let flushed =
-            self.flushed_extremes.get(&address(counters)).filter(|_| window != Window::SinceFlush);
+        let flushed = match window {
+            Window::SinceFlush => None,
+            Window::Own(id) => {
+                Some(self.own.get(id).map_or(&self.flushed_extremes, |own| &own.passed))
+            }
+            _ => Some(&self.flushed_extremes),
+        };
+        let flushed = flushed.and_then(|flushed| flushed.get(&address(counters)));
         let extremes = counters.extremes().and(flushed.copied().unwrap_or(Extremes::NONE));
         reading.since(
             mark.readings.get(&address(counters)).unwrap_or(&CounterReading::default()),
@@ -173,6 +206,8 @@ impl WindowLedger {
         let clock_ns = Clock::get().now_ns();
         let now = pauses::at(clock_ns);
         let last_flush = self.last_flush.as_ref().filter(|_| window == Window::SinceFlush);
+        let own = if let Window::Own(id) = window { self.own.get(id) } else { None };
+        let last_flush = last_flush.or(own.map(|own| &own.start));
         let mark = last_flush.unwrap_or(&self.whole);
         let measured_ns = now.ns.saturating_sub(mark.recorded_ns);
         let mut next_mark = (window != Window::Whole).then(|| WindowStart {
@@ -181,8 +216,11 @@ impl WindowLedger {
             ..WindowStart::default()
         });
         // A flush at each step must not cost more with every path that earlier steps have left.
-        let wanted: fn(&Counters) -> bool =
-            if last_flush.is_some() { |counters| !counters.is_at_rest() } else { |_| true };
+        let wanted = &|counters: &'static Counters| {
+            last_flush.is_none()
+                || !counters.is_at_rest()
+                || own.is_some_and(|own| own.passed.contains_key(&address(counters)))
+        };
         let mut flushed = Vec::new();
 
         let mut threads = Vec::new();
@@ -210,7 +248,7 @@ impl WindowLedger {
                 let mut reading = self.since(mark, counters, reading, window);
                 if next_mark.is_some() {
                     flushed.push(counters);
-                    let is_at_rest = window == Window::SinceFlush && reading.measures.is_empty();
+                    let is_at_rest = window != Window::WholeFlush && reading.measures.is_empty();
                     counters.at_rest.set(if is_at_rest { reading.activity } else { 0 });
                 }
                 let measures = &mut reading.measures;
@@ -261,19 +299,31 @@ impl WindowLedger {
 
         let snapshot =
             Snapshot { wall_ns: clock_ns.saturating_sub(mark.clock_ns), measured_ns, threads };
-        if let Some(mut next_mark) = next_mark {
-            if let Some(mut earlier) = self.last_flush.take() {
-                earlier.readings.extend(next_mark.readings);
-                next_mark.readings = earlier.readings;
-            }
-            self.last_flush = Some(next_mark);
-            for counters in flushed {
-                let flushed =
-                    self.flushed_extremes.entry(address(counters)).or_insert(Extremes::NONE);
-                *flushed = flushed.and(counters.take_extremes());
-            }
+        if let Some(next_mark) = next_mark {
+            self.start_next_windows(window, next_mark, &flushed);
         }
         snapshot
+    }
+
+    fn start_next_windows(
+        &mut self,
+        window: Window,
+        mark: WindowStart,
+        read: &[&'static Counters],
+    ) {
+        for &counters in read {
+            let (has_changed, extremes) = (!counters.is_at_rest(), counters.take_extremes());
+            let flushed = self.flushed_extremes.entry(address(counters)).or_insert(Extremes::NONE);
+            *flushed = flushed.and(extremes);
+            if has_changed {
+                self.own.note_passed(address(counters), extremes);
+            }
+        }
+        if let Window::Own(id) = window {
+            let start = mark.clone().after(self.own.remove(id));
+            self.own.insert(id, start);
+        }
+        self.last_flush = Some(mark.after(self.last_flush.take()));
     }
 }
 
