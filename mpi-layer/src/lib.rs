@@ -64,8 +64,8 @@ mod api;
 #[cfg(feature = "bench")]
 pub use api::bench;
 pub use api::{
-    AllReduce, AsComm, Builder, Comm, Flush, FlushError, Guard, OpenError, Profile, Universe,
-    aggregate, collective_flush, pause, reset, resume, set_key,
+    AllReduce, AsComm, Builder, Comm, Flush, FlushError, FlushWindow, Guard, OpenError, Profile,
+    Universe, aggregate, collective_flush, pause, reset, resume, set_key,
 };
 /// The version whose histograms [`Profile::path_durations`] gives.
 pub use hdrhistogram;
@@ -145,8 +145,8 @@ pub use state::settings::{Functions, Mode, Report};
 /// ```
 pub mod prelude {
     pub use crate::{
-        AllReduce, AsComm, Comm, Flush, Format, aggregate, collective_flush, instrument_mpi,
-        mpi_assert,
+        AllReduce, AsComm, Comm, Flush, FlushWindow, Format, aggregate, collective_flush,
+        instrument_mpi, mpi_assert,
         query::{Filter, Key, Measure, Order, Query, Statistic, Threads},
         reduction::{Max, MaxWithRank, Min, MinWithRank, Moments, Reduction, Sum, Wire, WithRank},
         region, scope,

@@ -9,11 +9,14 @@ use mpiscope_analysis::{
     query::{FlushPlan, Query},
     report::Format,
 };
+use mpiscope_core::recorder::Window;
+use serde::Serialize;
 
 use super::{
     comm::{AsComm, Comm},
     flush_error::FlushError,
     flush_steps::{FlushRows, Keys, assemble, snapshot},
+    flush_window::FlushWindow,
     profile::Profile,
 };
 use crate::gather;
@@ -61,11 +64,12 @@ pub fn collective_flush<Version>(
 /// The options of [`aggregate`] and [`collective_flush`].
 ///
 /// ```
-/// use mpiscope::{Comm, Flush, Format, query::Query};
+/// use mpiscope::{Comm, Flush, FlushWindow, Format, query::Query};
 ///
+/// let each_step = FlushWindow::new();
 /// for step in 0..3 {
 ///     // a time step
-///     let flush = Flush::new().since_last().format(Format::Json).key("step", step);
+///     let flush = Flush::new().window(&each_step).format(Format::Json).key("step", step);
 ///     flush.write(std::io::stdout(), &Query::new(), &Query::new(), &Comm::world())?;
 /// }
 /// # Ok::<(), mpiscope::FlushError>(())
@@ -73,9 +77,30 @@ pub fn collective_flush<Version>(
 #[derive(Clone, Debug, Default)]
 #[must_use = "nothing happens until `aggregate` or `write` is called"]
 pub struct Flush {
-    since_last: bool,
+    start: Start,
     format: Format,
     keys: Keys,
+}
+
+/// Where the time that a flush covers starts.
+#[derive(Clone, Debug, Default, Serialize)]
+enum Start {
+    #[default]
+    OfRun,
+    AtLastFlush,
+    /// The ranks compare only the variant, as each has windows of its own.
+    OfWindow(#[serde(skip)] FlushWindow),
+}
+
+impl Start {
+    #[inline]
+    fn window(&self) -> Window {
+        match self {
+            Self::OfRun => Window::WholeFlush,
+            Self::AtLastFlush => Window::SinceFlush,
+            Self::OfWindow(own) => Window::Own(own.id()),
+        }
+    }
 }
 
 impl Flush {
@@ -84,10 +109,17 @@ impl Flush {
         Self::default()
     }
 
+    /// Covers only the time since the last flush with this window. The final report still covers
+    /// the whole run.
+    pub fn window(mut self, window: &FlushWindow) -> Self {
+        self.start = Start::OfWindow(window.clone());
+        self
+    }
+
     /// Covers only the time since each rank's last flush, of any kind and over any communicator.
-    /// The final report still covers the whole run.
+    /// So a second one in the same step is empty; [`window`](Self::window) has no such trap.
     pub fn since_last(mut self) -> Self {
-        self.since_last = true;
+        self.start = Start::AtLastFlush;
         self
     }
 
@@ -109,10 +141,10 @@ impl Flush {
         comm: &(impl AsComm<Version> + ?Sized),
     ) -> Result<Option<Profile>, FlushError> {
         let comm = comm.as_comm();
-        let Some(team) = assemble(comm, &(self.since_last, None::<[&Query; 2]>))? else {
+        let Some(team) = assemble(comm, &(&self.start, None::<[&Query; 2]>))? else {
             return Ok(None);
         };
-        let (snapshot, _own_time) = snapshot(self.since_last);
+        let (snapshot, _own_time) = snapshot(self.start.window());
         let own =
             snapshot.and_then(|snapshot| gather::rank_profile(&snapshot, None)).map(|mut own| {
                 let rank = own.ranks.first().unwrap_or_default();
@@ -144,9 +176,9 @@ impl Flush {
         queries: [&Query; 2],
         comm: Comm,
     ) -> Result<(), FlushError> {
-        let Some(team) = assemble(comm, &(self.since_last, Some(queries)))? else { return Ok(()) };
+        let Some(team) = assemble(comm, &(&self.start, Some(queries)))? else { return Ok(()) };
         let plan = FlushPlan::new(queries[0], queries[1])?;
-        let (snapshot, _own_time) = snapshot(self.since_last);
+        let (snapshot, _own_time) = snapshot(self.start.window());
         let mut all = FlushRows::of_this_rank(&plan, snapshot.as_ref(), &self.keys, team)?;
         let losses = team.fold(&mut all)?.join("; ");
 

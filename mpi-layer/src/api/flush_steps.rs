@@ -71,8 +71,7 @@ fn team_of(comm: Comm<'_>, communicates: bool) -> Result<Option<Team<'_>>, Flush
 
 /// The rest of the flush is booked as our own time.
 #[inline]
-pub fn snapshot(since_last: bool) -> (Option<Snapshot>, OwnTime) {
-    let window = if since_last { Window::SinceFlush } else { Window::WholeFlush };
+pub fn snapshot(window: Window) -> (Option<Snapshot>, OwnTime) {
     (gather::snapshot(window), OwnTime::start(LabelId::intern(&|| Label::region(PHASE))))
 }
 

@@ -37,7 +37,7 @@ fn one_source_works_with_and_without_mpi_and_the_profiler() {
 fn the_same_programs_work_on_the_communicators_of_rsmpi_0_7() {
     succeed(outside_cargo("older_rsmpi").arg("build"));
     let job = |scenario| Job::new(outside_target().join("debug/older-rsmpi"), 3).arg(scenario);
-    for scenario in ["reductions", "aggregates", "queries", "faults"] {
+    for scenario in ["reductions", "aggregates", "queries", "faults", "windows"] {
         assert_eq!(job(scenario).run().report()["complete"], true, "{scenario}");
     }
     let phases = job("phases").env("MPISCOPE_LEVEL", "2").run();

@@ -16,6 +16,17 @@ fn aggregates_disturb_neither_the_messages_nor_the_final_report() {
 }
 
 #[test]
+fn each_window_covers_all_since_its_own_last_flush() {
+    for ranks in [1, 3] {
+        let outcome = job("windows", ranks).run();
+        let (first, second) = (written(&outcome, "first"), written(&outcome, "second"));
+        let calls = first.iter().map(|table| number(&table["rows"][0], "sum_calls"));
+        assert_eq!(calls.collect::<Vec<_>>(), [ranks, 2 * ranks, 3 * ranks]);
+        assert_eq!(first, second);
+    }
+}
+
+#[test]
 fn queries_give_exact_figures_in_every_format() {
     let outcome = job("queries", 5).run();
     assert_eq!(

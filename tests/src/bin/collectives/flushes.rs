@@ -164,6 +164,8 @@ pub fn faults(world: &SimpleCommunicator) {
     }
     let window = if is_last { Flush::new().since_last() } else { Flush::new() };
     assert_last_differs(window.aggregate(world).unwrap_err());
+    let own = Flush::new().window(&mpiscope::FlushWindow::new());
+    assert_last_differs(if is_last { own } else { own.since_last() }.aggregate(world).unwrap_err());
     assert_last_differs(match is_last {
         true => aggregate(world).unwrap_err(),
         false => collective_flush(io::sink(), &any, &any, world).unwrap_err(),

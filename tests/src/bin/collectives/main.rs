@@ -4,6 +4,7 @@ mod census;
 mod flushes;
 mod phases;
 mod reductions;
+mod windows;
 
 use std::{env, panic};
 
@@ -37,6 +38,7 @@ fn main() {
         "faults" => flushes::faults(&world),
         "writer-panics" => flushes::panicking_writer(&world),
         "late-to-flush" => flushes::late(&world),
+        "windows" => windows::run(&world),
         "steps" => flushes::steps(&world),
         "phases" => phases::run(&world),
         "mixed" => phases::beside_a_plain_program(&world),
