@@ -76,16 +76,19 @@ pub fn start(options: &Options, function: Option<&Ident>, guard_type: Guard) -> 
     let has_values =
         options.bytes_in.is_some() || options.bytes_out.is_some() || is_named_at_run_time(options);
     let open = match (&options.barrier, has_values) {
-        (Some(comm), _) => quote! {
-            #private::#guard_type::open_phase(&__MPISCOPE_SITE, #values, #private::barrier_over!(#comm))
-        },
+        (Some(comm), _) => {
+            let comm = quote_spanned!(beside(comm)=> barrier_over((#comm).mpiscope_borrow_once()));
+            quote!(#private::#guard_type::open_phase(&__MPISCOPE_SITE, #values, #private::#comm))
+        }
         (None, true) => quote!(#private::#guard_type::open(&__MPISCOPE_SITE, &#values)),
         (None, false) if options.form == Form::InstrumentMpi => {
             quote!(#private::#guard_type::open(&__MPISCOPE_SITE, &#private::OptionValues::NONE))
         }
         (None, false) => quote!(#private::#guard_type::open_plain(&__MPISCOPE_SITE)),
     };
+    let import = options.barrier.as_ref().map(|_| quote!(use #private::BorrowOnce as _;));
     quote!({
+        #import
         static __MPISCOPE_SITE: #private::AnnotationSite = #private::AnnotationSite::new(
             &__MPISCOPE_SITE,
             #name,

@@ -266,8 +266,7 @@ pub mod __private {
     #[cfg(feature = "mpi")]
     pub use crate::lifecycle::preload;
     pub use crate::{
-        __barrier_over as barrier_over,
-        api::assert::assertion_failed,
+        api::{BorrowOnce, assert::assertion_failed, barrier_over},
         spans::{
             AnnotationSite, AsyncRegion, ByteCount, Naming, NoBoxedFuture, OptionValues, Region,
             RegionSlot, ReturnType, Returned, SiteKind, timed_await,

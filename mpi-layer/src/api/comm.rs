@@ -223,24 +223,25 @@ impl Comm<'_> {
     }
 }
 
-/// The communicator of `barrier = comm`, which may be a value or a reference.
+/// Lets `barrier = comm` take a value or a reference, as a method call borrows only the former.
+pub trait BorrowOnce {
+    /// A name that no method of the user's type has.
+    fn mpiscope_borrow_once(&self) -> &Self {
+        self
+    }
+}
+
+impl<T: ?Sized> BorrowOnce for T {}
+
+/// The communicator of `barrier = comm`.
 #[cfg(feature = "mpi")]
-#[doc(hidden)]
-#[macro_export]
-macro_rules! __barrier_over {
-    ($comm:expr) => {
-        $crate::AsComm::as_comm(&$comm).handle()
-    };
+pub fn barrier_over<Version>(comm: &(impl AsComm<Version> + ?Sized)) -> CommHandle<'_> {
+    comm.as_comm().handle()
 }
 
 /// A library that only annotates passes rsmpi communicators without knowing the build, so the
 /// serial build takes anything.
 #[cfg(not(feature = "mpi"))]
-#[doc(hidden)]
-#[macro_export]
-macro_rules! __barrier_over {
-    ($comm:expr) => {{
-        let _ = &$comm;
-        $crate::Comm::world().handle()
-    }};
+pub fn barrier_over<T: ?Sized>(_: &T) -> CommHandle<'_> {
+    Comm::world().handle()
 }
