@@ -1,0 +1,37 @@
+//! Gathers the snippets, each in a module that is named after its page and line.
+//!
+//! Not doctests, which would leave out a `#[test]` fn, and let a page hide its imports.
+
+use std::{env, error::Error, fmt::Write, fs, path::PathBuf};
+
+fn main() -> Result<(), Box<dyn Error>> {
+    let (readme, docs) = (PathBuf::from("../../README.md"), "../../docs");
+    println!("cargo::rerun-if-changed={}\ncargo::rerun-if-changed={docs}", readme.display());
+    let mut pages = vec![readme];
+    for entry in fs::read_dir(docs)? {
+        pages.extend(Some(entry?.path()).filter(|path| path.extension() == Some("md".as_ref())));
+    }
+
+    let (mut code, mut count) = (String::new(), 0);
+    for page in pages {
+        let name = page.file_stem().unwrap_or_default().to_string_lossy().replace('-', "_");
+        for (line, snippet) in snippets(&fs::read_to_string(&page)?) {
+            let name = name.to_lowercase();
+            writeln!(code, "mod {name}_line_{line} {{ fn snippet() {{\n{snippet}}} }}")?;
+            count += 1;
+        }
+    }
+    writeln!(code, "const SNIPPETS: usize = {count};")?;
+    Ok(fs::write(PathBuf::from(env::var("OUT_DIR")?).join("snippets.rs"), code)?)
+}
+
+/// Each block that is marked as Rust, whatever follows that word, with the line that it starts on.
+fn snippets(page: &str) -> Vec<(usize, String)> {
+    let mut lines = (1..).zip(page.lines());
+    let mut found = Vec::new();
+    while let Some((start, _)) = lines.find(|(_, line)| line.trim_start().starts_with("```rust")) {
+        let block = lines.by_ref().take_while(|(_, line)| line.trim() != "```");
+        found.push((start, block.flat_map(|(_, line)| [line, "\n"]).collect()));
+    }
+    found
+}
