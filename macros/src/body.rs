@@ -1,7 +1,7 @@
 //! Writes the body of an annotated fn. It allows no lint, as the user may have forbidden it.
 
 use proc_macro2::{Span, TokenStream};
-use quote::{quote, quote_spanned};
+use quote::{ToTokens, quote, quote_spanned};
 use syn::{Block, Expr, Ident, Lifetime, Stmt, Type};
 
 use crate::{
@@ -39,9 +39,8 @@ pub fn time(options: &Options, mut function: Function) {
 /// Leaves the fn as it is, but for a use of what the annotation refers to.
 pub fn check_options(options: &Options, function: Function) {
     if options.has_expressions() {
-        let (region, name) = (own_variable("region"), &function.signature.ident);
-        let start = start(options, Some(name), Guard::AsyncRegion);
-        insert_after_items(function.body, quote!(let #region = #start;));
+        let start = start(options, Some(&function.signature.ident), Guard::AsyncRegion);
+        insert_after_items(function.body, quote!(::core::mem::drop(#start);));
     }
 }
 
@@ -74,7 +73,11 @@ impl BodyWriter<'_> {
             awaits::time_each(self.function.body, &timed, &quote!(&mut #region));
         }
         let place = quote!(#region);
-        let declaration = self.declare(quote!(let mut #place;), self.assign(&place));
+        // A start outside spares a copy of the guard, if it has the same names in scope.
+        let may_define = |it: &Stmt| matches!(it, Stmt::Item(_) | Stmt::Macro(_));
+        self.starts_inside &= parameters::any_may_own(self.function.signature)
+            || self.function.body.stmts.iter().any(may_define);
+        let declaration = self.declare(quote!(let mut #place;), self.start_in(&place));
         let body = self.arguments_and_body(Which::Owning);
         quote!(#declaration #body)
     }
@@ -111,7 +114,7 @@ impl BodyWriter<'_> {
         let guard = self.guard;
         let declaration = self.declare(
             quote!(let mut #region = #private::#guard::off(); let #slot = &mut #region;),
-            self.assign(&quote!((*#slot))),
+            self.start_in(&quote!((*#slot))),
         );
         let (returned, (learn, _)) = (own_variable("returned"), self.return_type());
         let body = self.arguments_and_body(Which::All);
@@ -145,18 +148,14 @@ impl BodyWriter<'_> {
             insert_after_items(self.function.body, start_in_place);
             return place;
         }
-        let region = &self.region;
-        self.assign_with(&quote!(let mut #region), &quote!(#region))
+        let start = self.start_in(&self.region.to_token_stream());
+        quote!(let mut #start)
     }
 
-    fn assign(&self, place: &TokenStream) -> TokenStream {
-        self.assign_with(place, place)
-    }
-
-    fn assign_with(&self, target: &TokenStream, place: &TokenStream) -> TokenStream {
+    fn start_in(&self, place: &TokenStream) -> TokenStream {
         let start = &self.start;
         let run = (self.guard == Guard::AsyncRegion).then(|| quote!(#place.resume();));
-        quote!(#target = #start; #run)
+        quote!(#place = #start; #run)
     }
 
     /// A closure or an async block has no declared type, which `?` and coercions need. A `return`

@@ -34,6 +34,11 @@ fn may_own(written: &Type) -> bool {
     }
 }
 
+/// Apart from `self`.
+pub fn any_may_own(signature: &Signature) -> bool {
+    signature.inputs.iter().any(|input| matches!(input, FnArg::Typed(it) if may_own(&it.ty)))
+}
+
 /// The `self` of a method that takes it by value.
 pub fn owned_self(signature: &Signature) -> Option<Token![self]> {
     let receiver = signature.receiver()?;

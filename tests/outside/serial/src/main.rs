@@ -173,8 +173,8 @@ fn main() {
     split();
     hidden_level();
     phase(&mpiscope::Comm::world());
-    named_by_macro!("from a macro");
     formatted(2);
+    named_by_macro!("from a macro");
     if std::env::args().any(|argument| argument == "exit") {
         std::process::exit(0);
     }

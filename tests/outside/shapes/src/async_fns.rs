@@ -133,6 +133,16 @@ mod table {
         a.length()
     }
 
+    #[cfg_attr(feature = "annotated", mpiscope::region(bytes_in = n))]
+    pub async fn options_of_a_number(n: u8) -> u8 {
+        pause().await;
+        async {
+            pause().await;
+            n
+        }
+        .await
+    }
+
     #[cfg_attr(feature = "annotated", mpiscope::region(bytes_in = a.length()))]
     pub async fn hidden_with_options((a, _): (Loud, Loud), _b: Loud) -> usize {
         hidden_pause!();
@@ -179,6 +189,7 @@ pub fn run() {
         finish(with_auto_traits(stays_sendable_hidden(&[0; 2])));
         finish(with_auto_traits(awaits_with_options(two(), Loud("b"))));
         finish(with_auto_traits(hidden_with_options(two(), Loud("b"))));
+        finish(options_of_a_number(1));
         finish(with_auto_traits(a()));
     }
 }
