@@ -4,21 +4,14 @@
 
 use std::{error::Error, f64::consts::PI, io};
 
-use mpiscope::{
-    Comm, Flush, Universe, mpi_assert,
-    query::{Filter, Measure, Query, Statistic},
-    reduction::Reduction,
-    region,
-};
+use mpiscope::{Universe, prelude::*};
 
 /// A sum that carries its rounding error along, so that it hardly depends on the number of ranks.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Wire)]
 struct Compensated {
     sum: f64,
     lost: f64,
 }
-
-mpiscope::impl_wire!(Compensated { sum: f64, lost: f64 });
 
 impl Reduction for Compensated {
     type Value = Self;
@@ -53,13 +46,14 @@ fn main() -> Result<(), Box<dyn Error>> {
     let times = [Statistic::Mean, Statistic::Max, Statistic::RankOfMax];
     let cross = Query::new().select(times.map(|statistic| statistic.of(Measure::Time)));
 
+    let each_refinement = FlushWindow::new();
     for intervals in [100, 10_000, 1_000_000] {
         let pi = integrate(world, intervals);
         mpi_assert!((pi - PI).abs() < f64::from(intervals).powi(-2), "{pi} is too far from π");
         if world.rank() == 0 {
             println!("{intervals} intervals: {pi:.12}");
         }
-        let flush = Flush::new().since_last().key("intervals", intervals);
+        let flush = Flush::new().window(&each_refinement).key("intervals", intervals);
         flush.write(io::stdout(), &local, &cross, &world)?;
     }
     Ok(())
