@@ -23,7 +23,10 @@ const PLAIN_MACROS: &[&str] = &[
 pub fn may_be_hidden(body: &mut Block) -> bool {
     let mut found = false;
     let on_macro = &mut |call: &Macro| {
-        found |= !ends_in(&call.path, PLAIN_MACROS) || may_await(call.tokens.clone());
+        let package = call.path.segments.first().filter(|_| call.path.segments.len() > 1);
+        let only_logs = package.is_some_and(|it| is_among(&it.ident, &["tracing", "log"]));
+        found |=
+            !(only_logs || ends_in(&call.path, PLAIN_MACROS)) || may_await(call.tokens.clone());
     };
     OwnCode { on_await: &mut |_| {}, on_macro }.visit_block_mut(body);
     found

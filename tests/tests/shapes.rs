@@ -55,7 +55,7 @@ fn assert_each_fn_is_one_call_with_its_drops(outcome: &Outcome) {
     for row in outcome.rows("regions") {
         let name = row["name"].as_str().unwrap();
         if name == "chained" {
-            assert_eq!(number(row, "calls"), 19);
+            assert_eq!(number(row, "calls"), 23);
         } else if !name.starts_with("drop ") && !["traced", "between polls"].contains(&name) {
             assert_eq!(number(row, "calls"), 1, "{name}");
             regions.insert(name.to_owned());

@@ -161,12 +161,13 @@ macro_rules! chain {
     ($first:ident $next:ident $($rest:ident)*) => {
         #[cfg_attr(feature = "annotated", mpiscope::region("chained"))]
         async fn $first() -> u8 {
+            tracing::debug!("a log line hides no await");
             $next().await + 1
         }
         chain!($next $($rest)*);
     };
 }
-chain!(a b c d e f g h i j k l m n o p q r s t);
+chain!(a b c d e f g h i j k l m n o p q r s t u v w x);
 
 pub fn run() {
     use table::*;
