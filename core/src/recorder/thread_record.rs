@@ -37,7 +37,7 @@ impl ThreadRecord {
     /// Counters that are not open are left out unless they are `wanted`.
     pub fn read(
         &self,
-        wanted: &dyn Fn(&'static Counters) -> bool,
+        wanted: impl Fn(&'static Counters) -> bool,
     ) -> (Vec<(&'static Counters, CounterReading)>, Vec<FrameContents<Counters>>) {
         let frames = self.root.higher().map(|level| &level.frame);
         let before: Vec<_> = frames.clone().map_while(Frame::read).collect();
