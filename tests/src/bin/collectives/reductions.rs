@@ -161,7 +161,10 @@ fn derived(world: &SimpleCommunicator) {
     world.all_reduce_each::<Max<u32>>(&mut counts);
     assert_eq!([world.sum(1), world.min(rank), world.max(rank)], [size, 0, size - 1]);
     // The methods of numbers and iterators that have the same names still work.
-    assert_eq!((counts.iter().sum::<u32>(), (&rank).max(&size), rank.min(0)), (size, &size, 0));
+    assert_eq!(
+        (counts.iter().sum::<u32>(), (&rank).max(&size), size.min(rank)),
+        (size, &size, rank)
+    );
 }
 
 fn from_a_raw_handle(world: &SimpleCommunicator) {
