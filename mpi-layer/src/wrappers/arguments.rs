@@ -6,7 +6,10 @@ use mpi::ffi::*;
 use mpiscope_core::profile::Rank;
 
 use super::datatypes;
-use crate::ffi::{communicator, constants};
+use crate::ffi::{
+    communicator, constants,
+    handles::{Handle, HandleKey},
+};
 
 /// When a call's transfer happens.
 #[derive(Clone, Copy)]
@@ -143,6 +146,20 @@ pub fn to(rank: c_int, tag: c_int, comm: MPI_Comm) -> Endpoint {
 }
 
 pub use to as from;
+
+/// The communicator of a transfer, with its tag or the number of its collective.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Partner {
+    pub comm: HandleKey,
+    pub number: i64,
+}
+
+impl From<Endpoint> for Partner {
+    #[inline(always)]
+    fn from(Endpoint { tag, comm, .. }: Endpoint) -> Self {
+        Self { comm: comm.key(), number: tag.into() }
+    }
+}
 
 impl Endpoint {
     #[inline(always)]

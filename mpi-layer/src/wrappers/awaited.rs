@@ -13,7 +13,7 @@ use mpiscope_core::{
 };
 
 use super::{
-    arguments::Endpoint,
+    arguments::{Endpoint, Partner},
     requests::{self, Request, TransferKind},
 };
 use crate::ffi::{
@@ -27,20 +27,6 @@ pub enum Awaited<'a> {
     Peer(Endpoint),
     Collective(Partner),
     Requests(&'a [MPI_Request]),
-}
-
-/// The communicator of a transfer, with its tag or the number of its collective.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Partner {
-    pub comm: HandleKey,
-    pub number: i64,
-}
-
-impl From<Endpoint> for Partner {
-    #[inline(always)]
-    fn from(Endpoint { tag, comm, .. }: Endpoint) -> Self {
-        Self { comm: comm.key(), number: tag.into() }
-    }
 }
 
 // A note's first word. For requests it is their number, which is less than these.

@@ -16,7 +16,7 @@ use mpi::ffi::{MPI_Request, PMPI_Query_thread};
 use mpiscope_core::profile::{Bytes, Rank};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::{awaited::Partner, blind_spots::Loss, booking::DeferredOwner};
+use super::{arguments::Partner, blind_spots::Loss, booking::DeferredOwner};
 use crate::{
     ffi::{
         communicator::CommunicatorRef,

@@ -5,8 +5,7 @@ use mpiscope_core::profile::Bytes;
 use crate::{
     ffi::communicator::CommunicatorRef,
     wrappers::{
-        arguments::TransferMode,
-        awaited::Partner,
+        arguments::{Partner, TransferMode},
         booking::TrafficBooker,
         call::TimedCall,
         requests::{Request, Transfer, TransferKind, with_table},

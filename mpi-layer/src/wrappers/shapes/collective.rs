@@ -15,8 +15,8 @@ use crate::{
     },
     state::switches::Switch,
     wrappers::{
-        arguments::TransferMode,
-        awaited::{Awaited, Partner},
+        arguments::{Partner, TransferMode},
+        awaited::Awaited,
         call::{TimedCall, Wrapper},
         payload::CollectiveCall,
         requests::{Transfer, TransferKind},

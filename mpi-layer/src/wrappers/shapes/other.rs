@@ -12,8 +12,8 @@ use crate::{
         handles::Handle,
     },
     wrappers::{
-        arguments::{TransferMode, TypedCount},
-        awaited::{Awaited, Partner},
+        arguments::{Partner, TransferMode, TypedCount},
+        awaited::Awaited,
         call::{TimedCall, Wrapper},
         requests::{Transfer, TransferKind, with_table},
         status::arrived,

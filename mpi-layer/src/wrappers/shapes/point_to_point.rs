@@ -13,8 +13,8 @@ use crate::{
         handles::Handle,
     },
     wrappers::{
-        arguments::{Endpoint, TransferMode, TypedCount},
-        awaited::{Awaited, Partner},
+        arguments::{Endpoint, Partner, TransferMode, TypedCount},
+        awaited::Awaited,
         call::{TimedCall, Wrapper},
         requests::{Transfer, TransferKind, with_table},
         status::arrived,
