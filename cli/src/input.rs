@@ -6,7 +6,10 @@ use std::{
 };
 
 use indicatif::{ProgressBar, ProgressStyle};
-use mpiscope_analysis::runs::{Progress, RunFiles};
+use mpiscope_analysis::{
+    runs::{Progress, RunFiles},
+    symbols::name_code,
+};
 use mpiscope_core::profile::Profile;
 
 use crate::output;
@@ -19,7 +22,9 @@ pub fn open(path: &Path) -> anyhow::Result<Profile> {
 }
 
 pub fn load(source: &RunFiles) -> anyhow::Result<Profile> {
-    Ok(with_progress(|progress| source.load(progress))?)
+    let mut profile = with_progress(|progress| source.load(progress))?;
+    name_code(&mut profile);
+    Ok(profile)
 }
 
 /// For a command whose output has no place to say that the run is incomplete.

@@ -61,6 +61,24 @@ impl Label {
         }
     }
 
+    /// What people see for the name that [`distinct_names`] gave: `Grid::new`, and not `new`.
+    pub fn display_name(&self, distinct: &str) -> String {
+        let Self::Region { name, .. } = self else { return distinct.into() };
+        let qualified = self.qualified(1);
+        let holder = qualified
+            .strip_suffix(name.as_str())
+            .and_then(|holder| holder.strip_suffix("::"))
+            .filter(|_| distinct == name);
+        // The holder is `Grid<T>`, `<app::Grid<T> as app::Solver>`, or a module.
+        let of_type = holder.and_then(|holder| {
+            holder.trim_start_matches('<').split([' ', '<', '>']).next()?.rsplit("::").next()
+        });
+        match of_type.filter(|of_type| of_type.starts_with(char::is_uppercase)) {
+            Some(of_type) => format!("{of_type}::{name}"),
+            None => distinct.into(),
+        }
+    }
+
     /// The name with the last `segments` parts of its origin before it.
     fn qualified(&self, segments: usize) -> String {
         let Self::Region { name, origin } = self else { return self.name().into() };
@@ -121,6 +139,21 @@ fn clashing(names: &[String]) -> Vec<usize> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_method_is_shown_with_its_type() {
+        for (origin, distinct, shown) in [
+            ("app::Grid", "new", "Grid::new"),
+            ("app::Grid<app::Cell>", "new", "Grid::new"),
+            ("<app::Grid<T> as app::Solver>", "new", "Grid::new"),
+            ("app::a::Grid", "a::Grid::new", "a::Grid::new"),
+            ("app::grid", "new", "new"),
+            ("", "new", "new"),
+        ] {
+            let label = Label::Region { name: "new".into(), origin: origin.into() };
+            assert_eq!(label.display_name(distinct), shown);
+        }
+    }
 
     #[test]
     fn names_are_qualified_only_as_far_as_needed() {

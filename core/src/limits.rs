@@ -16,3 +16,14 @@ pub const MERGED_BYTES: usize = 512 << 20;
 pub const MERGED_PATHS: usize = 80_000;
 /// What one path takes on its way through a profile, a file and a summary, apart from each rank's sums.
 pub const PATH_BYTES: usize = 2560;
+
+/// Call sites that one thread tells apart, and sampled addresses that one rank does.
+pub const RECORDED_PLACES: usize = 16_384;
+/// Longer names of functions and files are cut.
+pub const SYMBOL_BYTES: usize = 4096;
+
+/// The call sites, and as many sampled places, that one rank's profile keeps.
+pub fn places_per_rank(world_size: u32) -> usize {
+    const ON_ALL_RANKS: usize = 1 << 20;
+    (ON_ALL_RANKS / world_size.clamp(1, 1024) as usize).min(RECORDED_PLACES)
+}

@@ -61,8 +61,10 @@ impl<'a> Row<'a> {
             if rest.contains("status") { ("status", "status") } else { ("null_mut()", "_") };
         let forward = format!("move |{binding}| next({arguments})");
         let recording = match shape {
-            "" => format!("timed({function}, &{forward})"),
-            _ => format!("{shape}(GeneralWrapper::new({function}, {status}, &{forward}), {rest}"),
+            "" => format!("timed({function}, anchor, &{forward})"),
+            _ => format!(
+                "{shape}(GeneralWrapper::new({function}, anchor, {status}, &{forward}), {rest}"
+            ),
         };
         let mut body = format!(
             "{next} = transmute(NEXT_{name}.address(PMPI_{name} as *mut c_void)); {recording}"
@@ -70,21 +72,24 @@ impl<'a> Row<'a> {
         if self.is_quick {
             body = format!(
                 "#[inline(never)]
-        unsafe extern \"C-unwind\" fn general{signature} {{ unsafe {{ {body} }} }}
-        let code = quick::attempt({function}, &NEXT_{name}, |quick, next| {{
+        unsafe fn general({parameters}, anchor: &Anchor) -> {result} {{ unsafe {{ {body} }} }}
+        let code = quick::attempt({function}, &NEXT_{name}, anchor, |quick, next| {{
             {next} = transmute(next);
             {shape}(quick.around({forward}), {rest}
         }});
-        match code {{ Some(code) => code, None => general({arguments}) }}"
+        match code {{ Some(code) => code, None => general({arguments}, anchor) }}"
             );
         }
         // The closure is never called: it makes the compiler hold the row against the header.
+        // Inlined, the anchor would lie in the frame of the call site.
         format!(
             "static NEXT_{name}: NextDefinition = NextDefinition::new(c\"MPI_{name}\");
             #[unsafe(no_mangle)]
+            #[inline(never)]
 pub unsafe extern \"C-unwind\" fn MPI_{name}{signature} {{
     unsafe {{
         let _ = || -> {result} {{ PMPI_{name}({arguments}) }};
+                let anchor = &Anchor::here();
         {body}
     }}
 }}

@@ -48,6 +48,7 @@ mod state;
 
 mod ffi;
 
+mod sampling;
 mod spans;
 
 #[cfg(intercepts)]
@@ -189,11 +190,12 @@ pub mod reduction {
 /// A profile's figures, as in the JSON summary.
 pub mod summary {
     pub use mpiscope_analysis::{
+        code::{Place, Source},
         efficiency::Efficiency,
         findings::{Finding, FindingKind},
         summary::{
-            Direction, Figures, FunctionRow, IoRow, LastArrival, MessageRow, PathKind, PathRow,
-            RankRow, RegionRow, RunRow, SizeCount, Summary,
+            Direction, Figures, FunctionRow, HotSpotRow, IoRow, LastArrival, MessageRow, PathKind,
+            PathRow, Peak, RankRow, RegionRow, RunRow, SitePeaks, SiteRow, SizeCount, Summary,
         },
     };
     pub use mpiscope_core::profile::IdleMethod;

@@ -8,7 +8,7 @@ mod outcome;
 mod outside;
 
 pub use job::{Job, Running, is_open_mpi, mpi_tool};
-pub use outcome::{Outcome, number};
+pub use outcome::{Outcome, assert_sites_add_up, number};
 pub use outside::{outside_cargo, outside_target, succeed};
 
 /// One rank, a power of two, and two counts that leave the reduce's tree uneven.

@@ -19,6 +19,21 @@ pub fn number(row: &Value, field: &str) -> u64 {
     row[field].as_u64().unwrap_or_else(|| panic!("`{field}` is no whole number in {row}"))
 }
 
+#[track_caller]
+pub fn assert_sites_add_up(report: &Value) {
+    for path in report["paths"].as_array().unwrap().iter().filter(|path| path["kind"] == "mpi") {
+        for field in ["calls", "total_ns", "idle_ns", "bytes_in", "bytes_out"] {
+            let sites = report["sites"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .filter(|site| site["path"] == path["path"]);
+            let sum: Option<u64> = sites.map(|site| site[field].as_u64()).sum();
+            assert_eq!(sum, path[field].as_u64(), "{field} of {}", path["path"]);
+        }
+    }
+}
+
 impl Outcome {
     pub(crate) fn new(status: ExitStatus, stdout: String, stderr: String, folder: TempDir) -> Self {
         Self { status, stdout, stderr, folder, report: OnceLock::new() }

@@ -140,6 +140,7 @@ fn each_layer_imports_only_those_before_it() {
         "ffi",
         "spans",
         "wrappers",
+        "sampling",
         "gather",
         "checkpoint",
         "lifecycle",

@@ -1,5 +1,6 @@
 //! Columns and paragraphs that fit the report's width. All text is made printable on the way in.
 
+use rustc_hash::{FxHashMap, FxHashSet};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use super::escape::printable;
@@ -56,10 +57,24 @@ impl Table {
             }
         }
 
+        let ambiguous: Vec<FxHashSet<String>> = widths
+            .iter()
+            .enumerate()
+            .map(|(column, &width)| ambiguous_cuts(cells(column), width))
+            .collect();
         let mut text = String::new();
         for row in &self.rows {
+            // Such a name goes above its figures, whole.
+            let is_set_apart = |column: usize| {
+                ambiguous
+                    .get(column)
+                    .is_some_and(|cuts| cuts.contains(&shorten(&row[column], widths[column])))
+            };
+            for column in (0..row.len()).filter(|&column| is_set_apart(column)) {
+                text += &paragraph("", &row[column]);
+            }
             let padded = row.iter().zip(&widths).enumerate().map(|(column, (cell, &width))| {
-                let cell = shorten(cell, width);
+                let cell = if is_set_apart(column) { String::new() } else { shorten(cell, width) };
                 let padding = " ".repeat(width.saturating_sub(cell.width()));
                 if column < self.text_columns { cell + &padding } else { padding + &cell }
             });
@@ -68,6 +83,19 @@ impl Table {
         }
         text
     }
+}
+
+/// What two different cells would both be cut to.
+fn ambiguous_cuts<'a>(cells: impl Iterator<Item = &'a String>, width: usize) -> FxHashSet<String> {
+    let mut first_cut_to = FxHashMap::default();
+    let is_ambiguous = |&(ref cut, cell): &(String, &'a String)| {
+        *first_cut_to.entry(cut.clone()).or_insert(cell) != cell
+    };
+    cells
+        .map(|cell| (shorten(cell, width), cell))
+        .filter(is_ambiguous)
+        .map(|(cut, _)| cut)
+        .collect()
 }
 
 /// Cuts out the middle, since names and paths often differ only at the end.

@@ -2,6 +2,8 @@
 
 use serde::Serialize;
 
+use crate::code::{Place, Source};
+
 /// What kind of trouble a [`Finding`] is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -37,6 +39,12 @@ pub struct Finding {
     pub rank: Option<u32>,
     /// Where it is caused; empty for code outside all regions.
     pub path: Vec<String>,
+    /// Where the region of `path` is annotated.
+    pub source: Option<Source>,
+    /// The MPI call that ends the late work, or the costliest site of the call that `path` ends in.
+    pub site: Option<Place>,
+    /// With sampling, the function that holds most of the late rank's excess, and its hottest line.
+    pub hot_spot: Option<Place>,
     /// The wall time that mending it could save.
     pub cost_ns: u64,
     /// The finding in words, with its evidence.

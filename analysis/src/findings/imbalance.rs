@@ -4,19 +4,26 @@ use mpiscope_core::profile::{Rank, RankSet};
 
 use super::{
     finding::{Finding, FindingKind},
+    gaps::Gap,
     jitter,
     job::{ByRank, JobView, LEAST_NS, NEARLY_ALL, NodeOrOutside, STALL_NS, greatest_first},
-    places::WorkPlace,
+    late_work::LateWork,
+    places::{self, WorkPlace},
     waits::{Claim, WaitSite, Waits},
 };
 use crate::display::units::{self, duration};
 
 /// Equal work can take this much longer on one core than on the mean.
-const DRIFT: f64 = 0.05;
+pub const DRIFT: f64 = 0.05;
 
-pub fn find(job: &JobView, places: &mut [WorkPlace], waits: &mut Waits) -> Vec<Finding> {
+pub fn find(
+    job: &JobView,
+    gaps: &[Gap],
+    places: &mut [WorkPlace],
+    waits: &mut Waits,
+) -> Vec<Finding> {
     let work = all_work(job, places);
-    let mut found = Vec::from_iter(slow_everywhere(job, &work, places, waits));
+    let mut found = Vec::from_iter(slow_everywhere(job, gaps, &work, places, waits));
 
     // The busiest rank is the likeliest to hold up the rest, so it claims first.
     let mut suspects: Vec<usize> =
@@ -26,9 +33,9 @@ pub fn find(job: &JobView, places: &mut [WorkPlace], waits: &mut Waits) -> Vec<F
         greatest_first((place.time.peak_rank == work.peak_rank).into(), place.excess_ns().trunc())
     });
     for index in suspects {
-        found.extend(slow_in_one_place(job, index, places, waits));
+        found.extend(slow_in_one_place(job, gaps, index, places, waits));
     }
-    found.extend(slow_in_many_places(job, &work, places, waits));
+    found.extend(slow_in_many_places(job, gaps, &work, places, waits));
     found
 }
 
@@ -54,6 +61,7 @@ fn noise_ns(job: &JobView, work: &ByRank, places: &[WorkPlace]) -> f64 {
 
 fn slow_everywhere(
     job: &JobView,
+    gaps: &[Gap],
     work: &ByRank,
     places: &mut [WorkPlace],
     waits: &mut Waits,
@@ -76,6 +84,9 @@ fn slow_everywhere(
 
     let worst = slow.iter().max_by_key(|place| place.excess_of(job, rank) as u64)?.at;
     let claim = claim(job, waits, (rank, worst), excess_ns, noise_ns(job, work, places))?;
+    let worst_ns =
+        places::position(places, worst).map_or(excess_ns, |at| places[at].excess_of(job, rank));
+    let late_work = LateWork::find(job, gaps, (rank, worst), worst_ns);
     let (kind, who, why) = match host {
         Some(host) => (
             FindingKind::SlowHost,
@@ -93,15 +104,15 @@ fn slow_everywhere(
          and evening it out would save up to {}",
         duration(work.peak),
         duration(work.mean),
-        job.path(worst),
+        job.path(worst) + &late_work.in_words(job),
         if host.is_some() { String::new() } else { likewise(&late, rank) },
-        waits.grant(&claim).in_words(job, "it"),
+        waits.grant(&claim).in_words(job, "it", Some(rank)),
         job.percent(claim.cost_ns),
     );
     for place in places {
         place.explained_ns = place.excess_of(job, rank).max(0.0);
     }
-    Some(job.finding(kind, (Some(rank), worst), claim.cost_ns, text))
+    Some(late_work.point(job.finding(kind, (Some(rank), worst), claim.cost_ns, text)))
 }
 
 /// The host whose ranks these are, if it has several and they are all here.
@@ -116,6 +127,7 @@ fn whole_host<'a>(job: &JobView<'a>, ranks: &RankSet) -> Option<&'a str> {
 
 fn slow_in_one_place(
     job: &JobView,
+    gaps: &[Gap],
     index: usize,
     places: &mut [WorkPlace],
     waits: &mut Waits,
@@ -139,21 +151,30 @@ fn slow_in_one_place(
         let [own, mean] = [job.value(&bytes, rank), bytes.mean].map(units::bytes);
         format!(", for {own} of I/O against {mean}")
     });
+    let late_work = LateWork::find(job, gaps, (rank, place.at), place.excess_ns());
+    let others = likewise(&job.ranks_near_peak(&place.time), rank);
+    let excess = match late_work.sole_gap(job) {
+        Some(gap) => gap.excess_in_words(job, rank) + &others + &late_work.in_function(),
+        None => format!(
+            "spends {} longer than the mean in {} ({} against {}{moved}){}{others}",
+            duration(place.excess_ns()),
+            job.path(place.at),
+            duration(place.time.peak),
+            duration(place.time.mean),
+            late_work.in_words(job),
+        ),
+    };
     let text = format!(
-        "{} spends {} longer than the mean in {} ({} against {}{moved}){}; {}; balancing it would save up to {}",
+        "{} {excess}; {}; balancing it would save up to {}",
         job.rank_name(rank),
-        duration(place.excess_ns()),
-        job.path(place.at),
-        duration(place.time.peak),
-        duration(place.time.mean),
-        likewise(&job.ranks_near_peak(&place.time), rank),
         site.in_words(
             job,
-            if kind == FindingKind::LateSender { "its late messages" } else { "it" }
+            if kind == FindingKind::LateSender { "its late messages" } else { "it" },
+            Some(rank)
         ),
         job.percent(claim.cost_ns),
     );
-    let finding = job.finding(kind, (Some(rank), place.at), claim.cost_ns, text);
+    let finding = late_work.point(job.finding(kind, (Some(rank), place.at), claim.cost_ns, text));
     places[index].explained_ns = places[index].excess_ns();
     Some(finding)
 }
@@ -189,6 +210,7 @@ fn kind_of(job: &JobView, place: &WorkPlace, site: &WaitSite) -> FindingKind {
 /// What is left of the busiest rank's excess, in places too small for findings of their own.
 fn slow_in_many_places(
     job: &JobView,
+    gaps: &[Gap],
     work: &ByRank,
     places: &[WorkPlace],
     waits: &mut Waits,
@@ -210,18 +232,24 @@ fn slow_in_many_places(
 
     let wanted_ns = excess_ns.min(work.peak - work.mean);
     let claim = claim(job, waits, (rank, at), wanted_ns, noise_ns(job, work, places))?;
+    let late_work = LateWork::find(job, gaps, (rank, at), excess_ns);
     let text = format!(
         "{} spends {} longer than the mean, spread over many regions{}; {}; balancing them would save up to {}",
         job.rank_name(rank),
         duration(excess_ns),
-        at.map_or_else(String::new, |_| format!(" in {}", job.path(at))),
-        waits.grant(&claim).in_words(job, "it"),
+        at.map_or_else(String::new, |_| format!(" in {}", job.path(at))) + &late_work.in_words(job),
+        waits.grant(&claim).in_words(job, "it", Some(rank)),
         job.percent(claim.cost_ns),
     );
-    Some(job.finding(FindingKind::LoadImbalance, (Some(rank), at), claim.cost_ns, text))
+    Some(late_work.point(job.finding(
+        FindingKind::LoadImbalance,
+        (Some(rank), at),
+        claim.cost_ns,
+        text,
+    )))
 }
 
-fn claim(
+pub fn claim(
     job: &JobView,
     waits: &Waits,
     (rank, at): (Rank, NodeOrOutside),
@@ -233,7 +261,7 @@ fn claim(
 }
 
 /// Names the other ranks that are about as late.
-fn likewise(late: &RankSet, rank: Rank) -> String {
+pub fn likewise(late: &RankSet, rank: Rank) -> String {
     let others: RankSet = late.iter().filter(|&other| other != rank).collect();
     match others.count() {
         0 => String::new(),

@@ -116,7 +116,7 @@ fn finding(job: &JobView, place: &WorkPlace, tail: &Tail, waits: &mut Waits) -> 
         duration(tail.slow_ns),
         duration(tail.longest_ns),
         duration(tail.usual_ns),
-        waits.grant(&claim).in_words(job, "the slow calls"),
+        waits.grant(&claim).in_words(job, "the slow calls", rank),
         job.percent(claim.cost_ns),
     );
     Some(job.finding(FindingKind::Jitter, (rank, place.at), claim.cost_ns, text))

@@ -2,10 +2,16 @@
 
 use std::cmp::Reverse;
 
-use mpiscope_core::profile::{MAX_BINS, Node, Profile, Rank, RankSet, Spread, Sums, Tree};
+use mpiscope_core::profile::{
+    CodeRow, CodeSums, MAX_BINS, Node, Profile, Rank, RankSet, Spread, Sums, Tree,
+};
 
 use super::finding::{Finding, FindingKind};
-use crate::{crowding::Crowding, display::units};
+use crate::{
+    code::{Place, Source, grouped},
+    crowding::Crowding,
+    display::units,
+};
 
 /// No finding costs less than this share of the run,
 const LEAST_SHARE: f64 = 0.05;
@@ -97,6 +103,21 @@ impl<'a> JobView<'a> {
         }
     }
 
+    /// A figure of some call sites or samples together.
+    pub fn code_figure<'r>(
+        &self,
+        rows: impl IntoIterator<Item = &'r CodeRow>,
+        figure: fn(&CodeSums) -> u64,
+    ) -> ByRank {
+        let mut bins = vec![0.0; self.profile.bins.len()];
+        for (bin, sums) in rows.into_iter().flat_map(|row| &row.bins) {
+            if let Some(at) = self.positions[usize::from(*bin)] {
+                bins[at] += figure(sums) as f64 / f64::from(self.profile.bins[at].ranks);
+            }
+        }
+        self.by_rank(bins)
+    }
+
     pub fn figure(&self, node: &Node, figure: &dyn Fn(&Sums<u64>) -> f64) -> ByRank {
         let mut bins = vec![0.0; self.profile.bins.len()];
         self.add_to(&mut bins, node, figure);
@@ -154,8 +175,39 @@ impl<'a> JobView<'a> {
         if self.is_crowded { 2.0 * share * ns } else { share * ns.min(EVENS_OUT_NS) }
     }
 
+    /// Such as `solve/MPI_Allreduce at cg.rs:88`.
     pub fn path(&self, at: NodeOrOutside) -> String {
-        at.map_or_else(|| "code outside all regions".into(), |node| self.tree.path(node).join("/"))
+        self.path_without(at, None)
+    }
+
+    /// The same, with a call's site chosen by the waiting of the other ranks.
+    pub fn path_without(&self, at: NodeOrOutside, late: Option<Rank>) -> String {
+        let Some(node) = at else { return "code outside all regions".into() };
+        let source = self.node(node).code.source.as_ref().map(ToString::to_string);
+        let site = || {
+            self.main_site(node, late).map(|site| match site.file {
+                Some(_) => site.position().unwrap_or_default(),
+                None => site.to_string(),
+            })
+        };
+        self.tree.display_path(node)
+            + &source.or_else(site).map_or_else(String::new, |place| format!(" at {place}"))
+    }
+
+    /// The site that has most of a call's waiting, or else of its time.
+    fn main_site(&self, node: usize, late: Option<Rank>) -> Option<Place> {
+        let sites = grouped(&self.node(node).code.sites);
+        let of_others = |rows: &[CodeRow], figure| {
+            let time = self.code_figure(rows, figure);
+            (time.mean - late.map_or(0.0, |rank| self.value(&time, rank) / self.ranks)) as u64
+        };
+        Place::innermost(
+            sites
+                .max_by_key(|site| {
+                    (of_others(site.0, |sums| sums.idle_ns), of_others(site.0, |sums| sums.ns))
+                })?
+                .stack(),
+        )
     }
 
     /// Such as `rank 3 (node07)`.
@@ -185,6 +237,17 @@ impl<'a> JobView<'a> {
     ) -> Finding {
         let path = at.map(|node| self.tree.path(node)).unwrap_or_default();
         let cost_ns = cost_ns.min(self.run_ns) as u64;
-        Finding { kind, rank: rank.map(|rank| rank.0), path, cost_ns, text }
+        let source = at.and_then(|node| self.node(node).code.source.as_ref()).map(Source::of);
+        let site = at.and_then(|node| self.main_site(node, None));
+        Finding {
+            kind,
+            rank: rank.map(|rank| rank.0),
+            path,
+            source,
+            site,
+            hot_spot: None,
+            cost_ns,
+            text,
+        }
     }
 }

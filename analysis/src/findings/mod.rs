@@ -4,11 +4,15 @@
 //! must claim its cost from the waiting that was seen, and each wait can be claimed once. So uneven
 //! work that holds nobody up is no finding, and no two findings stand for the same lost time.
 
+mod between_calls;
 mod collective_io;
 mod finding;
+mod gaps;
+mod hot_spots;
 mod imbalance;
 mod jitter;
 mod job;
+mod late_work;
 mod overheads;
 mod places;
 mod unexplained;
@@ -29,11 +33,13 @@ const MOST_FINDINGS: usize = 5;
 pub fn findings(profile: &Profile) -> Vec<Finding> {
     let job = JobView::new(profile);
     let mut places = places::all(&job);
+    let gaps = gaps::all(&job);
     let mut waits = Waits::new(&job, &mut places);
 
     // The better the evidence for a kind of cause, the earlier it may claim the waiting.
-    let mut found = imbalance::find(&job, &mut places, &mut waits);
+    let mut found = imbalance::find(&job, &gaps, &mut places, &mut waits);
     found.extend(jitter::find(&job, &places, &mut waits));
+    between_calls::find(&job, &gaps, &mut waits, &mut found);
     found.extend(overheads::busy_polling(&job, &waits));
     found.extend(overheads::tiny_messages(&job, &mut waits));
     found.extend(unexplained::find(&job, &places, &waits));

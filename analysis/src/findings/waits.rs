@@ -176,7 +176,8 @@ impl WaitSite {
     }
 
     /// Such as `the others wait for it in solve/MPI_Allreduce`, for `whom` = `it`.
-    pub fn in_words(&self, job: &JobView, whom: &str) -> String {
+    /// The line is that of the longest waits of all but the `late` rank.
+    pub fn in_words(&self, job: &JobView, whom: &str, late: Option<Rank>) -> String {
         let who = job
             .sole_rank(&self.time)
             .map_or_else(|| "the others wait".into(), |rank| format!("rank {rank} waits"));
@@ -189,7 +190,7 @@ impl WaitSite {
                     units::count(node.sums.calls)
                 )
             }
-            Some(_) => format!("in {}", job.path(self.at)),
+            Some(_) => format!("in {}", job.path_without(self.at, late)),
         };
         format!("{who} for {whom} {how}")
     }

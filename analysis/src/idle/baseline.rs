@@ -9,7 +9,7 @@ use mpiscope_core::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::{modes, network::Network};
+use super::{modes, network::Network, sites};
 
 /// A call this much quicker than a transfer held none: the data was buffered, or moved earlier.
 const TOO_QUICK: f64 = 0.5;
@@ -142,13 +142,12 @@ impl TransferBaseline {
             // A matched receive starts with its message there.
             let is_matched =
                 matches!(node.label.function(), Some(MpiFunction::Mrecv | MpiFunction::Mrecv_c));
-            let idle_in = |row: &SizeRow| {
-                let floor_ns = match is_probe(node) {
-                    true => self.network().ns(0.0),
-                    false => self.floor_ns(calls.family, row, world_size),
-                };
-                beyond(floor_ns, row, calls.durations)
+            let (family, is_probe) = (calls.family, is_probe(node));
+            let floor_ns = |row: &SizeRow| match is_probe {
+                true => self.network().ns(0.0),
+                false => self.floor_ns(family, row, world_size),
             };
+            let idle_in = |row: &SizeRow| beyond(floor_ns(row), row, calls.durations);
             let idle_ns = match is_matched || world_size == 1 {
                 true => 0,
                 false => {
@@ -160,7 +159,11 @@ impl TransferBaseline {
             if let [(_, only_bin)] = &mut node.bins[..] {
                 only_bin.idle_ns = idle_ns as u64;
             }
+            sites::share_out(&mut node.code.sites, idle_ns as u64, &|row| {
+                beyond(floor_ns(row), row, None)
+            });
         }
+        rank.code_mut().flat_map(|code| &mut code.sites).for_each(|site| site.sizes = Vec::new());
     }
 
     fn network(&self) -> Network {

@@ -7,6 +7,7 @@
 mod baseline;
 mod modes;
 mod network;
+mod sites;
 
 pub use baseline::TransferBaseline;
 pub use network::Network;

@@ -4,7 +4,7 @@ use std::iter;
 
 use mpiscope_core::{
     label::Label,
-    profile::{Rank, Sums, Tree},
+    profile::{Node, Rank, Sums, Tree},
 };
 use rustc_hash::FxHashMap;
 
@@ -14,6 +14,7 @@ use super::{
     request::Query,
     tally::Totals,
 };
+use crate::code::with_callers;
 
 /// Where calls were made.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -46,7 +47,7 @@ impl<'q> Grouping<'q> {
         Self { query, path_groups: FxHashMap::default(), group_values: Vec::new() }
     }
 
-    /// Each node's site, or `None` where the query leaves it out.
+    /// Each node's group, or `None` where the query leaves it out.
     #[inline]
     pub fn path_groups(&mut self, tree: &Tree) -> Vec<Option<PathGroup>> {
         let mut path: Vec<&Label> = Vec::new();
@@ -54,13 +55,14 @@ impl<'q> Grouping<'q> {
         for node in tree.nodes {
             path.truncate(node.depth.into());
             path.push(&node.label);
-            path_groups.push(self.path_group(&path, &node.label));
+            path_groups.push(self.path_group(&path, node));
         }
         path_groups
     }
 
     #[inline]
-    fn path_group(&mut self, path: &[&Label], last: &Label) -> Option<PathGroup> {
+    fn path_group(&mut self, path: &[&Label], node: &Node) -> Option<PathGroup> {
+        let last = &node.label;
         if !path_passes(&self.query.filters, path) {
             return None;
         }
@@ -71,6 +73,7 @@ impl<'q> Grouping<'q> {
                 Key::Name => KeyValue::Name(last.clone()),
                 Key::Function => KeyValue::Function(last.function()?),
                 Key::Class => KeyValue::Class(last.function()?.class()),
+                Key::Site => KeyValue::Site(with_callers(&node.code.sites.first()?.stack)),
                 Key::Thread | Key::Rank | Key::Host => continue,
             });
         }

@@ -29,6 +29,9 @@ pub enum Key {
     Rank,
     /// The host's name.
     Host,
+    /// The place that made an MPI call, with its callers. This leaves out regions, and only a
+    /// merged profile has it: a flush doesn't.
+    Site,
 }
 
 impl Key {
@@ -42,6 +45,7 @@ impl Key {
             Self::Thread => "thread",
             Self::Rank => "rank",
             Self::Host => "host",
+            Self::Site => "site",
         }
     }
 }
@@ -52,7 +56,7 @@ impl FromStr for Key {
     #[inline]
     fn from_str(name: &str) -> Result<Self, QueryError> {
         use Key::*;
-        by_name(name, "key", &[Path, Name, Function, Class, Thread, Rank, Host], Self::name)
+        by_name(name, "key", &[Path, Name, Function, Class, Thread, Rank, Host, Site], Self::name)
     }
 }
 
@@ -76,6 +80,7 @@ pub(super) enum KeyValue {
     Thread(Thread),
     Rank(Rank),
     Host(String),
+    Site(String),
 }
 
 /// In the order of the query's keys.

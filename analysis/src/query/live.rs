@@ -50,6 +50,9 @@ impl FlushPlan {
         }
         local.validate()?;
         cross.validate()?;
+        if local.keys().iter().chain(cross.keys()).any(|key| *key == Key::Site) {
+            return Err(QueryError::Invalid("a flush can't group by site, as ranks know only addresses; query the profile that `aggregate` gives".into()));
+        }
         Ok(Self { local, cross })
     }
 

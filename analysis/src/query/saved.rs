@@ -9,6 +9,7 @@ use mpiscope_core::profile::{Profile, Rank, RankBin, Spread, Sums, Tree};
 use rustc_hash::FxHashMap;
 
 use super::{
+    by_site,
     column::{Column, Measure, Statistic},
     error::QueryError,
     filter::{Filter, Threads, rank_passes, thread_passes},
@@ -36,7 +37,16 @@ impl Query {
     #[inline]
     pub fn run(&self, profile: &Profile) -> Result<Rows, QueryError> {
         self.validate()?;
-        let rows = Rows::new(self, tallies(self, profile)?, profile.ranks.count());
+        let by_site = self
+            .keys()
+            .contains(&Key::Site)
+            .then(|| check_sites(self, profile).map(|()| by_site::split(profile)))
+            .transpose()?;
+        let rows = Rows::new(
+            self,
+            tallies(self, by_site.as_ref().unwrap_or(profile))?,
+            profile.ranks.count(),
+        );
         Ok(rows.with_keys(profile.notes.keys.iter().map(|(key, (_, value))| (key, value))))
     }
 }
@@ -99,7 +109,9 @@ fn tallies(query: &Query, profile: &Profile) -> Result<BTreeMap<RowKey, RowTally
         }
         nodes.iter().for_each(|&node| tally.add_durations(&profile.nodes[node].durations));
         if profile.bin_width().ranks() > 1 {
-            let time = is_whole.then(|| exact_time(profile, &tree, &nodes)).flatten();
+            let time = (is_whole && !query.keys().contains(&Key::Site))
+                .then(|| exact_time(profile, &tree, &nodes))
+                .flatten();
             // Workers may have time in a path on ranks where its parent has none.
             let time = time.filter(|time| tally.sum(Measure::Time) == Some(time.sum));
             check_binned_columns(query, profile, time.is_some())?;
@@ -108,6 +120,18 @@ fn tallies(query: &Query, profile: &Profile) -> Result<BTreeMap<RowKey, RowTally
         Ok((grouping.key(row), tally))
     };
     gathered.into_iter().map(finish).collect()
+}
+
+#[inline]
+fn check_sites(query: &Query, profile: &Profile) -> Result<(), QueryError> {
+    let calls = || profile.nodes.iter().filter(|node| node.label.any_function().is_some());
+    if calls().next().is_some() && calls().all(|node| node.code.sites.is_empty()) {
+        return Err(not_kept("rows by site", "it was recorded without call sites"));
+    }
+    let missing = query.all_columns().find(|column| needs_call_histogram(*column));
+    missing.map_or(Ok(()), |column| {
+        Err(not_kept(column, "it keeps single calls only for all sites of a path together"))
+    })
 }
 
 #[inline]

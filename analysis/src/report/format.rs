@@ -2,10 +2,7 @@
 
 use std::io::{self, Write};
 
-use super::{
-    csv,
-    text::{Length, text},
-};
+use super::{csv, parts::Length, text::text};
 use crate::summary::Summary;
 
 /// How to write a report.

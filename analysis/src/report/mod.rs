@@ -1,8 +1,11 @@
 //! A summary as text, JSON or CSV.
 
+mod code;
 mod csv;
 mod format;
+mod parts;
 mod text;
 
 pub use format::{Format, write};
-pub use text::{Length, text};
+pub use parts::Length;
+pub use text::text;

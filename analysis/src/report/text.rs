@@ -4,6 +4,10 @@ use std::cmp::Reverse;
 
 use mpiscope_core::profile::{IdleMethod, Rank, RankSet};
 
+use super::{
+    code,
+    parts::{DisplayPaths, Length, rows_beside_paths, share, time, time_or_dash},
+};
 use crate::{
     display::{
         table::{Table, paragraph, shorten},
@@ -12,52 +16,22 @@ use crate::{
     summary::{Direction, PathKind, PathRow, Summary},
 };
 
-/// How much of each table to show.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Length {
-    /// The costliest rows, to fit one screen.
-    #[default]
-    Screen,
-    Full,
-}
-
-impl Length {
-    fn rows(self, on_screen: usize) -> usize {
-        if self == Self::Screen { on_screen } else { usize::MAX }
-    }
-}
-
 pub fn text(summary: &Summary, length: Length) -> String {
+    let names = DisplayPaths::new(summary);
     let sections = [
         overview(summary),
         summary.warnings.iter().map(|warning| paragraph("warning: ", warning)).collect(),
         findings(summary),
-        functions(summary, length.rows(8)),
-        call_tree(summary, length.rows(20)),
-        waiting(summary, length),
-        io(summary, length.rows(8)),
+        code::where_time_goes(summary, length),
+        functions(summary, length),
+        code::sites(summary, length),
+        call_tree(summary, length),
+        waiting(summary, &names, length),
+        io(summary, &names, length),
         legend(summary),
+        summary.hints.iter().map(|hint| paragraph("hint: ", hint)).collect(),
     ];
     sections.into_iter().filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n")
-}
-
-fn time(ns: impl Into<u128>) -> String {
-    units::duration(ns.into() as f64)
-}
-
-fn time_or_dash(ns: Option<impl Into<u128>>) -> String {
-    ns.map_or_else(|| "-".into(), time)
-}
-
-fn share(summary: &Summary, ns: u128) -> String {
-    units::percent(ns as f64 / summary.rank_time_ns.max(1) as f64)
-}
-
-fn left_out(all: usize, shown: usize) -> String {
-    match all.saturating_sub(shown) {
-        0 => String::new(),
-        rest => format!("({} left out)\n", plural(rest as u128, "more row")),
-    }
 }
 
 fn overview(summary: &Summary) -> String {
@@ -103,7 +77,8 @@ fn findings(summary: &Summary) -> String {
     }
 }
 
-fn functions(summary: &Summary, most: usize) -> String {
+fn functions(summary: &Summary, length: Length) -> String {
+    let most = length.rows(8);
     if summary.functions.is_empty() {
         return String::new();
     }
@@ -128,7 +103,12 @@ fn functions(summary: &Summary, most: usize) -> String {
             time_or_dash(figures.max_ns),
         ]);
     }
-    table.render() + &left_out(summary.functions.len(), most)
+    length.render(&table, summary.functions.len(), most)
+}
+
+/// Without regions, the tree only repeats the table of functions. Sites take its place.
+fn has_tree(summary: &Summary) -> bool {
+    !summary.regions.is_empty() || summary.sites.is_empty() && summary.hot_spots.is_empty()
 }
 
 /// The costliest paths with their ancestors, in the tree's order.
@@ -150,8 +130,12 @@ fn costliest(paths: &[PathRow], most: usize) -> Vec<&PathRow> {
     paths.iter().zip(is_shown).filter_map(|(row, is_shown)| is_shown.then_some(row)).collect()
 }
 
-fn call_tree(summary: &Summary, most: usize) -> String {
+fn call_tree(summary: &Summary, length: Length) -> String {
     const DEEPEST_INDENT: usize = 8;
+    if !has_tree(summary) {
+        return String::new();
+    }
+    let most = length.rows(20);
     let headings = [
         "Call tree",
         "share",
@@ -182,7 +166,7 @@ fn call_tree(summary: &Summary, most: usize) -> String {
             }
         };
         table.row([
-            format!("{indent}{}{}", row.path[depth], marks.concat()),
+            format!("{indent}{}{}", row.display_name, marks.concat()),
             on_main(share(summary, figures.main_thread_ns)),
             on_main(share(summary, row.main_thread_self_ns)),
             units::count(figures.calls),
@@ -197,20 +181,14 @@ fn call_tree(summary: &Summary, most: usize) -> String {
             ),
         ]);
     }
-    let waiting = if summary.complete { "(wait in finalize)" } else { "(not seen)" };
-    for (name, ns) in [
-        ("(outside regions)", summary.outside_regions_ns),
-        (waiting, summary.finalize_wait_ns),
-        ("(paused)", summary.paused_ns),
-    ] {
-        if ns > 0 {
-            table.row([name.into(), share(summary, ns), share(summary, ns)]);
-        }
+    for (name, ns) in rows_beside_paths(summary) {
+        table.row([name.into(), share(summary, ns), share(summary, ns)]);
     }
-    table.render() + &left_out(summary.paths.len(), most)
+    length.render(&table, summary.paths.len(), most)
 }
 
-fn io(summary: &Summary, most: usize) -> String {
+fn io(summary: &Summary, names: &DisplayPaths, length: Length) -> String {
+    let most = length.rows(8);
     if summary.io.is_empty() {
         return String::new();
     }
@@ -221,7 +199,7 @@ fn io(summary: &Summary, most: usize) -> String {
     let mut table = Table::new(2, ["I/O", "", "bytes", "mean", "max", "bandwidth"]);
     for row in going(Direction::Read).chain(going(Direction::Write)) {
         table.row([
-            row.path.join("/"),
+            names.of(&row.path),
             if row.direction == Direction::Read { "read" } else { "write" }.into(),
             units::bytes(row.bytes as f64),
             time(row.rank_mean_ns),
@@ -229,11 +207,11 @@ fn io(summary: &Summary, most: usize) -> String {
             row.bytes_per_s.map_or_else(|| "-".into(), units::rate),
         ]);
     }
-    table.render() + &left_out(summary.io.len(), most)
+    length.render(&table, summary.io.len(), most)
 }
 
 /// The paths with idle time. On one screen, only those where it is 1% of the run, or was measured.
-fn waiting(summary: &Summary, length: Length) -> String {
+fn waiting(summary: &Summary, names: &DisplayPaths, length: Length) -> String {
     let least_ns = if length == Length::Screen { summary.rank_time_ns / 100 } else { 0 };
     let with_idle = summary.paths.iter().filter_map(|row| Some((row, row.figures.idle_ns?)));
     let mut rows: Vec<_> =
@@ -252,23 +230,28 @@ fn waiting(summary: &Summary, length: Length) -> String {
             [format!("rank {}", last.rank), format!("{} of {}", last.times, last.calls)]
         });
         table.row(
-            [row.path.join("/"), time(idle_ns), of_its_time]
+            [names.of(&row.path), time(idle_ns), of_its_time]
                 .into_iter()
                 .chain(last.into_iter().flatten()),
         );
     }
-    table.render() + &left_out(rows.len(), most)
+    length.render(&table, rows.len(), most)
 }
 
 fn legend(summary: &Summary) -> String {
     let present = summary.ranks.saturating_sub(summary.missing_ranks.len() as u32);
     let recorded = if summary.measured_ns == summary.wall_ns { "" } else { " that were recorded" };
     let mut text = format!(
-        "Shares are of {} x {}{recorded}. Min, mean and max in the tree are over the ranks' totals; \
-         compute is the mean time outside MPI.",
+        "Shares are of {} x {}{recorded}.",
         plural(present, "rank"),
-        time(summary.measured_ns),
+        time(summary.measured_ns)
     );
+    if has_tree(summary) {
+        text += " Min, mean and max in the tree are over the ranks' totals; compute is the mean time outside MPI.";
+    }
+    if !summary.sites.is_empty() {
+        text += " Before is the time outside MPI since the thread's previous call.";
+    }
     if summary.idle_method == IdleMethod::Synchronised {
         text += " Idle time in blocking collectives is measured by a barrier before each, which perturbs the run; \
                  other idle time is an estimate.";

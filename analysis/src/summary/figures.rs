@@ -2,7 +2,7 @@
 
 use mpiscope_core::{
     histogram::{Histogram, QuantileScratch},
-    profile::{KnownFigures, Node, Spread, Sums},
+    profile::{KnownFigures, Node, SourceLine, Spread, Sums},
 };
 use serde::Serialize;
 
@@ -95,12 +95,17 @@ pub(super) struct FlatTotal<'a> {
     known: KnownFigures,
     sums: Sums<u128>,
     durations: Vec<&'a Histogram>,
+    pub source: Option<&'a SourceLine>,
+    pub main_self_ns: u128,
+    pub self_ns: u128,
 }
 
 impl<'a> FlatTotal<'a> {
     /// A recursive call is a call, but its time is already in its ancestor's.
     pub fn add(&mut self, node: &'a Node, is_recursive: bool) {
         self.known.merge(node.known);
+        self.source = self.source.into_iter().chain(&node.code.source).min();
+        self.main_self_ns += node.own.sum;
         self.durations.push(&node.durations);
         match is_recursive {
             true => self.sums.add(&Sums { total_ns: 0, main_ns: 0, startup_ns: 0, ..node.sums }),

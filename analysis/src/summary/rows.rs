@@ -6,7 +6,7 @@ use mpiscope_core::function::FunctionClass;
 use serde::Serialize;
 
 use super::figures::Figures;
-use crate::efficiency::Efficiency;
+use crate::{code::Source, efficiency::Efficiency};
 
 /// An MPI function, over all paths.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -29,6 +29,14 @@ pub struct FunctionRow {
 pub struct RegionRow {
     /// Qualified if another region has the same name.
     pub name: String,
+    /// The same as people see it: a method has its type before it.
+    pub display_name: String,
+    /// Of its annotation or span; the first, if it has several.
+    pub source: Option<Source>,
+    /// The main threads' time in it and in none of its children.
+    pub main_thread_self_ns: u128,
+    /// The same on all threads.
+    pub self_ns: u128,
     /// What was measured.
     #[serde(flatten)]
     pub figures: Figures,
@@ -57,6 +65,10 @@ pub struct PathRow {
     pub path: Vec<String>,
     /// What its last step is.
     pub kind: PathKind,
+    /// Its last step as people see it: a method has its type before it.
+    pub display_name: String,
+    /// Of a region's annotation or span.
+    pub source: Option<Source>,
     /// Time after `MPI_Init` that is in none of its children.
     pub self_ns: u128,
     /// The same for the main thread alone.

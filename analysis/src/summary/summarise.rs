@@ -16,14 +16,16 @@ use mpiscope_core::{
 };
 
 use super::{
+    code_rows::{hot_spot_rows, site_rows},
     figures::{Figures, FlatTotal, per_second},
+    hints::hints,
     rows::{
         Direction, FunctionRow, IoRow, LastArrival, MessageRow, PathKind, PathRow, RankRow,
         RegionRow, RunRow, SizeCount,
     },
     whole::Summary,
 };
-use crate::{crowding::Crowding, efficiency::Efficiency, findings::findings};
+use crate::{code::Source, crowding::Crowding, efficiency::Efficiency, findings::findings};
 
 /// Works out everything that reports show.
 pub fn summarise(profile: &Profile) -> Summary {
@@ -45,6 +47,7 @@ fn summary_with(profile: &Profile, mut scratch: Option<&mut QuantileScratch>) ->
     let unmeasured_ns = profile.rank_time_ns().saturating_sub(profile.measured.sum);
     let all_wall_ns = u128::from(profile.wall.max.value) * u128::from(profile.wall.ranks);
     let finalize_wait_ns = all_wall_ns.saturating_sub(profile.wall.sum).min(unmeasured_ns);
+    let outside_regions_ns = profile.measured.sum.saturating_sub(in_regions_ns);
     Summary {
         version: 1,
         ranks: profile.expected_ranks,
@@ -52,13 +55,14 @@ fn summary_with(profile: &Profile, mut scratch: Option<&mut QuantileScratch>) ->
         measured_ns: profile.measured.max.value,
         rank_time_ns: profile.rank_time_ns(),
         mpi_ns: profile.measured.sum.saturating_sub(profile.compute.sum),
-        outside_regions_ns: profile.measured.sum.saturating_sub(in_regions_ns),
+        outside_regions_ns,
         finalize_wait_ns,
         paused_ns: unmeasured_ns - finalize_wait_ns,
         overhead_ns: calls.saturating_mul(profile.run.event_cost_ns.into()),
         complete: profile.is_complete(),
         missing_ranks: profile.missing_ranks().iter().map(|rank| rank.0).collect(),
         warnings: warnings(profile),
+        hints: hints(profile, &tree, outside_regions_ns),
         run: run_row(profile),
         idle_method: profile.idle_method,
         efficiency: Efficiency::of_run(profile),
@@ -69,6 +73,8 @@ fn summary_with(profile: &Profile, mut scratch: Option<&mut QuantileScratch>) ->
             .iter()
             .map(|&node| path_row(profile, &tree, node, scratch.as_deref_mut()))
             .collect(),
+        sites: site_rows(profile, &tree),
+        hot_spots: hot_spot_rows(profile, &tree),
         io: order.iter().flat_map(|&node| io_rows(&tree, node)).collect(),
         ranks_per_bin: profile.bin_width().ranks(),
         ranks_per_message_bin: profile.traffic_width().ranks(),
@@ -136,6 +142,7 @@ fn flat_rows(
     for (index, node) in profile.nodes.iter().enumerate() {
         if let Ok(position) = profile.flat.binary_search_by(|(label, _)| label.cmp(&node.label)) {
             totals[position].add(node, tree.is_recursive(index));
+            totals[position].self_ns += tree.self_ns(index);
         }
     }
     let labels: Vec<&Label> = profile.flat.iter().map(|(label, _)| label).collect();
@@ -154,7 +161,14 @@ fn flat_rows(
                 class: function.class(),
                 figures,
             }),
-            None => regions.push(RegionRow { name, figures }),
+            None => regions.push(RegionRow {
+                display_name: label.display_name(&name),
+                name,
+                source: total.source.map(Source::of),
+                main_thread_self_ns: total.main_self_ns,
+                self_ns: total.self_ns,
+                figures,
+            }),
         }
     }
     functions.sort_by_cached_key(|row| Reverse(row.figures.total_ns));
@@ -196,6 +210,8 @@ fn path_row(
             Label::PhaseBarrier(_) => PathKind::Barrier,
             Label::Overflow => PathKind::Overflow,
         },
+        display_name: tree.display_name(index),
+        source: node.code.source.as_ref().map(Source::of),
         self_ns: tree.self_ns(index),
         main_thread_self_ns: node.own.sum,
         worker_threads_ns: node.sums.worker_ns(),

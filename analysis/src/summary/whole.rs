@@ -3,7 +3,10 @@
 use mpiscope_core::profile::IdleMethod;
 use serde::Serialize;
 
-use super::rows::{FunctionRow, IoRow, MessageRow, PathRow, RankRow, RegionRow, RunRow};
+use super::{
+    code_rows::{HotSpotRow, SiteRow},
+    rows::{FunctionRow, IoRow, MessageRow, PathRow, RankRow, RegionRow, RunRow},
+};
 use crate::{efficiency::Efficiency, findings::Finding};
 
 /// A run's figures, as in the JSON summary.
@@ -39,6 +42,8 @@ pub struct Summary {
     pub missing_ranks: Vec<u32>,
     /// What to know before trusting the figures.
     pub warnings: Vec<String>,
+    /// What to do in order to see more.
+    pub hints: Vec<String>,
     /// What tells this run from others.
     pub run: RunRow,
     /// Where the idle times come from.
@@ -53,6 +58,10 @@ pub struct Summary {
     pub regions: Vec<RegionRow>,
     /// Parents before children, and siblings by descending time.
     pub paths: Vec<PathRow>,
+    /// By descending time.
+    pub sites: Vec<SiteRow>,
+    /// Costliest first. Empty without sampling.
+    pub hot_spots: Vec<HotSpotRow>,
     /// MPI-IO calls, and regions with bytes.
     pub io: Vec<IoRow>,
     /// How many neighbouring ranks share a row of `per_rank`: 1 up to 1,024 ranks.

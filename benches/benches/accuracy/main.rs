@@ -4,10 +4,11 @@
 
 mod cases;
 mod truth;
+mod unannotated;
 
 use std::{env, process::ExitCode};
 
-use cases::{CASES, Case, Cause, Program};
+use cases::{CASES, Case, Cause, Program, Style};
 use mpiscope_tests::Job;
 use serde_json::{Value, json};
 
@@ -31,7 +32,11 @@ fn main() -> ExitCode {
         match word {
             "--as-rank" => {
                 let case = &CASES[value().parse::<usize>().unwrap()];
-                Program::run(case, value().parse().unwrap());
+                Program::run(
+                    case,
+                    Style::ALL[value().parse::<usize>().unwrap()],
+                    value().parse().unwrap(),
+                );
                 return ExitCode::SUCCESS;
             }
             "--launches" => {
@@ -58,14 +63,29 @@ fn main() -> ExitCode {
             (0..launches).map(|number| launch(index, number % case.ranks)).collect();
         all_pass &= print_row(case, &outcomes);
     }
+    unannotated::print_heading();
+    for (index, case) in CASES.iter().enumerate().filter(|(_, case)| is_chosen(case)) {
+        if let Cause::LateRank(call) = case.cause {
+            all_pass &= unannotated::print_row(index, call, launches);
+        }
+    }
     if all_pass { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 
+fn run(index: usize, style: Style, late_rank: i32) -> mpiscope_tests::Outcome {
+    Job::new(env::current_exe().unwrap(), CASES[index].ranks as u64)
+        .args([
+            "--as-rank",
+            &index.to_string(),
+            &(style as usize).to_string(),
+            &late_rank.to_string(),
+        ])
+        .env("MPISCOPE_SAMPLE", if style == Style::Sampled { "on" } else { "off" })
+        .run()
+}
+
 fn launch(index: usize, late_rank: i32) -> Outcome {
-    let case = &CASES[index];
-    let job = Job::new(env::current_exe().unwrap(), case.ranks as u64)
-        .args(["--as-rank", &index.to_string(), &late_rank.to_string()])
-        .run();
+    let (case, job) = (&CASES[index], run(index, Style::Annotated, late_rank));
     let summary = job.report();
 
     let number = |value: &Value| value.as_f64().unwrap_or(0.0);
@@ -73,7 +93,7 @@ fn launch(index: usize, late_rank: i32) -> Outcome {
     let true_idle_ns = truth::idle_ns(job.folder(), case.ranks) as f64;
     let (first, region) = (&summary["findings"][0], json!(["solve", "assemble"]));
     let (is_right, scale_ns) = match case.cause {
-        Cause::LateRank => (first["rank"] == late_rank && first["path"] == region, true_idle_ns),
+        Cause::LateRank(_) => (first["rank"] == late_rank && first["path"] == region, true_idle_ns),
         Cause::Region => (first["rank"].is_null() && first["path"] == region, true_idle_ns),
         Cause::Nothing => (first.is_null(), number(&summary["rank_time_ns"])),
     };

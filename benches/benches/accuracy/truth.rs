@@ -53,3 +53,38 @@ pub fn idle_ns(folder: &Path, ranks: i32) -> u64 {
     };
     calls.iter().map(idle).sum()
 }
+
+/// Of the calling thread.
+pub fn cpu_ns() -> u64 {
+    let mut now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: the pointer is to a live local.
+    unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut now) };
+    now.tv_sec as u64 * 1_000_000_000 + now.tv_nsec as u64
+}
+
+/// What one rank has used in the two functions, and in all.
+#[derive(Default)]
+pub struct CpuTimes {
+    pub smooth_ns: u64,
+    pub assemble_ns: u64,
+    pub all_ns: u64,
+}
+
+impl CpuTimes {
+    pub fn save(&self, rank: i32) {
+        fs::write(
+            format!("{rank}.cpu"),
+            format!("{:?}", [self.smooth_ns, self.assemble_ns, self.all_ns]),
+        )
+        .unwrap();
+    }
+
+    /// Of `smooth` and of `assemble`, in all ranks' time.
+    pub fn shares(folder: &Path, ranks: i32) -> [f64; 2] {
+        let read = |rank| -> [f64; 3] {
+            serde_json::from_slice(&fs::read(folder.join(format!("{rank}.cpu"))).unwrap()).unwrap()
+        };
+        let sum = |at: usize| (0..ranks).map(|rank| read(rank)[at]).sum::<f64>();
+        [sum(0) / sum(2), sum(1) / sum(2)]
+    }
+}

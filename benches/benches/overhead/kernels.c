@@ -58,6 +58,11 @@ static void nothing(void) {}
 KERNELS(MPI_)
 KERNELS(PMPI_)
 
+#define FIVE(call) call; call; call; call; call
+#define FIFTY(call) FIVE(FIVE(call)); FIVE(FIVE(call))
+static void PMPI_sends(void) { FIFTY(PMPI_Send(&rank, 1, MPI_INT, MPI_PROC_NULL, 0, MPI_COMM_WORLD)); }
+static void MPI_sends(void) { FIFTY(MPI_Send(&rank, 1, MPI_INT, MPI_PROC_NULL, 0, MPI_COMM_WORLD)); }
+
 static double time_ns(void (*volatile kernel)(void)) {
     double start = now_ns();
     for (int call = 0; call < CALLS; call++) kernel();
@@ -129,6 +134,9 @@ int run(const char *part) {
         compare("Send", PMPI_send, MPI_send, 1);
         compare("Irecv+Isend+Waitall", PMPI_exchange, MPI_exchange, 3);
         if (begin) compare("region", nothing, region, 1);
+    } else if (strcmp(part, "sites") == 0) {
+        compare("1 site", PMPI_send, MPI_send, 1);
+        compare("50 sites", PMPI_sends, MPI_sends, 50);
     } else if (strcmp(part, "latency") == 0) {
         compare("ping-pong", PMPI_ping_pong, MPI_ping_pong, 2);
         compare("allreduce", PMPI_allreduce, MPI_allreduce, 1);
@@ -150,7 +158,7 @@ int run(const char *part) {
     return fflush(stdout);
 }
 
-/* `calls`, `latency`, or `finalize REGIONS VISITS`. */
+/* `calls`, `sites`, `latency`, or `finalize REGIONS VISITS`. */
 int main(int argc, char **argv) {
     if (argc == 4) regions = atoi(argv[2]), visits = atoi(argv[3]);
     return argc >= 2 ? run(argv[1]) : 2;

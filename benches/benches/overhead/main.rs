@@ -1,8 +1,8 @@
 //! What profiling costs, beside what other tools cost. `docs/performance.md` has the method.
 //!
-//! `cargo bench --bench overhead [-- PART...]`; the parts are `regions`, `calls`, `checkpoints`, `latency`,
-//! `finalize`, `memory`, `solver` and `hpcc`. `CALIPER_LIBRARY` and `MPIP_LIBRARY` name installed
-//! copies.
+//! `cargo bench --bench overhead [-- PART...]`; the parts are `regions`, `calls`, `checkpoints`,
+//! `sites`, `latency`, `finalize`, `memory`, `solver`, `sampling` and `hpcc`. `CALIPER_LIBRARY` and
+//! `MPIP_LIBRARY` name installed copies.
 
 mod finalize;
 mod mpi_calls;
@@ -65,19 +65,21 @@ fn main() {
     let arguments: Vec<String> = env::args().skip(1).collect();
     match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["child", "region", case] => return regions::measure(case),
-        ["child", "linked", kernels] => return mpi_calls::run_linked(kernels),
+        ["child", "linked", kernels, part] => return mpi_calls::run_linked(kernels, part),
         ["child", "solver"] => return whole_runs::solve(),
         _ if !mpiscope_benches::is_measuring() => return,
         _ => {}
     }
-    let parts: [(&str, fn()); 8] = [
+    let parts: [(&str, fn()); 10] = [
         ("regions", regions::report),
         ("calls", mpi_calls::report_calls),
         ("checkpoints", mpi_calls::report_checkpoints),
+        ("sites", mpi_calls::report_sites),
         ("latency", mpi_calls::report_latency),
         ("finalize", finalize::report_time),
         ("memory", finalize::report_memory),
         ("solver", whole_runs::report_solver),
+        ("sampling", whole_runs::report_sampling),
         ("hpcc", whole_runs::report_hpcc),
     ];
     let chosen: Vec<&String> =

@@ -70,6 +70,15 @@ pub fn report_solver() {
     compare(job, |_| {});
 }
 
+/// Against the same solver that is profiled without sampling.
+pub fn report_sampling() {
+    let job = |sampled| {
+        with_own_cores(child(Some(RANKS), &["solver"]), RANKS)
+            .env("MPISCOPE_SAMPLE", if sampled { "on" } else { "off" })
+    };
+    compare(job, |_| {});
+}
+
 pub fn report_hpcc() {
     let Ok(sample) = fs::read_to_string("/usr/share/doc/hpcc/examples/_hpccinf.txt") else {
         return println!("skipped: Debian's hpcc is not installed");

@@ -53,6 +53,7 @@ impl Args {
             }
             _ => error.into(),
         })?;
+        mpiscope_analysis::symbols::name_code(&mut profile);
         if !profile.unread_sections.is_empty() {
             let tags: Vec<_> = profile.unread_sections.iter().map(ToString::to_string).collect();
             let warning = format!(

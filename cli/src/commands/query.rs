@@ -26,7 +26,7 @@ Examples:
 pub struct Args {
     #[arg(value_name = "PATH", help = input::PATH_HELP)]
     profile: PathBuf,
-    /// One row for each path, name, function, class, thread, rank or host; `none` gives one row
+    /// One row for each path, name, function, class, thread, rank, host or site; `none` gives one row
     /// [default: path]
     #[arg(short, long, value_name = "KEYS", value_delimiter = ',', value_parser = key)]
     group_by: Vec<KeyOrNone>,

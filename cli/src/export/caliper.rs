@@ -5,10 +5,11 @@ use std::{
     io::{self, Write},
 };
 
-use mpiscope_core::profile::{Profile, Sums, Tree};
+use mpiscope_core::profile::{CodeKind, KnownFigures, Profile, Sums, Tree};
 use serde::{Serialize, Serializer};
 
-use crate::self_time;
+use super::leaves::{self, Leaf};
+use crate::self_time::{self, OUTSIDE_REGIONS};
 
 /// Hatchet renames the times to `time` and `time (inc)`, and keeps siblings in `Node order`.
 const COLUMNS: [&str; 9] = [
@@ -47,42 +48,145 @@ struct Name<'a> {
     parent: Option<usize>,
 }
 
+/// Its index in `nodes`, its bin, its order, and then the figures of [`COLUMNS`].
+type Row = (usize, u16, usize, f64, f64, u64, Option<f64>, Option<u64>, Option<u64>);
+
+/// A path, or for `None` the time outside all of them, and the leaves below it.
+struct Branch {
+    node: Option<usize>,
+    /// Its index in `nodes`, and that of its first leaf.
+    name: usize,
+    first_leaf: usize,
+    leaves: Vec<Leaf>,
+}
+
 /// The rows, made as they are written: there can be millions.
-struct Data<'a>(&'a Tree<'a>);
+struct Data<'a> {
+    profile: &'a Profile,
+    tree: &'a Tree<'a>,
+    branches: &'a [Branch],
+}
 
 impl Serialize for Data<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let (tree, seconds) = (self.0, |ns: u64| ns as f64 / 1e9);
+        let ordered = self.branches.iter().scan(0, |order, branch| {
+            let own = *order;
+            *order += 1 + branch.leaves.len();
+            Some(self.rows(branch, own))
+        });
+        serializer.collect_seq(ordered.flatten())
+    }
+}
+
+impl Data<'_> {
+    fn rows(&self, branch: &Branch, order: usize) -> Vec<Row> {
         let run_ns = |sums: &Sums<u64>| sums.total_ns.saturating_sub(sums.startup_ns);
-        let rows = tree.by_time().into_iter().enumerate().flat_map(|(order, index)| {
-            let node = &tree.nodes[index];
-            let with_self_time = node.bins.iter().zip(self_time::in_path(tree, index, run_ns));
-            with_self_time.map(move |((bin, sums), (_, self_ns))| {
+        let (known, bins): (KnownFigures, Vec<_>) = match branch.node {
+            Some(index) => {
+                let node = &self.tree.nodes[index];
+                let self_times = self_time::in_path(self.tree, index, run_ns);
                 (
-                    index,
+                    node.known,
+                    node.bins
+                        .iter()
+                        .zip(self_times)
+                        .map(|(&(bin, sums), (_, self_ns))| (bin, sums, self_ns))
+                        .collect(),
+                )
+            }
+            None => {
+                let times = self_time::outside_regions(self.profile, self.tree).into_iter();
+                (
+                    KnownFigures::default(),
+                    times
+                        .map(|(bin, ns)| (bin, Sums { total_ns: ns, ..Sums::default() }, ns))
+                        .collect(),
+                )
+            }
+        };
+        let mut rows = Vec::new();
+        for (bin, sums, self_ns) in bins {
+            let of_bin = |leaf: &Leaf| {
+                Some(leaf.bins[leaf.bins.binary_search_by_key(&bin, |entry| entry.0).ok()?].1)
+            };
+            let mut parts_ns: Vec<u128> = branch
+                .leaves
+                .iter()
+                .map(|leaf| of_bin(leaf).map_or(0, |sums| sums.ns.into()))
+                .collect();
+            let left_ns = leaves::fit_into(self_ns.into(), &mut parts_ns) as u64;
+            let mut push = |name,
+                            order,
+                            (self_ns, total_ns),
+                            count,
+                            known: KnownFigures,
+                            [idle_ns, bytes_in, bytes_out]: [u64; 3]| {
+                let seconds = |ns: u64| ns as f64 / 1e9;
+                rows.push((
+                    name,
                     bin,
                     order,
                     seconds(self_ns),
-                    seconds(run_ns(sums)),
-                    sums.calls,
-                    node.known.idle.then(|| seconds(sums.idle_ns)),
-                    node.known.bytes_in.then_some(sums.bytes_in),
-                    node.known.bytes_out.then_some(sums.bytes_out),
-                )
-            })
-        });
-        serializer.collect_seq(rows)
+                    seconds(total_ns),
+                    count,
+                    known.idle.then(|| seconds(idle_ns)),
+                    known.bytes_in.then_some(bytes_in),
+                    known.bytes_out.then_some(bytes_out),
+                ));
+            };
+            push(
+                branch.name,
+                order,
+                (left_ns, run_ns(&sums)),
+                sums.calls,
+                known,
+                [sums.idle_ns, sums.bytes_in, sums.bytes_out],
+            );
+            for (at, (leaf, ns)) in branch.leaves.iter().zip(parts_ns).enumerate() {
+                let Some(sums) = of_bin(leaf) else { continue };
+                let known =
+                    if leaf.kind == CodeKind::Site { known } else { KnownFigures::default() };
+                push(
+                    branch.first_leaf + at,
+                    order + 1 + at,
+                    (ns as u64, ns as u64),
+                    sums.count,
+                    known,
+                    [sums.idle_ns, sums.bytes_in, sums.bytes_out],
+                );
+            }
+        }
+        rows
     }
 }
 
 pub fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
     let tree = profile.tree();
-    let name = |node| Name { label: tree.name(node), column: "path", parent: tree.parent(node) };
+    let outside = (!profile.outside_code.samples.is_empty()).then_some(None);
+    let mut next_name = tree.nodes.len() + outside.iter().len();
+    let branch = |node: Option<usize>| {
+        let leaves = leaves::of(node.map_or(&profile.outside_code, |node| &tree.nodes[node].code));
+        next_name += leaves.len();
+        Branch {
+            node,
+            name: node.unwrap_or(tree.nodes.len()),
+            first_leaf: next_name - leaves.len(),
+            leaves,
+        }
+    };
+    let branches: Vec<Branch> =
+        tree.by_time().into_iter().map(Some).chain(outside).map(branch).collect();
+
+    let paths = (0..tree.nodes.len()).map(|node| (tree.name(node), tree.parent(node)));
+    let leaves = branches.iter().flat_map(|branch| {
+        branch.leaves.iter().map(|leaf| (leaf.name.as_str(), Some(branch.name)))
+    });
+    let names = paths.chain(outside.map(|_| (OUTSIDE_REGIONS, None))).chain(leaves);
     let document = Document {
-        data: Data(&tree),
+        data: Data { profile, tree: &tree, branches: &branches },
         columns: COLUMNS,
         column_metadata: COLUMNS.map(|column| ColumnKind { is_value: column != "path" }),
-        nodes: (0..tree.nodes.len()).map(name).collect(),
+        nodes: names.map(|(label, parent)| Name { label, column: "path", parent }).collect(),
         run: metadata(profile),
     };
     serde_json::to_writer(&mut *out, &document)?;

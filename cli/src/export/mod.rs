@@ -2,6 +2,7 @@
 
 mod caliper;
 mod interval_log;
+mod leaves;
 mod percent;
 mod stacks;
 

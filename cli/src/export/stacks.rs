@@ -4,9 +4,9 @@ use std::io::{self, Write};
 
 use inferno::flamegraph::{self, Options};
 use mpiscope_analysis::display::{escape::printable, units};
-use mpiscope_core::profile::Profile;
+use mpiscope_core::profile::{CodeSums, PathCode, Profile};
 
-use super::percent::push_percent_encoded;
+use super::{leaves, percent::push_percent_encoded};
 use crate::self_time::OUTSIDE_REGIONS;
 
 /// Thread time goes below a frame of its own, so that the main threads' stacks add up to wall time.
@@ -26,20 +26,55 @@ pub fn folded(profile: &Profile, unit_ns: u128) -> String {
 fn stacks(profile: &Profile) -> Vec<(String, u128)> {
     let tree = profile.tree();
     let in_regions_ns: u128 = tree.children(None).map(|root| tree.nodes[root].sums.main_ns).sum();
-    let mut stacks =
-        vec![(OUTSIDE_REGIONS.into(), profile.measured.sum.saturating_sub(in_regions_ns))];
+    let mut stacks = Vec::new();
+    push_with_leaves(
+        &mut stacks,
+        OUTSIDE_REGIONS,
+        &profile.outside_code,
+        profile.measured.sum.saturating_sub(in_regions_ns),
+        0,
+    );
     let mut frames = Vec::new();
     for (index, node) in profile.nodes.iter().enumerate() {
         frames.truncate(node.depth.into());
         frames.push(frame(tree.name(index)));
         let children = tree.children(Some(index)).map(|child| tree.nodes[child].sums.worker_ns());
         let worker_ns = children.fold(node.sums.worker_ns(), u128::saturating_sub);
-        stacks.push((frames.join(";"), node.own.sum));
-        if worker_ns > 0 {
-            stacks.push((format!("{WORKERS};{}", frames.join(";")), worker_ns));
-        }
+        push_with_leaves(&mut stacks, &frames.join(";"), &node.code, node.own.sum, worker_ns);
     }
     stacks
+}
+
+/// Workers in no region have samples, and no self time for those to fit into.
+fn push_with_leaves(
+    stacks: &mut Vec<(String, u128)>,
+    stack: &str,
+    code: &PathCode,
+    main_ns: u128,
+    worker_ns: u128,
+) {
+    let leaves = leaves::of(code);
+    let times = |time: fn(&CodeSums) -> u64| -> Vec<u128> {
+        leaves
+            .iter()
+            .map(|leaf| leaf.bins.iter().map(|(_, sums)| u128::from(time(sums))).sum())
+            .collect()
+    };
+    let (mut on_main, on_workers) =
+        (times(|sums| sums.main_ns), times(|sums| sums.ns.saturating_sub(sums.main_ns)));
+    let main_left_ns = leaves::fit_into(main_ns, &mut on_main);
+    let workers_left_ns = worker_ns.saturating_sub(on_workers.iter().sum());
+    for (stack, left_ns, parts) in [
+        (stack.into(), main_left_ns, on_main),
+        (format!("{WORKERS};{stack}"), workers_left_ns, on_workers),
+    ] {
+        for (leaf, ns) in leaves.iter().zip(parts) {
+            let frames: Vec<String> =
+                leaf.function.iter().chain([&leaf.name]).map(|name| frame(name)).collect();
+            stacks.push((format!("{stack};{}", frames.join(";")), ns));
+        }
+        stacks.push((stack, left_ns));
+    }
 }
 
 /// The format has no escapes of its own, so what its readers would act on is percent-encoded.

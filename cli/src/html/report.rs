@@ -90,7 +90,7 @@ pub fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
         traffic_messages: matrix(|link| link.flow().count),
         summary,
     };
-    let script = assets!("tree.js", "ranks.js", "report.js");
+    let script = assets!("tree.js", "ranks.js", "code.js", "report.js");
     Layout { body: assets!("report.html"), script }.write(&data, out)
 }
 

@@ -4,6 +4,7 @@ use litemap::LiteMap;
 use rustc_hash::FxHashMap;
 
 use super::{
+    code::{CodeRow, PathCode},
     measures::Measures,
     model::Profile,
     node::Node,
@@ -33,6 +34,7 @@ pub struct RankBuilder {
     world_size: u32,
     /// By `NodeRef`.
     measures: Vec<Measures>,
+    code: FxHashMap<NodeRef, PathCode>,
     children: FxHashMap<(NodeRef, Label), NodeRef>,
     links: LiteMap<(u16, u16), Link>,
 }
@@ -47,6 +49,7 @@ impl RankBuilder {
             rank,
             world_size,
             measures: vec![Measures::default()],
+            code: FxHashMap::default(),
             children: FxHashMap::default(),
             links: LiteMap::new(),
         }
@@ -65,6 +68,18 @@ impl RankBuilder {
 
     pub fn measures(&mut self, node: NodeRef) -> &mut Measures {
         &mut self.measures[node.0]
+    }
+
+    /// Its rows may be in any order, and repeat a key.
+    pub fn code(&mut self, node: NodeRef) -> &mut PathCode {
+        self.code.entry(node).or_default()
+    }
+
+    fn take_code(&mut self, node: NodeRef) -> PathCode {
+        let mut code = self.code.remove(&node).unwrap_or_default();
+        CodeRow::tidy(&mut code.sites);
+        CodeRow::tidy(&mut code.samples);
+        code
     }
 
     /// The measures of a path such as `solve/MPI_Send`, for constructing profiles.
@@ -99,6 +114,7 @@ impl RankBuilder {
             labelled.iter().map(|((parent, label), child)| (parent.0, label, child.0)).collect();
         children.sort_unstable();
         let below_root = self.flatten(&children, NodeRef::ROOT, 0, index, &mut nodes);
+        let outside_code = self.take_code(NodeRef::ROOT);
         drop((children, self.measures));
         drop(labelled);
         let facts =
@@ -117,6 +133,7 @@ impl RankBuilder {
             bins: vec![facts],
             flat: flat_totals(rank, &nodes),
             nodes,
+            outside_code,
             links: self.links.values().copied().filter(|link| link.flow().count > 0).collect(),
             states: Vec::new(),
             unread_sections: Vec::new(),
@@ -151,9 +168,10 @@ impl RankBuilder {
                 compute: Spread::default(),
                 own: Spread::default(),
                 bins: vec![(bin, sums)],
+                code: self.take_code(child),
             });
             let below = self.flatten(children, child, depth + 1, bin, nodes);
-            if is_empty && nodes.len() == at + 1 {
+            if is_empty && nodes.len() == at + 1 && nodes[at].code.samples.is_empty() {
                 nodes.pop();
                 continue;
             }

@@ -3,6 +3,7 @@
 
 use super::{
     builder::{NodeRef, RankBuilder},
+    code::PathCode,
     measures::Measures,
     model::Profile,
 };
@@ -46,6 +47,18 @@ impl RankBuilder {
             self.measures(node).merge(measures);
         }
     }
+
+    pub fn add_code(&mut self, placement: Placement, code: PathCode) {
+        use Placement::*;
+        if let Kept(node) | Folded(node) | WithinFolded(node) | FoldedCall(node) = placement
+            && !code.is_empty()
+        {
+            let ours = self.code(node);
+            ours.note_source(code.source.filter(|_| matches!(placement, Kept(_))));
+            ours.sites.extend(code.sites);
+            ours.samples.extend(code.samples);
+        }
+    }
 }
 
 impl Profile {
@@ -63,6 +76,7 @@ impl Profile {
             let sums = node.bins.first().map(|&(_, sums)| sums).unwrap_or_default();
             let (known, durations, sizes) = (node.known, node.durations, node.sizes);
             builder.add(placement, &Measures { known, sums, durations, sizes });
+            builder.add_code(placement, node.code);
         }
         Profile { nodes: self.nodes, flat: self.flat, .. } = builder.finish();
     }

@@ -50,6 +50,7 @@ impl Profile {
             self.note_unread(tag);
         }
         merge_trees(&mut self.nodes, other.nodes);
+        self.outside_code.merge(other.outside_code);
         Ok(())
     }
 
@@ -77,6 +78,7 @@ impl Node {
         self.compute.merge(&other.compute);
         self.main.merge(&other.main);
         self.own.merge(&other.own);
+        self.code.merge(other.code);
         merge_sorted(&mut self.bins, other.bins, |a, b| a.0.cmp(&b.0), |a, b| a.1.add(&b.1));
     }
 }

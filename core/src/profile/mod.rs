@@ -3,12 +3,14 @@
 
 mod builder;
 mod census;
+mod code;
 mod fold;
 mod live;
 mod measures;
 mod merge;
 mod model;
 mod node;
+mod place;
 mod ranks;
 mod run;
 mod sorted;
@@ -17,6 +19,7 @@ mod validate;
 
 pub use builder::{NodeRef, RankBuilder};
 pub use census::{PathCensus, PathSelection};
+pub use code::{CodeKind, CodeRow, CodeSums, PathCode, PreviousCall};
 pub use fold::Placement;
 pub use live::{
     CommunicatorId, CommunicatorState, Ending, OpenCall, OpenRegion, RankState, ThreadState,
@@ -25,6 +28,7 @@ pub use measures::{Bytes, KnownFigures, Measures, SizeClass, SizeRow, Sums};
 pub use merge::MergeError;
 pub use model::{Profile, SectionTag};
 pub use node::Node;
+pub use place::{Address, Module, ModuleIdentity, Place, SourceLine, Stack};
 pub use ranks::{BinWidth, Flow, Link, MAX_BINS, Rank, RankBin, RankSet, Spread};
 pub use run::{IdleMethod, Notes, RunInfo, Warning};
 pub use tree::Tree;

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use super::{
+    code::PathCode,
     live::RankState,
     node::Node,
     ranks::{BinWidth, Link, Rank, RankBin, RankSet, Spread},
@@ -35,6 +36,8 @@ pub struct Profile {
     pub bins: Vec<RankBin>,
     /// The call tree in preorder, siblings ascending by label.
     pub nodes: Vec<Node>,
+    /// The samples that were taken outside all paths.
+    pub outside_code: PathCode,
     /// Each label's total time over all paths, recursion counted once. Ascending by label.
     pub flat: Vec<(Label, Spread)>,
     /// Point-to-point traffic between bins of ranks, ascending by sender and receiver.

@@ -1,6 +1,7 @@
 //! One call path of a profile.
 
 use super::{
+    code::PathCode,
     measures::{KnownFigures, SizeRow, Sums},
     ranks::Spread,
 };
@@ -28,4 +29,5 @@ pub struct Node {
     pub own: Spread,
     /// The sums of each bin that has this path, ascending by bin index.
     pub bins: Vec<(u16, Sums<u64>)>,
+    pub code: PathCode,
 }

@@ -61,6 +61,20 @@ impl<'a> Tree<'a> {
         &self.names.get_or_init(|| self.all_names())[node]
     }
 
+    pub fn display_name(&self, node: usize) -> String {
+        self.nodes[node].label.display_name(self.name(node))
+    }
+
+    /// Such as `solve/Grid::step`.
+    pub fn display_path(&self, node: usize) -> String {
+        let mut steps: Vec<String> = iter::once(node)
+            .chain(self.ancestors(node))
+            .map(|step| self.display_name(step))
+            .collect();
+        steps.reverse();
+        steps.join("/")
+    }
+
     pub fn path(&self, node: usize) -> Vec<String> {
         let steps = iter::once(node).chain(self.ancestors(node));
         let mut path: Vec<String> = steps.map(|step| self.name(step).into()).collect();

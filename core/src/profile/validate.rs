@@ -1,9 +1,11 @@
 //! The invariants that the rest of the code relies on, checked for a profile from outside.
 
 use super::{
-    measures::SizeClass,
+    code::{CodeRow, PathCode},
+    measures::{SizeClass, SizeRow},
     model::Profile,
     node::Node,
+    place::Place,
     ranks::{Rank, RankSet},
 };
 use crate::{label::Label, limits};
@@ -88,7 +90,10 @@ impl Profile {
         let mut present = vec![false; usize::from(last_bin) + 1];
         self.bins.iter().for_each(|bin| present[usize::from(bin.index)] = true);
         let mut open: Vec<&Label> = Vec::new();
-        let mut spelt_bytes = 0;
+        self.outside_code.validate(&present)?;
+        require(self.outside_code.sites.is_empty(), "it has call sites outside all calls")?;
+        let mut spelt_bytes = self.outside_code.spelt_bytes(0);
+        require(spelt_bytes <= MAX_SPELT_BYTES, "its paths, spelt out, take over 512 MiB")?;
         for node in &self.nodes {
             let depth = usize::from(node.depth);
             require(depth <= open.len() && depth < limits::FRAMES, "its call tree is malformed")?;
@@ -98,7 +103,8 @@ impl Profile {
             )?;
             open.truncate(depth);
             open.push(&node.label);
-            spelt_bytes += open.iter().copied().map(name_bytes).sum::<usize>();
+            let path_bytes: usize = open.iter().copied().map(name_bytes).sum();
+            spelt_bytes += path_bytes + node.code.spelt_bytes(path_bytes);
             require(spelt_bytes <= MAX_SPELT_BYTES, "its paths, spelt out, take over 512 MiB")?;
             node.validate(&present)?;
         }
@@ -108,19 +114,13 @@ impl Profile {
 
 impl Node {
     fn validate(&self, present_bins: &[bool]) -> Result<(), &'static str> {
-        let is_present = |bin: u16| present_bins.get(usize::from(bin)) == Some(&true);
+        require(bins_fit(&self.bins, present_bins), "a path's table of ranks is malformed")?;
+        require(sizes_fit(&self.sizes), "a path's message sizes are malformed")?;
         require(
-            self.bins.iter().all(|&(bin, _)| is_present(bin))
-                && is_ascending(&self.bins, |bin| bin.0),
-            "a path's table of ranks is malformed",
+            self.code.sites.is_empty() || self.label.any_function().is_some(),
+            "it has call sites outside all calls",
         )?;
-        let sizes_fit = self.sizes.iter().all(|row| {
-            usize::from(row.class.0) < SizeClass::COUNT && row.bytes.max(row.total_ns) < MAX_SUM
-        });
-        require(
-            sizes_fit && is_ascending(&self.sizes, |row| row.class),
-            "a path's message sizes are malformed",
-        )?;
+        self.code.validate(present_bins)?;
         let sums = &self.sums;
         let times = [sums.total_ns, sums.main_ns, sums.startup_ns, sums.idle_ns];
         let counts = [sums.calls, sums.bytes_in, sums.bytes_out, sums.came_last];
@@ -129,5 +129,43 @@ impl Node {
             times.iter().chain(&counts).chain(&spreads).all(|&sum| sum < MAX_SUM),
             "a path's totals are impossibly large",
         )
+    }
+}
+
+fn bins_fit<T>(bins: &[(u16, T)], present_bins: &[bool]) -> bool {
+    bins.iter().all(|(bin, _)| present_bins.get(usize::from(*bin)) == Some(&true))
+        && is_ascending(bins, |bin| bin.0)
+}
+
+fn sizes_fit(sizes: &[SizeRow]) -> bool {
+    let fits = |row: &SizeRow| {
+        usize::from(row.class.0) < SizeClass::COUNT && row.bytes.max(row.total_ns) < MAX_SUM
+    };
+    sizes.iter().all(fits) && is_ascending(sizes, |row| row.class)
+}
+
+impl PathCode {
+    fn validate(&self, present_bins: &[bool]) -> Result<(), &'static str> {
+        let fit = |rows: &[CodeRow]| {
+            rows.is_sorted_by(|a, b| a.key() < b.key())
+                && rows.iter().all(|row| bins_fit(&row.bins, present_bins) && sizes_fit(&row.sizes))
+        };
+        require(fit(&self.sites) && fit(&self.samples), "its call sites or samples are malformed")
+    }
+
+    /// Each row is shown with its path.
+    fn spelt_bytes(&self, path_bytes: usize) -> usize {
+        let of_place = |place: &Place| {
+            let texts = [
+                place.function.as_ref(),
+                place.source.as_ref().map(|source| &source.file),
+                place.address.as_ref().map(|address| &address.module.path),
+            ];
+            size_of::<Place>() + texts.into_iter().flatten().map(|text| text.len()).sum::<usize>()
+        };
+        let rows = self.sites.iter().chain(&self.samples);
+        let of_rows =
+            rows.map(|row| path_bytes + row.stack.shown().iter().map(of_place).sum::<usize>());
+        of_rows.sum::<usize>() + self.source.as_ref().map_or(0, |source| source.file.len())
     }
 }

@@ -13,12 +13,17 @@ use super::{
     budget::{Purpose, TABLE_ENTRY_BYTES, noted},
     counters::{Counters, PeerCounters},
     frame::FrameKind,
-    paths::{self, CallPath, LabelId},
+    overflow::Limit,
+    paths::{self, CallPath, LabelId, Source},
     pauses,
     stack::StackLevel,
     thread_record::ThreadRecord,
 };
-use crate::{label::Label, limits, profile::Rank};
+use crate::{
+    label::Label,
+    limits,
+    profile::{Rank, Stack},
+};
 
 const RECENT_PATHS: usize = 512;
 const RECENT_PEERS: usize = 64;
@@ -39,7 +44,9 @@ struct LookupTables {
     counters: FxHashMap<u64, &'static Counters>,
     peers: FxHashMap<Rank, &'static PeerCounters>,
     labels_by_address: FxHashMap<usize, LabelId>,
-    labels_by_name: FxHashMap<Box<str>, LabelId>,
+    /// First by the address of the source's file name, and its line.
+    labels_by_name: FxHashMap<(usize, u32), FxHashMap<Box<str>, LabelId>>,
+    sites: FxHashMap<(u32, Stack), &'static Counters>,
 }
 
 impl LookupCache {
@@ -125,15 +132,44 @@ impl LookupCache {
         })?
     }
 
+    /// `None` beyond the limit of sites.
+    pub fn site_counters(
+        &self,
+        path: &'static CallPath,
+        stack: &Stack,
+    ) -> Option<&'static Counters> {
+        let found = self.change_tables(|tables| {
+            let is_full = tables.sites.len() >= limits::RECORDED_PLACES;
+            let key = (path.id, stack.clone());
+            if is_full {
+                return tables.sites.get(&key).copied();
+            }
+            find_or_add(&mut tables.sites, key, Purpose::Region, || {
+                Purpose::Region.grant(size_of_val(&*stack.0)).then_some(())?;
+                self.record.counter_count.add(1);
+                self.record.counters.push(Counters::new(path, self.record.number).at_site(stack))
+            })
+        });
+        found?.or_else(|| {
+            Limit::Sites.note_reached();
+            None
+        })
+    }
+
     fn change_tables<R>(&self, change: impl FnOnce(&mut LookupTables) -> R) -> Option<R> {
         allocating(|| self.tables.try_borrow_mut().ok().map(|mut tables| change(&mut tables)))?
     }
 
-    pub fn label_at(&self, address: usize, label: &dyn Fn() -> Label) -> LabelId {
+    pub fn label_at(
+        &self,
+        address: usize,
+        label: &dyn Fn() -> Label,
+        source: Option<Source>,
+    ) -> LabelId {
         let tables = self.tables.try_borrow().ok();
         tables.and_then(|tables| tables.labels_by_address.get(&address).copied()).unwrap_or_else(
             || {
-                let id = LabelId::intern(label);
+                let id = LabelId::intern(label, source);
                 self.change_tables(|LookupTables { labels_by_address: labels, .. }| {
                     make_room(labels, 0).then(|| labels.insert(address, id))
                 });
@@ -142,17 +178,22 @@ impl LookupCache {
         )
     }
 
-    pub fn label_named(&self, name: &str) -> LabelId {
+    pub fn label_named(&self, name: &str, source: Option<Source>) -> LabelId {
+        let key = source.map_or((0, 0), |source| (source.file.as_ptr().addr(), source.line));
         let tables = self.tables.try_borrow().ok();
-        tables.and_then(|tables| tables.labels_by_name.get(name).copied()).unwrap_or_else(|| {
-            let id = LabelId::intern(&|| Label::region(name));
-            if id != LabelId::OVERFLOW {
-                self.change_tables(|LookupTables { labels_by_name: labels, .. }| {
-                    make_room(labels, name.len()).then(|| labels.insert(name.into(), id))
-                });
-            }
-            id
-        })
+        tables
+            .and_then(|tables| tables.labels_by_name.get(&key)?.get(name).copied())
+            .unwrap_or_else(|| {
+                let id = LabelId::intern(&|| Label::region(name), source);
+                if id != LabelId::OVERFLOW {
+                    self.change_tables(|LookupTables { labels_by_name: sources, .. }| {
+                        let labels =
+                            make_room(sources, 0).then(|| sources.entry(key).or_default())?;
+                        make_room(labels, name.len()).then(|| labels.insert(name.into(), id))
+                    });
+                }
+                id
+            })
     }
 
     #[inline(always)]
@@ -173,7 +214,7 @@ impl LookupCache {
 }
 
 /// Makes room for an entry that only saves time, and whose key takes `key_bytes` of its own.
-fn make_room<K: Hash + Eq, V>(table: &mut FxHashMap<K, V>, key_bytes: usize) -> bool {
+pub(super) fn make_room<K: Hash + Eq, V>(table: &mut FxHashMap<K, V>, key_bytes: usize) -> bool {
     Purpose::Region.grant(TABLE_ENTRY_BYTES + key_bytes)
         && noted(table.try_reserve(1).ok()).is_some()
 }

@@ -5,12 +5,12 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use super::{
     buckets::Buckets,
     paths::{CallPath, ChildKeys},
-    publish::{Counter, Minimum},
+    publish::{Counter, Minimum, Slot},
     sizes::Sizes,
 };
-use crate::profile::{Bytes, Flow, KnownFigures, Rank};
+use crate::profile::{Bytes, Flow, KnownFigures, Rank, Stack};
 
-/// One thread's figures for one path. Only that thread may add to them.
+/// One thread's figures for one path, or for one site of it. Only that thread may add to them.
 #[derive(Debug)]
 #[repr(C)] // Keeps what every call touches together.
 pub struct Counters {
@@ -26,8 +26,11 @@ pub struct Counters {
     pub(super) total_ns: Counter,
     pub(super) shortest: Minimum,
     pub(super) longest_ns: Counter,
+    pub(super) gap: GapCounters,
     pub(super) buckets: Buckets,
     pub path: &'static CallPath,
+    /// Where the calls were made, if that is known.
+    pub(super) stack: Option<Stack>,
     /// Calls that the histogram lacks: those inside an overflow entry, or without memory.
     pub(super) untimed_calls: Counter,
     pub(super) synchronised_calls: Counter,
@@ -36,6 +39,29 @@ pub struct Counters {
     pub(super) pieces: PieceCounters,
     /// For readers: its [`Self::activity`] at the last flush that found nothing new.
     pub(super) at_rest: Counter,
+}
+
+/// A thread's time outside MPI before some calls.
+#[derive(Debug, Default)]
+pub(super) struct GapCounters {
+    pub ns: Counter,
+    /// The call that most of that time followed, if one did: a majority vote, weighted by time.
+    pub previous: Slot<Counters>,
+    lead_ns: Counter,
+}
+
+impl GapCounters {
+    #[inline(always)]
+    pub fn add(&self, previous: &'static Counters, ns: u64) {
+        self.ns.add(ns);
+        if self.previous.get().is_some_and(|leader| std::ptr::eq(leader, previous)) {
+            return self.lead_ns.add(ns);
+        }
+        if ns > self.lead_ns.get() {
+            self.previous.set(previous);
+        }
+        self.lead_ns.set(self.lead_ns.get().abs_diff(ns));
+    }
 }
 
 /// Calls that run in pieces. The differences are those that have begun and not ended.
@@ -60,6 +86,8 @@ impl Counters {
             bytes_out: Counter::default(),
             knows_bytes: Default::default(),
             sizes: Sizes::default(),
+            gap: GapCounters::default(),
+            stack: None,
             buckets: Buckets::default(),
             untimed_calls: Counter::default(),
             synchronised_calls: Counter::default(),
@@ -68,6 +96,10 @@ impl Counters {
             pieces: PieceCounters::default(),
             at_rest: Counter::default(),
         }
+    }
+
+    pub(super) fn at_site(self, stack: &Stack) -> Self {
+        Self { stack: Some(stack.clone()), ..self }
     }
 
     /// Counts a call. The extremes go first, so that they cover every sample that a reader sees.

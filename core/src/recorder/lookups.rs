@@ -1,9 +1,11 @@
 //! What callers ask a writer for: counters, labels, and the traffic with a peer.
 
 use super::{
+    allocation::allocating,
     counters::Counters,
     frame::FrameKind,
-    paths::{CallPath, LabelId},
+    layouts::{LiveStack, UnwoundStack},
+    paths::{CallPath, LabelId, Source},
     writer::Writer,
 };
 use crate::{function::MpiFunction, label::Label, profile::Rank};
@@ -20,36 +22,69 @@ impl Writer {
         self.recent_child(label).or_else(|| from_table(self, label))
     }
 
+    /// The counters for the site that is making a call, given those of [`Self::counters_for`].
+    #[inline(always)]
+    pub fn at_site(&self, plain: &'static Counters, live: impl LiveStack) -> &'static Counters {
+        self.layouts.predicted(plain, live).unwrap_or_else(|| self.at_unexpected_site(plain, live))
+    }
+
+    #[inline(never)]
+    fn at_unexpected_site(
+        &self,
+        plain: &'static Counters,
+        live: impl LiveStack,
+    ) -> &'static Counters {
+        self.layouts.search(plain, live).unwrap_or_else(|branch| {
+            let Some(UnwoundStack { stack, words }) = allocating(|| live.unwind()).flatten() else {
+                return plain;
+            };
+            let counters = self.cache.site_counters(plain.path, &stack).unwrap_or(plain);
+            if let Some(words) = words {
+                self.layouts.add(branch, live.anchor(), (plain, counters), words);
+            }
+            counters
+        })
+    }
+
     /// This thread's counters for a path that any thread has seen.
     #[inline]
     pub fn counters(&self, path: &'static CallPath) -> Option<&'static Counters> {
         self.cache.counters(path)
     }
 
-    /// This thread's counters for the same path as these, which may be another thread's.
+    /// This thread's counters for the same path and site as these, which may be another thread's.
     #[inline(always)]
     pub fn adopt(&self, counters: &'static Counters) -> Option<&'static Counters> {
         #[cold]
         fn from_other_thread(
             writer: &Writer,
-            path: &'static CallPath,
+            theirs: &'static Counters,
         ) -> Option<&'static Counters> {
-            writer.counters(path)
+            let at_site = theirs
+                .stack
+                .as_ref()
+                .and_then(|stack| writer.cache.site_counters(theirs.path, stack));
+            at_site.or_else(|| writer.counters(theirs.path))
         }
         match counters.thread == self.record.number {
             true => Some(counters),
-            false => from_other_thread(self, counters.path),
+            false => from_other_thread(self, counters),
         }
     }
 
     /// The label of something with a fixed address, such as a call site.
-    pub fn label_at(&self, address: usize, label: &dyn Fn() -> Label) -> LabelId {
-        self.cache.label_at(address, label)
+    pub fn label_at(
+        &self,
+        address: usize,
+        label: &dyn Fn() -> Label,
+        source: Option<Source>,
+    ) -> LabelId {
+        self.cache.label_at(address, label, source)
     }
 
     /// The label of a region that is named at run time.
-    pub fn label_named(&self, name: &str) -> LabelId {
-        self.cache.label_named(name)
+    pub fn label_named(&self, name: &str, source: Option<Source>) -> LabelId {
+        self.cache.label_named(name, source)
     }
 
     #[inline(always)]

@@ -10,6 +10,7 @@ mod budget;
 mod cache;
 mod counters;
 mod frame;
+mod layouts;
 mod lookups;
 mod note;
 mod overflow;
@@ -19,6 +20,7 @@ mod pauses;
 mod piecewise;
 mod publish;
 mod reading;
+mod samples;
 mod sizes;
 mod snapshot;
 mod stack;
@@ -31,12 +33,14 @@ mod writer;
 pub use allocation::allocating;
 pub use counters::Counters;
 pub use frame::Token;
+pub use layouts::{LiveStack, StackWord, UnwoundStack};
 pub use note::CallNote;
 pub use overflow::limit_warnings;
 pub use own_windows::WindowId;
-pub use paths::{CallPath, LabelId};
+pub use paths::{CallPath, LabelId, Source};
 pub use pauses::{Epoch, is_paused, pause, resume};
 pub use piecewise::PiecewiseCall;
+pub use samples::SampleContext;
 pub use snapshot::{
     Snapshot, ThreadSnapshot, Window, close_window, progress, reset, snapshot, snapshot_bytes,
     start_run,

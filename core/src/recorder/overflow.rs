@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use crate::limits::{DEPTH, NAME_BYTES, PATHS, RECORDER_BYTES};
+use crate::limits::{DEPTH, NAME_BYTES, PATHS, RECORDED_PLACES, RECORDER_BYTES};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Limit {
@@ -11,13 +11,15 @@ pub(super) enum Limit {
     Name,
     Budget,
     Allocation,
+    Sites,
 }
 
 static REACHED: [AtomicBool; Limit::ALL.len()] =
     [const { AtomicBool::new(false) }; Limit::ALL.len()];
 
 impl Limit {
-    const ALL: [Self; 5] = [Self::Paths, Self::Depth, Self::Name, Self::Budget, Self::Allocation];
+    const ALL: [Self; 6] =
+        [Self::Paths, Self::Depth, Self::Name, Self::Budget, Self::Allocation, Self::Sites];
 
     pub fn note_reached(self) {
         REACHED[self as usize].store(true, Relaxed);
@@ -38,6 +40,10 @@ pub fn limit_warnings() -> impl Iterator<Item = String> {
             RECORDER_BYTES >> 20
         ),
         Limit::Allocation => format!("the process ran short of memory: {LOST}"),
+        Limit::Sites => format!(
+            "a thread has more than {RECORDED_PLACES} call sites, or no memory for more: the calls of \
+             the rest are booked to an unknown site"
+        ),
         Limit::Paths => format!(
             "more than {PATHS} call paths: the rest are timed as [overflow]; \
              keep counters and IDs out of region names"

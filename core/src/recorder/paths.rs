@@ -11,7 +11,15 @@ use super::{
 };
 use crate::{function::MpiFunction, label::Label, limits, memory};
 
-/// A label's number in this process. An MPI function's is its ID.
+/// Where a region's annotation or span is written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Source {
+    pub file: &'static str,
+    pub line: u32,
+}
+
+/// A label's number in this process. An MPI function's is its ID. A name that is written in two
+/// places has two numbers, whose paths a profile adds up.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct LabelId(u32);
 
@@ -28,10 +36,10 @@ impl LabelId {
     }
 
     /// Takes a lock: callers keep the result.
-    pub fn intern(label: &dyn Fn() -> Label) -> Self {
+    pub fn intern(label: &dyn Fn() -> Label, source: Option<Source>) -> Self {
         // Making the label allocates its name, and our caller may copy that.
         let has_room = || noted(memory::is_available(4 * limits::NAME_BYTES).then_some(()));
-        allocating(|| has_room().and_then(|()| catalogue().intern(label())))
+        allocating(|| has_room().and_then(|()| catalogue().intern(label(), source)))
             .flatten()
             .unwrap_or(Self::OVERFLOW)
     }
@@ -57,6 +65,7 @@ pub struct CallPath {
     depth: usize,
     pub parent: Option<&'static CallPath>,
     pub label: &'static Label,
+    pub(super) source: Option<Source>,
     /// Whether this step or one above it is an MPI operation.
     pub within_mpi: bool,
 }
@@ -80,14 +89,15 @@ impl CallPath {
     }
 }
 
-static OVERFLOW: Label = Label::Overflow;
+static OVERFLOW: WrittenLabel = (Label::Overflow, None);
 
 pub(super) static ROOT: CallPath = CallPath {
     id: 0,
     label_id: LabelId::OVERFLOW,
     depth: 0,
     parent: None,
-    label: &OVERFLOW,
+    label: &OVERFLOW.0,
+    source: None,
     within_mpi: false,
 };
 
@@ -101,10 +111,12 @@ pub(super) fn purpose(label: &Label) -> Purpose {
     if matches!(label, Label::Region { .. }) { Purpose::Region } else { Purpose::Totals }
 }
 
+type WrittenLabel = (Label, Option<Source>);
+
 #[derive(Default)]
 struct Catalogue {
-    ids: FxHashMap<&'static Label, LabelId>,
-    labels: FxHashMap<LabelId, &'static Label>,
+    ids: FxHashMap<&'static WrittenLabel, LabelId>,
+    labels: FxHashMap<LabelId, &'static WrittenLabel>,
     paths: FxHashMap<u64, &'static CallPath>,
 }
 
@@ -114,14 +126,15 @@ fn catalogue() -> MutexGuard<'static, Catalogue> {
 }
 
 impl Catalogue {
-    fn intern(&mut self, label: Label) -> Option<LabelId> {
+    fn intern(&mut self, label: Label, source: Option<Source>) -> Option<LabelId> {
         if let Some(function) = label.function() {
             return Some(LabelId::of(function));
         }
-        if let Some(&id) = self.ids.get(&label) {
+        let written = (label, source);
+        if let Some(&id) = self.ids.get(&written) {
             return Some(id);
         }
-        let limit = match &label {
+        let limit = match &written.0 {
             Label::Region { name, .. } | Label::PhaseBarrier(name)
                 if name.len() > limits::NAME_BYTES =>
             {
@@ -135,24 +148,24 @@ impl Catalogue {
         }
         let id = LabelId(LabelId::OVERFLOW.0 + 1 + self.ids.len() as u32);
         noted(self.ids.try_reserve(1).ok())?;
-        let label = self.keep_label(id, label)?;
-        self.ids.insert(label, id);
+        let written = self.keep_label(id, written)?;
+        self.ids.insert(written, id);
         Some(id)
     }
 
-    fn keep_label(&mut self, id: LabelId, label: Label) -> Option<&'static Label> {
+    fn keep_label(&mut self, id: LabelId, label: WrittenLabel) -> Option<&'static WrittenLabel> {
         const USUAL_NAME_BYTES: usize = 64;
-        purpose(&label).grant(2 * TABLE_ENTRY_BYTES + USUAL_NAME_BYTES).then_some(())?;
+        purpose(&label.0).grant(2 * TABLE_ENTRY_BYTES + USUAL_NAME_BYTES).then_some(())?;
         noted(self.labels.try_reserve(1).ok())?;
-        let label = purpose(&label).leak(label)?;
+        let label = purpose(&label.0).leak(label)?;
         self.labels.insert(id, label);
         Some(label)
     }
 
-    fn label(&mut self, id: LabelId) -> Option<&'static Label> {
+    fn label(&mut self, id: LabelId) -> Option<&'static WrittenLabel> {
         match (self.labels.get(&id), u16::try_from(id.0).ok().and_then(MpiFunction::from_id)) {
             (Some(label), _) => Some(label),
-            (None, Some(function)) => self.keep_label(id, Label::Function(function)),
+            (None, Some(function)) => self.keep_label(id, (Label::Function(function), None)),
             (None, None) => Some(&OVERFLOW),
         }
     }
@@ -161,7 +174,7 @@ impl Catalogue {
         if let Some(path) = self.paths.get(&parent.child_keys().of(label_id)) {
             return Some(path);
         }
-        let label = self.label(label_id)?;
+        let (label, source) = self.label(label_id)?;
         // MPI calls are exempt, so that their totals stay right. They can't nest, which bounds them.
         if !label.is_mpi() || parent.within_mpi {
             if parent.depth > 0 && parent.label_id == LabelId::OVERFLOW {
@@ -183,6 +196,7 @@ impl Catalogue {
             depth: parent.depth + 1,
             parent: Some(parent),
             label,
+            source: *source,
             within_mpi: parent.within_mpi || label.is_mpi(),
         })?;
         self.paths.insert(parent.child_keys().of(label_id), path);

@@ -30,6 +30,7 @@ pub(super) struct UnfinishedCalls {
 #[derive(Clone, Debug, Default)]
 pub(super) struct CounterReading {
     pub measures: Measures,
+    pub before_ns: u64,
     pub unfinished: UnfinishedCalls,
     /// As it was before the rest was read.
     pub activity: u64,
@@ -54,6 +55,7 @@ impl CounterReading {
             }
             row.messages > 0 || row.calls > 0
         });
+        self.before_ns = self.before_ns.saturating_sub(earlier.before_ns);
         self.unfinished.calls -= earlier.unfinished.calls;
         self.unfinished.ns -= earlier.unfinished.ns;
         self
@@ -77,6 +79,7 @@ impl Counters {
         let pieces = &self.pieces;
         CounterReading {
             measures: Measures { known: self.known(), sums, durations, sizes: self.sizes.read() },
+            before_ns: self.gap.ns.get(),
             unfinished: UnfinishedCalls {
                 calls: pieces.begun.get().wrapping_sub(pieces.ended.get()) as i64,
                 ns: pieces.run_ns.get().wrapping_sub(pieces.ended_ns.get()) as i64,

@@ -14,10 +14,10 @@ use super::{
     frame::{FrameKind, elapsed_ns},
     note::CallNote,
     own_windows::{OwnWindows, WindowId},
-    paths::CallPath,
     pauses::{self, Moment},
     publish::FrameContents,
     reading::{CounterReading, Extremes, UnfinishedCalls},
+    samples::{self, SampleRow},
     thread_record::ThreadRecord,
     threads,
 };
@@ -47,6 +47,8 @@ pub struct Snapshot {
     pub measured_ns: u64,
     /// Ascending by number.
     pub threads: Vec<ThreadSnapshot>,
+    /// Only a window from the start or the last reset has any.
+    pub(super) samples: Vec<SampleRow>,
 }
 
 #[derive(Debug)]
@@ -54,7 +56,7 @@ pub struct ThreadSnapshot {
     pub state: ThreadState,
     /// What the thread has noted about its innermost open call.
     pub note: Option<CallNote>,
-    pub(super) paths: Vec<(&'static CallPath, CounterReading)>,
+    pub(super) paths: Vec<(&'static Counters, CounterReading)>,
     pub(super) peers: Vec<(Rank, PeerTraffic)>,
 }
 
@@ -166,6 +168,7 @@ impl WindowLedger {
         pauses::set_floor(self.whole.recorded_ns);
         self.last_flush = None;
         self.flushed_extremes.clear();
+        samples::forget();
         self.own = OwnWindows::default();
         for thread in threads::all() {
             for counters in thread.counters.iter() {
@@ -266,7 +269,7 @@ impl WindowLedger {
                 {
                     measures.merge(startup);
                 }
-                (counters.path, reading)
+                (counters, reading)
             });
             let paths = paths.collect();
 
@@ -297,8 +300,13 @@ impl WindowLedger {
         }
         count_unfinished(&mut threads);
 
-        let snapshot =
-            Snapshot { wall_ns: clock_ns.saturating_sub(mark.clock_ns), measured_ns, threads };
+        let samples = if last_flush.is_none() { samples::read() } else { Vec::new() };
+        let snapshot = Snapshot {
+            wall_ns: clock_ns.saturating_sub(mark.clock_ns),
+            measured_ns,
+            threads,
+            samples,
+        };
         if let Some(next_mark) = next_mark {
             self.start_next_windows(window, next_mark, &flushed);
         }
@@ -340,7 +348,7 @@ fn read_traffic(thread: &ThreadRecord) -> impl Iterator<Item = (usize, Rank, Pee
 /// Counts each call in pieces that is not over yet, at the mean of their time so far.
 fn count_unfinished(threads: &mut [ThreadSnapshot]) {
     let mut by_path: FxHashMap<u32, UnfinishedCalls> = FxHashMap::default();
-    for (path, reading) in threads.iter().flat_map(|thread| &thread.paths) {
+    for (Counters { path, .. }, reading) in threads.iter().flat_map(|thread| &thread.paths) {
         if (reading.unfinished.calls, reading.unfinished.ns) != (0, 0) {
             let sum = by_path.entry(path.id).or_default();
             sum.calls += reading.unfinished.calls;
@@ -349,7 +357,7 @@ fn count_unfinished(threads: &mut [ThreadSnapshot]) {
         }
     }
     let all = threads.iter_mut().flat_map(|thread| &mut thread.paths);
-    for (path, reading) in
+    for (Counters { path, .. }, reading) in
         all.filter(|(_, reading)| reading.unfinished.calls > 0 || reading.unfinished.is_open)
     {
         let UnfinishedCalls { calls, ns, is_open } = by_path.remove(&path.id).unwrap_or_default();

@@ -14,6 +14,8 @@ use super::{
 pub(super) struct ThreadRecord {
     /// In the order of creation, from 0.
     pub number: u32,
+    /// The thread that writes it now, or 0.
+    pub owner: Counter,
     pub root: StackLevel,
     pub counters: List<Counters>,
     pub counter_count: Counter,
@@ -25,6 +27,7 @@ impl ThreadRecord {
     pub fn new(number: u32) -> Self {
         Self {
             number,
+            owner: Counter::default(),
             root: StackLevel::default(),
             counters: List::default(),
             counter_count: Counter::default(),

@@ -55,6 +55,7 @@ impl Drop for Lease {
 }
 
 fn give_back(writer: &'static Writer) {
+    writer.record.owner.set(0);
     allocating(|| {
         let mut spare = spare();
         spare.try_reserve(1).map(|()| spare.push(SpareWriter(writer)))
@@ -100,7 +101,9 @@ fn lease() -> (Option<&'static Writer>, Option<LateUse>) {
         let mut spare = spare();
         let number = || ALL.iter().next().map_or(0, |newest| newest.number + 1);
         let new = || noted(try_leak(Writer::new(ALL.push(ThreadRecord::new(number()))?)?));
-        spare.pop().map_or_else(new, |SpareWriter(writer)| Some(writer))
+        let writer = spare.pop().map_or_else(new, |SpareWriter(writer)| Some(writer))?;
+        writer.record.owner.set(this_thread());
+        Some(writer)
     };
     let leased = allocating(|| {
         if IS_IGNORED.get() {
@@ -132,6 +135,12 @@ impl Drop for LateUse {
     }
 }
 
+/// Tells running threads apart without a thread-local, which a signal handler can't safely read.
+pub(super) fn this_thread() -> u64 {
+    // SAFETY: it has no precondition.
+    unsafe { libc::pthread_self() as u64 }
+}
+
 pub(super) fn all() -> impl Iterator<Item = &'static ThreadRecord> {
     ALL.iter()
 }
@@ -150,7 +159,12 @@ pub(super) fn public_number(thread: &ThreadRecord) -> u32 {
 }
 
 pub(super) fn make_this_thread_main() {
-    with_writer(|writer| writer.map(|writer| MAIN.store(writer.record.number, Relaxed)));
+    with_writer(|writer| {
+        if let Some(writer) = writer {
+            MAIN.store(writer.record.number, Relaxed);
+            writer.forget_last_call(true);
+        }
+    });
 }
 
 /// Where some thread has this call open. One that has only entered it as its context may leave soon.

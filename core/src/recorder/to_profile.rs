@@ -2,8 +2,14 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{paths::CallPath, snapshot::Snapshot};
-use crate::profile::{Placement, Rank, RankBuilder};
+use super::{
+    counters::Counters, paths::CallPath, reading::CounterReading, samples::SampleRow,
+    snapshot::Snapshot,
+};
+use crate::profile::{
+    BinWidth, CodeRow, CodeSums, PathCode, Place, Placement, PreviousCall, Rank, RankBuilder,
+    SourceLine, Stack,
+};
 
 /// Which part of a snapshot to take.
 #[derive(Clone, Copy, Debug, Default)]
@@ -11,16 +17,24 @@ pub struct Extract {
     pub only_thread: Option<u32>,
     /// Paths that the process made after so many are folded into `[overflow]`.
     pub most_paths: Option<usize>,
+    pub with_sites: bool,
+    pub with_samples: bool,
 }
 
 impl Snapshot {
     /// At least as many as its profile will have.
     pub fn paths(&self) -> usize {
         let (mut count, mut highest) = (0, 0);
-        for (path, _) in self.threads.iter().flat_map(|thread| &thread.paths) {
+        for (Counters { path, .. }, _) in self.threads.iter().flat_map(|thread| &thread.paths) {
             (count, highest) = (count + 1, highest.max(path.id as usize));
         }
         highest.min(count)
+    }
+
+    /// At least as many as its profile will have call sites and sampled places.
+    pub fn places(&self) -> usize {
+        let readings = self.threads.iter().flat_map(|thread| &thread.paths);
+        self.samples.len() + readings.filter(|(counters, _)| counters.stack.is_some()).count()
     }
 
     pub fn builder(&self, rank: Rank, world_size: u32, extract: Extract) -> RankBuilder {
@@ -30,19 +44,57 @@ impl Snapshot {
         let most_paths = extract.most_paths.unwrap_or(usize::MAX);
         builder.reserve(self.paths().min(most_paths));
 
+        let bin = BinWidth::for_world(world_size).bin_of(rank);
         let mut placements = FxHashMap::default();
         let is_chosen = |number| extract.only_thread.is_none_or(|only| only == number);
         for thread in self.threads.iter().filter(|thread| is_chosen(thread.state.number)) {
-            for (path, reading) in thread.paths.iter().filter(|(_, it)| !it.measures.is_empty()) {
-                let placement = place(path, most_paths, &mut builder, &mut placements);
+            for (counters, reading) in thread.paths.iter().filter(|(_, it)| !it.measures.is_empty())
+            {
+                let placement = place(counters.path, most_paths, &mut builder, &mut placements);
                 builder.add(placement, &reading.measures);
+                if extract.with_sites && counters.path.label.function().is_some() {
+                    let sites = vec![site_row(counters, reading, bin, thread.state.number == 0)];
+                    builder.add_code(placement, PathCode { sites, ..PathCode::default() });
+                }
             }
             for &(peer, traffic) in &thread.peers {
                 builder.sent(peer, traffic.sent);
                 builder.received(peer, traffic.received);
             }
         }
+        for SampleRow { path, address, sums } in
+            self.samples.iter().filter(|_| extract.with_samples)
+        {
+            let stack = Stack(address.clone().map(Place::at).into_iter().collect());
+            let samples = vec![CodeRow { stack, bins: vec![(bin, *sums)], ..CodeRow::default() }];
+            let placement = place(path, most_paths, &mut builder, &mut placements);
+            builder.add_code(placement, PathCode { samples, ..PathCode::default() });
+        }
         builder
+    }
+}
+
+fn site_row(counters: &Counters, reading: &CounterReading, bin: u16, is_main: bool) -> CodeRow {
+    let stack_of = |counters: &Counters| counters.stack.clone().unwrap_or_default();
+    let previous = |call: &Counters| {
+        Some(PreviousCall { function: call.path.label.any_function()?, stack: stack_of(call) })
+    };
+    let sums = &reading.measures.sums;
+    let sums = CodeSums {
+        count: sums.calls,
+        ns: sums.total_ns,
+        main_ns: sums.main_ns,
+        idle_ns: sums.idle_ns,
+        bytes_in: sums.bytes_in,
+        bytes_out: sums.bytes_out,
+        before_ns: reading.before_ns,
+        main_before_ns: if is_main { reading.before_ns } else { 0 },
+    };
+    CodeRow {
+        stack: stack_of(counters),
+        previous: counters.gap.previous.get().and_then(previous),
+        sizes: reading.measures.sizes.clone(),
+        bins: vec![(bin, sums)],
     }
 }
 
@@ -60,6 +112,10 @@ fn place(
         (place(parent, most_paths, builder, known), path.id as usize <= most_paths);
     let placement = builder.place(parent, path.label, is_kept);
     if is_kept {
+        let source = path.source.filter(|source| source.file.len() <= crate::limits::SYMBOL_BYTES);
+        let source =
+            source.map(|source| SourceLine { file: source.file.into(), line: source.line });
+        builder.add_code(placement, PathCode { source, ..PathCode::default() });
         known.insert(path.id, placement);
     }
     placement

@@ -7,19 +7,25 @@ use super::{
     cache::LookupCache,
     counters::Counters,
     frame::{FrameKind, Token, elapsed_ns},
+    layouts::StackLayouts,
     paths::{self, CallPath, LabelId},
     pauses::{self, Moment},
     publish::FrameContents,
     stack::StackLevel,
     thread_record::ThreadRecord,
 };
-use crate::{clock::Clock, memory::try_leak};
+use crate::{clock::Clock, label::Label, memory::try_leak};
+
+/// Leaves no time before a thread's first call: when the thread began is not known.
+const NO_CALL_YET: u64 = u64::MAX;
 
 /// A call that has just been booked.
 #[derive(Clone, Copy, Debug)]
 pub struct EndedCall {
     pub counters: &'static Counters,
     pub ns: u64,
+    /// In recorded time.
+    pub(super) end_ns: u64,
 }
 
 /// Records for one thread.
@@ -34,6 +40,9 @@ pub struct Writer {
     pub in_library: Cell<Option<Token>>,
     /// For the caller: how many of this thread's open regions want to be told of those calls.
     pub watchers: Cell<u32>,
+    /// This thread's last MPI call, or its root, and the recorded time at which that ended.
+    last_call: Cell<(&'static Counters, u64)>,
+    pub(super) layouts: StackLayouts,
     pub(super) cache: LookupCache,
 }
 
@@ -49,6 +58,8 @@ impl Writer {
             last_token: Cell::new(u64::from(record.number) << Token::THREAD_SHIFT),
             in_library: Cell::new(None),
             watchers: Cell::new(0),
+            last_call: Cell::new((root, NO_CALL_YET)),
+            layouts: StackLayouts::default(),
             cache: LookupCache::new(record, root)?,
         })
     }
@@ -135,7 +146,7 @@ impl Writer {
             self.top.set(below);
             counters.total_ns.add(ns);
             counters.sample(ns);
-            return Some(EndedCall { counters, ns });
+            return Some(EndedCall { counters, ns, end_ns: frame.start() + ns });
         }
         self.exit_in_general(token, clock_ns)
     }
@@ -143,7 +154,35 @@ impl Writer {
     /// The same as one call to shared code, for all but the hottest callers.
     #[inline(never)]
     pub fn exit_out_of_line(&self, token: Token) -> Option<EndedCall> {
-        self.exit(token)
+        let ended = self.exit(token)?;
+        let CallPath { parent, label, .. } = ended.counters.path;
+        match label {
+            _ if parent.is_some_and(|parent| parent.within_mpi) => {}
+            Label::Function(_) => self.book_gap(ended),
+            // It is ours, so the gap goes on after it.
+            Label::PhaseBarrier(_) => self.last_call.update(|(call, end_ns)| {
+                (call, end_ns.max(pauses::floor()).saturating_add(ended.ns))
+            }),
+            _ => {}
+        }
+        Some(ended)
+    }
+
+    /// Books the time from this thread's previous MPI call to one that [`Self::exit`] has just ended.
+    #[inline(always)]
+    pub fn book_gap(&self, EndedCall { counters, ns, end_ns }: EndedCall) {
+        let (previous, previous_end_ns) = self.last_call.replace((counters, end_ns));
+        let gap_ns = end_ns.saturating_sub(ns).saturating_sub(previous_end_ns.max(pauses::floor()));
+        counters.gap.add(previous, gap_ns);
+    }
+
+    /// The next gap counts from the start of the run, or for `false` is not booked.
+    pub(super) fn forget_last_call(&self, is_main: bool) {
+        self.record
+            .root
+            .frame
+            .node()
+            .inspect(|&root| self.last_call.set((root, if is_main { 0 } else { NO_CALL_YET })));
     }
 
     /// Also for a call below the top of the stack. The calls above it then go on one level up,
@@ -159,7 +198,7 @@ impl Writer {
             if kind == FrameKind::Call {
                 open.node.sample(earlier_ns + ns);
             }
-            EndedCall { counters: open.node, ns: earlier_ns + ns }
+            EndedCall { counters: open.node, ns: earlier_ns + ns, end_ns: now.ns }
         });
 
         for StackLevel { frame, .. } in level.higher() {
@@ -184,6 +223,7 @@ impl Writer {
         }
         self.in_library.set(None);
         self.watchers.set(0);
+        self.forget_last_call(false);
     }
 
     pub fn is_open(&self, token: Token) -> bool {

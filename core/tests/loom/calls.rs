@@ -14,7 +14,7 @@ use super::{
 fn enter(writer: &Writer, name: &str, at_ns: u64) -> Token {
     let token = Token(NonZeroU64::new(at_ns).unwrap());
     Clock::set(at_ns);
-    writer.enter(LabelId::intern(&|| Label::region(name)), token);
+    writer.enter(LabelId::intern(&|| Label::region(name), None), token);
     token
 }
 

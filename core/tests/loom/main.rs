@@ -19,6 +19,8 @@ mod cache;
 mod counters;
 #[path = "../../src/recorder/frame.rs"]
 mod frame;
+#[path = "../../src/recorder/layouts.rs"]
+mod layouts;
 #[path = "../../src/recorder/note.rs"]
 mod note;
 #[path = "../../src/recorder/overflow.rs"]

@@ -37,7 +37,7 @@ unsafe impl GlobalAlloc for CountingAllocator {
 static ALLOCATOR: CountingAllocator = CountingAllocator;
 
 fn label(name: &str) -> LabelId {
-    LabelId::intern(&|| Label::region(name))
+    LabelId::intern(&|| Label::region(name), None)
 }
 
 fn enter(label: LabelId) -> Token {

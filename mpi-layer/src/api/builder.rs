@@ -13,7 +13,7 @@ use crate::{
         settings::{
             Functions,
             choices::{
-                Checkpoints, Choices, INTERVALS, LEVELS, Mode, REPORTS, Report, absolute,
+                Checkpoints, Choices, INTERVALS, LEVELS, Mode, REPORTS, Report, Sampling, absolute,
                 checked_interval, checked_level, checked_report,
             },
         },
@@ -108,6 +108,27 @@ impl Builder {
     /// Which MPI functions are timed: `MPISCOPE_FUNCTIONS`.
     pub fn functions(mut self, functions: Functions) -> Self {
         self.0.functions = Some(functions);
+        self
+    }
+
+    /// Books each MPI call to the place in the code that made it, which is the default:
+    /// `MPISCOPE_SITES`.
+    pub fn sites(mut self, on: bool) -> Self {
+        self.0.sites = Some(on);
+        self
+    }
+
+    /// Samples where every thread spends its CPU time: `MPISCOPE_SAMPLE`.
+    pub fn sample(mut self, on: bool) -> Self {
+        self.0.sampling = Some(Sampling::switched(on));
+        self
+    }
+
+    /// Samples each thread after this much of its CPU time: `MPISCOPE_SAMPLE=10ms`.
+    pub fn sample_every(mut self, interval: Duration) -> Self {
+        self.0.sampling = self
+            .checked("sample_every", interval, checked_interval, INTERVALS)
+            .map(Sampling::Every);
         self
     }
 

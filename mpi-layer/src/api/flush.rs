@@ -145,8 +145,9 @@ impl Flush {
             return Ok(None);
         };
         let (snapshot, _own_time) = snapshot(self.start.window());
-        let own =
-            snapshot.and_then(|snapshot| gather::rank_profile(&snapshot, None)).map(|mut own| {
+        let own = snapshot
+            .and_then(|snapshot| gather::rank_profile(&snapshot, gather::Part::All))
+            .map(|mut own| {
                 let rank = own.ranks.first().unwrap_or_default();
                 (_, own.expected_ranks) = team.rank_and_size();
                 self.keys.iter().for_each(|(key, value)| own.notes.set_key(rank, key, value));

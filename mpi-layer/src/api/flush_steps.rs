@@ -40,7 +40,7 @@ pub fn assemble<'a>(
     }
     let communicates = phase == Phase::Parallel && mode == Mode::On && comm.size() > 1;
     // The first flush over a communicator already waits while it makes our copy of it.
-    let barrier = || OwnTime::start(LabelId::intern(&|| Label::PhaseBarrier(PHASE.into())));
+    let barrier = || OwnTime::start(LabelId::intern(&|| Label::PhaseBarrier(PHASE.into()), None));
     let _waiting = communicates.then(barrier);
     let Some(team) = team_of(comm, communicates)? else { return Ok(None) };
 
@@ -72,7 +72,7 @@ fn team_of(comm: Comm<'_>, communicates: bool) -> Result<Option<Team<'_>>, Flush
 /// The rest of the flush is booked as our own time.
 #[inline]
 pub fn snapshot(window: Window) -> (Option<Snapshot>, OwnTime) {
-    (gather::snapshot(window), OwnTime::start(LabelId::intern(&|| Label::region(PHASE))))
+    (gather::snapshot(window), OwnTime::start(LabelId::intern(&|| Label::region(PHASE), None)))
 }
 
 /// The rows and the user's keys of some ranks.
@@ -91,7 +91,8 @@ impl<'a> FlushRows<'a> {
         keys: &Keys,
         team: Team,
     ) -> Result<Self, FlushError> {
-        let whole = snapshot.and_then(|snapshot| gather::rank_profile(snapshot, None));
+        let whole =
+            snapshot.and_then(|snapshot| gather::rank_profile(snapshot, gather::Part::Paths));
         let pool = || gather::pooled_baseline(team, whole.as_ref());
         let baseline = plan.needs_idle_time().then(pool).transpose()?;
         let mut own = Self { plan, rows: PartialRows::default(), keys: keys.clone() };
@@ -101,7 +102,9 @@ impl<'a> FlushRows<'a> {
         let rows = shielded(|| {
             let (snapshot, whole) = snapshot.zip(whole)?;
             let rank = whole.ranks.first()?;
-            let of_thread = |number| Some((number, gather::rank_profile(snapshot, Some(number))?));
+            let of_thread = |number| {
+                Some((number, gather::rank_profile(snapshot, gather::Part::PathsOfThread(number))?))
+            };
             let numbers = snapshot.threads.iter().map(|thread| thread.state.number);
             let mut threads: Vec<_> = match plan.tells_threads_apart() {
                 true => numbers.filter_map(of_thread).collect(),

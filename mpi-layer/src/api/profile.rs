@@ -29,7 +29,11 @@ pub struct OpenError(store::ReadError);
 impl Profile {
     /// Reads a saved profile, or the newest run in a folder.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, OpenError> {
-        runs::open(path.as_ref()).map(Self).map_err(OpenError)
+        #[allow(unused_mut)]
+        let mut profile = runs::open(path.as_ref()).map_err(OpenError)?;
+        #[cfg(feature = "symbols")]
+        mpiscope_analysis::symbols::name_code(&mut profile);
+        Ok(Self(profile))
     }
 
     /// Saves it atomically, for the `mpiscope` command to read. What only a newer mpiscope could

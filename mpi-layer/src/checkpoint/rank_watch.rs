@@ -77,7 +77,7 @@ impl RankWatch {
         #[cfg(not(feature = "mpi"))]
         let communicators = Vec::new();
 
-        let mut profile = gather::rank_profile(&snapshot, None)?;
+        let mut profile = gather::rank_profile(&snapshot, gather::Part::All)?;
         profile.ended_normally = ending == Ending::Finished;
         if identity.checkpoints == Checkpoints::Auto
             && identity.world_size > MOST_WRITERS

@@ -5,10 +5,12 @@
 
 #[cfg(feature = "mpi")]
 mod calibration;
+#[cfg(feature = "symbols")]
+mod naming;
 mod own;
 mod reduce;
 mod team;
 
-pub use own::{rank_profile, snapshot};
+pub use own::{Part, rank_profile, snapshot};
 pub use reduce::{merged_profile, pooled_baseline};
 pub use team::{Mergeable, Team};

@@ -33,7 +33,10 @@ pub fn merged_profile(team: Team, mut own: Option<Profile>) -> Result<Option<Pro
             None => say(format_args!("warning: {loss}")),
         }
     }
-    Ok(own.filter(|_| team.is_first()))
+    own.take_if(|_| !team.is_first());
+    #[cfg(feature = "symbols")]
+    shielded(|| own.as_mut().map(super::naming::name_code));
+    Ok(own)
 }
 
 /// Collective. What all ranks' transfers cost when nobody waits, and on the first rank any losses.

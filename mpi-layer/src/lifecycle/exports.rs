@@ -99,6 +99,7 @@ unsafe extern "C" fn MPI_Pcontrol(level: c_int, first: usize, second: usize) -> 
 macro_rules! key_maker {
     ($function:ident, $name:literal, $pmpi:ident, $id:ident) => {
         #[unsafe(no_mangle)]
+        #[inline(never)]
         #[allow(deprecated)]
         unsafe extern "C" fn $function(
             copy: mpi::ffi::MPI_Comm_copy_attr_function,
@@ -110,9 +111,10 @@ macro_rules! key_maker {
                 MPI_Comm_copy_attr_function as Copy, MPI_Comm_delete_attr_function as Delete,
             };
             type Make = unsafe extern "C" fn(Copy, Delete, *mut c_int, *mut c_void) -> c_int;
+            let anchor = &crate::sys::unwind::Anchor::here();
             let make = |delete| {
                 let call = |_| forward!($name, mpi::ffi::$pmpi, Make, copy, delete, key, state);
-                crate::wrappers::timed(mpiscope_core::function::MpiFunction::$id, &call)
+                crate::wrappers::timed(mpiscope_core::function::MpiFunction::$id, anchor, &call)
             };
             // SAFETY: the key is the caller's.
             unsafe { super::callbacks::make_key(delete, key, &make) }

@@ -27,7 +27,8 @@ use crate::{
         library,
     },
     gather::{self, Team},
-    state::{phase::Phase, session},
+    sampling,
+    state::{phase::Phase, session, settings::choices::Sampling},
     sys::{locked, next::NextDefinition, say, shielded, signals, thread::Alarm},
 };
 
@@ -94,6 +95,7 @@ fn begin() -> Option<Alarm> {
     {
         crate::wrappers::blind_spots::Loss::CallNeverReturned.note();
     }
+    sampling::follow(Sampling::Off);
     let snapshot = gather::snapshot(Window::Whole);
     let mut finalization = locked(&FINALIZATION);
     (finalization.snapshot, finalization.has_begun) = (snapshot, true);
@@ -187,7 +189,7 @@ fn finish_together(channel: &Channel, snapshot: Option<&Snapshot>) -> Result<boo
     if any_wants == 0 {
         return Ok(false);
     }
-    let own = snapshot.and_then(|snapshot| gather::rank_profile(snapshot, None));
+    let own = snapshot.and_then(|snapshot| gather::rank_profile(snapshot, gather::Part::All));
     let own = own.map(|own| Profile { ended_normally: !thread::panicking(), ..own });
     let merged = gather::merged_profile(Team::over(channel), own)?;
     if merged.is_none() && channel.rank == 0 {

@@ -107,7 +107,7 @@ extern "C" fn enter(name: Text) -> Option<Token> {
     shielded(|| {
         with_writer(|writer| {
             let (writer, token) = writer.map(|writer| (writer, writer.fresh_token()))?;
-            writer.enter(writer.label_named(&name.read()), token);
+            writer.enter(writer.label_named(&name.read(), None), token);
             Some(token.0)
         })
     })?

@@ -13,7 +13,13 @@ use super::deliver::deliver;
 use crate::{
     checkpoint::checkpoints,
     gather::{self, Team},
-    state::{phase::Phase, session, settings::Mode, switches},
+    sampling,
+    state::{
+        phase::Phase,
+        session,
+        settings::{Mode, choices::Sampling},
+        switches,
+    },
     sys::{
         fork,
         hooks::{self, ExitHandler},
@@ -86,13 +92,14 @@ pub fn finish_serial(is_success: bool) {
     }
     shielded(|| {
         release_reserve();
+        sampling::follow(Sampling::Off);
         #[cfg(feature = "mpi")]
         crate::ffi::library::unseen_start().inspect(|warning| session::lock().warn(warning));
         if checkpoints().has_company() {
             finish_one_of_several(is_success);
             return None;
         }
-        let mut own = gather::rank_profile(&gather::snapshot(Window::Whole)?, None)?;
+        let mut own = gather::rank_profile(&gather::snapshot(Window::Whole)?, gather::Part::All)?;
         own.ended_normally = is_success && !thread::panicking();
         let merged = gather::merged_profile(Team::ALONE, Some(own)).ok()??;
         checkpoints().stand_down(deliver(merged));

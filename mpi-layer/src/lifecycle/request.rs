@@ -3,6 +3,7 @@
 use super::process;
 use crate::{
     checkpoint::checkpoints,
+    sampling,
     state::{
         phase::{Phase, is_forked_child},
         session,
@@ -33,7 +34,11 @@ pub fn request_profile(choices: Choices) -> bool {
         process::watch();
         session.start_run();
     }
+    let sampling = session.settings.sampling();
     drop(session);
+    if matches!(Phase::current(), Phase::Serial | Phase::Parallel) {
+        sampling::follow(sampling);
+    }
     match Phase::current() {
         Phase::Serial | Phase::Parallel if is_off => checkpoints().stand_down(true),
         Phase::Serial | Phase::Parallel => checkpoints().arm(),

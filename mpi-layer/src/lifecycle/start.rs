@@ -22,10 +22,11 @@ use crate::{
         error::MpiError,
         library, operations, private,
     },
+    sampling,
     state::{
         phase::Phase,
         session,
-        settings::Mode,
+        settings::{Mode, choices::Sampling},
         switches::{self, Switch},
     },
     sys::{facts, launcher, say, shielded, streams},
@@ -39,6 +40,8 @@ pub fn around(init: &dyn Fn() -> c_int) -> c_int {
         return init();
     }
     shielded(|| checkpoints().before_mpi_starts(before == Phase::ForkedBeforeMpi));
+    // Signals have hung the start of some MPIs.
+    shielded(|| sampling::follow(Sampling::Off));
     streams::remember();
     let election = shielded(preload::elect).flatten();
     let entry = Instant::now();
@@ -112,6 +115,8 @@ fn start(init_took: Duration, election: Option<Election>) -> Result<(), MpiError
     session::lock().start_run();
     Phase::Parallel.enter();
     if is_wanted {
+        let sampling = session::lock().settings.sampling();
+        sampling::follow(sampling);
         checkpoints().arm();
         #[cfg(intercepts)]
         watch_fatal_errors();

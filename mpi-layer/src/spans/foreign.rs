@@ -16,6 +16,7 @@ use super::{
     handshake::token_of,
     operation::{self, Payload},
     operation_fields::OperationFields,
+    site::source_of,
 };
 use crate::{state::switches, sys::locked};
 
@@ -59,7 +60,8 @@ impl ForeignSpan {
             origin: metadata.module_path().unwrap_or_default().into(),
         };
         let address = std::ptr::from_ref(metadata).addr();
-        let label = with_writer(|writer| Some(writer?.label_at(address, &label)))?;
+        let label =
+            with_writer(|writer| Some(writer?.label_at(address, &label, source_of(metadata))))?;
         let operation = OperationFields::are_in(metadata).then(|| {
             let fields = OperationFields::of(|visitor| attributes.record(visitor));
             let (named, payload) = (fields.function, Payload::new(None, fields.bytes));

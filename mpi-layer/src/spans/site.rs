@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use mpiscope_core::{
     function::MpiFunction,
     label::Label,
-    recorder::{LabelId, Token, Writer, with_writer},
+    recorder::{LabelId, Source, Token, Writer, with_writer},
 };
 use tracing::{Level, Metadata, field::Value};
 use tracing_core::{callsite::DefaultCallsite, field::FieldSet, identify_callsite, metadata::Kind};
@@ -181,7 +181,7 @@ impl AnnotationSite {
     #[inline(always)]
     pub(super) fn label(&self, writer: &Writer, values: &OptionValues) -> LabelId {
         match values.name {
-            Some(name) => writer.label_named(name),
+            Some(name) => writer.label_named(name, source_of(&self.metadata)),
             None => self.known_label().unwrap_or_else(|| self.first_label()),
         }
     }
@@ -195,13 +195,16 @@ impl AnnotationSite {
     #[cold]
     fn first_label(&self) -> LabelId {
         let name = self.metadata.name();
-        let label = LabelId::intern(&|| match (self.kind, self.naming) {
-            (SiteKind::Operation(function), _) => Label::Function(function),
-            (_, Naming::AfterFn(item)) => {
-                Label::Region { name: name.into(), origin: origin(item(), name).into() }
-            }
-            _ => Label::region(name),
-        });
+        let label = LabelId::intern(
+            &|| match (self.kind, self.naming) {
+                (SiteKind::Operation(function), _) => Label::Function(function),
+                (_, Naming::AfterFn(item)) => {
+                    Label::Region { name: name.into(), origin: origin(item(), name).into() }
+                }
+                _ => Label::region(name),
+            },
+            source_of(&self.metadata),
+        );
         self.label.store(label.to_bits(), Relaxed);
         label
     }
@@ -210,9 +213,10 @@ impl AnnotationSite {
     #[cfg(feature = "mpi")]
     pub(super) fn take_barrier(&self, values: &OptionValues, comm: CommHandle) {
         let label = || match (values.name, self.barrier_label.load(Relaxed)) {
-            (Some(name), _) => LabelId::intern(&|| Label::PhaseBarrier(name.into())),
+            (Some(name), _) => LabelId::intern(&|| Label::PhaseBarrier(name.into()), None),
             (None, NO_LABEL) => {
-                let label = LabelId::intern(&|| Label::PhaseBarrier(self.metadata.name().into()));
+                let label =
+                    LabelId::intern(&|| Label::PhaseBarrier(self.metadata.name().into()), None);
                 self.barrier_label.store(label.to_bits(), Relaxed);
                 label
             }
@@ -223,6 +227,10 @@ impl AnnotationSite {
 
     #[cfg(not(feature = "mpi"))]
     pub(super) fn take_barrier(&self, _: &OptionValues, _: CommHandle) {}
+}
+
+pub(super) fn source_of(metadata: &Metadata<'static>) -> Option<Source> {
+    Some(Source { file: metadata.file()?, line: metadata.line()? })
 }
 
 /// `app::Grid` from `app::Grid::solve::{{closure}}::__MPISCOPE_SITE::here`.

@@ -43,6 +43,8 @@ pub enum Switch {
     PhaseBarriers = 1,
     /// Take a barrier before each blocking collective.
     Synchronise = 2,
+    /// Book each call to its site.
+    Sites = 4,
 }
 
 static SWITCHES: AtomicU8 = AtomicU8::new(0);
@@ -53,7 +55,6 @@ impl Switch {
         SWITCHES.load(Relaxed) & self as u8 != 0
     }
 
-    #[cfg(feature = "mpi")]
     pub fn set(self, on: bool) {
         match on {
             true => SWITCHES.fetch_or(self as u8, Relaxed),
@@ -74,6 +75,7 @@ pub fn is_timed(function: MpiFunction) -> bool {
 /// Sets those that each rank decides on its own.
 pub fn follow(settings: &Settings) {
     set_level(settings.level());
+    Switch::Sites.set(cfg!(intercepts) && settings.sites());
 
     let functions = settings.functions();
     for (is_timed, &function) in IS_TIMED.iter().zip(MpiFunction::ALL) {

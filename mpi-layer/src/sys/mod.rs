@@ -5,7 +5,6 @@ pub mod fork;
 pub mod hooks;
 pub mod launcher;
 pub mod masks;
-#[cfg(intercepts)]
 pub mod modules;
 pub mod next;
 mod shield;
@@ -13,6 +12,8 @@ pub mod signals;
 pub mod starvation;
 pub mod streams;
 pub mod thread;
+#[cfg(intercepts)]
+pub mod unwind;
 
 #[cfg(feature = "mpi")]
 pub use shield::locked_soon;

@@ -1,16 +1,68 @@
 //! The program and the shared libraries that are loaded.
 
-use std::{ops::Range, path::PathBuf};
+use std::{
+    fs,
+    ops::Range,
+    path::PathBuf,
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
+    time::Duration,
+};
 
-pub struct Module {
-    pub path: PathBuf,
+use mpiscope_core::{
+    limits::SYMBOL_BYTES,
+    profile::{Address, Module, ModuleIdentity},
+};
+
+use super::shield::locked_within;
+
+pub struct LoadedModule {
+    /// Empty for the program.
+    name: PathBuf,
+    /// What the loader has added to the addresses in its file.
+    bias: usize,
     /// From its lowest segment to its highest.
     addresses: Range<usize>,
+    build_id: Option<Vec<u8>>,
 }
 
-impl Module {
+impl LoadedModule {
     pub fn holds(&self, address: usize) -> bool {
         self.addresses.contains(&address)
+    }
+
+    pub fn is_program(&self) -> bool {
+        self.name.as_os_str().is_empty()
+    }
+
+    pub fn path(&self) -> PathBuf {
+        match self.is_program() {
+            true => std::env::current_exe().unwrap_or_default(),
+            false if self.name.starts_with("linux-vdso.so.1") => self.name.clone(),
+            false => std::path::absolute(&self.name).unwrap_or_default(),
+        }
+    }
+
+    fn describe(&self) -> Module {
+        let path = self.path();
+        let identity = self.build_id.clone().map(ModuleIdentity::BuildId).or_else(|| {
+            // This is the file that is running, even if another has taken its place.
+            let file = fs::metadata(if self.is_program() {
+                "/proc/self/exe".as_ref()
+            } else {
+                path.as_path()
+            });
+            file.ok().map(|file| ModuleIdentity::of_file(&file))
+        });
+        let path = Some(path.to_string_lossy())
+            .filter(|path| path.len() <= SYMBOL_BYTES)
+            .unwrap_or_default();
+        Module {
+            path: path.trim_end_matches(" (deleted)").into(),
+            identity: identity.unwrap_or_default(),
+        }
     }
 
     #[cfg(target_os = "linux")]
@@ -21,7 +73,8 @@ impl Module {
             slice,
         };
 
-        type Search = (usize, Option<Module>);
+        type Search = (usize, Option<LoadedModule>);
+
         unsafe extern "C" fn visit(
             entry: *mut libc::dl_phdr_info,
             _: usize,
@@ -32,29 +85,102 @@ impl Module {
             // SAFETY: the entry has that many headers.
             let headers =
                 unsafe { slice::from_raw_parts(entry.dlpi_phdr, entry.dlpi_phnum.into()) };
-            let loaded = headers.iter().filter(|header| header.p_type == libc::PT_LOAD);
-            let start = loaded.clone().map(|header| header.p_vaddr).min().unwrap_or(0);
-            let end = loaded.map(|header| header.p_vaddr + header.p_memsz).max().unwrap_or(0);
-            let addresses = (entry.dlpi_addr + start) as usize..(entry.dlpi_addr + end) as usize;
+            let bias = entry.dlpi_addr as usize;
+            let segments = |kind| {
+                let of_kind = headers.iter().filter(move |header| header.p_type == kind);
+                of_kind.map(|header| {
+                    let start = bias.wrapping_add(header.p_vaddr as usize);
+                    (start..start.wrapping_add(header.p_memsz as usize), header.p_align as usize)
+                })
+            };
+            let loaded = || segments(libc::PT_LOAD).map(|(range, _)| range);
+            let addresses = loaded().map(|range| range.start).min().unwrap_or(0)
+                ..loaded().map(|range| range.end).max().unwrap_or(0);
             if addresses.contains(address) {
-                // SAFETY: the name is a C string, which is empty for the program.
-                let name = unsafe { CStr::from_ptr(entry.dlpi_name) }.to_bytes();
-                *found = Some(Module { path: OsStr::from_bytes(name).into(), addresses });
+                let is_loaded = |notes: &Range<usize>| {
+                    loaded().any(|range| range.start <= notes.start && notes.end <= range.end)
+                };
+                let build_id = segments(libc::PT_NOTE)
+                    .filter(|(notes, _)| is_loaded(notes))
+                    .find_map(|(notes, alignment)| {
+                        // SAFETY: they lie in a segment that is loaded, and stays so during the walk.
+                        build_id_in(
+                            unsafe { slice::from_raw_parts(notes.start as *const u8, notes.len()) },
+                            alignment,
+                        )
+                    });
+                // SAFETY: the name is a C string.
+                let name =
+                    OsStr::from_bytes(unsafe { CStr::from_ptr(entry.dlpi_name) }.to_bytes()).into();
+                *found = Some(LoadedModule { name, bias, addresses, build_id });
             }
             found.is_some().into()
         }
+
         let mut search: Search = (address, None);
         // SAFETY: the search outlives the walk.
         unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut search).cast()) };
-        let mut module = search.1?;
-        if module.path.as_os_str().is_empty() {
-            module.path = std::env::current_exe().unwrap_or_default();
-        }
-        Some(module)
+        search.1
     }
 
     #[cfg(not(target_os = "linux"))]
     pub fn holding(_: usize) -> Option<Self> {
         None
+    }
+}
+
+/// Each ELF note is the lengths of its name and its value, its type, the name and the value.
+#[cfg(target_os = "linux")]
+fn build_id_in(mut notes: &[u8], alignment: usize) -> Option<Vec<u8>> {
+    const NT_GNU_BUILD_ID: usize = 3;
+    let padded = |end: usize| end.next_multiple_of(alignment.clamp(4, 8));
+    loop {
+        let number =
+            |at: usize| Some(u32::from_ne_bytes(*notes.get(at..)?.first_chunk()?) as usize);
+        let name = 12..12 + number(0)?;
+        let value = padded(name.end)..padded(name.end) + number(4)?;
+        if number(8)? == NT_GNU_BUILD_ID && notes.get(name)? == b"GNU\0" {
+            return notes.get(value).map(Vec::from);
+        }
+        notes = notes.get(padded(value.end)..)?;
+    }
+}
+
+/// Those in which an address has been looked up. Statics, as `dlclose` has no other way to them.
+static KNOWN: Mutex<Vec<(LoadedModule, Arc<Module>)>> = Mutex::new(Vec::new());
+/// Changes when one of them is unloaded, as another may then take its addresses.
+pub static UNLOADS: AtomicUsize = AtomicUsize::new(0);
+
+/// The lock's holder may have been stopped by a signal.
+const PATIENCE: Duration = Duration::from_millis(100);
+
+/// An instruction's module and offset. `None` for code that was made at run time.
+pub fn locate(instruction: usize) -> Option<Address> {
+    let within = |(loaded, module): &(LoadedModule, Arc<Module>)| {
+        loaded.holds(instruction).then(|| Address {
+            offset: instruction.wrapping_sub(loaded.bias) as u64,
+            module: module.clone(),
+        })
+    };
+    if let Some(address) = locked_within(&KNOWN, PATIENCE)?.iter().find_map(within) {
+        return Some(address);
+    }
+    let loaded = LoadedModule::holding(instruction)?;
+    let module = Arc::new(loaded.describe());
+    let entry = (loaded, module);
+    let address = within(&entry);
+    locked_within(&KNOWN, PATIENCE)?.push(entry);
+    address
+}
+
+/// Forgets those that are no longer loaded.
+#[cfg_attr(not(wraps_libc), allow(dead_code))]
+pub fn note_unloading() {
+    if let Some(mut known) = locked_within(&KNOWN, PATIENCE) {
+        let before = known.len();
+        known.retain(|(was, _)| {
+            LoadedModule::holding(was.addresses.start).is_some_and(|is| is.name == was.name)
+        });
+        UNLOADS.fetch_add(before - known.len(), Relaxed);
     }
 }

@@ -1,13 +1,13 @@
 //! Tells whether the program's MPI calls have gone past the wrappers.
 
 use super::generated::NEXT_DEFINITIONS;
-use crate::sys::{modules::Module, next::NextDefinition};
+use crate::sys::{modules::LoadedModule, next::NextDefinition};
 
 /// For the end of the run. `starts` are those of `MPI_Init` and its kin.
 pub fn warning(starts: &[&NextDefinition]) -> Option<String> {
     const MOST_NAMED: usize = 3;
     let was_called = |next: &&NextDefinition| next.known().is_some();
-    let own = Module::holding(warning as *const () as usize)?;
+    let own = LoadedModule::holding(warning as *const () as usize)?;
     let first_definition = |next: &NextDefinition| {
         // SAFETY: the name is a C string.
         let found = unsafe { libc::dlsym(libc::RTLD_DEFAULT, next.name.as_ptr()) }.addr();
@@ -17,7 +17,7 @@ pub fn warning(starts: &[&NextDefinition]) -> Option<String> {
     let taken: Vec<_> = all.filter(|next| first_definition(next).is_some()).collect();
     // A tool that has passed one call on to us passes them all.
     if let Some(first) = taken.first().filter(|_| !taken.iter().any(was_called)) {
-        let tool = Module::holding(first_definition(first)?)?;
+        let tool = LoadedModule::holding(first_definition(first)?)?;
         let names: Vec<_> =
             taken.iter().take(MOST_NAMED).map(|next| next.name.to_string_lossy()).collect();
         let more = match taken.len().saturating_sub(MOST_NAMED) {
@@ -28,7 +28,7 @@ pub fn warning(starts: &[&NextDefinition]) -> Option<String> {
             "calls of {}{more} are missing, and count as compute: {} takes them past mpiscope; put \
              mpiscope first in LD_PRELOAD or on the link line",
             names.join(", "),
-            tool.path.display()
+            tool.path().display()
         ));
     }
     (!NEXT_DEFINITIONS.iter().any(was_called)).then(|| {

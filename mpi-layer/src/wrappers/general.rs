@@ -12,12 +12,13 @@ use super::{
     awaited::Awaited,
     booking::{BytesOwner, TrafficBooker},
     call::{TimedCall, Wrapper},
-    timer::CallTimer,
+    timer::{CallTimer, at_site},
     traced::TracedCall,
 };
 use crate::{
     spans::operation,
     state::{phase::Phase, switches::is_timed},
+    sys::unwind::Anchor,
 };
 
 /// The real call, given its status argument. A `dyn Fn` would compile three methods for each of
@@ -35,6 +36,7 @@ impl<R, F: Fn(*mut MPI_Status) -> R> Forward<R> for F {
 #[derive(Clone, Copy)]
 pub struct GeneralWrapper<'a> {
     function: MpiFunction,
+    anchor: &'a Anchor,
     /// The caller's status argument, if the shape reads one.
     status: *mut MPI_Status,
     forward: &'a dyn Forward<c_int>,
@@ -44,10 +46,11 @@ impl<'a> GeneralWrapper<'a> {
     #[inline(always)]
     pub fn new(
         function: MpiFunction,
+        anchor: &'a Anchor,
         status: *mut MPI_Status,
         forward: &'a dyn Forward<c_int>,
     ) -> Self {
-        Self { function, status, forward }
+        Self { function, anchor, status, forward }
     }
 }
 
@@ -56,7 +59,7 @@ impl Wrapper for GeneralWrapper<'_> {
 
     #[inline(always)]
     fn intercept(self, record: impl FnOnce(&mut GeneralCall) -> c_int) -> c_int {
-        outermost(self.function, |call| match call {
+        outermost(self.function, self.anchor, |call| match call {
             Some(call) => record(call),
             None => self.forward_with(self.status),
         })
@@ -70,13 +73,13 @@ impl Wrapper for GeneralWrapper<'_> {
 
 /// For a function that has nothing to book but its time.
 #[inline(never)]
-pub fn timed<R>(function: MpiFunction, forward: &dyn Forward<R>) -> R {
+pub fn timed<R>(function: MpiFunction, anchor: &Anchor, forward: &dyn Forward<R>) -> R {
     let forward = || forward.make(std::ptr::null_mut());
     // Trivial queries come here, and call nothing else that we wrap.
     if !is_timed(function) && function.role() == Role::Trivial {
         return forward();
     }
-    outermost(function, |call| match call {
+    outermost(function, anchor, |call| match call {
         Some(call) => call.time(Awaited::Unknown, forward),
         None => forward(),
     })
@@ -84,9 +87,13 @@ pub fn timed<R>(function: MpiFunction, forward: &dyn Forward<R>) -> R {
 
 /// Gives `record` a call unless we are off, or MPI itself is the caller, as in MPI-IO.
 #[inline(always)]
-fn outermost<R>(function: MpiFunction, record: impl FnOnce(Option<&mut GeneralCall>) -> R) -> R {
+fn outermost<R>(
+    function: MpiFunction,
+    anchor: &Anchor,
+    record: impl FnOnce(Option<&mut GeneralCall>) -> R,
+) -> R {
     with_writer_if(Phase::Parallel.is_current(), |writer| {
-        let mut call = writer.and_then(|writer| GeneralCall::new(writer, function));
+        let mut call = writer.and_then(|writer| GeneralCall::new(writer, function, anchor));
         let result = record(call.as_mut());
         GeneralCall::finish(call);
         result
@@ -98,6 +105,7 @@ pub struct GeneralCall<'a> {
     span: Option<Box<TracedCall>>,
     timer: CallTimer<'a>,
     function: MpiFunction,
+    anchor: &'a Anchor,
     /// Known once the call has been timed, as is `ns`.
     owner: BytesOwner,
     ns: Option<u64>,
@@ -146,9 +154,9 @@ impl TimedCall for GeneralCall<'_> {
 
 impl<'a> GeneralCall<'a> {
     #[inline(always)]
-    fn new(writer: &'a Writer, function: MpiFunction) -> Option<Self> {
+    fn new(writer: &'a Writer, function: MpiFunction, anchor: &'a Anchor) -> Option<Self> {
         let timer = writer.in_library.get().is_none().then(|| CallTimer::enter_library(writer))?;
-        Some(Self { span: None, timer, function, owner: BytesOwner::Nobody, ns: None })
+        Some(Self { span: None, timer, function, anchor, owner: BytesOwner::Nobody, ns: None })
     }
 
     #[inline(never)]
@@ -166,7 +174,7 @@ impl<'a> GeneralCall<'a> {
             }
             Some(Some(counters)) => {
                 awaited.note(self.function, writer, self.timer.token);
-                self.timer.start(counters);
+                self.timer.start(at_site(writer, counters, self.anchor));
                 Timing::Own
             }
             _ => Timing::LeftOut,

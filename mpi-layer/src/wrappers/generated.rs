@@ -25,6 +25,9 @@ use super::{
     quick,
     shapes::{CompletionReport::*, *},
 };
-use crate::{ffi::communicator::Descent::*, sys::next::NextDefinition};
+use crate::{
+    ffi::communicator::Descent::*,
+    sys::{next::NextDefinition, unwind::Anchor},
+};
 
 include!(concat!(env!("OUT_DIR"), "/wrappers.rs"));

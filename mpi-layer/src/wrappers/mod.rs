@@ -23,6 +23,8 @@ mod shapes;
 mod status;
 mod timer;
 mod traced;
+#[cfg(wraps_libc)]
+mod unloading;
 
 pub use awaited::describe;
 pub use general::timed;
@@ -33,6 +35,8 @@ pub fn start() {
     datatypes::keep_common_sizes();
     #[cfg(wraps_libc)]
     long_jump::prepare();
+    #[cfg(wraps_libc)]
+    unloading::keep_linked();
     requests::start();
     status::check_layout();
 }

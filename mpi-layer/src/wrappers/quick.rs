@@ -16,11 +16,11 @@ use super::{
     awaited::Awaited,
     booking::{BytesOwner, TrafficBooker},
     call::{TimedCall, Wrapper},
-    timer::CallTimer,
+    timer::{CallTimer, at_site},
 };
 use crate::{
     state::{phase::Phase, switches::is_timed},
-    sys::next::NextDefinition,
+    sys::{next::NextDefinition, unwind::Anchor},
 };
 
 /// Gives `record` the call and the next definition's address. `None` leaves it to the general way.
@@ -28,6 +28,7 @@ use crate::{
 pub fn attempt(
     function: MpiFunction,
     next: &NextDefinition,
+    anchor: &Anchor,
     record: impl FnOnce(QuickWrapper<()>, *mut c_void) -> c_int,
 ) -> Option<c_int> {
     with_leased_writer(
@@ -41,6 +42,7 @@ pub fn attempt(
                 return None;
             }
             let (counters, next) = (writer.counters_for(function)?, next.known()?);
+            let counters = at_site(writer, counters, anchor);
             Some(record(QuickWrapper { writer, function, counters, forward: () }, next))
         },
     )?

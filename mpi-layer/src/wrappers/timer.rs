@@ -4,6 +4,14 @@ use std::mem;
 
 use mpiscope_core::recorder::{Counters, EndedCall, Token, Writer};
 
+use crate::{state::switches::Switch, sys::unwind::Anchor};
+
+/// The counters of the call's site, given those of its path.
+#[inline(always)]
+pub fn at_site(writer: &Writer, plain: &'static Counters, anchor: &Anchor) -> &'static Counters {
+    if Switch::Sites.is_on() { writer.at_site(plain, anchor) } else { plain }
+}
+
 /// While it lives, the thread is inside MPI, and MPI's own calls of `MPI_*` pass unrecorded.
 pub struct CallTimer<'a> {
     pub writer: &'a Writer,
@@ -41,6 +49,7 @@ impl<'a> CallTimer<'a> {
 fn end_call(writer: &Writer, token: Token) -> Option<EndedCall> {
     let ended = writer.exit(token)?;
     ended.counters.note_bytes_known();
+    writer.book_gap(ended);
     Some(ended)
 }
 

@@ -119,6 +119,8 @@ static void wait_for_signal(void) {
 static void open_session(void) {
     MPI_Session session;
     MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &session);
+    /* The launcher kills the other ranks when one ends with a session open. */
+    if (has("only-session")) MPI_Session_finalize(&session);
 }
 #else
 static void open_session(void) { exit(77); }

@@ -54,7 +54,7 @@ fn rsmpi_and_a_dlopened_library_are_seen() {
 #[test]
 #[ignore = "makes a release build of its own, which takes minutes from cold"]
 fn so_they_are_on_mpi_0_7_with_fat_lto_and_panic_abort() {
-    succeed(outside_cargo("release").args(["build", "--release"]));
+    succeed(outside_cargo("release").args(["build", "--release", "--bin", "outside-release"]));
     assert_intercepts(&outside_target().join("release/outside-release"));
 }
 

@@ -83,6 +83,7 @@ fn conform(program: &Path, ranks: u64, set_up: impl Fn(Job) -> Job) -> Outcome {
         assert!(!with.is_empty() && with.len() == without.len());
     }
     assert_as_expected(&profiled);
+    mpiscope_tests::assert_sites_add_up(profiled.report());
     profiled
 }
 

@@ -95,13 +95,13 @@ function cellsOf(columns, row) {
 }
 
 /** A table that sorts. Without rows, its whole section is hidden. */
-function showTable(table, columns, rows, initial) {
-  const MOST_ROWS = 1000;
+function showTable(table, columns, rows, initial, most = 1000) {
   table.closest("section").hidden = rows.length === 0;
   const compare = makeSortable(table, columns, initial, draw);
   function draw() {
-    const shown = [...rows].sort(compare).slice(0, MOST_ROWS);
-    const rest = rows.length > MOST_ROWS ? html("tr", {}, html("td", {}, `${count(rows.length - MOST_ROWS)} more`)) : [];
+    const shown = [...rows].sort(compare).slice(0, most);
+    const more = html("button", { type: "button", click: () => draw((most += 1000)) }, `Show more (${count(Math.max(0, rows.length - most))} left)`);
+    const rest = rows.length > most ? html("tr", {}, html("td", {}, more)) : [];
     show(table.tBodies[0], shown.map((row) => html("tr", {}, cellsOf(columns, row))), rest);
   }
   draw();

@@ -24,9 +24,9 @@ function showOverview() {
   });
 
   const capitalised = (text) => text.charAt(0).toUpperCase() + text.slice(1);
-  const card = ({ kind, rank, path, cost_ns, text }) => {
+  const card = ({ kind, rank, path, site, cost_ns, text }) => {
     const row = path.length ? rowOf(path) : undefined;
-    const where = [rank !== null && `rank ${rank}`, path.join(" / ")].filter(Boolean);
+    const where = [rank !== null && `rank ${rank}`, displayPath(path) || (site && shortPlace(site))].filter(Boolean);
     return {
       cost: cost_ns,
       share: cost_ns / summary.measured_ns,
@@ -37,6 +37,7 @@ function showOverview() {
     };
   };
   showFindings(summary.findings.map(card), "Nothing stands out: no single cause costs a notable share of this run.");
+  show(byId("hints"), summary.hints.map((hint) => html("p", { class: "note" }, `Hint: ${hint}.`)));
 }
 
 function drawSizes() {
@@ -84,7 +85,7 @@ function showTables() {
   showTable(byId("functions"), functionColumns, summary.functions, 2);
 
   const ioColumns = [
-    { name: "path", value: (row) => row.path.join(" / ") },
+    { name: "path", value: (row) => displayPath(row.path) },
     column("direction", "direction"),
     column("bytes", "bytes", bytes),
     column("mean", "rank_mean_ns", duration),
@@ -111,5 +112,7 @@ function showTables() {
 
 showOverview();
 setUpTree();
+showHotSpots();
+showSites();
 showTables();
 keepDrawn(() => [drawChosen, drawHeatMap, drawRankTimes, drawTraffic, drawSizes].forEach((draw) => draw()));

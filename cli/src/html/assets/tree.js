@@ -17,7 +17,7 @@ const rows = summary.paths;
   const open = [treeRoot];
   rows.forEach((row, at) => {
     open.length = row.path.length;
-    Object.assign(row, data.details[at], { name: row.path.at(-1), parent: open.at(-1), children: [], idleWithin: 0 });
+    Object.assign(row, data.details[at], { name: row.display_name, parent: open.at(-1), children: [], idleWithin: 0 });
     row.parent.children.push(row);
     open.push(row);
     const idleOnMain = ((row.idle_ns ?? 0) * row.main_thread_ns) / Math.max(1, row.total_ns);
@@ -27,7 +27,7 @@ const rows = summary.paths;
 
 const ancestorsOf = (row) => (row.parent ? [row.parent, ...ancestorsOf(row.parent)] : []);
 const reveal = (row) => ancestorsOf(row).forEach((ancestor) => (ancestor.unfolded = true));
-const rowOf = (path) => path.reduce((row, name) => row?.children.find((child) => child.name === name), treeRoot);
+const rowOf = (path) => path.reduce((row, name) => row?.children.find((child) => child.path.at(-1) === name), treeRoot);
 
 function nameCell(row) {
   const toggle = (event) => {
@@ -143,7 +143,7 @@ function jumpTo(row) {
 /** Keeps the rows whose path has the text, and the way to them. */
 function search(text) {
   const matches = (name) => name.toLowerCase().includes(text.toLowerCase());
-  rows.forEach((row) => (row.filteredOut = !row.path.some(matches)));
+  rows.forEach((row) => (row.filteredOut = ![row, ...ancestorsOf(row)].some(({ name }) => name !== undefined && matches(name))));
   for (const row of rows.filter((row) => text && matches(row.name))) {
     reveal(row);
     ancestorsOf(row).forEach((ancestor) => (ancestor.filteredOut = false));
@@ -217,6 +217,7 @@ function drawChosen() {
     ["out", row.bytes_out ? bytes(row.bytes_out) : null],
     ["rate", row.bytes_per_s ? rate(row.bytes_per_s) : null],
     ["often last", last && `rank ${last.rank}`],
+    ["source", row.source && positionOf(row.source)],
   ]);
 }
 

@@ -34,6 +34,7 @@ pub fn read(payload: &[u8]) -> Converted<Profile> {
     let flow = |[count, bytes]: [u64; 2]| Flow { count, bytes };
     let link = |(from, to, sent, got)| Link { from, to, sent: flow(sent), received: flow(got) };
     Ok(Profile {
+        outside_code: Default::default(),
         run: run(old.run),
         world_size: old.world_size,
         expected_ranks: old.expected_ranks,
@@ -134,6 +135,7 @@ fn node(old: v1::Node) -> Converted<Node> {
         min_ns,
     };
     Ok(Node {
+        code: Default::default(),
         depth: old.depth,
         label: label(old.label)?,
         known: KnownFigures { bytes_in, bytes_out, idle },

@@ -11,8 +11,8 @@ use crate::{
     histogram::Histogram,
     label::Label,
     profile::{
-        CommunicatorId, CommunicatorState, Ending, Flow, IdleMethod, KnownFigures, Link, Node,
-        Notes, OpenCall, OpenRegion, Rank, RankBin, RankSet, RankState, RunInfo, SizeClass,
+        CodeSums, CommunicatorId, CommunicatorState, Ending, Flow, IdleMethod, KnownFigures, Link,
+        Node, Notes, OpenCall, OpenRegion, Rank, RankBin, RankSet, RankState, RunInfo, SizeClass,
         SizeRow, Spread, Sums, ThreadState, Warning,
     },
     reduction::WithRank,
@@ -20,7 +20,7 @@ use crate::{
 
 /// A field that is added to one of these types fails to compile here: it needs a section of its own.
 macro_rules! field_order {
-    ($($kind:ty { $($field:tt)* })*) => {$(
+    ($($kind:ty { $($field:tt)* } $(without $elsewhere:ident)?),* $(,)?) => {$(
         impl Saved for $kind {
             #[inline(never)]
             fn write(&self, out: &mut SectionWriter) {
@@ -29,41 +29,42 @@ macro_rules! field_order {
 
             #[inline(never)]
             fn read(input: &mut SectionReader) -> Self {
-                Self { $($field: input.take()),* }
+                Self { $($field: input.take(),)* $($elsewhere: Default::default())? }
             }
         }
     )*};
 }
 
 field_order! {
-    Rank { 0 }
-    SizeClass { 0 }
-    CommunicatorId { 0 }
-    Range<u32> { start end }
-    WithRank<u64> { value rank }
-    Spread { ranks sum sum_of_squares min max }
+    Rank { 0 },
+    SizeClass { 0 },
+    CommunicatorId { 0 },
+    Range<u32> { start end },
+    WithRank<u64> { value rank },
+    Spread { ranks sum sum_of_squares min max },
     RunInfo {
         id started_unix_ms program arguments mpi_library clock build job_id profiler_version level
         event_cost_ns init_ns
-    }
-    Warning { first_rank ranks }
-    Notes { warnings keys }
-    RankBin { index ranks first_rank host cpus starved_percent threads wall_ns measured_ns mpi_ns }
-    KnownFigures { bytes_in bytes_out idle }
-    Sums<u64> { calls total_ns main_ns startup_ns idle_ns bytes_in bytes_out came_last }
-    Sums<u128> { calls total_ns main_ns startup_ns idle_ns bytes_in bytes_out came_last }
-    SizeRow { class messages calls bytes total_ns min_ns }
-    Node { depth label known sums durations sizes total main compute own bins }
-    Flow { count bytes }
-    Link { from to sent received }
-    OpenRegion { label elapsed_ns }
-    OpenCall { function elapsed_ns communicator peer tag sequence }
-    ThreadState { number regions call }
-    CommunicatorState { id members collectives }
+    },
+    Warning { first_rank ranks },
+    Notes { warnings keys },
+    RankBin { index ranks first_rank host cpus starved_percent threads wall_ns measured_ns mpi_ns },
+    KnownFigures { bytes_in bytes_out idle },
+    Sums<u64> { calls total_ns main_ns startup_ns idle_ns bytes_in bytes_out came_last },
+    Sums<u128> { calls total_ns main_ns startup_ns idle_ns bytes_in bytes_out came_last },
+    SizeRow { class messages calls bytes total_ns min_ns },
+    Node { depth label known sums durations sizes total main compute own bins } without code,
+    CodeSums { count ns main_ns idle_ns bytes_in bytes_out before_ns main_before_ns },
+    Flow { count bytes },
+    Link { from to sent received },
+    OpenRegion { label elapsed_ns },
+    OpenCall { function elapsed_ns communicator peer tag sequence },
+    ThreadState { number regions call },
+    CommunicatorState { id members collectives },
     RankState {
         rank ending detail process_id saved_unix_ms checkpoint_ms stall_check_ms quiet_ns threads
         communicators
-    }
+    },
 }
 
 /// Each variant's byte. The first variant stands in for a byte that names none.

@@ -2,6 +2,7 @@
 //!
 //! A released section never changes. New data gets a new section, in [`sections`].
 
+mod code;
 mod codec;
 mod fields;
 mod sections;

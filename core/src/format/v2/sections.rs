@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
-use super::codec::{SectionReader, SectionWriter};
+use super::{
+    code,
+    codec::{SectionReader, SectionWriter},
+};
 use crate::{
     format::error::MALFORMED,
     function::{AnyFunction, FunctionClass, MpiFunction, NewerFunction},
@@ -17,6 +20,8 @@ struct Section {
     tag: SectionTag,
     write: fn(&Profile, &mut SectionWriter),
     read: fn(&mut Profile, &mut SectionReader),
+    /// For a section that a file may lack.
+    is_needed: Option<fn(&Profile) -> bool>,
 }
 
 /// A section that holds these fields of the profile, in this order.
@@ -26,28 +31,43 @@ macro_rules! section {
             tag: SectionTag(*$tag),
             write: |profile, out| { $(out.put(&profile.$field);)* },
             read: |profile, input| { $(profile.$field = input.take();)* },
+            is_needed: None,
         }
     };
 }
 
-/// Every file has these. They are written in this order, and read backwards: the names of the
-/// functions are known only once the rest is written, and needed before it is read.
-const SECTIONS: [Section; 9] = [
+/// They are written in this order, and read backwards: the names of the functions are known only
+/// once the rest is written, and needed before it is read.
+const SECTIONS: [Section; 10] = [
     section!(b"INFO": run),
     section!(b"RANK": world_size expected_ranks ranks ended_normally idle_method),
     section!(b"NOTE": notes),
     section!(b"TIME": wall measured compute bins),
+    Section {
+        tag: SectionTag(*b"CODE"),
+        write: code::write,
+        read: code::read,
+        is_needed: Some(code::is_needed),
+    },
     section!(b"TREE": nodes),
     section!(b"FLAT": flat),
     section!(b"LINK": links),
     section!(b"LIVE": states),
-    Section { tag: SectionTag(*b"FUNC"), write: write_functions, read: read_functions },
+    Section {
+        tag: SectionTag(*b"FUNC"),
+        write: write_functions,
+        read: read_functions,
+        is_needed: None,
+    },
 ];
 
 /// Appends the payload to `file`.
 pub fn write(profile: &Profile, file: Vec<u8>) -> Vec<u8> {
     let mut out = SectionWriter { file, functions: Vec::new() };
-    for section in &SECTIONS {
+    for section in SECTIONS
+        .iter()
+        .filter(|section| section.is_needed.is_none_or(|is_needed| is_needed(profile)))
+    {
         out.file.extend_from_slice(&section.tag.0);
         let length_at = out.file.len();
         out.file.extend_from_slice(&0_u32.to_le_bytes());
@@ -77,6 +97,9 @@ pub fn read(mut payload: &[u8]) -> Result<Profile, &'static str> {
 
     let mut input = SectionReader { rest: &[], fault: None, functions: Vec::new() };
     for (section, body) in SECTIONS.iter().zip(bodies).rev() {
+        if body.is_none() && section.is_needed.is_some() {
+            continue;
+        }
         input.rest = body.ok_or("it lacks a section that every profile has")?;
         (section.read)(&mut profile, &mut input);
         if let Some(fault) = input.fault.or((!input.rest.is_empty()).then_some(MALFORMED)) {

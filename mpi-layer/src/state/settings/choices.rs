@@ -56,6 +56,22 @@ pub enum Checkpoints {
     Every(Duration),
 }
 
+/// Whether threads are sampled: `MPISCOPE_SAMPLE`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Sampling {
+    #[default]
+    Off,
+    /// Of each thread's CPU time.
+    Every(Duration),
+}
+
+impl Sampling {
+    /// Many kernels tick no more often.
+    pub fn switched(on: bool) -> Self {
+        if on { Self::Every(Duration::from_millis(4)) } else { Self::Off }
+    }
+}
+
 /// What one source has chosen.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Choices {
@@ -67,6 +83,8 @@ pub struct Choices {
     pub checkpoints: Option<Checkpoints>,
     pub finalize_patience: Option<Duration>,
     pub functions: Option<Functions>,
+    pub sites: Option<bool>,
+    pub sampling: Option<Sampling>,
     /// Warnings about values that were left out.
     pub complaints: Vec<String>,
 }

@@ -4,8 +4,8 @@ use std::{ffi::OsString, time::Duration};
 
 use super::{
     choices::{
-        Checkpoints, Choices, INTERVALS, LEVELS, Mode, REPORTS, Report, absolute, checked_interval,
-        checked_level, checked_report,
+        Checkpoints, Choices, INTERVALS, LEVELS, Mode, REPORTS, Report, Sampling, absolute,
+        checked_interval, checked_level, checked_report,
     },
     functions::Functions,
 };
@@ -82,6 +82,13 @@ pub(super) fn read(variable: impl Fn(&str) -> Option<OsString>) -> Choices {
         finalize_patience: reader.read("MPISCOPE_FINALIZE_WAIT", |word, _| interval(word)),
         functions: reader
             .read("MPISCOPE_FUNCTIONS", |_, list| Functions::parse(&list.to_string_lossy())),
+        sites: reader
+            .read("MPISCOPE_SITES", |word, _| switch(word).ok_or_else(|| expected("on or off"))),
+        sampling: reader.read("MPISCOPE_SAMPLE", |word, _| {
+            let chosen =
+                switch(word).map(Sampling::switched).or(interval(word).ok().map(Sampling::Every));
+            chosen.ok_or_else(|| expected("on, off, or a time of at least 1ms, such as 10ms"))
+        }),
         complaints: reader.complaints,
     }
 }
@@ -105,6 +112,8 @@ mod tests {
             ("MPISCOPE_CHECKPOINT", "30"),
             ("MPISCOPE_CHECKPOINT", "0s"),
             ("MPISCOPE_FINALIZE_WAIT", "soon"),
+            ("MPISCOPE_SITES", "3"),
+            ("MPISCOPE_SAMPLE", "10us"),
             ("MPISCOPE_FUNCTIONS", "MPI_Sned"),
         ] {
             let [complaint] = &choices(name, value).complaints[..] else {

@@ -5,7 +5,7 @@ use std::{ffi::OsString, path::PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    choices::{Checkpoints, Choices, Destination, Mode, absolute},
+    choices::{Checkpoints, Choices, Destination, Mode, Sampling, absolute},
     environment,
     functions::Functions,
 };
@@ -75,6 +75,16 @@ impl Settings {
         self.chosen(|choices| choices.functions.clone()).unwrap_or_default()
     }
 
+    pub fn sites(&self) -> bool {
+        self.chosen(|choices| choices.sites).unwrap_or(true)
+    }
+
+    pub fn sampling(&self) -> Sampling {
+        self.chosen(|choices| choices.sampling)
+            .filter(|_| self.mode() != Mode::Off)
+            .unwrap_or_default()
+    }
+
     pub fn complaints(&self) -> impl Iterator<Item = &String> {
         self.environment.complaints.iter().chain(&self.program.complaints)
     }
@@ -123,6 +133,8 @@ impl Settings {
             checkpoints: new.checkpoints.or(old.checkpoints),
             finalize_patience: new.finalize_patience.or(old.finalize_patience),
             functions: new.functions.or(old.functions),
+            sites: new.sites.or(old.sites),
+            sampling: new.sampling.or(old.sampling),
             complaints: new.complaints,
         };
     }

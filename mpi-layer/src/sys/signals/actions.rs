@@ -7,6 +7,8 @@ use libc::sigaction;
 #[cfg(wraps_libc)]
 use crate::sys::next::NextDefinition;
 
+pub type Handler = extern "C" fn(c_int, *mut libc::siginfo_t, *mut std::ffi::c_void);
+
 pub type Sigaction = unsafe extern "C" fn(c_int, *const sigaction, *mut sigaction) -> c_int;
 
 /// The C library's `sigaction`, past our own.

@@ -21,10 +21,11 @@ use libc::{
     SIGTERM, SIGXCPU, sigaction, siginfo_t,
 };
 
-use super::actions::{default_action, exchange, replace};
+use super::{
+    actions::{Handler, default_action, exchange, replace},
+    borrowed,
+};
 use crate::sys::masks;
-
-type Handler = extern "C" fn(c_int, *mut siginfo_t, *mut c_void);
 
 /// The even ones are for handlers that take only the signal's number.
 const FRONTS: [Handler; 12] = [
@@ -137,7 +138,9 @@ fn uncover(signal: c_int) {
 
 /// The action that would be in place without us.
 pub(super) fn as_shown(mut action: sigaction) -> sigaction {
-    if action.sa_sigaction == stand_in as Handler as usize {
+    if action.sa_sigaction == stand_in as Handler as usize
+        || borrowed::is_our_handler(action.sa_sigaction)
+    {
         return default_action();
     }
     if let Some(slot) = FRONTS.iter().position(|&front| front as usize == action.sa_sigaction) {

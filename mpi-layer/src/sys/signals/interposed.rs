@@ -16,6 +16,7 @@ use libc::sighandler_t;
 
 use super::{
     actions::{Sigaction, default_action, next_sigaction},
+    borrowed::before_program_sets,
     handlers::{as_shown, cover},
 };
 use crate::sys::next::NextDefinition;
@@ -50,6 +51,9 @@ unsafe extern "C" fn sigaction(
 ) -> c_int {
     WAS_REACHED.store(true, SeqCst);
     look_up_all();
+    if !new.is_null() {
+        before_program_sets(signal);
+    }
     // SAFETY: the arguments are the caller's, and the old action is read only after success.
     unsafe {
         let result = next_sigaction()(signal, new, old);
@@ -69,6 +73,7 @@ type Signal = unsafe extern "C" fn(c_int, sighandler_t) -> sighandler_t;
 /// `next` names a function like `signal`, and the arguments are its caller's.
 unsafe fn set_handler(next: &NextDefinition, signal: c_int, handler: sighandler_t) -> sighandler_t {
     look_up_all();
+    before_program_sets(signal);
     let mut old = default_action();
     // SAFETY: passed on from the caller.
     old.sa_sigaction =

@@ -1,6 +1,7 @@
 //! Hears of a signal first. Then the signal does what it would have.
 
 mod actions;
+pub mod borrowed;
 mod handlers;
 #[cfg(wraps_libc)]
 mod interposed;

@@ -1,0 +1,84 @@
+//! Where in the source a late rank's excess lies.
+
+use mpiscope_core::profile::Rank;
+
+use super::{
+    finding::Finding,
+    gaps::{self, Gap},
+    hot_spots,
+    job::{JobView, NEARLY_ALL, NodeOrOutside},
+};
+use crate::{code::Place, display::units::duration};
+
+pub struct LateWork<'g, 'a> {
+    rank: Rank,
+    at: NodeOrOutside,
+    excess_ns: f64,
+    gap: Option<&'g Gap<'a>>,
+    hot_spot: Option<Place>,
+}
+
+impl<'g, 'a> LateWork<'g, 'a> {
+    pub fn find(
+        job: &JobView,
+        gaps: &'g [Gap<'a>],
+        (rank, at): (Rank, NodeOrOutside),
+        excess_ns: f64,
+    ) -> Self {
+        Self {
+            rank,
+            at,
+            excess_ns,
+            gap: gaps::holding(job, gaps, (rank, at), excess_ns),
+            hot_spot: hot_spots::holding(job, (rank, at), excess_ns),
+        }
+    }
+
+    /// The calls around it, unless its region has none and so says as much.
+    fn between(&self, job: &JobView) -> Option<String> {
+        let has_calls = self.at.is_none_or(|node| {
+            job.tree.descendants(node).any(|inner| job.node(inner).label.is_mpi())
+        });
+        Some(self.gap.filter(|_| has_calls)?.in_words(job, self.rank))
+    }
+
+    /// The part of the excess that a gap has. One that has more is not the same work on all ranks.
+    fn part_in(&self, job: &JobView, gap: &Gap) -> Option<f64> {
+        Some(gap.excess_of(job, self.rank) / self.excess_ns)
+            .filter(|&part| gap.is_common && part * NEARLY_ALL <= 1.0)
+    }
+
+    /// The gap, if there is no region to name and it has nearly all of the excess.
+    pub fn sole_gap(&self, job: &JobView) -> Option<&'g Gap<'a>> {
+        self.gap.filter(|gap| self.at.is_none() && self.part_in(job, gap) >= Some(NEARLY_ALL))
+    }
+
+    /// Such as `; samples put the excess in relax (solver.rs:50)`, or nothing.
+    pub fn in_function(&self) -> String {
+        self.hot_spot
+            .as_ref()
+            .map_or_else(String::new, |place| format!("; samples put the excess in {place}"))
+    }
+
+    /// For after the region's name: the calls around it, and the function.
+    pub fn in_words(&self, job: &JobView) -> String {
+        let between = self.between(job).zip(self.gap).map(|(between, gap)| {
+            match self.part_in(job, gap).is_some() {
+                true => format!(
+                    ", {} of it {between}",
+                    duration(gap.excess_of(job, self.rank).min(self.excess_ns))
+                ),
+                false => format!(", above all {between}"),
+            }
+        });
+        between.unwrap_or_default() + &self.in_function()
+    }
+
+    pub fn point(self, finding: Finding) -> Finding {
+        Finding {
+            site: finding.site.clone().or(self.gap.and_then(Gap::site)),
+            hot_spot: self.hot_spot,
+            ..finding
+        }
+    }
+}

@@ -1,0 +1,150 @@
+//! The rows of call sites and of samples.
+
+use std::cmp::Reverse;
+
+use mpiscope_core::profile::{CodeSums, Profile, Tree};
+use serde::Serialize;
+
+use crate::code::{Place, RowGroup, grouped};
+
+/// One place that calls MPI, within one path. Its figures are sums over ranks and threads.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct SiteRow {
+    /// It ends in the MPI function.
+    pub path: Vec<String>,
+    /// All unknown for calls that have no site.
+    #[serde(flatten)]
+    pub place: Place,
+    /// Up to two, innermost first.
+    pub callers: Vec<Place>,
+    /// A path's sites add up to its calls, as they do for the next five.
+    pub calls: u128,
+    /// The calls' time.
+    pub total_ns: u128,
+    /// The part of `total_ns` on the main thread.
+    pub main_thread_ns: u128,
+    /// The part of `total_ns` spent waiting for a partner that had not arrived.
+    pub idle_ns: Option<u128>,
+    /// Received or read.
+    pub bytes_in: Option<u128>,
+    /// Sent or written.
+    pub bytes_out: Option<u128>,
+    /// The calling thread's time outside MPI since its previous call.
+    pub before_ns: u128,
+    /// The part of `before_ns` on the main thread.
+    pub main_thread_before_ns: u128,
+    /// The rank with the greatest `total_ns`.
+    pub slowest_rank: u32,
+    /// The rank that has the most of each figure.
+    pub peaks: SitePeaks,
+}
+
+/// The greatest share that one rank has of each figure of a [`SiteRow`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "they are the row's")]
+pub struct SitePeaks {
+    pub calls: Peak,
+    pub total_ns: Peak,
+    pub idle_ns: Option<Peak>,
+    pub bytes_in: Option<Peak>,
+    pub bytes_out: Option<Peak>,
+    pub before_ns: Peak,
+}
+
+/// The rank with the most of some figure. Where ranks share bins, the first of a bin, and its mean.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Peak {
+    /// In `MPI_COMM_WORLD`.
+    pub rank: u32,
+    /// How much it has.
+    pub value: u64,
+}
+
+/// The samples of one line within one path, on all ranks and threads.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct HotSpotRow {
+    /// Empty outside all regions.
+    pub path: Vec<String>,
+    /// Inside an MPI call, only its function.
+    #[serde(flatten)]
+    pub place: Place,
+    /// Whether the path ends in an MPI call.
+    pub in_mpi: bool,
+    /// How many were taken.
+    pub samples: u128,
+    /// The CPU time that they stand for.
+    pub cpu_ns: u128,
+    /// The part of `cpu_ns` on the main thread.
+    pub main_thread_cpu_ns: u128,
+    /// The rank with the greatest `cpu_ns`.
+    pub slowest_rank: u32,
+}
+
+fn peak(profile: &Profile, bins: &[(u16, CodeSums)], figure: fn(&CodeSums) -> u64) -> Peak {
+    let means = bins.iter().filter_map(|(index, sums)| {
+        let bin = profile.bin_of(profile.bin_width().first_rank(*index))?;
+        Some(Peak { rank: bin.first_rank.0, value: figure(sums) / u64::from(bin.ranks) })
+    });
+    means.min_by_key(|peak| Reverse(peak.value)).unwrap_or_default()
+}
+
+pub(super) fn site_rows(profile: &Profile, tree: &Tree) -> Vec<SiteRow> {
+    let mut rows = Vec::new();
+    for (index, node) in profile.nodes.iter().enumerate() {
+        for site in grouped(&node.code.sites) {
+            let (bins, known) = (site.bins(), node.known);
+            let peak = |figure| peak(profile, &bins, figure);
+            let peaks = SitePeaks {
+                calls: peak(|sums| sums.count),
+                total_ns: peak(|sums| sums.ns),
+                idle_ns: known.idle.then(|| peak(|sums| sums.idle_ns)),
+                bytes_in: known.bytes_in.then(|| peak(|sums| sums.bytes_in)),
+                bytes_out: known.bytes_out.then(|| peak(|sums| sums.bytes_out)),
+                before_ns: peak(|sums| sums.before_ns),
+            };
+            rows.push(SiteRow {
+                path: tree.path(index),
+                place: Place::innermost(site.stack()).unwrap_or_default(),
+                callers: site.stack().shown().iter().skip(1).map(Place::of).collect(),
+                calls: site.total(|sums| sums.count),
+                total_ns: site.total(|sums| sums.ns),
+                main_thread_ns: site.total(|sums| sums.main_ns),
+                idle_ns: known.idle.then(|| site.total(|sums| sums.idle_ns)),
+                bytes_in: known.bytes_in.then(|| site.total(|sums| sums.bytes_in)),
+                bytes_out: known.bytes_out.then(|| site.total(|sums| sums.bytes_out)),
+                before_ns: site.total(|sums| sums.before_ns),
+                main_thread_before_ns: site.total(|sums| sums.main_before_ns),
+                slowest_rank: peaks.total_ns.rank,
+                peaks,
+            });
+        }
+    }
+    rows.sort_by_cached_key(|row| Reverse(row.total_ns));
+    rows
+}
+
+pub(super) fn hot_spot_rows(profile: &Profile, tree: &Tree) -> Vec<HotSpotRow> {
+    let row = |node: Option<usize>, spot: RowGroup| {
+        let call = node.map(|node| &profile.nodes[node].label).filter(|label| label.is_mpi());
+        let in_call = Place { function: call.map(|label| label.name().into()), ..Place::default() };
+        HotSpotRow {
+            path: node.map(|node| tree.path(node)).unwrap_or_default(),
+            place: Place::innermost(spot.stack()).unwrap_or(in_call),
+            in_mpi: call.is_some(),
+            samples: spot.total(|sums| sums.count),
+            cpu_ns: spot.total(|sums| sums.ns),
+            main_thread_cpu_ns: spot.total(|sums| sums.main_ns),
+            slowest_rank: peak(profile, &spot.bins(), |sums| sums.ns).rank,
+        }
+    };
+    let mut rows = Vec::new();
+    for (position, code) in profile.code().enumerate() {
+        rows.extend(grouped(&code.samples).map(|spot| row(position.checked_sub(1), spot)));
+    }
+    rows.sort_by_cached_key(|row| Reverse(row.cpu_ns));
+    rows
+}

@@ -1,0 +1,60 @@
+//! What to do next, where the profile can't see into the code.
+
+use mpiscope_core::profile::{Place, Profile, Tree};
+
+use crate::display::units::percent;
+
+/// Less than this needs no explanation, however short the run.
+const LEAST_NS: u128 = 50_000_000;
+
+pub(super) fn hints(profile: &Profile, tree: &Tree, outside_regions_ns: u128) -> Vec<String> {
+    unexplained(profile, tree, outside_regions_ns).into_iter().chain(unnamed(profile)).collect()
+}
+
+fn unexplained(profile: &Profile, tree: &Tree, outside_regions_ns: u128) -> Option<String> {
+    profile.code().all(|code| code.samples.is_empty()).then_some(())?;
+    // A region without children says what it is. One around the whole program doesn't.
+    let around_others = (0..tree.nodes.len())
+        .filter(|&node| !tree.nodes[node].label.is_mpi() && !tree.descendants(node).is_empty());
+    let regions = around_others.map(|node| (tree.nodes[node].own.sum, Some(node)));
+    let (ns, node) = regions.chain([(outside_regions_ns, None)]).max()?;
+    let share = ns as f64 / profile.rank_time_ns().max(1) as f64;
+    (share >= 0.3 && ns >= LEAST_NS).then(|| {
+        let place = node.map_or_else(
+            || "outside all regions".into(),
+            |node| format!("in {} itself", tree.display_name(node)),
+        );
+        format!(
+            "{} of the time is {place}; run with MPISCOPE_SAMPLE=on to see inside it",
+            percent(share)
+        )
+    })
+}
+
+/// Goes by the innermost places, weighed by their time.
+fn unnamed(profile: &Profile) -> Option<String> {
+    let (mut all_ns, mut nameless_ns, mut lineless_ns, mut module) = (0, 0, 0, None);
+    for row in profile.code().flat_map(|code| code.sites.iter().chain(&code.samples)) {
+        let Some(place @ Place { source, .. }) = row.stack.0.first() else { continue };
+        let ns = row.total(|sums| sums.ns) + row.total(|sums| sums.before_ns);
+        all_ns += ns;
+        if let Some(address) = place.unnamed() {
+            nameless_ns += ns;
+            module = module.max(Some((ns, &address.module.path)));
+        } else if source.is_none() {
+            lineless_ns += ns;
+        }
+    }
+    if let Some((_, module)) = module.filter(|_| 2 * nameless_ns > all_ns) {
+        return Some(format!(
+            "{module} has no symbols here; keep it unstripped, and run `mpiscope report` where that same build is"
+        ));
+    }
+    (2 * (nameless_ns + lineless_ns) > all_ns).then(|| match profile.run.build.as_deref() {
+        Some(build) => format!(
+            "for files and lines, add `debug = \"line-tables-only\"` under [profile.{}] in Cargo.toml",
+            if build == "debug" { "dev" } else { "release" }
+        ),
+        None => "for files and lines, compile with -g, or in Cargo.toml with `debug = \"line-tables-only\"`".into(),
+    })
+}

@@ -1,0 +1,88 @@
+//! The file of one module, if this machine has the very one that ran.
+
+use std::{
+    fs::{self, File},
+    path::{Path, PathBuf},
+};
+
+use addr2line::Loader;
+use mpiscope_core::{
+    memory,
+    profile::{Address, Module, ModuleIdentity, Place, SourceLine},
+};
+use object::{Object, ObjectSection, ReadCache};
+
+use super::spelling::{bounded, function_name};
+
+pub(super) struct Binary(Loader);
+
+impl Binary {
+    pub fn open(module: &Module) -> Option<Self> {
+        candidates(module).into_iter().find_map(|path| {
+            is_usable(&path, &module.identity)?.then(|| Loader::new(path).ok().map(Self))?
+        })
+    }
+
+    /// The functions that hold the instruction: those that were inlined, and last the one that wasn't.
+    pub fn places(&self, address: &Address) -> Vec<Place> {
+        let mut found = Vec::new();
+        if let Ok(mut frames) = self.0.find_frames(address.offset) {
+            while let Ok(Some(frame)) = frames.next() {
+                let name = frame
+                    .function
+                    .and_then(|function| Some(function.raw_name().ok()?.into_owned()));
+                let location = frame
+                    .location
+                    .and_then(|at| Some(SourceLine { file: bounded(at.file?), line: at.line? }));
+                found.push((name, location));
+            }
+        }
+        // Line tables alone give a function's name without its module or type.
+        if let Some(symbol) = self.0.find_symbol(address.offset) {
+            let source = found.pop().and_then(|(_, source)| source);
+            found.push((Some(symbol.into()), source));
+        }
+        let place = |(name, source): (Option<String>, Option<SourceLine>)| Place {
+            function: name.map(|name| function_name(&name, source.as_ref())),
+            address: source.is_none().then(|| address.clone()),
+            source,
+        };
+        found.into_iter().map(place).collect()
+    }
+}
+
+/// Separate files of debug information first. A binary may have been replaced while it ran, or
+/// been copied here together with its profile.
+fn candidates(module: &Module) -> Vec<PathBuf> {
+    let path = Path::new(&*module.path);
+    let mut paths = Vec::new();
+    if let ModuleIdentity::BuildId(id) = &module.identity
+        && let [first, rest @ ..] = &id[..]
+    {
+        let rest: String = rest.iter().map(|byte| format!("{byte:02x}")).collect();
+        paths.push(format!("/usr/lib/debug/.build-id/{first:02x}/{rest}.debug").into());
+        paths.push(format!("{}.debug", module.path).into());
+    }
+    paths.extend([path.into(), "/proc/self/exe".into()]);
+    paths.extend(path.file_name().map(PathBuf::from));
+    paths
+}
+
+/// Whether it is that build, and there is memory to read it.
+fn is_usable(path: &Path, identity: &ModuleIdentity) -> Option<bool> {
+    const LEAST_BYTES: u64 = 16 << 20;
+    // Opening a pipe would wait for a writer.
+    let facts = fs::metadata(path).ok().filter(fs::Metadata::is_file)?;
+    let reader = ReadCache::new(File::open(path).ok()?);
+    let file = object::File::parse(&reader).ok()?;
+    let is_same = match identity {
+        ModuleIdentity::Unknown => false,
+        ModuleIdentity::BuildId(id) => file.build_id().ok()?? == id,
+        ModuleIdentity::File { .. } => ModuleIdentity::of_file(&facts) == *identity,
+    };
+    let unpacked = file.sections().filter_map(|section| section.compressed_file_range().ok());
+    let needed = unpacked.fold(LEAST_BYTES.saturating_add(facts.len()), |sum, range| {
+        sum.saturating_add(range.uncompressed_size)
+    });
+    Some(is_same && memory::is_available(needed.try_into().ok()?))
+}

@@ -1,0 +1,119 @@
+//! Tells the user's code from that of the standard libraries, MPI's bindings and mpiscope.
+
+use mpiscope_core::profile::Place;
+
+/// Crates by the name of their module, and C++ namespaces.
+const LIBRARIES: [&str; 13] = [
+    "std",
+    "core",
+    "alloc",
+    "mpi",
+    "mpi_sys",
+    "mpiscope",
+    "mpiscope_core",
+    "mpiscope_preload",
+    "tracing",
+    "tracing_core",
+    "MPI",
+    "boost::mpi",
+    "__gnu_cxx",
+];
+/// The folders of the same crates, which end in a version.
+const PACKAGES: [&str; 6] =
+    ["mpi", "mpi-sys", "mpiscope", "mpiscope-core", "tracing", "tracing-core"];
+const FOLDERS: [&str; 9] = [
+    "/library/std/src/",
+    "/library/core/src/",
+    "/library/alloc/src/",
+    "/library/stdarch/",
+    "/mpi-layer/src/",
+    "/include/c++/",
+    "/ompi/mpi/cxx/",
+    "/include/boost/mpi/",
+    "/lib/gcc/",
+];
+
+pub(super) fn is_library(place: &Place) -> bool {
+    let is_package = |folder: &str| {
+        let versioned = |name| folder.strip_prefix(name)?.strip_prefix('-')?.chars().next();
+        PACKAGES.iter().any(|name| versioned(name).is_some_and(|first| first.is_ascii_digit()))
+    };
+    let is_library_file = |file: &str| {
+        // A user's own folder may be named after an MPI version.
+        let package = file.rsplit_once("/src/").and_then(|(before, _)| before.rsplit('/').next());
+        FOLDERS.iter().any(|folder| file.contains(folder))
+            || file.ends_with(".rs") && package.is_some_and(is_package)
+    };
+    place.source.as_ref().is_some_and(|source| is_library_file(&source.file))
+        || place.function.as_deref().is_some_and(is_library_function)
+}
+
+fn is_library_function(name: &str) -> bool {
+    let is_in_library = |path: &str| {
+        LIBRARIES
+            .iter()
+            .any(|library| path.strip_prefix(library).is_some_and(|rest| rest.starts_with("::")))
+    };
+    match name.strip_prefix('<').map(|rest| rest.split_once(" as ").unwrap_or((rest, ""))) {
+        // The type tells whose an impl is, unless it is for any type or a primitive one.
+        Some((of_type, of_trait)) if !of_type.contains("::") => is_in_library(of_trait),
+        Some((of_type, of_trait)) => {
+            is_in_library(of_type) && (of_trait.is_empty() || is_in_library(of_trait))
+        }
+        None => {
+            is_in_library(name)
+                || ["PMPI_", "RSMPI_", "__rust_"].iter().any(|prefix| name.starts_with(prefix))
+                || name
+                    .parse::<mpiscope_core::function::MpiFunction>()
+                    .is_ok_and(|function| function.name() == name)
+        }
+    }
+}
+
+/// Whether it starts the program or a thread, so that nothing beyond it is the user's.
+pub(super) fn is_start(place: &Place) -> bool {
+    const STARTS: [&str; 2] = ["__rust_begin_short_backtrace", "std::rt::lang_start"];
+    place.function.as_deref().is_some_and(|name| STARTS.iter().any(|start| name.contains(start)))
+}
+
+/// Fortran's main program is called by a `main` that the compiler writes.
+pub(super) fn is_main(place: &Place) -> bool {
+    matches!(place.function.as_deref(), Some("main" | "MAIN__"))
+}
+
+#[cfg(test)]
+mod tests {
+    use mpiscope_core::profile::SourceLine;
+
+    use super::*;
+
+    #[test]
+    fn the_users_code_is_never_taken_for_a_librarys() {
+        let of = |(function, file): (&str, &str)| {
+            is_library(&Place {
+                function: Some(function.into()),
+                source: Some(SourceLine { file: file.into(), line: 1 }),
+                address: None,
+            })
+        };
+        let libraries = [
+            ("mpi::point_to_point::Destination::send", ""),
+            ("<T as mpi::collective::Root>::broadcast_into", ""),
+            ("<mpi::request::WaitGuard<D,S> as core::ops::drop::Drop>::drop", ""),
+            ("send<u8>", "/deps/mpi-0.8.2/src/point_to_point.rs"),
+            ("fold", "/rustc/0123/library/core/src/iter/traits/iterator.rs"),
+            ("MPI::Comm::Barrier() const", ""),
+            ("MPI_Send", ""),
+        ];
+        let users = [
+            ("<app::Grid as core::ops::drop::Drop>::drop", "src/grid.rs"),
+            ("<mpi::topology::SimpleCommunicator as app::Halo>::swap", "src/halo.rs"),
+            ("<[f64] as app::Dot>::dot", "src/dot.rs"),
+            ("app::mpi::swap", "/w/app/src/mpi/mod.rs"),
+            ("mpi_exchange", "/w/mpi-3/src/halo.c"),
+            ("MPI_Exchange", "halo.c"),
+            ("core_loop", "/w/mpi-tools/src/main.rs"),
+        ];
+        assert_eq!((libraries.map(of), users.map(of)), ([true; 7], [false; 7]));
+    }
+}

@@ -1,0 +1,8 @@
+//! Gives addresses their functions, files and lines, from the files that the program was run from.
+
+mod binary;
+mod library_frames;
+mod names;
+mod spelling;
+
+pub use names::{Names, Wanted, name_code};

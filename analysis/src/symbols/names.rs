@@ -1,0 +1,128 @@
+//! Turns a profile's stacks of addresses into stacks of the user's places.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use mpiscope_core::profile::{Address, CodeKind, CodeRow, Module, Place, Profile, Stack};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::{
+    binary::Binary,
+    library_frames::{is_library, is_main, is_start},
+};
+
+const KINDS: [CodeKind; 2] = [CodeKind::Site, CodeKind::Sample];
+
+/// Stacks that have an address without a name.
+pub type Wanted = FxHashSet<(CodeKind, Stack)>;
+
+/// What has been looked up so far. Only [`Self::look_up`] reads files.
+#[derive(Default)]
+pub struct Names(FxHashMap<(CodeKind, Stack), Stack>);
+
+/// Names what this machine has the files for, and leaves the rest as it is.
+pub fn name_code(profile: &mut Profile) {
+    let mut names = Names::default();
+    names.look_up(names.missing_from(profile));
+    names.apply(profile);
+}
+
+impl Names {
+    pub fn missing_from(&self, profile: &Profile) -> Wanted {
+        let mut wanted = Wanted::default();
+        for (code, kind) in profile.code().flat_map(|code| KINDS.map(|kind| (code, kind))) {
+            let stacks = code.rows(kind).iter().flat_map(|row| {
+                [&row.stack].into_iter().chain(row.previous.iter().map(|call| &call.stack))
+            });
+            let unnamed =
+                stacks.filter(|stack| stack.0.iter().any(|place| place.unnamed().is_some()));
+            wanted.extend(
+                unnamed.map(|stack| (kind, stack.clone())).filter(|key| !self.0.contains_key(key)),
+            );
+        }
+        wanted
+    }
+
+    pub fn look_up(&mut self, wanted: Wanted) {
+        let mut reader = SymbolReader::default();
+        for (kind, stack) in wanted {
+            let named = match kind {
+                CodeKind::Site => reader.call_site(&stack),
+                CodeKind::Sample => reader.sampled_place(&stack),
+            };
+            self.0.insert((kind, stack), named);
+        }
+    }
+
+    pub fn apply(&self, profile: &mut Profile) {
+        for code in profile.code_mut() {
+            for kind in KINDS {
+                let rename = |stack: &mut Stack| {
+                    self.0.get(&(kind, stack.clone())).map(|named| *stack = named.clone())
+                };
+                for row in code.rows_mut(kind) {
+                    rename(&mut row.stack);
+                    row.previous.as_mut().map(|call| rename(&mut call.stack));
+                }
+                CodeRow::tidy(code.rows_mut(kind));
+            }
+        }
+    }
+}
+
+#[derive(Default)]
+struct SymbolReader {
+    binaries: BTreeMap<Arc<Module>, Option<Binary>>,
+    places: FxHashMap<Address, Vec<Place>>,
+}
+
+impl SymbolReader {
+    /// With inlined functions spelt out, innermost first. Never empty.
+    fn expanded(&mut self, place: &Place) -> Vec<Place> {
+        let found = place.unnamed().map(|address| {
+            self.places.entry(address.clone()).or_insert_with(|| {
+                let binary = self
+                    .binaries
+                    .entry(address.module.clone())
+                    .or_insert_with(|| Binary::open(&address.module));
+                binary.as_ref().map(|binary| binary.places(address)).unwrap_or_default()
+            })
+        });
+        found
+            .filter(|places| !places.is_empty())
+            .map_or_else(|| vec![place.clone()], |places| places.clone())
+    }
+
+    fn call_site(&mut self, stack: &Stack) -> Stack {
+        let mut users: Vec<Place> = Vec::new();
+        // Lazily, as the frames that start a program are the costliest to look up.
+        for place in stack
+            .0
+            .iter()
+            .flat_map(|place| self.expanded(place))
+            .take_while(|place| !is_start(place))
+        {
+            let is_outermost = is_main(&place)
+                && place.source.as_ref().is_none_or(|source| !source.file.ends_with(".rs"));
+            users.extend(Some(place).filter(|place| !is_library(place)));
+            // An address without a name may yet prove to be a library's.
+            let named = users.iter().filter(|place| place.unnamed().is_none()).count();
+            if is_outermost || named == Stack::SHOWN || users.len() == Stack::DEEPEST {
+                break;
+            }
+        }
+        if users.is_empty() {
+            users.extend(stack.0.first().and_then(|place| self.expanded(place).pop()));
+        }
+        Stack(users.into())
+    }
+
+    /// The user's line that the instruction was compiled for, or else the library's function.
+    fn sampled_place(&mut self, stack: &Stack) -> Stack {
+        let places = stack.0.first().map(|place| self.expanded(place)).unwrap_or_default();
+        let mut chosen = places.iter().find(|place| !is_library(place)).or(places.last()).cloned();
+        if let Some(place) = chosen.as_mut().filter(|place| place.function.is_some()) {
+            place.address = None;
+        }
+        Stack(chosen.into_iter().collect())
+    }
+}

@@ -1,0 +1,221 @@
+//! The section of call sites, samples and the sources of regions.
+//!
+//! Texts, modules and stacks repeat, so each is saved as its number among those of its kind. The
+//! first use of a number is followed by the value.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use super::codec::{SectionReader, SectionWriter};
+use crate::{
+    format::error::MALFORMED,
+    limits::SYMBOL_BYTES,
+    profile::{
+        Address, CodeRow, Module, ModuleIdentity, PathCode, Place, PreviousCall, Profile,
+        SourceLine, Stack,
+    },
+};
+
+const UNKNOWN: u8 = 0;
+const BUILD_ID: u8 = 1;
+const FILE: u8 = 2;
+
+pub fn is_needed(profile: &Profile) -> bool {
+    !profile.code().all(PathCode::is_empty)
+}
+
+pub fn write(profile: &Profile, out: &mut SectionWriter) {
+    let mut writer = CodeWriter {
+        out,
+        texts: Numbers::default(),
+        modules: Numbers::default(),
+        stacks: Numbers::default(),
+    };
+    for code in profile.code() {
+        writer.optional(&code.source, CodeWriter::source);
+        for rows in [&code.sites, &code.samples] {
+            writer.out.length(rows.len());
+            rows.iter().for_each(|row| writer.row(row));
+        }
+    }
+}
+
+/// After the call tree.
+pub fn read(profile: &mut Profile, input: &mut SectionReader) {
+    let mut reader =
+        CodeReader { input, texts: Vec::new(), modules: Vec::new(), stacks: Vec::new() };
+    for code in profile.code_mut() {
+        *code = PathCode {
+            source: reader.optional(CodeReader::source),
+            sites: reader.list(CodeReader::row),
+            samples: reader.list(CodeReader::row),
+        };
+    }
+}
+
+struct Numbers<'a, T: ?Sized>(BTreeMap<&'a T, usize>);
+
+impl<T: ?Sized> Default for Numbers<'_, T> {
+    fn default() -> Self {
+        Self(BTreeMap::new())
+    }
+}
+
+impl<'a, T: Ord + ?Sized> Numbers<'a, T> {
+    /// Writes the value's number, and says whether the value has to follow.
+    fn is_new(&mut self, value: &'a T, out: &mut SectionWriter) -> bool {
+        let next = self.0.len();
+        let number = *self.0.entry(value).or_insert(next);
+        out.length(number);
+        number == next
+    }
+}
+
+struct CodeWriter<'a> {
+    out: &'a mut SectionWriter,
+    texts: Numbers<'a, str>,
+    modules: Numbers<'a, Module>,
+    stacks: Numbers<'a, Stack>,
+}
+
+impl<'a> CodeWriter<'a> {
+    fn optional<T>(&mut self, value: &'a Option<T>, write: fn(&mut Self, &'a T)) {
+        self.out.put(&value.is_some());
+        value.iter().for_each(|value| write(self, value));
+    }
+
+    fn text(&mut self, text: &'a Arc<str>) {
+        if self.texts.is_new(text, self.out) {
+            self.out.bytes(text.as_bytes());
+        }
+    }
+
+    fn source(&mut self, source: &'a SourceLine) {
+        self.text(&source.file);
+        self.out.put(&source.line);
+    }
+
+    fn address(&mut self, Address { offset, module }: &'a Address) {
+        self.out.put(offset);
+        if self.modules.is_new(module, self.out) {
+            self.text(&module.path);
+            match &module.identity {
+                ModuleIdentity::Unknown => self.out.put(&UNKNOWN),
+                ModuleIdentity::BuildId(id) => self.out.put(&(BUILD_ID, id.clone())),
+                &ModuleIdentity::File { bytes, modified_unix_ns } => {
+                    self.out.put(&(FILE, (bytes, modified_unix_ns)))
+                }
+            }
+        }
+    }
+
+    fn stack(&mut self, stack: &'a Stack) {
+        if self.stacks.is_new(stack, self.out) {
+            self.out.length(stack.0.len());
+            for place in stack.0.iter() {
+                self.optional(&place.address, Self::address);
+                self.optional(&place.function, Self::text);
+                self.optional(&place.source, Self::source);
+            }
+        }
+    }
+
+    fn row(&mut self, row: &'a CodeRow) {
+        self.stack(&row.stack);
+        self.optional(&row.previous, |writer, call| {
+            writer.out.put(&call.function);
+            writer.stack(&call.stack);
+        });
+        self.out.put(&row.sizes);
+        self.out.put(&row.bins);
+    }
+}
+
+struct CodeReader<'a, 'b> {
+    input: &'a mut SectionReader<'b>,
+    texts: Vec<Arc<str>>,
+    modules: Vec<Arc<Module>>,
+    stacks: Vec<Stack>,
+}
+
+impl CodeReader<'_, '_> {
+    fn optional<T>(&mut self, read: fn(&mut Self) -> T) -> Option<T> {
+        self.input.take::<bool>().then(|| read(self))
+    }
+
+    fn list<T>(&mut self, read: fn(&mut Self) -> T) -> Vec<T> {
+        (0..self.input.take::<u64>())
+            .map_while(|_| self.input.fault.is_none().then(|| read(self)))
+            .collect()
+    }
+
+    fn numbered<T: Clone + Default>(
+        &mut self,
+        known: fn(&mut Self) -> &mut Vec<T>,
+        read: fn(&mut Self) -> T,
+    ) -> T {
+        let number = usize::try_from(self.input.take::<u64>()).unwrap_or(usize::MAX);
+        if number == known(self).len() {
+            let value = read(self);
+            known(self).push(value);
+        }
+        known(self).get(number).cloned().unwrap_or_else(|| self.input.fail(MALFORMED))
+    }
+
+    fn text(&mut self) -> Arc<str> {
+        self.numbered(
+            |reader| &mut reader.texts,
+            |reader| match reader.input.plain::<&str>() {
+                text if text.len() <= SYMBOL_BYTES => text.into(),
+                _ => reader.input.fail(MALFORMED),
+            },
+        )
+    }
+
+    fn source(&mut self) -> SourceLine {
+        SourceLine { file: self.text(), line: self.input.take() }
+    }
+
+    fn module(&mut self) -> Arc<Module> {
+        let (path, input) = (self.text(), &mut *self.input);
+        let identity = match input.take() {
+            UNKNOWN => ModuleIdentity::Unknown,
+            BUILD_ID => ModuleIdentity::BuildId(input.take()),
+            FILE => ModuleIdentity::File { bytes: input.take(), modified_unix_ns: input.take() },
+            _ => input.fail(MALFORMED),
+        };
+        Arc::new(Module { path, identity })
+    }
+
+    fn place(&mut self) -> Place {
+        Place {
+            address: self.optional(|reader| Address {
+                offset: reader.input.take(),
+                module: reader.numbered(|reader| &mut reader.modules, Self::module),
+            }),
+            function: self.optional(Self::text),
+            source: self.optional(Self::source),
+        }
+    }
+
+    fn stack(&mut self) -> Stack {
+        self.numbered(
+            |reader| &mut reader.stacks,
+            |reader| match reader.input.take::<u64>() {
+                depth if depth > Stack::DEEPEST as u64 => reader.input.fail(MALFORMED),
+                depth => Stack((0..depth).map(|_| reader.place()).collect()),
+            },
+        )
+    }
+
+    fn row(&mut self) -> CodeRow {
+        CodeRow {
+            stack: self.stack(),
+            previous: self.optional(|reader| PreviousCall {
+                function: reader.input.take(),
+                stack: reader.stack(),
+            }),
+            sizes: self.input.take(),
+            bins: self.input.take(),
+        }
+    }
+}

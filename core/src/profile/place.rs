@@ -1,0 +1,149 @@
+//! Places in the program's code: as addresses while it runs, and by name once those are looked up.
+
+use std::{
+    fmt,
+    hash::{Hash, Hasher},
+    sync::Arc,
+};
+
+/// The program, or one of its shared libraries.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Module {
+    pub path: Arc<str>,
+    pub identity: ModuleIdentity,
+}
+
+/// What tells a file from another build at the same path.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum ModuleIdentity {
+    /// No file can be trusted to be this module.
+    #[default]
+    Unknown,
+    BuildId(Vec<u8>),
+    /// For a module that was linked without a build ID.
+    File {
+        bytes: u64,
+        modified_unix_ns: u128,
+    },
+}
+
+impl ModuleIdentity {
+    pub fn of_file(file: &std::fs::Metadata) -> Self {
+        let modified =
+            file.modified().ok().and_then(|at| at.duration_since(std::time::UNIX_EPOCH).ok());
+        modified.map_or(Self::Unknown, |at| Self::File {
+            bytes: file.len(),
+            modified_unix_ns: at.as_nanos(),
+        })
+    }
+}
+
+impl Module {
+    /// Whether it is MPI itself, one of its bindings, or our own preloaded library.
+    pub fn is_mpi(&self) -> bool {
+        const PREFIXES: [&str; 6] =
+            ["libmpi.", "libmpi_", "libmpich", "libmpicxx", "libmpifort", "libmpiscope_preload"];
+        PREFIXES.iter().any(|prefix| file_name(&self.path).starts_with(prefix))
+    }
+
+    /// Whether it only starts the program and its threads, as far as a stack of calls goes.
+    pub fn is_runtime(&self) -> bool {
+        const PREFIXES: [&str; 6] = ["libc.", "libc-", "libpthread", "libstdc++", "libgomp", "ld-"];
+        PREFIXES.iter().any(|prefix| file_name(&self.path).starts_with(prefix))
+    }
+}
+
+/// An instruction, in a form that is the same on every rank.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Address {
+    /// As the module's file counts. For a call, it lies within the calling instruction.
+    pub offset: u64,
+    pub module: Arc<Module>,
+}
+
+impl Hash for Address {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.offset.hash(state);
+    }
+}
+
+impl fmt::Display for Address {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}+{:#x}", file_name(&self.module.path), self.offset)
+    }
+}
+
+/// A line of a source file.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct SourceLine {
+    pub file: Arc<str>,
+    pub line: u32,
+}
+
+impl fmt::Display for SourceLine {
+    /// Such as `solver.rs:88`. Names that many files have keep their folder.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let steps = if matches!(file_name(&self.file), "mod.rs" | "lib.rs") { 2 } else { 1 };
+        let cut = self
+            .file
+            .rmatch_indices('/')
+            .filter(|(at, _)| !self.file[at + 1..].starts_with("src/"))
+            .nth(steps - 1);
+        write!(f, "{}:{}", &self.file[cut.map_or(0, |(at, _)| at + 1)..], self.line)
+    }
+}
+
+/// What is known of one place.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Place {
+    /// Kept until the line is known, so that two places in one function stay apart.
+    pub address: Option<Address>,
+    pub function: Option<Arc<str>>,
+    pub source: Option<SourceLine>,
+}
+
+impl Place {
+    pub fn at(address: Address) -> Self {
+        Self { address: Some(address), ..Self::default() }
+    }
+
+    /// Its address, if nothing else is known of it.
+    pub fn unnamed(&self) -> Option<&Address> {
+        self.address.as_ref().filter(|_| self.function.is_none() && self.source.is_none())
+    }
+}
+
+/// A place and those that called it, innermost first. It is empty where the place is unknown.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Stack(pub Arc<[Place]>);
+
+impl Stack {
+    /// A call site, and two callers. Until a stack is named it has more, as some will prove to be
+    /// a library's.
+    pub const SHOWN: usize = 3;
+    pub const DEEPEST: usize = 16;
+
+    pub fn shown(&self) -> &[Place] {
+        &self.0[..self.0.len().min(Self::SHOWN)]
+    }
+}
+
+fn file_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_line_keeps_as_much_of_its_path_as_tells_the_file() {
+        let shown =
+            ["/w/app/src/solver.rs", "src/grid/mod.rs", "/w/fft/src/lib.rs", "src/lib.rs", "a.c"]
+                .map(|file| SourceLine { file: file.into(), line: 7 }.to_string());
+        assert_eq!(
+            shown,
+            ["solver.rs:7", "grid/mod.rs:7", "fft/src/lib.rs:7", "src/lib.rs:7", "a.c:7"]
+        );
+    }
+}
