@@ -24,6 +24,10 @@ fn assert_holds(now: &Value, then: &Value, place: &str) {
                 assert_holds(now, then, &format!("{place}[{index}]"));
             }
         }
+        // Sentences show a method with its type.
+        (Value::String(now), then) if place.ends_with(".text") => {
+            assert_eq!(&now.replace("Grid::", ""), then, "{place}")
+        }
         _ => assert_eq!(now, then, "{place}"),
     }
 }

@@ -84,7 +84,15 @@ fn write_everything(profile: &Profile, random: &mut Rng) -> io::Result<()> {
     let measure =
         random.choice(["duration", "time", "self_time", "idle_time", "calls", "bytes_in"]).unwrap();
     let column: Column = format!("{statistic}_{measure}").parse().unwrap();
-    let key = random.choice([Key::Path, Key::Name, Key::Class, Key::Thread, Key::Rank, Key::Host]);
+    let key = random.choice([
+        Key::Path,
+        Key::Name,
+        Key::Class,
+        Key::Thread,
+        Key::Rank,
+        Key::Host,
+        Key::Site,
+    ]);
     if let Ok(rows) = Query::new().group_by(key).select([column]).run(profile) {
         rows.write(random.choice(format).unwrap(), io::sink())?;
     }
@@ -137,7 +145,7 @@ fn mutate_structure(profile: &mut Profile, random: &mut Rng) {
     let (value, count) = (extreme(), extreme());
     let Some(at) = random.choice(0..profile.nodes.len()) else { return };
     let node = &mut profile.nodes[at];
-    match random.u8(..10) {
+    match random.u8(..11) {
         0 | 1 => node.durations.record(value, count),
         2 => node.bins.iter_mut().for_each(|(_, sums)| {
             (sums.total_ns, sums.main_ns, sums.idle_ns, sums.calls) = (value, value, count, count);
@@ -148,6 +156,13 @@ fn mutate_structure(profile: &mut Profile, random: &mut Rng) {
         6 => node.label = Label::Function(*random.choice(MpiFunction::ALL).unwrap()),
         7 => drop(profile.nodes.remove(at)),
         8 => profile.bins.iter_mut().for_each(|bin| (bin.measured_ns, bin.mpi_ns) = (value, count)),
+        9 => {
+            let rows = node.code.sites.iter_mut().chain(&mut node.code.samples);
+            for (_, sums) in rows.flat_map(|row| &mut row.bins) {
+                (sums.ns, sums.main_ns, sums.before_ns, sums.main_before_ns) =
+                    (value, count, count, value);
+            }
+        }
         _ => {
             profile.world_size = random.u32(4..5000);
             profile.expected_ranks = profile.world_size;
@@ -163,7 +178,8 @@ fn no_damaged_profile_causes_a_panic_or_a_huge_allocation() {
     let (cases, seed) = (setting("MPISCOPE_FUZZ_CASES", 1500), setting("MPISCOPE_FUZZ_SEED", 1));
     let mut random = Rng::with_seed(seed);
     let dead = profiles::ended(profiles::solver_rank(1), Ending::Panic, "overflow");
-    let seeds = [profiles::solver(), dead, profiles::large(3, 10), profiles::amdahl(2)];
+    let seeds =
+        [profiles::solver_with_code("relax"), dead, profiles::large(3, 10), profiles::amdahl(2)];
     let mut corpus: Vec<Vec<u8>> = seeds.iter().map(format::encode_unchecked).collect();
     for version in 1..=format::VERSION {
         let sample = format!("../core/tests/formats/version-{version}/sample.mpiscope");

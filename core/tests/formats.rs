@@ -12,8 +12,9 @@ use mpiscope_core::{
     function::{AnyFunction, FunctionClass, MpiFunction, NewerFunction},
     label::Label,
     profile::{
-        Bytes, CommunicatorId, CommunicatorState, Ending, Flow, NodeRef, OpenCall, OpenRegion,
-        Profile, Rank, RankBuilder, RankState, RunInfo, SectionTag, ThreadState,
+        Address, Bytes, CodeKind, CodeRow, CodeSums, CommunicatorId, CommunicatorState, Ending,
+        Flow, Module, ModuleIdentity, NodeRef, OpenCall, OpenRegion, Place, PreviousCall, Profile,
+        Rank, RankBuilder, RankState, RunInfo, SectionTag, SourceLine, Stack, ThreadState,
     },
     store,
 };
@@ -106,6 +107,85 @@ fn write_the_sample_of_a_new_version() {
     fs::create_dir_all(path.parent().unwrap()).unwrap();
     let mut file = File::create_new(path).expect("a version's sample is never replaced");
     file.write_all(&sample_bytes()).unwrap();
+}
+
+/// Every kind of place and of module, in a site, a previous call and a sample.
+fn sample_with_code() -> Profile {
+    let at = |identity| {
+        Place::at(Address {
+            offset: 0x1234,
+            module: Arc::new(Module { path: "/opt/sample".into(), identity }),
+        })
+    };
+    let source = SourceLine { file: "src/größer.rs".into(), line: 88 };
+    let named = Place {
+        function: Some("sample::solve".into()),
+        source: Some(source.clone()),
+        address: None,
+    };
+    let file = ModuleIdentity::File { bytes: 9000, modified_unix_ns: 1_700_000_000_000_000_001 };
+    let stack = Stack(
+        [
+            named,
+            at(ModuleIdentity::BuildId(vec![1, 2, 255])),
+            at(file),
+            at(ModuleIdentity::Unknown),
+        ]
+        .into(),
+    );
+    let sums = CodeSums {
+        count: 1,
+        ns: 2,
+        main_ns: 3,
+        idle_ns: 4,
+        bytes_in: 5,
+        bytes_out: 6,
+        before_ns: 7,
+        main_before_ns: 8,
+    };
+    let row =
+        CodeRow { stack: stack.clone(), bins: vec![(0, sums), (1, sums)], ..CodeRow::default() };
+
+    let mut profile = sample();
+    let [solve, send] =
+        [&["solve"][..], &["solve", "MPI_Send"]].map(|path| profile.tree().find(path).unwrap());
+    let previous = Some(PreviousCall { function: MpiFunction::Barrier.into(), stack });
+    profile.nodes[send].code.sites =
+        vec![CodeRow { previous, sizes: profile.nodes[send].sizes.clone(), ..row.clone() }];
+    profile.nodes[solve].code.source = Some(source);
+    profile.outside_code.samples = vec![row];
+    profile
+}
+
+#[test]
+fn the_section_of_code_keeps_its_layout() {
+    let file = sample_file(2).with_file_name("code.mpiscope");
+    assert_eq!(store::read(&file).unwrap(), sample_with_code());
+}
+
+#[test]
+fn places_beyond_the_bound_keep_their_figures() {
+    let mut profile = sample_with_code();
+    let rows = &mut profile.outside_code.samples;
+    for ns in [50, 30, 40] {
+        let stack =
+            Stack([Place { function: Some(format!("f{ns}").into()), ..Place::default() }].into());
+        rows.push(CodeRow {
+            stack,
+            bins: vec![(0, CodeSums { ns, ..CodeSums::default() })],
+            ..CodeRow::default()
+        });
+    }
+    assert!(
+        !profile.keep_costliest_code(CodeKind::Sample, 4)
+            && profile.keep_costliest_code(CodeKind::Sample, 2)
+    );
+    let kept = profile
+        .outside_code
+        .samples
+        .iter()
+        .map(|row| (row.stack.0.len(), row.total(|sums| sums.ns)));
+    assert_eq!(kept.collect::<Vec<_>>(), [(0, 34), (1, 40), (1, 50)]);
 }
 
 #[test]

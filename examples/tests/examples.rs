@@ -23,6 +23,15 @@ fn cg_exchanges_two_rows_for_each_pair_of_neighbours() {
 }
 
 #[test]
+fn stars_has_a_site_for_each_of_its_two_calls() {
+    let outcome = Job::new(env!("CARGO_BIN_EXE_stars"), 2).run();
+    let sites = outcome.rows("sites").iter().map(|site| {
+        (site["function"].as_str(), site["calls"] == outcome.path("MPI_Bcast")["calls"])
+    });
+    assert_eq!(sites.collect::<Vec<_>>(), [(Some("stars::main"), true); 2]);
+}
+
+#[test]
 fn hybrid_nests_the_workers_regions_as_thread_time() {
     let outcome = Job::new(env!("CARGO_BIN_EXE_hybrid"), 2).run();
     let plane = outcome.path("volume/plane");

@@ -2,7 +2,9 @@
 
 use mpiscope_core::{
     format,
-    profile::{Bytes, Flow, Profile, Rank, RankBuilder},
+    profile::{
+        Bytes, CodeRow, CodeSums, Flow, Place, PreviousCall, Profile, Rank, RankBuilder, Stack,
+    },
 };
 use proptest::{
     collection::{btree_map, vec},
@@ -68,6 +70,27 @@ pub fn record(builder: &mut RankBuilder, events: &[Event]) {
     }
 }
 
+/// Gives each call one site and each region one sampled place, of a few that ranks share.
+fn add_code(profile: &mut Profile) {
+    let stack = |number: u64| {
+        Stack(
+            [Place { function: Some(format!("f{}", number % 3).into()), ..Place::default() }]
+                .into(),
+        )
+    };
+    for node in &mut profile.nodes {
+        let (bin, sums) = node.bins[0];
+        let bins =
+            vec![(bin, CodeSums { count: sums.calls, ns: sums.total_ns, ..CodeSums::default() })];
+        let previous = node
+            .label
+            .any_function()
+            .map(|function| PreviousCall { function, stack: stack(sums.total_ns) });
+        let rows = if previous.is_some() { &mut node.code.sites } else { &mut node.code.samples };
+        rows.push(CodeRow { stack: stack(sums.calls), previous, sizes: node.sizes.clone(), bins });
+    }
+}
+
 pub fn host_of(Rank(rank): Rank) -> String {
     format!("node{}", rank / 2)
 }
@@ -81,7 +104,9 @@ impl Job {
             builder.notes.warn(*rank, &format!("warning {}", events.len() % 3));
             builder.notes.keys.insert("events".into(), (*rank, events.len().to_string()));
             record(&mut builder, events);
-            builder.finish()
+            let mut profile = builder.finish();
+            add_code(&mut profile);
+            profile
         };
         self.ranks.iter().map(profile).collect()
     }

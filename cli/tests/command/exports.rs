@@ -42,6 +42,16 @@ fn hatchet_reads_the_caliper_export() {
         assert!(rows.contains(&expected), "{expected} is not in {rows:?}");
     }
 
+    let rows = read(&profiles::solver_with_code("relax"));
+    for expected in [
+        json!({"path": ["solve", "assemble"], "rank": 2, "self_ms": 200, "total_ms": 800, "calls": 100}),
+        json!({"path": ["solve", "assemble", "relax (relax.rs:50)"], "rank": 2, "self_ms": 600, "total_ms": 600, "calls": 75}),
+        json!({"path": ["solve", "MPI_Send", "relax (relax.rs:9) < solver+0x1234"], "rank": 0, "self_ms": 20, "total_ms": 20, "calls": 40}),
+        json!({"path": ["(outside regions)"], "rank": 1, "self_ms": 40, "total_ms": 50, "calls": 0}),
+    ] {
+        assert!(rows.contains(&expected), "{expected} is not in {rows:?}");
+    }
+
     let rows = read(&profiles::awkward());
     for name in AWKWARD_NAMES.iter().filter(|name| !name.is_empty()) {
         assert!(rows.iter().any(|row| row["path"] == json!([name])), "{name}");
@@ -106,6 +116,16 @@ fn each_awkward_name_stays_one_frame() {
     let graph = sandbox.stdout("export . -f svg");
     assert_eq!(graph.matches("(20,000,000 ns, 5.00%)</title>").count(), AWKWARD_NAMES.len());
     assert_has(&graph, "<title>step%203 (");
+}
+
+#[test]
+fn so_does_each_awkward_symbol() {
+    for name in AWKWARD_NAMES {
+        let sandbox = Sandbox::with(&profiles::solver_with_code(name));
+        let folded = sandbox.stdout("export . -f folded");
+        assert_eq!((folded.lines().count(), folded.matches(';').count()), (8, 11), "{folded}");
+        assert!(!sandbox.stdout("report . --all").contains('\u{1b}'));
+    }
 }
 
 #[test]

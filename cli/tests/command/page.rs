@@ -16,6 +16,7 @@ fn pages_work_in_chromium() {
         the_report_shows_the_figures,
         the_tree_chooses_sorts_folds_and_finds,
         the_theme_follows_the_system_and_the_button,
+        sites_and_hot_spots_have_tables,
         names_stay_text,
         the_flame_graph_is_well_formed,
         unusual_profiles_draw,
@@ -77,6 +78,30 @@ fn the_theme_follows_the_system_and_the_button(browser: &mut Browser) {
     assert_eq!(browser.evaluate(card), "rgb(23, 29, 38)");
     browser.click("#theme");
     assert_eq!(browser.evaluate(card), "rgb(255, 255, 255)");
+}
+
+fn sites_and_hot_spots_have_tables(browser: &mut Browser) {
+    open_report(browser, &profiles::solver_with_code("relax"));
+    assert_eq!(
+        browser.texts("#sites tbody tr:first-child td")[..5],
+        ["MPI_Send", "relax.rs:7", "relax", "solver+0x1234", "3.0%"]
+    );
+    assert_eq!(
+        browser.texts("#hot-spots td")[..5],
+        ["relax", "relax.rs:50", "solve / assemble", "100.0%", "1.54 s"]
+    );
+    browser.click("#hot-mode button:last-child");
+    assert_eq!(
+        browser.texts("#hot-spots td:nth-child(3)"),
+        ["solve / assemble", "(outside regions)"]
+    );
+    assert_has(&browser.texts("#chosen-figures")[0], "relax:40");
+
+    open_report(browser, &profiles::solver_with_code(AWKWARD_NAMES[0]));
+    assert_eq!(
+        (browser.texts("img").len(), browser.texts("#sites td")[2].as_str()),
+        (0, AWKWARD_NAMES[0])
+    );
 }
 
 fn names_stay_text(browser: &mut Browser) {

@@ -4,7 +4,10 @@
 use mpiscope_analysis::idle::TransferBaseline;
 use mpiscope_core::{
     label::Label,
-    profile::{Bytes, Ending, Flow, NodeRef, Profile, Rank, RankBuilder, RankState},
+    profile::{
+        Address, Bytes, CodeRow, CodeSums, Ending, Flow, Module, NodeRef, Place, Profile, Rank,
+        RankBuilder, RankState, SourceLine, Stack,
+    },
 };
 
 pub const MS: u64 = 1_000_000;
@@ -101,6 +104,47 @@ pub fn awkward() -> Profile {
         builder.run.program = AWKWARD_NAMES[0].into();
         builder.facts.host = AWKWARD_NAMES[0].into();
         builder.finish()
+    })
+}
+
+fn row(bin: u32, function: &str, line: u32, sums: CodeSums) -> CodeRow {
+    let place = Place {
+        function: Some(function.into()),
+        source: Some(SourceLine { file: format!("src/{function}.rs").into(), line }),
+        address: None,
+    };
+    let caller = Place::at(Address {
+        offset: 0x1234,
+        module: Module { path: "/bin/solver".into(), ..Module::default() }.into(),
+    });
+    CodeRow {
+        stack: Stack([place, caller].into()),
+        bins: vec![(bin as u16, sums)],
+        ..CodeRow::default()
+    }
+}
+
+/// The solver, with two sites of 30 and 20 ms for its sends. Samples put 75% of `assemble` and 10 ms
+/// outside regions in a function of this name.
+pub fn solver_with_code(function: &str) -> Profile {
+    job(4, |rank| {
+        let mut profile = solver_rank(rank);
+        let sums = |count, ns| CodeSums { count, ns, main_ns: ns, ..CodeSums::default() };
+        let [assemble, send] =
+            ["assemble", "MPI_Send"].map(|name| profile.tree().find(&["solve", name]).unwrap());
+        profile.nodes[send].code.sites = vec![
+            row(rank, function, 7, sums(60, 30 * MS)),
+            row(rank, function, 9, sums(40, 20 * MS)),
+        ];
+        let sampled_ns = profile.nodes[assemble].total.max.value / 4 * 3;
+        profile.nodes[assemble].code.samples = vec![row(rank, function, 50, sums(75, sampled_ns))];
+        profile.nodes[assemble].code.source = Some(SourceLine { file: function.into(), line: 40 });
+        profile.outside_code.samples = vec![row(rank, function, 50, sums(2, 10 * MS))];
+        profile
+            .code_mut()
+            .flat_map(|code| &mut code.samples)
+            .for_each(|row| row.stack = Stack(row.stack.0[..1].into()));
+        profile
     })
 }
 

@@ -45,6 +45,23 @@ fn all_shows_every_row() {
 }
 
 #[test]
+fn no_two_names_are_cut_alike_and_all_cuts_none() {
+    let name = |middle: &str| format!("{0}{middle}{0}", "long_".repeat(9));
+    let mut builder = profiles::builder(0, 1, 100 * MS);
+    ["first", "other"].iter().for_each(|middle| _ = builder.path(&name(middle)).add_calls(1, MS));
+    builder.path(&"single_".repeat(20)).add_calls(1, MS);
+    let sandbox = Sandbox::with(&builder.finish());
+    let [screen, all] = ["report .", "report . --all"].map(|line| sandbox.stdout(line));
+    assert!(screen.lines().all(|line| line.chars().count() <= 100), "{screen}");
+    assert_eq!(
+        [name("first"), name("other"), "…".into()].map(|part| screen.matches(&part).count()),
+        [2; 3],
+        "{screen}"
+    );
+    assert!(!all.contains('…') && all.contains(&"single_".repeat(20)), "{all}");
+}
+
+#[test]
 fn a_closed_pipe_is_no_error() {
     let sandbox = Sandbox::with(&profiles::large(8, 500));
     let reports = ["text", "json", "csv", "html"].map(|format| format!("report . -f {format}"));

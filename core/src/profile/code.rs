@@ -1,10 +1,7 @@
 //! What a path's time is made of, by place in the code: its call sites, and its samples.
 
-use std::cmp::Reverse;
-
 use super::{
     measures::{SizeRow, merge_sizes},
-    model::Profile,
     place::{SourceLine, Stack},
     sorted::merge_sorted,
 };
@@ -138,34 +135,5 @@ impl PathCode {
         self.note_source(other.source);
         CodeRow::merge_all(&mut self.sites, other.sites);
         CodeRow::merge_all(&mut self.samples, other.samples);
-    }
-}
-
-impl Profile {
-    /// That outside all paths, and then each node's.
-    pub fn code(&self) -> impl Iterator<Item = &PathCode> {
-        [&self.outside_code].into_iter().chain(self.nodes.iter().map(|node| &node.code))
-    }
-
-    pub fn code_mut(&mut self) -> impl Iterator<Item = &mut PathCode> {
-        [&mut self.outside_code].into_iter().chain(self.nodes.iter_mut().map(|node| &mut node.code))
-    }
-
-    /// Keeps the costliest rows of a kind, and books the rest to an unknown place in their paths.
-    /// Says whether there were too many.
-    pub fn keep_costliest_code(&mut self, kind: CodeKind, most: usize) -> bool {
-        let cost = |row: &CodeRow| row.total(|sums| sums.ns) + row.total(|sums| sums.before_ns);
-        let mut costs: Vec<u128> = self.code().flat_map(|code| code.rows(kind)).map(cost).collect();
-        if costs.len() <= most {
-            return false;
-        }
-        costs.sort_by_cached_key(|&cost| Reverse(cost));
-        for rows in self.code_mut().map(|code| code.rows_mut(kind)) {
-            for row in rows.iter_mut().filter(|row| cost(row) <= costs[most]) {
-                (row.stack, row.previous) = (Stack::default(), None);
-            }
-            CodeRow::tidy(rows);
-        }
-        true
     }
 }

@@ -3,6 +3,7 @@
 
 mod builder;
 mod census;
+mod cheap_code;
 mod code;
 mod fold;
 mod live;

@@ -102,6 +102,15 @@ impl Profile {
         self.notes.warnings.insert(text, Warning { first_rank, ranks: self.ranks.count() });
     }
 
+    /// That outside all paths, and then each node's.
+    pub fn code(&self) -> impl Iterator<Item = &PathCode> {
+        [&self.outside_code].into_iter().chain(self.nodes.iter().map(|node| &node.code))
+    }
+
+    pub fn code_mut(&mut self) -> impl Iterator<Item = &mut PathCode> {
+        [&mut self.outside_code].into_iter().chain(self.nodes.iter_mut().map(|node| &mut node.code))
+    }
+
     pub fn tree(&self) -> Tree<'_> {
         Tree::new(&self.nodes)
     }

@@ -132,17 +132,20 @@ impl LookupCache {
         })?
     }
 
-    /// `None` beyond the limit of sites.
+    /// `None` beyond the limit of sites, or of memory.
     pub fn site_counters(
         &self,
         path: &'static CallPath,
         stack: &Stack,
     ) -> Option<&'static Counters> {
         let found = self.change_tables(|tables| {
-            let is_full = tables.sites.len() >= limits::RECORDED_PLACES;
             let key = (path.id, stack.clone());
-            if is_full {
-                return tables.sites.get(&key).copied();
+            if tables.sites.len() >= limits::RECORDED_PLACES {
+                let found = tables.sites.get(&key).copied();
+                if found.is_none() {
+                    Limit::Sites.note_reached();
+                }
+                return found;
             }
             find_or_add(&mut tables.sites, key, Purpose::Region, || {
                 Purpose::Region.grant(size_of_val(&*stack.0)).then_some(())?;
@@ -150,10 +153,7 @@ impl LookupCache {
                 self.record.counters.push(Counters::new(path, self.record.number).at_site(stack))
             })
         });
-        found?.or_else(|| {
-            Limit::Sites.note_reached();
-            None
-        })
+        found?
     }
 
     fn change_tables<R>(&self, change: impl FnOnce(&mut LookupTables) -> R) -> Option<R> {

@@ -33,7 +33,7 @@ impl Limit {
 /// One warning for each limit that was reached.
 pub fn limit_warnings() -> impl Iterator<Item = String> {
     const LOST: &str = "further regions are timed as [overflow], and later calls may be missing \
-                        from quantiles or rows; use fewer region names, or a lower MPISCOPE_LEVEL";
+                        from quantiles, sites or rows; use fewer region names, or a lower MPISCOPE_LEVEL";
     Limit::ALL.into_iter().filter(|limit| limit.is_reached()).map(|limit| match limit {
         Limit::Budget => format!(
             "the recorder has reached its memory budget of {} MiB: {LOST}",
@@ -41,7 +41,7 @@ pub fn limit_warnings() -> impl Iterator<Item = String> {
         ),
         Limit::Allocation => format!("the process ran short of memory: {LOST}"),
         Limit::Sites => format!(
-            "a thread has more than {RECORDED_PLACES} call sites, or no memory for more: the calls of \
+            "a thread has more than {RECORDED_PLACES} call sites: the calls of \
              the rest are booked to an unknown site"
         ),
         Limit::Paths => format!(

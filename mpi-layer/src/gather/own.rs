@@ -18,7 +18,7 @@ use crate::{
 const LEAST_BYTES: usize = 1 << 20;
 
 const FOLDED: &str = "the process had too little memory left for all its call paths: later regions are \
-    timed as [overflow]; use fewer region names, or a lower MPISCOPE_LEVEL";
+    timed as [overflow], and sites may be missing; use fewer region names, or a lower MPISCOPE_LEVEL";
 
 /// `None` also if there is no memory for it.
 pub fn snapshot(window: Window) -> Option<Snapshot> {
@@ -75,8 +75,9 @@ pub fn rank_profile(snapshot: &Snapshot, part: Part) -> Option<Profile> {
         let blind_spots =
             recorder::limit_warnings().chain(removed::warning()).chain(sampling::warnings());
         blind_spots.for_each(|warning| notes.warn(rank, &warning));
-        most_paths.inspect(|_| notes.warn(rank, FOLDED));
-        if part == Part::All && !with_code && snapshot.places() > 0 {
+        if most_paths.is_some() {
+            notes.warn(rank, FOLDED);
+        } else if part == Part::All && !with_code && snapshot.places() > 0 {
             notes.warn(
                 rank,
                 "the process had too little memory left for its call sites and samples",

@@ -8,8 +8,9 @@ use serde_json::Value;
 /// `?` for a line without a name.
 pub fn mark(place: &Value) -> String {
     let name = || {
+        // A region's file is relative to the workspace.
         let (file, tests) = (place["file"].as_str()?, Path::new(env!("CARGO_MANIFEST_DIR")));
-        let text = fs::read_to_string(tests.join(file)).ok()?;
+        let text = fs::read_to_string(tests.join("..").join(file)).ok()?;
         let line = text.lines().nth(place["line"].as_u64()? as usize - 1)?;
         Some(line.split_once(" @")?.1.split(' ').next()?.to_owned())
     };
