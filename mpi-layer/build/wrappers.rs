@@ -73,7 +73,7 @@ impl<'a> Row<'a> {
             body = format!(
                 "#[inline(never)]
         unsafe fn general({parameters}, anchor: &Anchor) -> {result} {{ unsafe {{ {body} }} }}
-        let code = quick::attempt({function}, &NEXT_{name}, anchor, |quick, next| {{
+        let code = quick::attempt({function}, &NEXT_{name}, anchor, #[inline(always)] |quick, next| {{
             {next} = transmute(next);
             {shape}(quick.around({forward}), {rest}
         }});

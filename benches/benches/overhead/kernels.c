@@ -60,7 +60,6 @@ KERNELS(PMPI_)
 
 #define FIVE(call) call; call; call; call; call
 #define FIFTY(call) FIVE(FIVE(call)); FIVE(FIVE(call))
-static void PMPI_sends(void) { FIFTY(PMPI_Send(&rank, 1, MPI_INT, MPI_PROC_NULL, 0, MPI_COMM_WORLD)); }
 static void MPI_sends(void) { FIFTY(MPI_Send(&rank, 1, MPI_INT, MPI_PROC_NULL, 0, MPI_COMM_WORLD)); }
 
 static double time_ns(void (*volatile kernel)(void)) {
@@ -78,13 +77,18 @@ static void print_median(const char *name, const char *figure, double *values) {
     if (rank == 0) printf("%s %s %f\n", name, figure, values[ROUNDS / 2]);
 }
 
-/* A run of the kernel counts as `parts` calls. */
+/* Set by a program that links mpiscope: it switches some setting off or on. */
+void (*switch_setting)(int);
+
+/* A run of the kernel counts as `parts` calls. Against itself, it runs without and with the setting. */
 static void compare(const char *name, void (*bare)(void), void (*seen)(void), int parts) {
     double bare_ns[ROUNDS], added_ns[ROUNDS], floors[ROUNDS];
     for (int round = 0; round < ROUNDS; round++) {
         double floor_ns = time_ns(clock_reads) - time_ns(nothing);
         PMPI_Barrier(MPI_COMM_WORLD);
+        if (bare == seen) switch_setting(0);
         bare_ns[round] = time_ns(bare) / parts;
+        if (bare == seen) switch_setting(1);
         added_ns[round] = time_ns(seen) / parts - bare_ns[round];
         floors[round] = added_ns[round] / floor_ns;
     }
@@ -135,8 +139,8 @@ int run(const char *part) {
         compare("Irecv+Isend+Waitall", PMPI_exchange, MPI_exchange, 3);
         if (begin) compare("region", nothing, region, 1);
     } else if (strcmp(part, "sites") == 0) {
-        compare("1 site", PMPI_send, MPI_send, 1);
-        compare("50 sites", PMPI_sends, MPI_sends, 50);
+        compare("1 site", MPI_send, MPI_send, 1);
+        compare("50 sites", MPI_sends, MPI_sends, 50);
     } else if (strcmp(part, "latency") == 0) {
         compare("ping-pong", PMPI_ping_pong, MPI_ping_pong, 2);
         compare("allreduce", PMPI_allreduce, MPI_allreduce, 1);

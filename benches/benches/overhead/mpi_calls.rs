@@ -1,9 +1,12 @@
 //! What an MPI call costs under each tool, from the loops of `kernels.c`.
 
-use std::ffi::{CString, c_char, c_int};
+use std::{
+    ffi::{CString, c_char, c_int},
+    path::Path,
+};
 
 use mpiscope_benches::median;
-use mpiscope_tests::{Outcome, number};
+use mpiscope_tests::{Job, Outcome, number};
 
 use crate::{
     child, figure, launches, spread,
@@ -18,14 +21,21 @@ const REPEATS: u64 = 200_000;
 pub fn run_linked(library: &str, part: &str) {
     let _profile = mpiscope::init();
     let [library, part] = [library, part].map(|text| CString::new(text).expect("an argument"));
-    // SAFETY: the library is `kernels.c`, whose `run` has this type.
+    // SAFETY: the library is `kernels.c`, whose `run` and `switch_setting` have these types.
     unsafe {
-        let run = libc::dlsym(libc::dlopen(library.as_ptr(), libc::RTLD_NOW), c"run".as_ptr());
+        let loaded = libc::dlopen(library.as_ptr(), libc::RTLD_NOW);
+        let run = libc::dlsym(loaded, c"run".as_ptr());
         assert!(!run.is_null(), "{library:?} can't be loaded");
+        *libc::dlsym(loaded, c"switch_setting".as_ptr()).cast() =
+            switch_sites as extern "C" fn(c_int);
         std::mem::transmute::<*mut libc::c_void, extern "C" fn(*const c_char) -> c_int>(run)(
             part.as_ptr(),
         );
     }
+}
+
+extern "C" fn switch_sites(on: c_int) {
+    drop(mpiscope::builder().sites(on != 0).layer());
 }
 
 fn assert_all_recorded(outcome: &Outcome, functions: &[&str], ranks: u64) {
@@ -36,40 +46,41 @@ fn assert_all_recorded(outcome: &Outcome, functions: &[&str], ranks: u64) {
 
 const KERNELS: [&str; 3] = ["Iprobe", "Send", "Irecv+Isend+Waitall"];
 
-/// What a setting adds to a linked call, beyond a launch with the `base` value that ran just before.
-fn report_setting(
-    name: &str,
-    [base, value]: [&str; 2],
-    (part, kernels): (&str, &[&str]),
-    most: f64,
-) {
-    let library = compile_kernels("libkernels.so", &["-shared", "-fPIC"]);
-    let launch = |value| {
-        with_own_cores(child(Some(1), &["linked", &library.to_string_lossy(), part]), 1)
-            .env(name, value)
-            .run()
-    };
-    let pairs: Vec<_> = (0..launches()).map(|_| (launch(base), launch(value))).collect();
-    for kernel in kernels {
-        let floors = |outcome: &Outcome| figure(&outcome.stdout, &format!("{kernel} floors"));
-        let more: Vec<f64> =
-            pairs.iter().map(|(without, with)| floors(with) - floors(without)).collect();
-        println!(
-            "{value:<5} {kernel:<20} {} floors more  {}",
-            spread(&more),
-            verdicts(&more, most)
-        );
-    }
+fn linked(library: &Path, part: &str) -> Job {
+    with_own_cores(child(Some(1), &["linked", &library.to_string_lossy(), part]), 1)
 }
 
+/// What each setting adds to a linked call, beyond a launch under `never` that ran just before.
 pub fn report_checkpoints() {
-    for value in ["auto", "20ms"] {
-        report_setting("MPISCOPE_CHECKPOINT", ["never", value], ("calls", &KERNELS), 0.2);
+    let library = compile_kernels("libkernels.so", &["-shared", "-fPIC"]);
+    let launch = |setting| {
+        let outcome = linked(&library, "calls").env("MPISCOPE_CHECKPOINT", setting).run();
+        KERNELS.map(|kernel| figure(&outcome.stdout, &format!("{kernel} floors")))
+    };
+    for setting in ["auto", "20ms"] {
+        let pairs: Vec<_> = (0..launches()).map(|_| (launch("never"), launch(setting))).collect();
+        for (at, kernel) in KERNELS.iter().enumerate() {
+            let more: Vec<f64> = pairs.iter().map(|(never, with)| with[at] - never[at]).collect();
+            println!(
+                "{setting:<5} {kernel:<20} {} floors more  {}",
+                spread(&more),
+                verdicts(&more, 0.2)
+            );
+        }
     }
 }
 
+/// What sites add to a linked `MPI_Send`. Each round switches them off and on.
 pub fn report_sites() {
-    report_setting("MPISCOPE_SITES", ["off", "on"], ("sites", &["1 site", "50 sites"]), 0.4);
+    let library = compile_kernels("libkernels.so", &["-shared", "-fPIC"]);
+    let outcomes: Vec<Outcome> = (0..launches()).map(|_| linked(&library, "sites").run()).collect();
+    for kernel in ["1 site", "50 sites"] {
+        let more: Vec<f64> = outcomes
+            .iter()
+            .map(|outcome| figure(&outcome.stdout, &format!("{kernel} floors")))
+            .collect();
+        println!("{kernel:<10} {} floors more  {}", spread(&more), verdicts(&more, 0.4));
+    }
 }
 
 pub fn report_calls() {
@@ -95,10 +106,7 @@ pub fn report_calls() {
     let tools: Vec<Tool> = [Tool::mpiscope()].into_iter().chain(Tool::peers()).collect();
     let (mut linked, mut by_tool) = (Vec::new(), Vec::from_iter(tools.iter().map(|_| Vec::new())));
     for _ in 0..launches() {
-        linked.push(
-            with_own_cores(child(Some(1), &["linked", &library.to_string_lossy(), "calls"]), 1)
-                .run(),
-        );
+        linked.push(self::linked(&library, "calls").run());
         for (tool, outcomes) in tools.iter().zip(&mut by_tool) {
             outcomes.push(tool.job(&program, 1).arg("calls").run());
         }

@@ -47,20 +47,21 @@ pub(super) struct GapCounters {
     pub ns: Counter,
     /// The call that most of that time followed, if one did: a majority vote, weighted by time.
     pub previous: Slot<Counters>,
-    lead_ns: Counter,
+    /// `ns` less its lead, so that a vote for it takes one addition.
+    beyond_lead_ns: Counter,
 }
 
 impl GapCounters {
     #[inline(always)]
     pub fn add(&self, previous: &'static Counters, ns: u64) {
+        if !self.previous.get().is_some_and(|leader| std::ptr::eq(leader, previous)) {
+            let lead_ns = self.ns.get().wrapping_sub(self.beyond_lead_ns.get());
+            if ns > lead_ns {
+                self.previous.set(previous);
+            }
+            self.beyond_lead_ns.add(ns.min(lead_ns).wrapping_mul(2));
+        }
         self.ns.add(ns);
-        if self.previous.get().is_some_and(|leader| std::ptr::eq(leader, previous)) {
-            return self.lead_ns.add(ns);
-        }
-        if ns > self.lead_ns.get() {
-            self.previous.set(previous);
-        }
-        self.lead_ns.set(self.lead_ns.get().abs_diff(ns));
     }
 }
 

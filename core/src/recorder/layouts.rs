@@ -17,6 +17,8 @@ use crate::{limits::RECORDED_PLACES, profile::Stack};
 /// Beyond these, a new layout is unwound at each call. Each depth of a recursion is one.
 const MOST_LAYOUTS: usize = 2 * RECORDED_PLACES;
 
+const USUAL_WORDS: usize = 7;
+
 #[derive(Clone, Copy, Debug)]
 pub struct StackWord {
     pub address: usize,
@@ -42,24 +44,35 @@ pub trait LiveStack: Copy {
 }
 
 #[derive(Debug)]
+#[repr(C)] // Keeps what every call touches together.
 struct Layout {
     anchor: usize,
-    /// Those of its path, for calls from no known site.
-    plain: &'static Counters,
+    /// Tells its path: see [`ChildKeys`](super::paths::ChildKeys).
+    path_key: u64,
     counters: &'static Counters,
-    words: Box<[StackWord]>,
     /// The one that came next last time. Programs make their calls in the same order again.
     successor: Cell<Option<&'static Layout>>,
+    /// Comparing a fixed number takes no loop. A layout with fewer repeats its last.
+    first_words: [StackWord; USUAL_WORDS],
+    more_words: Box<[StackWord]>,
 }
 
 impl Layout {
     /// The first word that this stack has another value in, and that value.
-    #[inline(always)]
     fn first_difference(&self, live: impl LiveStack) -> Option<(&StackWord, usize)> {
-        self.words
+        self.first_words
             .iter()
+            .chain(&self.more_words)
             .map(|word| (word, live.value_of(word)))
             .find(|(word, found)| word.value != *found)
+    }
+
+    /// The same as having no difference, in fewer instructions.
+    #[inline(always)]
+    fn matches(&self, live: impl LiveStack) -> bool {
+        let is_same = |word: &StackWord| live.value_of(word) == word.value;
+        self.first_words.iter().all(is_same)
+            && (self.more_words.is_empty() || self.more_words.iter().all(is_same))
     }
 }
 
@@ -71,18 +84,20 @@ type Branch = (usize, usize);
 #[derive(Debug, Default)]
 pub(super) struct StackLayouts {
     last: Cell<Option<&'static Layout>>,
+    /// Its successor.
+    expected: Cell<Option<&'static Layout>>,
     branches: RefCell<FxHashMap<Branch, &'static Layout>>,
 }
 
 impl StackLayouts {
     #[inline(always)]
-    pub fn predicted(&self, plain: &Counters, live: impl LiveStack) -> Option<&'static Counters> {
-        let layout = self.last.get()?.successor.get()?;
-        let is_match = layout.anchor == live.anchor()
-            && ptr::eq(layout.plain, plain)
-            && layout.first_difference(live).is_none();
+    pub fn predicted(&self, path_key: u64, live: impl LiveStack) -> Option<&'static Counters> {
+        let layout = self.expected.get()?;
+        let is_match =
+            layout.anchor == live.anchor() && layout.path_key == path_key && layout.matches(live);
         is_match.then(|| {
             self.last.set(Some(layout));
+            self.expected.set(layout.successor.get());
             layout.counters
         })
     }
@@ -108,19 +123,23 @@ impl StackLayouts {
     pub fn add(
         &self,
         branch: Branch,
-        anchor: usize,
-        (plain, counters): (&'static Counters, &'static Counters),
+        (anchor, path_key): (usize, u64),
+        counters: &'static Counters,
         words: Vec<StackWord>,
     ) {
         allocating(|| {
             let mut branches = self.branches.try_borrow_mut().ok()?;
             (branches.len() < MOST_LAYOUTS && make_room(&mut branches, size_of_val(&*words)))
                 .then_some(())?;
+            let last = *words.last()?;
+            let first_words = std::array::from_fn(|at| *words.get(at).unwrap_or(&last));
+            let more_words = words.get(USUAL_WORDS..).unwrap_or_default().into();
             let layout = Purpose::Region.leak(Layout {
                 anchor,
-                plain,
+                path_key,
                 counters,
-                words: words.into(),
+                first_words,
+                more_words,
                 successor: Cell::new(None),
             })?;
             branches.insert(branch, layout);
@@ -130,6 +149,7 @@ impl StackLayouts {
 
     fn follow(&self, layout: &'static Layout) -> &'static Counters {
         self.last.replace(Some(layout)).inspect(|last| last.successor.set(Some(layout)));
+        self.expected.set(layout.successor.get());
         layout.counters
     }
 }

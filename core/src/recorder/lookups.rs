@@ -22,28 +22,39 @@ impl Writer {
         self.recent_child(label).or_else(|| from_table(self, label))
     }
 
-    /// The counters for the site that is making a call, given those of [`Self::counters_for`].
+    /// The same for the site that is making the call, if that can be told.
     #[inline(always)]
-    pub fn at_site(&self, plain: &'static Counters, live: impl LiveStack) -> &'static Counters {
-        self.layouts.predicted(plain, live).unwrap_or_else(|| self.at_unexpected_site(plain, live))
+    pub fn site_counters_for(
+        &self,
+        function: MpiFunction,
+        live: impl LiveStack,
+    ) -> Option<&'static Counters> {
+        let path_key = self.innermost()?.child_keys.of(LabelId::of(function));
+        match self.layouts.predicted(path_key, live) {
+            None => self.at_unexpected_site(function, path_key, live),
+            predicted => predicted,
+        }
     }
 
+    #[cold]
     #[inline(never)]
     fn at_unexpected_site(
         &self,
-        plain: &'static Counters,
+        function: MpiFunction,
+        path_key: u64,
         live: impl LiveStack,
-    ) -> &'static Counters {
-        self.layouts.search(plain, live).unwrap_or_else(|branch| {
+    ) -> Option<&'static Counters> {
+        let plain = self.counters_for(function)?;
+        Some(self.layouts.search(plain, live).unwrap_or_else(|branch| {
             let Some(UnwoundStack { stack, words }) = allocating(|| live.unwind()).flatten() else {
                 return plain;
             };
             let counters = self.cache.site_counters(plain.path, &stack).unwrap_or(plain);
             if let Some(words) = words {
-                self.layouts.add(branch, live.anchor(), (plain, counters), words);
+                self.layouts.add(branch, (live.anchor(), path_key), counters, words);
             }
             counters
-        })
+        }))
     }
 
     /// This thread's counters for a path that any thread has seen.

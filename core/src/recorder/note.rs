@@ -18,7 +18,9 @@ impl SharedNote {
     pub fn set(&self, token: u64, first: u64, rest: impl Iterator<Item = u64>) {
         self.token.set(0);
         self.words[0].set(first);
-        self.words[1..].iter().zip(rest).for_each(|(word, value)| word.set(value));
+        for (word, value) in self.words[1..].iter().zip(rest) {
+            word.set(value);
+        }
         self.token.set(token);
     }
 

@@ -62,6 +62,16 @@ pub(super) fn plainly_since(start: u64, clock_ns: u64) -> Option<u64> {
     Some(ns)
 }
 
+/// The recorded time from one moment to a later one, as far as it came after the last reset.
+#[inline(always)]
+pub(super) fn between(from_ns: u64, to_ns: u64) -> u64 {
+    if from_ns < floor() || to_ns < from_ns {
+        rarely();
+        return to_ns.saturating_sub(from_ns.max(floor()));
+    }
+    to_ns - from_ns
+}
+
 /// Moves the branch that calls it out of the straight path.
 #[cold]
 #[inline]

@@ -72,7 +72,7 @@ impl PiecewiseCall {
         home.pieces.ended.add(1);
         home.pieces.ended_ns.add(busy_ns);
         home.sample(busy_ns);
-        Some(EndedCall { counters: home, ns: busy_ns, end_ns: 0 })
+        Some(EndedCall { counters: home, ns: busy_ns, start_ns: 0 })
     }
 
     fn begin(&self, writer: &Writer) -> Option<&'static Counters> {

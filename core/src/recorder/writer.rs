@@ -25,7 +25,7 @@ pub struct EndedCall {
     pub counters: &'static Counters,
     pub ns: u64,
     /// In recorded time.
-    pub(super) end_ns: u64,
+    pub(super) start_ns: u64,
 }
 
 /// Records for one thread.
@@ -137,16 +137,17 @@ impl Writer {
     pub fn exit(&self, token: Token) -> Option<EndedCall> {
         let clock_ns = self.clock.now_ns();
         let StackLevel { frame, below, .. } = self.top.get();
+        let start_ns = frame.start();
         if frame.token() == token.0.get()
             && frame.extra() == FrameKind::Call.pack()
-            && let Some(ns) = pauses::plainly_since(frame.start(), clock_ns)
+            && let Some(ns) = pauses::plainly_since(start_ns, clock_ns)
             && let (Some(counters), Some(below)) = (frame.node(), below)
         {
             frame.close();
             self.top.set(below);
             counters.total_ns.add(ns);
             counters.sample(ns);
-            return Some(EndedCall { counters, ns, end_ns: frame.start() + ns });
+            return Some(EndedCall { counters, ns, start_ns });
         }
         self.exit_in_general(token, clock_ns)
     }
@@ -170,9 +171,10 @@ impl Writer {
 
     /// Books the time from this thread's previous MPI call to one that [`Self::exit`] has just ended.
     #[inline(always)]
-    pub fn book_gap(&self, EndedCall { counters, ns, end_ns }: EndedCall) {
-        let (previous, previous_end_ns) = self.last_call.replace((counters, end_ns));
-        let gap_ns = end_ns.saturating_sub(ns).saturating_sub(previous_end_ns.max(pauses::floor()));
+    pub fn book_gap(&self, EndedCall { counters, ns, start_ns }: EndedCall) {
+        let (previous, previous_end_ns) =
+            self.last_call.replace((counters, start_ns.wrapping_add(ns)));
+        let gap_ns = pauses::between(previous_end_ns, start_ns);
         counters.gap.add(previous, gap_ns);
     }
 
@@ -198,7 +200,11 @@ impl Writer {
             if kind == FrameKind::Call {
                 open.node.sample(earlier_ns + ns);
             }
-            EndedCall { counters: open.node, ns: earlier_ns + ns, end_ns: now.ns }
+            EndedCall {
+                counters: open.node,
+                ns: earlier_ns + ns,
+                start_ns: now.ns.saturating_sub(earlier_ns + ns),
+            }
         });
 
         for StackLevel { frame, .. } in level.higher() {
@@ -236,12 +242,15 @@ impl Writer {
 
     #[inline(always)]
     pub(super) fn push(&self, node: &'static Counters, token: Token, kind: FrameKind) {
-        self.push_open(|| FrameContents {
-            token: token.0.get(),
-            node,
-            start: pauses::at(self.clock.now_ns()).ns,
-            extra: kind.pack(),
-        });
+        self.push_open(
+            #[inline(always)]
+            || FrameContents {
+                token: token.0.get(),
+                node,
+                start: pauses::at(self.clock.now_ns()).ns,
+                extra: kind.pack(),
+            },
+        );
     }
 
     /// Opens a frame that books nothing, as an open call already holds its time.

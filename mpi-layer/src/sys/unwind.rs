@@ -16,7 +16,7 @@ use mpiscope_core::{
 use super::modules::{self, UNLOADS};
 
 /// Enough for a site and its two callers, among the frames of libraries that were not inlined.
-const DEPTH: usize = if cfg!(debug_assertions) { Stack::DEEPEST } else { 8 };
+const DEPTH: usize = if cfg!(debug_assertions) { Stack::DEEPEST } else { 6 };
 const WORD: usize = size_of::<usize>();
 
 /// A local of the wrapper that the program has called. It marks where our own frames end.

@@ -12,7 +12,7 @@ use super::{
     awaited::Awaited,
     booking::{BytesOwner, TrafficBooker},
     call::{TimedCall, Wrapper},
-    timer::{CallTimer, at_site},
+    timer::{CallTimer, counters_for},
     traced::TracedCall,
 };
 use crate::{
@@ -165,7 +165,7 @@ impl<'a> GeneralCall<'a> {
         if writer.watchers.get() > 0 {
             self.span = TracedCall::start(self.function, awaited.peer_and_tag());
         }
-        match is_timed(self.function).then(|| writer.counters_for(self.function)) {
+        match is_timed(self.function).then(|| counters_for(writer, self.function, self.anchor)) {
             _ if writer.path().within_mpi => {
                 writer
                     .innermost_token()
@@ -174,7 +174,7 @@ impl<'a> GeneralCall<'a> {
             }
             Some(Some(counters)) => {
                 awaited.note(self.function, writer, self.timer.token);
-                self.timer.start(at_site(writer, counters, self.anchor));
+                self.timer.start(counters);
                 Timing::Own
             }
             _ => Timing::LeftOut,

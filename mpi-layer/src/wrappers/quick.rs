@@ -16,7 +16,7 @@ use super::{
     awaited::Awaited,
     booking::{BytesOwner, TrafficBooker},
     call::{TimedCall, Wrapper},
-    timer::{CallTimer, at_site},
+    timer::{CallTimer, counters_for},
 };
 use crate::{
     state::{phase::Phase, switches::is_timed},
@@ -41,8 +41,7 @@ pub fn attempt(
             {
                 return None;
             }
-            let (counters, next) = (writer.counters_for(function)?, next.known()?);
-            let counters = at_site(writer, counters, anchor);
+            let (next, counters) = (next.known()?, counters_for(writer, function, anchor)?);
             Some(record(QuickWrapper { writer, function, counters, forward: () }, next))
         },
     )?

@@ -2,14 +2,25 @@
 
 use std::mem;
 
-use mpiscope_core::recorder::{Counters, EndedCall, Token, Writer};
+use mpiscope_core::{
+    function::MpiFunction,
+    recorder::{Counters, EndedCall, Token, Writer},
+};
 
 use crate::{state::switches::Switch, sys::unwind::Anchor};
 
-/// The counters of the call's site, given those of its path.
+/// Where a call that is about to be made is booked; `None` inside an MPI operation.
 #[inline(always)]
-pub fn at_site(writer: &Writer, plain: &'static Counters, anchor: &Anchor) -> &'static Counters {
-    if Switch::Sites.is_on() { writer.at_site(plain, anchor) } else { plain }
+pub fn counters_for(
+    writer: &Writer,
+    function: MpiFunction,
+    anchor: &Anchor,
+) -> Option<&'static Counters> {
+    if Switch::Sites.is_on() {
+        writer.site_counters_for(function, anchor)
+    } else {
+        writer.counters_for(function)
+    }
 }
 
 /// While it lives, the thread is inside MPI, and MPI's own calls of `MPI_*` pass unrecorded.
@@ -49,7 +60,9 @@ impl<'a> CallTimer<'a> {
 fn end_call(writer: &Writer, token: Token) -> Option<EndedCall> {
     let ended = writer.exit(token)?;
     ended.counters.note_bytes_known();
-    writer.book_gap(ended);
+    if Switch::Sites.is_on() {
+        writer.book_gap(ended);
+    }
     Some(ended)
 }
 

@@ -36,37 +36,44 @@ pub unsafe fn collective(
     mode: TransferMode,
     payload: &dyn Fn(CollectiveCall) -> Bytes,
 ) -> c_int {
-    wrapper.intercept(|call| {
-        let known = communicator::find(raw);
-        let mut partner =
-            Partner { comm: raw.key(), number: known.as_ref().map_or(0, |comm| enter(comm, mode)) };
-        let synchronises = Switch::Synchronise.is_on() && matches!(mode, TransferMode::Now);
-        // SAFETY: a communicator that is not valid would fail the call itself in the same way.
-        let arrive = || unsafe { barrier::before_collective(raw) };
-        let forward = || (synchronises.then(arrive).flatten(), wrapper.forward());
-        let (arrival, code) = call.time(Awaited::Collective(partner), forward);
-        if let Some(arrival) = arrival {
-            call.booker().arrival(arrival);
-        }
-        if code == SUCCESS {
-            // SAFETY: the call has succeeded.
-            unsafe {
-                let learn = || {
-                    communicator::inspect(raw).inspect(|comm| partner.number = enter(comm, mode))
-                };
-                let bytes =
-                    known.or_else(learn).map(|comm| payload(CollectiveCall { comm: &comm, raw }));
-                begin(
-                    call,
-                    Transfer::new(TransferKind::Payload, bytes.unwrap_or_default()),
-                    mode,
-                    || None,
-                    partner,
-                );
+    wrapper.intercept(
+        #[inline(always)]
+        |call| {
+            let known = communicator::find(raw);
+            let mut partner = Partner {
+                comm: raw.key(),
+                number: known.as_ref().map_or(0, |comm| enter(comm, mode)),
+            };
+            let synchronises = Switch::Synchronise.is_on() && matches!(mode, TransferMode::Now);
+            // SAFETY: a communicator that is not valid would fail the call itself in the same way.
+            let arrive = || unsafe { barrier::before_collective(raw) };
+            let forward = || (synchronises.then(arrive).flatten(), wrapper.forward());
+            let (arrival, code) = call.time(Awaited::Collective(partner), forward);
+            if let Some(arrival) = arrival {
+                call.booker().arrival(arrival);
             }
-        }
-        code
-    })
+            if code == SUCCESS {
+                // SAFETY: the call has succeeded.
+                unsafe {
+                    let learn = || {
+                        communicator::inspect(raw)
+                            .inspect(|comm| partner.number = enter(comm, mode))
+                    };
+                    let bytes = known
+                        .or_else(learn)
+                        .map(|comm| payload(CollectiveCall { comm: &comm, raw }));
+                    begin(
+                        call,
+                        Transfer::new(TransferKind::Payload, bytes.unwrap_or_default()),
+                        mode,
+                        || None,
+                        partner,
+                    );
+                }
+            }
+            code
+        },
+    )
 }
 
 /// For a call that all members of `parent` make.

@@ -181,58 +181,64 @@ pub unsafe fn complete(
     statuses: *mut MPI_Status,
 ) -> c_int {
     // SAFETY: the handles and statuses are the caller's, and are read as far as the call set them.
-    wrapper.intercept(|call| unsafe {
-        // The call nulls the handles.
-        let (mut before, mut own_statuses) = (ScratchArray::new(), ScratchArray::new());
-        let Some(before) = before.copy(handles(count, requests)) else {
-            return wrapper.forward_with(statuses);
-        };
-        let (ignored, needed) = match completed {
-            CompletionReport::One(_) | CompletionReport::Any(_) => (constants::status_ignore(), 1),
-            CompletionReport::All(_) | CompletionReport::Several(..) => {
-                (constants::statuses_ignore(), before.len())
+    wrapper.intercept(
+        #[inline(always)]
+        |call| unsafe {
+            // The call nulls the handles.
+            let (mut before, mut own_statuses) = (ScratchArray::new(), ScratchArray::new());
+            let Some(before) = before.copy(handles(count, requests)) else {
+                return wrapper.forward_with(statuses);
+            };
+            let (ignored, needed) = match completed {
+                CompletionReport::One(_) | CompletionReport::Any(_) => {
+                    (constants::status_ignore(), 1)
+                }
+                CompletionReport::All(_) | CompletionReport::Several(..) => {
+                    (constants::statuses_ignore(), before.len())
+                }
+            };
+            let is_ignored = statuses == ignored;
+            let Some(statuses) =
+                (if is_ignored { own_statuses.zeroed(needed) } else { Some(statuses) })
+            else {
+                return wrapper.forward_with(ignored);
+            };
+
+            let stamp = EntryNumber::now();
+            let code = call.time(Awaited::Requests(before), || wrapper.forward_with(statuses));
+
+            let mut moved = MovedData::default();
+            if code != SUCCESS {
+                let done = done_despite(code, completed, before.len());
+                let after = handles(count, requests);
+                moved = end_some(call.booker(), (before, after), stamp, done, statuses);
+            } else if let done @ CompletedRequests { count: 1.., .. } = completed.done(before.len())
+            {
+                let mut booker = call.booker();
+                with_table(
+                    #[inline(always)]
+                    |table| {
+                        for (index, status) in done.each(statuses) {
+                            let Some(&handle) = before.get(index) else { break };
+                            let handles = (handle, *requests.add(index));
+                            moved.end(&mut booker, table, handles, stamp, status);
+                        }
+                    },
+                );
             }
-        };
-        let is_ignored = statuses == ignored;
-        let Some(statuses) =
-            (if is_ignored { own_statuses.zeroed(needed) } else { Some(statuses) })
-        else {
-            return wrapper.forward_with(ignored);
-        };
-
-        let stamp = EntryNumber::now();
-        let code = call.time(Awaited::Requests(before), || wrapper.forward_with(statuses));
-
-        let mut moved = MovedData::default();
-        if code != SUCCESS {
-            let done = done_despite(code, completed, before.len());
-            let after = handles(count, requests);
-            moved = end_some(call.booker(), (before, after), stamp, done, statuses);
-        } else if let done @ CompletedRequests { count: 1.., .. } = completed.done(before.len()) {
-            let mut booker = call.booker();
-            with_table(
-                #[inline(always)]
-                |table| {
-                    for (index, status) in done.each(statuses) {
-                        let Some(&handle) = before.get(index) else { break };
-                        let handles = (handle, *requests.add(index));
-                        moved.end(&mut booker, table, handles, stamp, status);
-                    }
-                },
-            );
-        }
-        if moved.requests > 0 {
-            call.book_timing(moved.bytes.larger());
-        }
-        if code == SUCCESS
-            && is_ignored
-            && matches!(completed, CompletionReport::All(None))
-            && let Some(at) = (0..needed).find(|&at| (*statuses.add(at)).MPI_ERROR != SUCCESS)
-        {
-            return raise_swallowed(before[at], (*statuses.add(at)).MPI_ERROR);
-        }
-        code
-    })
+            if moved.requests > 0 {
+                call.book_timing(moved.bytes.larger());
+            }
+            if code == SUCCESS
+                && is_ignored
+                && matches!(completed, CompletionReport::All(None))
+                && let Some(at) = (0..needed).find(|&at| (*statuses.add(at)).MPI_ERROR != SUCCESS)
+            {
+                return raise_swallowed(before[at], (*statuses.add(at)).MPI_ERROR);
+            }
+            code
+        },
+    )
 }
 
 /// Open MPI's `MPI_Waitall` raises the error of a persistent request only if it is given no

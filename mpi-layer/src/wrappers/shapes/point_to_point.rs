@@ -106,28 +106,35 @@ pub unsafe fn send(
     to: Endpoint,
     mode: TransferMode,
 ) -> c_int {
-    wrapper.intercept(|call| {
-        let code = call.time(Awaited::Peer(to), || wrapper.forward());
-        if code == SUCCESS {
-            // SAFETY: the call has succeeded.
-            unsafe { begin(call, sending(data, to), mode, || None, to.into()) };
-        }
-        code
-    })
+    wrapper.intercept(
+        #[inline(always)]
+        |call| {
+            let code = call.time(Awaited::Peer(to), || wrapper.forward());
+            if code == SUCCESS {
+                // SAFETY: the call has succeeded.
+                unsafe { begin(call, sending(data, to), mode, || None, to.into()) };
+            }
+            code
+        },
+    )
 }
 
 #[inline]
 pub unsafe fn receive(wrapper: impl Wrapper, from: Endpoint, status: *mut MPI_Status) -> c_int {
     // SAFETY: the status is the caller's, and the communicator is inspected only after success.
-    wrapper.intercept(|call| unsafe {
-        let (code, status) = call.time(Awaited::Peer(from), || wrapper.forward_for_status(status));
-        if let Some(status) = status
-            && let Some(bytes) = book_arrival_from(call, &status, from)
-        {
-            call.book_timing(bytes);
-        }
-        code
-    })
+    wrapper.intercept(
+        #[inline(always)]
+        |call| unsafe {
+            let (code, status) =
+                call.time(Awaited::Peer(from), || wrapper.forward_for_status(status));
+            if let Some(status) = status
+                && let Some(bytes) = book_arrival_from(call, &status, from)
+            {
+                call.book_timing(bytes);
+            }
+            code
+        },
+    )
 }
 
 /// `size` is given for a partitioned transfer, whose two sides must agree on it.
@@ -138,14 +145,17 @@ pub unsafe fn post_receive(
     size: Option<TypedCount>,
     mode: TransferMode,
 ) -> c_int {
-    wrapper.intercept(|call| {
-        let code = call.time(Awaited::Peer(from), || wrapper.forward());
-        if code == SUCCESS {
-            // SAFETY: the call has succeeded.
-            unsafe { begin_receive(call, from, size.map(|size| size.bytes()), 0, mode) };
-        }
-        code
-    })
+    wrapper.intercept(
+        #[inline(always)]
+        |call| {
+            let code = call.time(Awaited::Peer(from), || wrapper.forward());
+            if code == SUCCESS {
+                // SAFETY: the call has succeeded.
+                unsafe { begin_receive(call, from, size.map(|size| size.bytes()), 0, mode) };
+            }
+            code
+        },
+    )
 }
 
 #[inline(always)]
@@ -163,18 +173,21 @@ pub unsafe fn send_receive(
 ) -> c_int {
     let awaited = Awaited::Peer(if from.is_nobody() { to } else { from });
     // SAFETY: the status is the caller's, and the rest is inspected only after success.
-    wrapper.intercept(|call| unsafe {
-        let (code, status) = call.time(awaited, || wrapper.forward_for_status(status));
-        if let Some(status) = status {
-            let sent = sending(data, to);
-            book_start(&mut call.booker(), sent);
-            let received = book_arrival_from(call, &status, from);
-            if let Some(size) = sent_bytes(&sent).max(received) {
-                call.book_timing(size);
+    wrapper.intercept(
+        #[inline(always)]
+        |call| unsafe {
+            let (code, status) = call.time(awaited, || wrapper.forward_for_status(status));
+            if let Some(status) = status {
+                let sent = sending(data, to);
+                book_start(&mut call.booker(), sent);
+                let received = book_arrival_from(call, &status, from);
+                if let Some(size) = sent_bytes(&sent).max(received) {
+                    call.book_timing(size);
+                }
             }
-        }
-        code
-    })
+            code
+        },
+    )
 }
 
 pub unsafe fn post_send_receive(
@@ -203,7 +216,10 @@ pub unsafe fn post_send_receive(
 /// A poll has nothing to book but its time.
 #[inline]
 pub unsafe fn poll(wrapper: impl Wrapper) -> c_int {
-    wrapper.intercept(|call| call.time(Awaited::Unknown, || wrapper.forward()))
+    wrapper.intercept(
+        #[inline(always)]
+        |call| call.time(Awaited::Unknown, || wrapper.forward()),
+    )
 }
 
 #[inline]
@@ -226,16 +242,19 @@ pub unsafe fn matched_probe(
     message: *mut MPI_Message,
 ) -> c_int {
     // SAFETY: the flag, message and communicator are read only after success.
-    wrapper.intercept(|call| unsafe {
-        let code = call.time(Awaited::Peer(from), || wrapper.forward());
-        if code == SUCCESS && !from.is_nobody() && found.is_none_or(|found| *found != 0) {
-            call.book_timing(0);
-            if let Some(comm) = communicator::with_peers(from.comm) {
-                with_table(|table| table.messages.insert((*message).key(), comm));
+    wrapper.intercept(
+        #[inline(always)]
+        |call| unsafe {
+            let code = call.time(Awaited::Peer(from), || wrapper.forward());
+            if code == SUCCESS && !from.is_nobody() && found.is_none_or(|found| *found != 0) {
+                call.book_timing(0);
+                if let Some(comm) = communicator::with_peers(from.comm) {
+                    with_table(|table| table.messages.insert((*message).key(), comm));
+                }
             }
-        }
-        code
-    })
+            code
+        },
+    )
 }
 
 /// Taken before the receive, which nulls the handle and frees it for reuse.
@@ -255,16 +274,19 @@ pub unsafe fn matched_receive(
     status: *mut MPI_Status,
 ) -> c_int {
     // SAFETY: the message and the status are the caller's.
-    wrapper.intercept(|call| unsafe {
-        let comm = take_message(message);
-        let (code, status) = call.time(Awaited::Unknown, || wrapper.forward_for_status(status));
-        if let Some(status) = status
-            && let Some(bytes) = book_arrival(call, &status, |rank| comm?.world_rank(rank))
-        {
-            call.book_timing(bytes);
-        }
-        code
-    })
+    wrapper.intercept(
+        #[inline(always)]
+        |call| unsafe {
+            let comm = take_message(message);
+            let (code, status) = call.time(Awaited::Unknown, || wrapper.forward_for_status(status));
+            if let Some(status) = status
+                && let Some(bytes) = book_arrival(call, &status, |rank| comm?.world_rank(rank))
+            {
+                call.book_timing(bytes);
+            }
+            code
+        },
+    )
 }
 
 pub unsafe fn post_matched_receive(
