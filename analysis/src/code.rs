@@ -5,6 +5,8 @@ use std::fmt;
 use mpiscope_core::profile::{self, CodeRow, CodeSums, SourceLine, Stack};
 use serde::Serialize;
 
+use crate::display::functions::brief;
+
 /// A place in the program's code. What is unknown is `None`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
@@ -55,6 +57,11 @@ impl Place {
 
     pub(crate) fn innermost(stack: &Stack) -> Option<Self> {
         stack.0.first().map(Self::of)
+    }
+
+    /// For a sentence.
+    pub(crate) fn briefly(&self) -> String {
+        Self { function: self.function.as_deref().map(brief), ..self.clone() }.to_string()
     }
 
     /// Such as `solver.rs:88`, or else its address.

@@ -2,5 +2,6 @@
 
 pub mod csv;
 pub mod escape;
+pub mod functions;
 pub mod table;
 pub mod units;

@@ -5,7 +5,7 @@ use mpiscope_core::profile::{CodeRow, Rank, Stack};
 use super::job::{ByRank, JobView, NodeOrOutside};
 use crate::{
     code::{Place, grouped},
-    display::units::duration,
+    display::{functions::brief, units::duration},
 };
 
 /// The work before the calls of one site.
@@ -99,7 +99,7 @@ impl Gap<'_> {
         span + &ending.0[depth]
             .function
             .as_ref()
-            .map_or_else(String::new, |function| format!(", in {function}"))
+            .map_or_else(String::new, |function| format!(", in {}", brief(function)))
     }
 }
 
@@ -113,11 +113,18 @@ fn shared_function(first: &Stack, second: &Stack) -> Option<(usize, usize)> {
     })
 }
 
-/// With the caller at `depth`, unless that is the site itself.
+/// With the caller at `depth`, unless that is the site itself. Without its line, a helper goes by its name.
 fn call_in_words(stack: &Stack, function: &str, depth: usize) -> String {
     let position = |depth: usize| Place::of(stack.0.get(depth)?).position();
-    let caller = position(depth)
-        .filter(|_| depth > 0)
-        .map_or_else(String::new, |caller| format!(", from {caller}"));
-    format!("{} ({function}{caller})", position(0).unwrap_or_default())
+    let caller = position(depth).filter(|_| depth > 0);
+    let helper = stack
+        .0
+        .first()
+        .filter(|site| caller.is_some() && site.source.is_none())
+        .and_then(|site| site.function.as_deref());
+    let site = helper.map(brief).or_else(|| position(0)).unwrap_or_default();
+    format!(
+        "{site} ({function}{})",
+        caller.map_or_else(String::new, |caller| format!(", from {caller}"))
+    )
 }

@@ -187,7 +187,7 @@ impl<'a> JobView<'a> {
         let site = || {
             self.main_site(node, late).map(|site| match site.file {
                 Some(_) => site.position().unwrap_or_default(),
-                None => site.to_string(),
+                None => site.briefly(),
             })
         };
         self.tree.display_path(node)

@@ -55,9 +55,9 @@ impl<'g, 'a> LateWork<'g, 'a> {
 
     /// Such as `; samples put the excess in relax (solver.rs:50)`, or nothing.
     pub fn in_function(&self) -> String {
-        self.hot_spot
-            .as_ref()
-            .map_or_else(String::new, |place| format!("; samples put the excess in {place}"))
+        self.hot_spot.as_ref().map_or_else(String::new, |place| {
+            format!("; samples put the excess in {}", place.briefly())
+        })
     }
 
     /// For after the region's name: the calls around it, and the function.

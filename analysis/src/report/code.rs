@@ -6,7 +6,8 @@ use rustc_hash::FxHashMap;
 
 use super::parts::{Length, rows_beside_paths, share, time};
 use crate::{
-    display::{table::Table, units},
+    code::Place,
+    display::{functions::BriefNames, table::Table, units},
     summary::{HotSpotRow, SiteRow, Summary},
 };
 
@@ -48,10 +49,11 @@ fn hot_spots(summary: &Summary, length: Length) -> String {
     rows.sort_by_cached_key(|row| Reverse(row.cpu_ns));
     let (all_ns, most) = (rows.iter().map(|row| row.cpu_ns).sum::<u128>().max(1), length.rows(8));
     let line_heading = if length == Length::Full { "line" } else { "hottest line" };
+    let names = names_of(rows.iter().take(most).map(|row| &row.hottest.place), length);
     let mut table = Table::new(2, ["Hot spot", line_heading, "of CPU", "CPU time", "samples"]);
     for Row { hottest: HotSpotRow { place, .. }, cpu_ns, samples } in rows.iter().take(most) {
         table.row([
-            place.function.clone().unwrap_or_else(|| "(no name)".into()),
+            place.function.as_deref().map_or_else(|| "(no name)".into(), |name| names.of(name)),
             place.position().unwrap_or_default(),
             units::percent(*cpu_ns as f64 / all_ns as f64),
             time(*cpu_ns),
@@ -82,6 +84,7 @@ fn work_between_calls(summary: &Summary, length: Length) -> String {
     let mut rows: Vec<&SiteRow> = summary.sites.iter().collect();
     rows.sort_by_cached_key(|row| Reverse(row.before_ns));
     let most = length.rows(ON_SCREEN);
+    let names = names_of(rows.iter().take(most).flat_map(|row| places(row)), length);
     let mut table = Table::new(4, ["Work before", "at", "in", "from", "share", "time", "slowest"]);
     for row in rows.iter().take(most) {
         let figures = [
@@ -89,7 +92,7 @@ fn work_between_calls(summary: &Summary, length: Length) -> String {
             time(row.before_ns),
             row.peaks.before_ns.rank.to_string(),
         ];
-        table.row(whereabouts(row, length).into_iter().chain(figures));
+        table.row(whereabouts(row, &names, length).into_iter().chain(figures));
     }
     let in_gaps_ns: u128 = rows.iter().map(|row| row.main_thread_before_ns).sum();
     let after_ns = summary.outside_regions_ns.saturating_sub(in_gaps_ns);
@@ -107,19 +110,32 @@ pub(super) fn sites(summary: &Summary, length: Length) -> String {
         return String::new();
     }
     let most = length.rows(ON_SCREEN);
+    let names = names_of(summary.sites.iter().take(most).flat_map(places), length);
     let mut table = Table::new(4, ["Call site", "at", "in", "from", "share", "calls", "before"]);
     for row in summary.sites.iter().take(most) {
         let figures =
             [share(summary, row.main_thread_ns), units::count(row.calls), time(row.before_ns)];
-        table.row(whereabouts(row, length).into_iter().chain(figures));
+        table.row(whereabouts(row, &names, length).into_iter().chain(figures));
     }
     length.render(&table, summary.sites.len(), most)
 }
 
+fn places(site: &SiteRow) -> impl Iterator<Item = &Place> {
+    [&site.place].into_iter().chain(&site.callers)
+}
+
+/// In full, no name is made brief.
+fn names_of<'a>(places: impl Iterator<Item = &'a Place>, length: Length) -> BriefNames<'a> {
+    BriefNames::new(
+        places.filter_map(|place| place.function.as_deref()).filter(|_| length == Length::Screen),
+    )
+}
+
 /// The call, its line, its function and its callers. One screen has no room for the path, or
 /// for a file's name twice.
-fn whereabouts(site: &SiteRow, length: Length) -> [String; 4] {
-    let (function, position) = (site.place.function.clone(), site.place.position());
+fn whereabouts(site: &SiteRow, names: &BriefNames, length: Length) -> [String; 4] {
+    let (function, position) =
+        (site.place.function.as_deref().map(|name| names.of(name)), site.place.position());
     let position = position.unwrap_or_else(|| "(unknown)".into());
     if length == Length::Full {
         let callers: Vec<String> = site.callers.iter().map(ToString::to_string).collect();
@@ -130,7 +146,9 @@ fn whereabouts(site: &SiteRow, length: Length) -> [String; 4] {
         match (caller.line, std::mem::replace(&mut callees_file, caller.file.as_ref())) {
             (Some(line), file) if file == caller.file.as_ref() => line.to_string(),
             (Some(_), _) => caller.position().unwrap_or_default(),
-            (None, _) => caller.function.clone().unwrap_or_else(|| caller.to_string()),
+            (None, _) => {
+                caller.function.as_deref().map_or_else(|| caller.to_string(), |name| names.of(name))
+            }
         }
     });
     [
