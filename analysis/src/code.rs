@@ -59,6 +59,16 @@ impl Place {
         stack.0.first().map(Self::of)
     }
 
+    /// Is the same for the places of one function. Two files may each have a function of one
+    /// name, and closures that have no name are told apart only by their lines.
+    pub(crate) fn function_key(&self) -> (Option<&str>, Option<&str>, Option<u32>) {
+        let function = self.function.as_deref();
+        let is_anonymous =
+            function.is_some_and(|name| name.starts_with('{') || name.starts_with("operator()"));
+        let module = self.address.as_deref().and_then(|address| Some(address.rsplit_once('+')?.0));
+        (function, self.file.as_deref().or(module), self.line.filter(|_| is_anonymous))
+    }
+
     /// For a sentence.
     pub(crate) fn briefly(&self) -> String {
         Self { function: self.function.as_deref().map(brief), ..self.clone() }.to_string()

@@ -112,7 +112,7 @@ fn slow_everywhere(
     for place in places {
         place.explained_ns = place.excess_of(job, rank).max(0.0);
     }
-    Some(late_work.point(job.finding(kind, (Some(rank), worst), claim.cost_ns, text)))
+    Some(late_work.point(job, job.finding(kind, (Some(rank), worst), claim.cost_ns, text)))
 }
 
 /// The host whose ranks these are, if it has several and they are all here.
@@ -174,7 +174,8 @@ fn slow_in_one_place(
         ),
         job.percent(claim.cost_ns),
     );
-    let finding = late_work.point(job.finding(kind, (Some(rank), place.at), claim.cost_ns, text));
+    let finding =
+        late_work.point(job, job.finding(kind, (Some(rank), place.at), claim.cost_ns, text));
     places[index].explained_ns = places[index].excess_ns();
     Some(finding)
 }
@@ -241,12 +242,12 @@ fn slow_in_many_places(
         waits.grant(&claim).in_words(job, "it", Some(rank)),
         job.percent(claim.cost_ns),
     );
-    Some(late_work.point(job.finding(
-        FindingKind::LoadImbalance,
-        (Some(rank), at),
-        claim.cost_ns,
-        text,
-    )))
+    Some(
+        late_work.point(
+            job,
+            job.finding(FindingKind::LoadImbalance, (Some(rank), at), claim.cost_ns, text),
+        ),
+    )
 }
 
 pub fn claim(

@@ -34,12 +34,16 @@ impl<'g, 'a> LateWork<'g, 'a> {
         }
     }
 
-    /// The calls around it, unless its region has none and so says as much.
+    /// The calls around it, where they say more than its region: it has calls, and the gap is a part of it.
     fn between(&self, job: &JobView) -> Option<String> {
         let has_calls = self.at.is_none_or(|node| {
             job.tree.descendants(node).any(|inner| job.node(inner).label.is_mpi())
         });
-        Some(self.gap.filter(|_| has_calls)?.in_words(job, self.rank))
+        let is_part = |gap: &Gap| {
+            self.at
+                .is_none_or(|node| 0.9 * gap.time.mean <= job.node(node).own.sum as f64 / job.ranks)
+        };
+        Some(self.gap.filter(|gap| has_calls && is_part(gap))?.in_words(job, self.rank))
     }
 
     /// The part of the excess that a gap has. One that has more is not the same work on all ranks.
@@ -74,9 +78,9 @@ impl<'g, 'a> LateWork<'g, 'a> {
         between.unwrap_or_default() + &self.in_function()
     }
 
-    pub fn point(self, finding: Finding) -> Finding {
+    pub fn point(self, job: &JobView, finding: Finding) -> Finding {
         Finding {
-            site: finding.site.clone().or(self.gap.and_then(Gap::site)),
+            site: finding.site.clone().or(self.gap.and_then(|gap| gap.site(job, self.rank))),
             hot_spot: self.hot_spot,
             ..finding
         }

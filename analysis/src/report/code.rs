@@ -36,10 +36,8 @@ fn hot_spots(summary: &Summary, length: Length) -> String {
     let (mut rows, mut positions) = (Vec::<Row>::new(), FxHashMap::default());
     for spot in &summary.hot_spots {
         let place = &spot.place;
-        // Without symbols, the addresses of a module would each be a row of almost nothing.
-        let module = place.address.as_deref().and_then(|address| Some(address.rsplit_once('+')?.0));
-        let line = (length == Length::Full).then_some((&place.file, place.line, &place.address));
-        let position = *positions.entry((&place.function, module, line)).or_insert(rows.len());
+        let line = (length == Length::Full).then_some((place.line, &place.address));
+        let position = *positions.entry((place.function_key(), line)).or_insert(rows.len());
         if position == rows.len() {
             rows.push(Row { hottest: spot, cpu_ns: 0, samples: 0 });
         }

@@ -12,7 +12,16 @@ use mpiscope_core::{
 };
 use object::{Object, ObjectSection, ReadCache};
 
-use super::spelling::{bounded, function_name};
+use super::{
+    library_frames::is_library,
+    spelling::{bounded, function_name, is_rust},
+};
+
+#[derive(Clone)]
+pub(super) struct Frame {
+    pub place: Place,
+    pub is_library: bool,
+}
 
 pub(super) struct Binary(Loader);
 
@@ -24,7 +33,7 @@ impl Binary {
     }
 
     /// The functions that hold the instruction: those that were inlined, and last the one that wasn't.
-    pub fn places(&self, address: &Address) -> Vec<Place> {
+    pub fn frames(&self, address: &Address) -> Vec<Frame> {
         let mut found = Vec::new();
         if let Ok(mut frames) = self.0.find_frames(address.offset) {
             while let Ok(Some(frame)) = frames.next() {
@@ -42,12 +51,18 @@ impl Binary {
             let source = found.pop().and_then(|(_, source)| source);
             found.push((Some(symbol.into()), source));
         }
-        let place = |(name, source): (Option<String>, Option<SourceLine>)| Place {
-            function: name.map(|name| function_name(&name, source.as_ref())),
-            address: source.is_none().then(|| address.clone()),
-            source,
+        let frame = |(symbol, source): (Option<String>, Option<SourceLine>)| {
+            let place = Place {
+                function: symbol.as_ref().map(|symbol| function_name(symbol, source.as_ref())),
+                address: source.is_none().then(|| address.clone()),
+                source,
+            };
+            Frame {
+                is_library: is_library(&place, symbol.is_some_and(|symbol| is_rust(&symbol))),
+                place,
+            }
         };
-        found.into_iter().map(place).collect()
+        found.into_iter().map(frame).collect()
     }
 }
 

@@ -2,8 +2,9 @@
 
 use mpiscope_core::profile::Place;
 
-/// Crates by the name of their module, and C++ namespaces.
-const LIBRARIES: [&str; 13] = [
+use crate::display::functions::brief;
+
+const CRATES: [&str; 10] = [
     "std",
     "core",
     "alloc",
@@ -14,10 +15,8 @@ const LIBRARIES: [&str; 13] = [
     "mpiscope_preload",
     "tracing",
     "tracing_core",
-    "MPI",
-    "boost::mpi",
-    "__gnu_cxx",
 ];
+const CPP_NAMESPACES: [&str; 4] = ["std", "MPI", "boost::mpi", "__gnu_cxx"];
 /// The folders of the same crates, which end in a version.
 const PACKAGES: [&str; 6] =
     ["mpi", "mpi-sys", "mpiscope", "mpiscope-core", "tracing", "tracing-core"];
@@ -33,7 +32,7 @@ const FOLDERS: [&str; 9] = [
     "/lib/gcc/",
 ];
 
-pub(super) fn is_library(place: &Place) -> bool {
+pub(super) fn is_library(place: &Place, is_rust: bool) -> bool {
     let is_package = |folder: &str| {
         let versioned = |name| folder.strip_prefix(name)?.strip_prefix('-')?.chars().next();
         PACKAGES.iter().any(|name| versioned(name).is_some_and(|first| first.is_ascii_digit()))
@@ -45,12 +44,18 @@ pub(super) fn is_library(place: &Place) -> bool {
             || file.ends_with(".rs") && package.is_some_and(is_package)
     };
     place.source.as_ref().is_some_and(|source| is_library_file(&source.file))
-        || place.function.as_deref().is_some_and(is_library_function)
+        || place.function.as_deref().is_some_and(|name| {
+            if is_rust {
+                is_library_function(name, &CRATES)
+            } else {
+                is_library_function(&brief(name), &CPP_NAMESPACES)
+            }
+        })
 }
 
-fn is_library_function(name: &str) -> bool {
+fn is_library_function(name: &str, libraries: &[&str]) -> bool {
     let is_in_library = |path: &str| {
-        LIBRARIES
+        libraries
             .iter()
             .any(|library| path.strip_prefix(library).is_some_and(|rest| rest.starts_with("::")))
     };
@@ -90,11 +95,14 @@ mod tests {
     #[test]
     fn the_users_code_is_never_taken_for_a_librarys() {
         let of = |(function, file): (&str, &str)| {
-            is_library(&Place {
-                function: Some(function.into()),
-                source: Some(SourceLine { file: file.into(), line: 1 }),
-                address: None,
-            })
+            is_library(
+                &Place {
+                    function: Some(function.into()),
+                    source: Some(SourceLine { file: file.into(), line: 1 }),
+                    address: None,
+                },
+                file.ends_with(".rs") || function.contains("mpi::"),
+            )
         };
         let libraries = [
             ("mpi::point_to_point::Destination::send", ""),
@@ -104,16 +112,18 @@ mod tests {
             ("fold", "/rustc/0123/library/core/src/iter/traits/iterator.rs"),
             ("MPI::Comm::Barrier() const", ""),
             ("MPI_Send", ""),
+            ("void std::for_each<int*>(int*, int*)", ""),
         ];
         let users = [
             ("<app::Grid as core::ops::drop::Drop>::drop", "src/grid.rs"),
             ("<mpi::topology::SimpleCommunicator as app::Halo>::swap", "src/halo.rs"),
             ("<[f64] as app::Dot>::dot", "src/dot.rs"),
             ("app::mpi::swap", "/w/app/src/mpi/mod.rs"),
+            ("core::swap(int)", "core.cpp"),
             ("mpi_exchange", "/w/mpi-3/src/halo.c"),
             ("MPI_Exchange", "halo.c"),
             ("core_loop", "/w/mpi-tools/src/main.rs"),
         ];
-        assert_eq!((libraries.map(of), users.map(of)), ([true; 7], [false; 7]));
+        assert_eq!((libraries.map(of), users.map(of)), ([true; 8], [false; 8]));
     }
 }

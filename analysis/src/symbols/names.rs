@@ -6,8 +6,8 @@ use mpiscope_core::profile::{Address, CodeKind, CodeRow, Module, Place, Profile,
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
-    binary::Binary,
-    library_frames::{is_library, is_main, is_start},
+    binary::{Binary, Frame},
+    library_frames::{is_main, is_start},
 };
 
 const KINDS: [CodeKind; 2] = [CodeKind::Site, CodeKind::Sample];
@@ -72,38 +72,37 @@ impl Names {
 #[derive(Default)]
 struct SymbolReader {
     binaries: BTreeMap<Arc<Module>, Option<Binary>>,
-    places: FxHashMap<Address, Vec<Place>>,
+    frames: FxHashMap<Address, Vec<Frame>>,
 }
 
 impl SymbolReader {
     /// With inlined functions spelt out, innermost first. Never empty.
-    fn expanded(&mut self, place: &Place) -> Vec<Place> {
+    fn expanded(&mut self, place: &Place) -> Vec<Frame> {
         let found = place.unnamed().map(|address| {
-            self.places.entry(address.clone()).or_insert_with(|| {
+            self.frames.entry(address.clone()).or_insert_with(|| {
                 let binary = self
                     .binaries
                     .entry(address.module.clone())
                     .or_insert_with(|| Binary::open(&address.module));
-                binary.as_ref().map(|binary| binary.places(address)).unwrap_or_default()
+                binary.as_ref().map(|binary| binary.frames(address)).unwrap_or_default()
             })
         });
-        found
-            .filter(|places| !places.is_empty())
-            .map_or_else(|| vec![place.clone()], |places| places.clone())
+        let as_it_is = || vec![Frame { place: place.clone(), is_library: false }];
+        found.filter(|frames| !frames.is_empty()).map_or_else(as_it_is, |frames| frames.clone())
     }
 
     fn call_site(&mut self, stack: &Stack) -> Stack {
         let mut users: Vec<Place> = Vec::new();
         // Lazily, as the frames that start a program are the costliest to look up.
-        for place in stack
+        for Frame { place, is_library } in stack
             .0
             .iter()
             .flat_map(|place| self.expanded(place))
-            .take_while(|place| !is_start(place))
+            .take_while(|frame| !is_start(&frame.place))
         {
             let is_outermost = is_main(&place)
                 && place.source.as_ref().is_none_or(|source| !source.file.ends_with(".rs"));
-            users.extend(Some(place).filter(|place| !is_library(place)));
+            users.extend(Some(place).filter(|_| !is_library));
             // An address without a name may yet prove to be a library's.
             let named = users.iter().filter(|place| place.unnamed().is_none()).count();
             if is_outermost || named == Stack::SHOWN || users.len() == Stack::DEEPEST {
@@ -111,15 +110,18 @@ impl SymbolReader {
             }
         }
         if users.is_empty() {
-            users.extend(stack.0.first().and_then(|place| self.expanded(place).pop()));
+            users.extend(stack.0.first().and_then(|place| Some(self.expanded(place).pop()?.place)));
         }
         Stack(users.into())
     }
 
     /// The user's line that the instruction was compiled for, or else the library's function.
     fn sampled_place(&mut self, stack: &Stack) -> Stack {
-        let places = stack.0.first().map(|place| self.expanded(place)).unwrap_or_default();
-        let mut chosen = places.iter().find(|place| !is_library(place)).or(places.last()).cloned();
+        let frames = stack.0.first().map(|place| self.expanded(place)).unwrap_or_default();
+        let is_in_runtime =
+            stack.0.iter().filter_map(Place::unnamed).any(|address| address.module.is_runtime());
+        let users = frames.iter().find(|frame| !frame.is_library && !is_in_runtime);
+        let mut chosen = users.or(frames.last()).map(|frame| frame.place.clone());
         if let Some(place) = chosen.as_mut().filter(|place| place.function.is_some()) {
             place.address = None;
         }

@@ -6,13 +6,13 @@ use mpiscope_core::{limits::SYMBOL_BYTES, profile::SourceLine};
 use rustc_hash::FxBuildHasher;
 
 pub(super) fn function_name(symbol: &str, source: Option<&SourceLine>) -> Arc<str> {
+    let symbol = symbol.split('@').next().unwrap_or(symbol);
     // Compilers mark their copies and parts of a function, as in `relax.constprop.0`.
     let is_mangled = symbol.starts_with("_Z") || symbol.starts_with("_R");
-    let is_legacy_rust =
-        is_mangled && addr2line::demangle(symbol, addr2line::gimli::DW_LANG_Rust).is_some();
+
     let is_plain_symbol =
         symbol.chars().all(|character| character.is_alphanumeric() || "_.$".contains(character));
-    let symbol = if is_plain_symbol && !is_legacy_rust {
+    let symbol = if is_plain_symbol && !is_rust(symbol) {
         symbol.split('.').next().filter(|name| !name.is_empty()).unwrap_or(symbol)
     } else {
         symbol
@@ -33,6 +33,10 @@ pub(super) fn function_name(symbol: &str, source: Option<&SourceLine>) -> Arc<st
         }
         None => bounded(symbol),
     }
+}
+
+pub(super) fn is_rust(symbol: &str) -> bool {
+    addr2line::demangle(symbol, addr2line::gimli::DW_LANG_Rust).is_some()
 }
 
 /// A text that is too long ends in its hash, which keeps it from any other.
@@ -63,6 +67,7 @@ mod tests {
             ("_ZN4Mesh4swapEi.cold", "a.cpp", "Mesh::swap(int)"),
             ("relax.constprop.0", "a.c", "relax"),
             ("i", "a.c", "i"),
+            ("free@@GLIBC_2.2.5", "a.c", "free"),
             ("relax_", "a.c", "relax_"),
             ("relax_", "a.F90", "relax"),
             ("__grid_MOD_relax", "a.f90", "grid::relax"),

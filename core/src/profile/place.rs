@@ -41,14 +41,35 @@ impl ModuleIdentity {
 impl Module {
     /// Whether it is MPI itself, one of its bindings, or our own preloaded library.
     pub fn is_mpi(&self) -> bool {
-        const PREFIXES: [&str; 6] =
-            ["libmpi.", "libmpi_", "libmpich", "libmpicxx", "libmpifort", "libmpiscope_preload"];
+        const PREFIXES: [&str; 10] = [
+            "libmpi.so",
+            "libmpich.so",
+            "libmpi_cxx.",
+            "libmpicxx.",
+            "libmpichcxx.",
+            "libmpi_mpifh.",
+            "libmpi_usempi",
+            "libmpifort.",
+            "libmpichfort.",
+            "libmpiscope_preload.",
+        ];
         PREFIXES.iter().any(|prefix| file_name(&self.path).starts_with(prefix))
     }
 
-    /// Whether it only starts the program and its threads, as far as a stack of calls goes.
+    /// Whether it is one of the language's own, which start the program and its threads.
     pub fn is_runtime(&self) -> bool {
-        const PREFIXES: [&str; 6] = ["libc.", "libc-", "libpthread", "libstdc++", "libgomp", "ld-"];
+        const PREFIXES: [&str; 10] = [
+            "libc.so",
+            "libc-2.",
+            "libm.so",
+            "libm-2.",
+            "libpthread.so",
+            "libpthread-2.",
+            "libstdc++.so",
+            "libgomp.so",
+            "libomp.so",
+            "ld-linux",
+        ];
         PREFIXES.iter().any(|prefix| file_name(&self.path).starts_with(prefix))
     }
 }

@@ -12,14 +12,24 @@ pub(super) enum Limit {
     Budget,
     Allocation,
     Sites,
+    Layouts,
+    Samples,
 }
 
 static REACHED: [AtomicBool; Limit::ALL.len()] =
     [const { AtomicBool::new(false) }; Limit::ALL.len()];
 
 impl Limit {
-    const ALL: [Self; 6] =
-        [Self::Paths, Self::Depth, Self::Name, Self::Budget, Self::Allocation, Self::Sites];
+    const ALL: [Self; 8] = [
+        Self::Paths,
+        Self::Depth,
+        Self::Name,
+        Self::Budget,
+        Self::Allocation,
+        Self::Sites,
+        Self::Layouts,
+        Self::Samples,
+    ];
 
     pub fn note_reached(self) {
         REACHED[self as usize].store(true, Relaxed);
@@ -43,6 +53,12 @@ pub fn limit_warnings() -> impl Iterator<Item = String> {
         Limit::Sites => format!(
             "a thread has more than {RECORDED_PLACES} call sites: the calls of \
              the rest are booked to an unknown site"
+        ),
+        Limit::Layouts => "a thread calls MPI from very many depths of its stack, and each new one takes \
+             microseconds that count as compute; MPISCOPE_SITES=off avoids that".into(),
+        Limit::Samples => format!(
+            "samples fell on more than {RECORDED_PLACES} addresses: those on later ones are booked to an \
+             unknown place; sample less often, or reset after the set-up"
         ),
         Limit::Paths => format!(
             "more than {PATHS} call paths: the rest are timed as [overflow]; \

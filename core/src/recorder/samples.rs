@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::{
     cache::make_room,
+    overflow::Limit,
     paths::{self, CallPath},
     pauses::{self, Epoch},
     thread_record::ThreadRecord,
@@ -54,6 +55,9 @@ impl SampleContext {
         let has_row = samples.contains_key(&key)
             || samples.len() < RECORDED_PLACES && make_room(&mut samples, size_of::<SampleRow>());
         if !has_row {
+            if key.1.is_some() && samples.len() >= RECORDED_PLACES {
+                Limit::Samples.note_reached();
+            }
             key.1 = None;
         }
         if samples.try_reserve(1).is_ok() {

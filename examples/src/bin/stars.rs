@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use mpi::{collective::SystemOperation, traits::*};
 
 const STARS: usize = 1500;
-const STEPS: usize = 400;
+const STEPS: usize = 1000;
 const STEP: f64 = 1e-4;
 
 /// Each pair once, so a later star has more partners than an earlier one.
@@ -14,7 +14,8 @@ fn attract(own: &[usize], places: &[f64], forces: &mut [f64]) {
     for &star in own {
         for other in 0..star {
             let distance = places[other] - places[star];
-            let force = distance / (distance * distance + 1.0).powf(1.5);
+            let square = distance * distance + 1.0;
+            let force = distance / (square * square.sqrt());
             forces[star] += force;
             forces[other] -= force;
         }

@@ -35,6 +35,7 @@ pub fn watch() {
     static ONCE: Once = Once::new();
     ONCE.call_once(|| {
         hooks::stay_loaded();
+        signals::prepare_backtraces();
         hooks::call_at_exit::<SaveAtExit>();
         hooks::call_around_forks(before_fork, in_forking_parent, in_forked_child);
         streams::remember();

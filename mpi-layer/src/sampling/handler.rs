@@ -39,6 +39,10 @@ impl SampledThread {
         }
     }
 
+    pub fn has_timer(&self) -> bool {
+        self.timer.load(SeqCst) != NO_TIMER
+    }
+
     /// Deletes the one before it.
     pub fn set_timer(&self, timer: Option<Timer>) {
         let before = self.timer.swap(timer.map_or(NO_TIMER, |timer| timer.0), SeqCst);
@@ -88,6 +92,14 @@ pub extern "C" fn on_signal(_: c_int, info: *mut libc::siginfo_t, context: *mut 
             .map(|info| info.si_value().sival_ptr.addr())
     };
     let Some(thread) = number.and_then(|number| SHARED.threads.get(number)?.get()) else { return };
+    // SAFETY: the context is the kernel's.
+    let was_blocked =
+        unsafe { libc::sigismember(&(*context.cast::<libc::ucontext_t>()).uc_sigmask, SIGNAL) }
+            == 1;
+    // Then it has waited for a call such as `ppoll` to let it in, and has cut that call short.
+    if was_blocked || !thread.has_timer() {
+        return thread.set_timer(None);
+    }
     // The timer fires on the kernel's ticks, so the interval is not the time that has passed.
     let now_ns = tasks::cpu_ns(libc::CLOCK_THREAD_CPUTIME_ID);
     let cpu_ns = now_ns.saturating_sub(thread.sampled_to_ns.swap(now_ns, SeqCst));

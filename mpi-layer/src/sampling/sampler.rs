@@ -23,6 +23,8 @@ use crate::{
 const ROUNDS: std::ops::RangeInclusive<Duration> =
     Duration::from_millis(1)..=Duration::from_millis(20);
 
+const LONGEST_TICK: Duration = Duration::from_millis(10);
+
 struct Sampler {
     interval: Duration,
     threads: LiteMap<Task, Watch>,
@@ -172,7 +174,11 @@ impl Sampler {
                     is_any_new |= number.is_some();
                     number.map_or(watch, |number| Watch::Sampled { number })
                 }
-                unchanged => unchanged,
+                Watch::Sampled { number } => {
+                    self.stop_if_blocked(task, number);
+                    watch
+                }
+                Watch::Waiting { .. } => watch,
             };
             self.threads.insert(task, watch);
         }
@@ -184,6 +190,23 @@ impl Sampler {
         }
         self.round += 1;
         is_any_new
+    }
+
+    /// For good: a signal that waits for the thread would disturb its `ppoll` or `sigwait`.
+    fn stop_if_blocked(&self, task: Task, number: usize) {
+        let Some(thread) = sampled_thread(number).filter(|thread| thread.has_timer()) else {
+            return;
+        };
+        let since =
+            |sampled_to_ns| Duration::from_nanos(task.cpu_ns().saturating_sub(sampled_to_ns));
+        let sampled_to_ns = thread.sampled_to_ns.load(SeqCst);
+        // Our own handler blocks it too, but then takes a sample.
+        if since(sampled_to_ns) > self.interval + LONGEST_TICK
+            && task.blocks(SIGNAL)
+            && thread.sampled_to_ns.load(SeqCst) == sampled_to_ns
+        {
+            thread.set_timer(None);
+        }
     }
 
     /// The first sample of a new thread comes at once, and stands for its time so far.

@@ -40,9 +40,18 @@ impl LoadedModule {
     pub fn path(&self) -> PathBuf {
         match self.is_program() {
             true => std::env::current_exe().unwrap_or_default(),
-            false if self.name.starts_with("linux-vdso.so.1") => self.name.clone(),
-            false => std::path::absolute(&self.name).unwrap_or_default(),
+            false if self.name.is_absolute() => self.name.clone(),
+            // The program may have changed its folder since it loaded this.
+            false => self.mapped_file().unwrap_or_else(|| self.name.clone()),
         }
+    }
+
+    fn mapped_file(&self) -> Option<PathBuf> {
+        let maps = fs::read("/proc/self/maps").ok()?;
+        String::from_utf8_lossy(&maps).lines().find_map(|line| {
+            let start = usize::from_str_radix(line.split('-').next()?, 16).ok()?;
+            self.holds(start).then_some(line[line.find('/')?..].into())
+        })
     }
 
     fn describe(&self) -> Module {

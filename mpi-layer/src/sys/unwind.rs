@@ -57,7 +57,7 @@ impl LiveStack for &Anchor {
     }
 
     #[inline(always)]
-    fn value_of(self, word: &StackWord) -> usize {
+    fn value_of(self, word: StackWord) -> usize {
         // SAFETY: the recorder asks only about a word that `unwind` gave, in a frame that is live.
         unsafe { word_at(word.address) }
     }
@@ -74,7 +74,9 @@ impl LiveStack for &Anchor {
         // A return address lies after the call, perhaps on another line.
         let addresses =
             frames.iter().take(DEPTH).map_while(|frame| modules::locate(frame.return_address - 1));
+        // A call that ends a parallel region may have become a jump, straight from the runtime.
         let places = addresses
+            .skip_while(|address| address.module.is_runtime())
             .take_while(|address| !address.module.is_runtime())
             .filter(|address| !address.module.is_mpi())
             .map(Place::at);

@@ -1,10 +1,11 @@
 // MPI calls from a method, a template and a lambda that the standard library calls.
+// The namespace has the name of one of Rust's own crates.
 #include <mpi.h>
 
 #include <algorithm>
 #include <vector>
 
-namespace app {
+namespace core {
 struct Mesh {
     std::vector<int> cells{1, 2, 3};
 
@@ -20,12 +21,12 @@ template <typename T> __attribute__((noinline)) T total(T value) {
     MPI_Allreduce(MPI_IN_PLACE, &value, 1, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);  // @template
     return value;
 }
-}  // namespace app
+}  // namespace core
 
 int main() {
     MPI_Init(nullptr, nullptr);
-    app::Mesh().swap(0);          // @swap
-    double sum = app::total(1.0); // @total
+    core::Mesh().swap(0);          // @swap
+    double sum = core::total(1.0); // @total
     MPI_Finalize();
     return sum < 1;
 }

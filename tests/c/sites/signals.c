@@ -1,5 +1,7 @@
 /* Sleeps and polls between bursts of work, and counts what a sampler could disturb. With `early` or
- * `late` it takes SIGURG for itself, before or after MPI_Init. */
+ * `late` it takes SIGURG for itself, before or after MPI_Init. With `blocked` it lets signals in only
+ * while it polls. */
+#define _GNU_SOURCE
 #include <errno.h>
 #include <mpi.h>
 #include <poll.h>
@@ -27,10 +29,14 @@ int main(int argc, char **argv) {
         signal(SIGPROF, count);
         setitimer(ITIMER_PROF, &(struct itimerval){{0, 10000}, {0, 10000}}, NULL);
     }
+    sigset_t all, usual;
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, strcmp(mode, "blocked") ? NULL : &all, &usual);
     for (clock_t start = clock(); clock() - start < CLOCKS_PER_SEC / 2;) {
         work();
         interrupted += nanosleep(&(struct timespec){0, 20000}, NULL) && errno == EINTR;
         interrupted += poll(NULL, 0, 0) && errno == EINTR;
+        interrupted += ppoll(NULL, 0, &(struct timespec){0, 1000}, &usual) && errno == EINTR;
     }
     setitimer(ITIMER_PROF, &(struct itimerval){{0, 0}, {0, 0}}, NULL);
     raise(SIGURG);

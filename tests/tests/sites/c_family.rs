@@ -80,8 +80,8 @@ fn cpp_names_are_demangled_and_the_standard_library_is_skipped() {
         assert_sites(outcome.report(), "MPI_Bcast", &[("lambda each swap", [6, 12])]);
         assert_sites(outcome.report(), "MPI_Allreduce", &[("template total", [2, 16])]);
         let site = |name| outcome.rows("sites").iter().find(|site| mark(site) == name).unwrap();
-        assert_eq!(site("lambda")["callers"][0]["function"], "app::Mesh::swap(int)");
-        assert_has(site("template")["function"].as_str().unwrap(), "app::total<double>(double)");
+        assert_eq!(site("lambda")["callers"][0]["function"], "core::Mesh::swap(int)");
+        assert_has(site("template")["function"].as_str().unwrap(), "core::total<double>(double)");
     }
 }
 
@@ -139,4 +139,38 @@ fn the_ranks_own_files_are_named_only_by_the_same_binary() {
         fs::remove_file(solver).unwrap();
         assert_only_addresses(&Saved::of(outcome.folder()).0);
     }
+}
+
+fn branches(case: &str, ranks: u64) -> mpiscope_tests::Outcome {
+    preloaded(compile(&mpi_tool("mpicc"), "branches", &["sites/branches.c"]), ranks).arg(case).run()
+}
+
+#[test]
+fn work_is_compared_although_ranks_end_it_with_different_calls() {
+    let blamed = |case, count| {
+        let outcome = branches(case, 2);
+        let findings = outcome.rows("findings").iter().take(count);
+        let mut blamed: Vec<_> = findings
+            .map(|finding| format!("{} {}", finding["rank"], mark(&finding["site"])))
+            .collect();
+        blamed.sort();
+        blamed
+    };
+    assert_eq!(blamed("equal", 1), ["1 late"]);
+    assert_eq!(blamed("turns", 2), ["0 root", "1 send"]);
+}
+
+#[test]
+fn counts_stay_exact_beyond_the_bound_on_layouts() {
+    let outcome = branches("deep", 1);
+    assert_sites(
+        outcome.report(),
+        "MPI_Barrier",
+        &[
+            ("level deep", [2, 0]),
+            ("level descend deep", [2, 0]),
+            ("level descend descend", [67_996, 0]),
+        ],
+    );
+    assert_eq!(outcome.warnings_with("very many depths").len(), 1);
 }

@@ -110,3 +110,13 @@ fn the_programs_own_signals_are_left_alone() {
         "{outcome}"
     );
 }
+
+#[test]
+fn a_thread_that_starts_to_block_signals_is_given_up() {
+    let outcome = with_signals("blocked");
+    assert!(
+        ["interrupted 0,", "interrupted 1,"].iter().any(|start| outcome.stdout.starts_with(start)),
+        "{outcome}"
+    );
+    assert_eq!(outcome.warnings_with("threads that block SIGURG").len(), 1);
+}

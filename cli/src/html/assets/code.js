@@ -17,7 +17,9 @@ function textColumn(name, text, whole = text) {
 function byFunction(spots) {
   const functions = new Map();
   for (const spot of spots) {
-    const key = spot.function ?? spot.address?.replace(/\+[^+]*$/, "");
+    // Closures that have no name are told apart only by their lines.
+    const line = /^(\{|operator\(\))/.test(spot.function) && spot.line;
+    const key = JSON.stringify([spot.function, spot.file ?? spot.address?.replace(/\+[^+]*$/, ""), line]);
     if (!functions.has(key)) functions.set(key, { ...spot, samples: 0, cpu_ns: 0 });
     functions.get(key).samples += spot.samples;
     functions.get(key).cpu_ns += spot.cpu_ns;

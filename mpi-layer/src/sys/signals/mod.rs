@@ -45,3 +45,13 @@ pub fn is_hidden() -> bool {
     #[cfg(not(wraps_libc))]
     false
 }
+
+/// Open MPI's handlers call `backtrace`, whose first call allocates. If the signal has come in the
+/// middle of an allocation of ours, that would hang.
+pub fn prepare_backtraces() {
+    // SAFETY: the buffer has room for the one frame.
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    unsafe {
+        libc::backtrace([std::ptr::null_mut()].as_mut_ptr(), 1)
+    };
+}
