@@ -28,7 +28,9 @@ fn a_span_that_is_open_at_a_reload_ends_once() {
 
 #[test]
 fn a_scoped_subscriber_is_named_and_no_filter_is_blamed() {
-    for scenario in ["scoped-over-init", "scoped-over-layer", "scoped-layer"] {
+    for scenario in
+        ["scoped-over-init", "scoped-over-layer", "scoped-layer", "scoped-layer-after-a-thread"]
+    {
         let outcome = run(scenario);
         let found = ["scoped subscriber", "filter"].map(|it| outcome.warnings_with(it).len());
         assert_eq!((found, number(outcome.path("work"), "calls")), ([1, 0], 1), "{scenario}");

@@ -1,13 +1,17 @@
 //! One annotation in the source: its tracing call site, and its label in the profile.
 
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
 use mpiscope_core::{
     function::MpiFunction,
     label::Label,
     recorder::{LabelId, Source, Token, Writer, with_writer},
 };
-use tracing::{Level, Metadata, field::Value};
+use tracing::{
+    Level, Metadata, dispatcher,
+    field::Value,
+    subscriber::{Interest, NoSubscriber},
+};
 use tracing_core::{callsite::DefaultCallsite, field::FieldSet, identify_callsite, metadata::Kind};
 
 use super::{
@@ -83,6 +87,7 @@ const NO_LABEL: u32 = u32::MAX;
 #[derive(Debug)]
 pub struct AnnotationSite {
     callsite: DefaultCallsite,
+    has_met_subscriber: AtomicBool,
     pub(super) metadata: Metadata<'static>,
     naming: Naming,
     pub(super) kind: SiteKind,
@@ -109,6 +114,7 @@ impl AnnotationSite {
         let fields = FieldSet::new(fields, identify_callsite!(&this.callsite));
         Self {
             callsite: DefaultCallsite::new(&this.metadata),
+            has_met_subscriber: AtomicBool::new(false),
             metadata: Metadata::new(
                 name,
                 module,
@@ -137,10 +143,32 @@ impl AnnotationSite {
         )
     }
 
+    /// While there is just one subscriber, tracing asks the first thread that reaches a site, and
+    /// keeps the answer for all. A thread outside a scoped subscriber would so turn the site off
+    /// inside it too.
+    #[inline(always)]
+    fn interest(&'static self) -> Interest {
+        if self.has_met_subscriber.load(Relaxed) {
+            self.callsite.interest()
+        } else {
+            self.first_interest()
+        }
+    }
+
+    #[cold]
+    fn first_interest(&'static self) -> Interest {
+        if dispatcher::get_default(|current| current.is::<NoSubscriber>()) {
+            return Interest::never();
+        }
+        let interest = self.callsite.interest();
+        self.has_met_subscriber.store(true, Relaxed);
+        interest
+    }
+
     /// Makes the span of a site without fields.
     #[inline(always)]
     pub(super) fn plain_span(&'static self, into: &mut Option<OwnSpan>) {
-        handshake::new_span(into, || self.callsite.interest(), &self.metadata, &[]);
+        handshake::new_span(into, || self.interest(), &self.metadata, &[]);
     }
 
     pub(super) fn span(&'static self, values: &OptionValues) -> Option<OwnSpan> {
@@ -159,7 +187,7 @@ impl AnnotationSite {
         fields: &[Option<&dyn Value>; N],
     ) -> Option<OwnSpan> {
         let mut span = None;
-        handshake::new_span(&mut span, || self.callsite.interest(), &self.metadata, fields);
+        handshake::new_span(&mut span, || self.interest(), &self.metadata, fields);
         span
     }
 

@@ -42,6 +42,11 @@ fn main() {
             work();
             thread::spawn(work).join().unwrap();
         }
+        "scoped-layer-after-a-thread" => {
+            let _scoped = dispatcher::set_default(&registry().with(mpiscope::layer()).into());
+            thread::spawn(work).join().unwrap();
+            work();
+        }
         "filter-in-a-scope" => {
             with_default(registry().with(mpiscope::layer()).with(LevelFilter::WARN), work);
         }
