@@ -33,8 +33,10 @@ pub fn annotate(options: &Options, tokens: TokenStream) -> Result<TokenStream> {
         tokens
     };
     for_each_fn(options, &mut timed, body::time);
+    // Rustdoc reads a `cfg` that stays on the item as a condition of the user's. It leaves out
+    // `doc`, and would skip the doctests as those of an item that only clippy sees.
     Ok(quote! {
-        #[cfg(any(clippy, doc))] #written
+        #[cfg_attr(not(any(clippy, doc)), cfg(any()))] #written
         #[cfg(not(any(clippy, doc)))] #timed
     })
 }

@@ -19,6 +19,14 @@ fn the_serial_build_needs_no_mpi_and_no_c_compiler() {
     assert!(succeed(outside_cargo("serial").arg("test")).contains("2 passed"));
 }
 
+#[test]
+fn annotated_items_keep_their_doctests() {
+    let listed = succeed(outside_cargo("serial").args(["test", "--doc", "--", "--list"]));
+    for name in ["on_a_fn", "with_options", "in_a_module", "in_an_impl", "in_a_trait"] {
+        assert!(listed.contains(name), "{name}: {listed}");
+    }
+}
+
 /// Builds the crate that renames mpiscope, and runs it on `ranks` ranks or without a launcher.
 fn run_renamed(features: &str, ranks: Option<u64>) -> Outcome {
     static ONE_BINARY: Mutex<()> = Mutex::new(());
