@@ -33,7 +33,8 @@ pub fn all<'a>(job: &JobView<'a>) -> Vec<Gap<'a>> {
 
     // Ranks that end the same work with different calls: they start it with the same one, or they
     // call one function from different branches, at its end or at its start.
-    let keys: [fn(Ending) -> Option<(usize, &[profile::Place])>; 3] = [
+    type Key = fn(Ending) -> Option<(usize, &[profile::Place])>;
+    let keys: [Key; 3] = [
         |(_, row)| {
             row.previous.as_ref().map(|call| (call.function.id().into(), call.stack.shown()))
         },
@@ -43,7 +44,9 @@ pub fn all<'a>(job: &JobView<'a>) -> Vec<Gap<'a>> {
     for (attempt, key) in keys.into_iter().enumerate() {
         let mut groups = FxHashMap::<_, Vec<Ending>>::default();
         for &ending in partial.iter().flat_map(|gap| &gap.endings) {
-            key(ending).map(|key| groups.entry(key).or_default().push(ending));
+            if let Some(key) = key(ending) {
+                groups.entry(key).or_default().push(ending);
+            }
         }
         let is_one_each = |endings: &[Ending]| {
             endings.iter().map(|(_, row)| row.bins.len()).sum::<usize>() == job.profile.bins.len()

@@ -4,10 +4,7 @@ use std::{
     fs,
     ops::Range,
     path::PathBuf,
-    sync::{
-        Arc, Mutex,
-        atomic::{AtomicUsize, Ordering::Relaxed},
-    },
+    sync::{Arc, Mutex},
     time::Duration,
 };
 
@@ -158,7 +155,8 @@ fn build_id_in(mut notes: &[u8], alignment: usize) -> Option<Vec<u8>> {
 /// Those in which an address has been looked up. Statics, as `dlclose` has no other way to them.
 static KNOWN: Mutex<Vec<(LoadedModule, Arc<Module>)>> = Mutex::new(Vec::new());
 /// Changes when one of them is unloaded, as another may then take its addresses.
-pub static UNLOADS: AtomicUsize = AtomicUsize::new(0);
+#[cfg(intercepts)]
+pub static UNLOADS: std::sync::atomic::AtomicUsize = std::sync::atomic::AtomicUsize::new(0);
 
 /// The lock's holder may have been stopped by a signal.
 const PATIENCE: Duration = Duration::from_millis(100);
@@ -183,13 +181,13 @@ pub fn locate(instruction: usize) -> Option<Address> {
 }
 
 /// Forgets those that are no longer loaded.
-#[cfg_attr(not(wraps_libc), allow(dead_code))]
+#[cfg(all(intercepts, wraps_libc))]
 pub fn note_unloading() {
     if let Some(mut known) = locked_within(&KNOWN, PATIENCE) {
         let before = known.len();
         known.retain(|(was, _)| {
             LoadedModule::holding(was.addresses.start).is_some_and(|is| is.name == was.name)
         });
-        UNLOADS.fetch_add(before - known.len(), Relaxed);
+        UNLOADS.fetch_add(before - known.len(), std::sync::atomic::Ordering::Relaxed);
     }
 }
