@@ -113,6 +113,10 @@ impl<'a> Gap<'a> {
         self.endings.iter().copied().max_by_key(own_ns).unwrap_or(self.endings[0])
     }
 
+    pub fn calls(&self) -> u128 {
+        self.endings.iter().map(|(_, row)| row.total(|sums| sums.count)).sum()
+    }
+
     /// The node of the call with which this rank ends it.
     pub fn call(&self, job: &JobView, rank: Rank) -> usize {
         self.ending(job, rank).0

@@ -8,7 +8,10 @@ use super::{
     hot_spots,
     job::{JobView, NEARLY_ALL, NodeOrOutside},
 };
-use crate::{code::Place, display::units::duration};
+use crate::{
+    code::{Place, grouped},
+    display::units::duration,
+};
 
 pub struct LateWork<'g, 'a> {
     rank: Rank,
@@ -40,8 +43,20 @@ impl<'g, 'a> LateWork<'g, 'a> {
             job.tree.descendants(node).any(|inner| job.node(inner).label.is_mpi())
         });
         let is_part = |gap: &Gap| {
-            self.at
-                .is_none_or(|node| 0.9 * gap.time.mean <= job.node(node).own.sum as f64 / job.ranks)
+            self.at.is_none_or(|node| {
+                // Time before calls that are about as frequent has to fit into the region too, or else
+                // these gaps reach into other regions.
+                let sites = job
+                    .tree
+                    .children(Some(node))
+                    .flat_map(|call| grouped(&job.node(call).code.sites));
+                let frequent =
+                    sites.filter(|site| 2 * site.total(|sums| sums.count) >= gap.calls());
+                let before_ns = frequent
+                    .map(|site| site.total(|sums| sums.main_before_ns))
+                    .sum::<u128>() as f64;
+                0.9 * before_ns.max(gap.time.mean * job.ranks) <= job.node(node).own.sum as f64
+            })
         };
         Some(self.gap.filter(|gap| has_calls && is_part(gap))?.in_words(job, self.rank))
     }

@@ -33,24 +33,23 @@ fn unexplained(profile: &Profile, tree: &Tree, outside_regions_ns: u128) -> Opti
 
 /// Goes by the innermost places, weighed by their time.
 fn unnamed(profile: &Profile) -> Option<String> {
-    let (mut all_ns, mut nameless_ns, mut lineless_ns, mut module) = (0, 0, 0, None);
+    let (mut all_ns, mut nameless_ns, mut has_lines, mut module) = (0, 0, false, None);
     for row in profile.code().flat_map(|code| code.sites.iter().chain(&code.samples)) {
         let Some(place @ Place { source, .. }) = row.stack.0.first() else { continue };
         let ns = row.total(|sums| sums.ns) + row.total(|sums| sums.before_ns);
         all_ns += ns;
-        if let Some(address) = place.unnamed() {
+        if let Some(address) = place.unnamed().filter(|address| !address.module.is_runtime()) {
             nameless_ns += ns;
             module = module.max(Some((ns, &address.module.path)));
-        } else if source.is_none() {
-            lineless_ns += ns;
         }
+        has_lines |= source.is_some();
     }
     if let Some((_, module)) = module.filter(|_| 2 * nameless_ns > all_ns) {
         return Some(format!(
             "{module} has no symbols here; keep it unstripped, and run `mpiscope report` where that same build is"
         ));
     }
-    (2 * (nameless_ns + lineless_ns) > all_ns).then(|| match profile.run.build.as_deref() {
+    (all_ns > 0 && !has_lines).then(|| match profile.run.build.as_deref() {
         Some(build) => format!(
             "for files and lines, add `debug = \"line-tables-only\"` under [profile.{}] in Cargo.toml",
             if build == "debug" { "dev" } else { "release" }

@@ -2,6 +2,7 @@
 
 use std::{
     fs::{self, File},
+    ops::Range,
     path::{Path, PathBuf},
 };
 
@@ -10,7 +11,7 @@ use mpiscope_core::{
     memory,
     profile::{Address, Module, ModuleIdentity, Place, SourceLine},
 };
-use object::{Object, ObjectSection, ReadCache};
+use object::{Object, ObjectSection, ObjectSymbol, ReadCache, SymbolKind};
 
 use super::{
     library_frames::is_library,
@@ -23,19 +24,56 @@ pub(super) struct Frame {
     pub is_library: bool,
 }
 
-pub(super) struct Binary(Loader);
+pub(super) enum Binary {
+    Whole(Box<Loader>),
+    /// For the language's own libraries, whose lines would take long to unpack and tell little.
+    Functions(Vec<(Range<u64>, String)>),
+}
 
 impl Binary {
     pub fn open(module: &Module) -> Option<Self> {
         candidates(module).into_iter().find_map(|path| {
-            is_usable(&path, &module.identity)?.then(|| Loader::new(path).ok().map(Self))?
+            // Opening a pipe would wait for a writer.
+            let facts = fs::metadata(&path).ok().filter(fs::Metadata::is_file)?;
+            let reader = ReadCache::new(File::open(&path).ok()?);
+            let file = object::File::parse(&reader)
+                .ok()
+                .filter(|file| is_usable(file, &facts, &module.identity))?;
+            if !module.is_runtime() {
+                return Some(Self::Whole(Loader::new(path).ok()?.into()));
+            }
+            let symbols = file
+                .dynamic_symbols()
+                .chain(file.symbols())
+                .filter(|symbol| symbol.kind() == SymbolKind::Text);
+            let functions = symbols.filter_map(|symbol| {
+                Some((
+                    symbol.address()..symbol.address().checked_add(symbol.size())?,
+                    symbol.name().ok()?.into(),
+                ))
+            });
+            Some(Self::Functions(functions.collect()))
         })
+    }
+
+    fn symbol(&self, offset: u64) -> Option<&str> {
+        match self {
+            Self::Whole(loader) => loader.find_symbol(offset),
+            // Of a function's several names, the shortest is the one that people call.
+            Self::Functions(all) => all
+                .iter()
+                .filter(|(range, _)| range.contains(&offset))
+                .map(|(_, name)| name.as_str())
+                .min_by_key(|name| name.len()),
+        }
     }
 
     /// The functions that hold the instruction: those that were inlined, and last the one that wasn't.
     pub fn frames(&self, address: &Address) -> Vec<Frame> {
         let mut found = Vec::new();
-        if let Ok(mut frames) = self.0.find_frames(address.offset) {
+        if let Self::Whole(loader) = self
+            && let Ok(mut frames) = loader.find_frames(address.offset)
+        {
             while let Ok(Some(frame)) = frames.next() {
                 let name = frame
                     .function
@@ -47,7 +85,7 @@ impl Binary {
             }
         }
         // Line tables alone give a function's name without its module or type.
-        if let Some(symbol) = self.0.find_symbol(address.offset) {
+        if let Some(symbol) = self.symbol(address.offset) {
             let source = found.pop().and_then(|(_, source)| source);
             found.push((Some(symbol.into()), source));
         }
@@ -84,20 +122,20 @@ fn candidates(module: &Module) -> Vec<PathBuf> {
 }
 
 /// Whether it is that build, and there is memory to read it.
-fn is_usable(path: &Path, identity: &ModuleIdentity) -> Option<bool> {
+fn is_usable<'a>(
+    file: &object::File<'a, &'a ReadCache<File>>,
+    facts: &fs::Metadata,
+    identity: &ModuleIdentity,
+) -> bool {
     const LEAST_BYTES: u64 = 16 << 20;
-    // Opening a pipe would wait for a writer.
-    let facts = fs::metadata(path).ok().filter(fs::Metadata::is_file)?;
-    let reader = ReadCache::new(File::open(path).ok()?);
-    let file = object::File::parse(&reader).ok()?;
     let is_same = match identity {
         ModuleIdentity::Unknown => false,
-        ModuleIdentity::BuildId(id) => file.build_id().ok()?? == id,
-        ModuleIdentity::File { .. } => ModuleIdentity::of_file(&facts) == *identity,
+        ModuleIdentity::BuildId(id) => file.build_id() == Ok(Some(id)),
+        ModuleIdentity::File { .. } => ModuleIdentity::of_file(facts) == *identity,
     };
     let unpacked = file.sections().filter_map(|section| section.compressed_file_range().ok());
     let needed = unpacked.fold(LEAST_BYTES.saturating_add(facts.len()), |sum, range| {
         sum.saturating_add(range.uncompressed_size)
     });
-    Some(is_same && memory::is_available(needed.try_into().ok()?))
+    is_same && needed.try_into().is_ok_and(memory::is_available)
 }

@@ -118,9 +118,8 @@ impl SymbolReader {
     /// The user's line that the instruction was compiled for, or else the library's function.
     fn sampled_place(&mut self, stack: &Stack) -> Stack {
         let frames = stack.0.first().map(|place| self.expanded(place)).unwrap_or_default();
-        let is_in_runtime =
-            stack.0.iter().filter_map(Place::unnamed).any(|address| address.module.is_runtime());
-        let users = frames.iter().find(|frame| !frame.is_library && !is_in_runtime);
+
+        let users = frames.iter().find(|frame| !frame.is_library);
         let mut chosen = users.or(frames.last()).map(|frame| frame.place.clone());
         if let Some(place) = chosen.as_mut().filter(|place| place.function.is_some()) {
             place.address = None;

@@ -21,7 +21,7 @@ use crate::{
 
 /// How often to look for new threads: soon again after one was found, as they may be brief.
 const ROUNDS: std::ops::RangeInclusive<Duration> =
-    Duration::from_millis(1)..=Duration::from_millis(20);
+    Duration::from_millis(1)..=Duration::from_millis(80);
 
 const LONGEST_TICK: Duration = Duration::from_millis(10);
 
@@ -34,6 +34,9 @@ struct Sampler {
     /// The process's CPU clock at the start, less the time that samples stood for by then.
     unseen_from_ns: u64,
     started_at_ns: u64,
+    /// At the last look for threads.
+    unseen_then_ns: u64,
+    rounds_without_look: u32,
 }
 
 #[derive(Clone, Copy)]
@@ -85,7 +88,7 @@ pub fn follow(sampling: Sampling) {
 }
 
 fn serve(start: u64) {
-    let round = || {
+    let round = |is_calm: bool| {
         let Some(mut state) = state() else { return Some(false) };
         let is_ours = state.starts == start;
         let sampler = state.sampler.as_mut().filter(|_| is_ours)?;
@@ -93,14 +96,15 @@ fn serve(start: u64) {
             handler::give_way();
         }
         sampler.book_samples();
-        (!SHARED.is_taken.load(SeqCst)).then(|| sampler.find_threads())
+        (!SHARED.is_taken.load(SeqCst))
+            .then(|| (!is_calm || sampler.is_look_due()) && sampler.find_threads())
     };
     let mut pause = *ROUNDS.start();
     loop {
         thread::sleep(pause);
-        pause = match fork::held_off(round) {
+        pause = match fork::held_off(|| round(pause == *ROUNDS.end())) {
             Some(true) => *ROUNDS.start(),
-            Some(false) => (pause + pause / 8).min(*ROUNDS.end()),
+            Some(false) => (pause + pause / 4).min(*ROUNDS.end()),
             None => return,
         };
     }
@@ -154,11 +158,29 @@ impl Sampler {
             round: 0,
             unseen_from_ns: started_at_ns.wrapping_sub(SHARED.seen_ns.load(SeqCst)),
             started_at_ns,
+            unseen_then_ns: 0,
+            rounds_without_look: 0,
         }
+    }
+
+    /// A look costs far more than the rest of a round. A new thread shows by using CPU time unseen.
+    fn is_look_due(&mut self) -> bool {
+        const MOST_ROUNDS: u32 = 12;
+        self.rounds_without_look += 1;
+        let more_unseen =
+            Duration::from_nanos(self.unseen_ns().saturating_sub(self.unseen_then_ns));
+        self.rounds_without_look == MOST_ROUNDS || more_unseen > 2 * self.interval
+    }
+
+    fn unseen_ns(&self) -> u64 {
+        process_cpu_ns()
+            .wrapping_sub(self.unseen_from_ns)
+            .saturating_sub(SHARED.seen_ns.load(SeqCst))
     }
 
     /// Says whether there was a new one.
     fn find_threads(&mut self) -> bool {
+        (self.unseen_then_ns, self.rounds_without_look) = (self.unseen_ns(), 0);
         if !has_memory() {
             return false;
         }
@@ -253,9 +275,7 @@ impl Sampler {
 
     fn unseen_percent(&self) -> u64 {
         const BRIEF_RUN_NS: u64 = 50_000_000;
-        let now_ns = process_cpu_ns();
-        let unseen_ns =
-            now_ns.wrapping_sub(self.unseen_from_ns).saturating_sub(SHARED.seen_ns.load(SeqCst));
+        let (now_ns, unseen_ns) = (process_cpu_ns(), self.unseen_ns());
         let not_yet_due_ns =
             (self.interval.as_nanos() as u64).saturating_mul(self.threads.len() as u64);
         let unseen_ns = unseen_ns.saturating_sub(not_yet_due_ns).saturating_sub(BRIEF_RUN_NS);
