@@ -15,7 +15,9 @@ pub const RECORDER_BYTES: usize = 256 << 20;
 pub const MERGED_BYTES: usize = 512 << 20;
 pub const MERGED_PATHS: usize = 80_000;
 /// What one path takes on its way through a profile, a file and a summary, apart from each rank's sums.
-pub const PATH_BYTES: usize = 2560;
+pub const PATH_BYTES: usize = 3072;
+/// The same for a call site or a sampled place.
+pub const PLACE_BYTES: usize = 3072;
 
 /// Call sites that one thread tells apart, and sampled addresses that one rank does.
 pub const RECORDED_PLACES: usize = 16_384;

@@ -25,3 +25,21 @@ pub fn available_of(wanted: usize) -> usize {
         .find(|&bytes| is_available(bytes))
         .unwrap_or(0)
 }
+
+/// Keeps address space from others until it drops, if there is that much. It is never touched.
+pub struct SetAside(Vec<u8>);
+
+impl SetAside {
+    pub fn new(bytes: usize) -> Self {
+        let mut space = Vec::new();
+        let _ = space.try_reserve_exact(bytes);
+        Self(black_box(space))
+    }
+}
+
+impl Drop for SetAside {
+    fn drop(&mut self) {
+        // As in `is_available`.
+        black_box(&mut self.0).shrink_to(1);
+    }
+}

@@ -3,11 +3,15 @@
 use std::{mem, sync::Mutex};
 
 use mpiscope_analysis::symbols::Names;
-use mpiscope_core::profile::Profile;
+use mpiscope_core::{
+    limits::{PATH_BYTES, PLACE_BYTES},
+    memory,
+    profile::Profile,
+};
 
 use crate::sys::{
     locked,
-    thread::{DISK_PATIENCE, within},
+    thread::{DISK_PATIENCE, set_aside_memory, within},
 };
 
 /// A program may ask for a profile at every step, and its addresses stay the same.
@@ -17,6 +21,9 @@ pub fn name_code(profile: &mut Profile) {
     let mut names = mem::take(&mut *locked(&KNOWN)).unwrap_or_default();
     let wanted = names.missing_from(profile);
     if !wanted.is_empty() {
+        if !leaves_room_for_report(profile) {
+            return profile.warn("there was no memory to read the program's symbols; `mpiscope report` looks them up again".into());
+        }
         let Some(found) = within(DISK_PATIENCE, move || {
             names.look_up(wanted);
             names
@@ -30,4 +37,10 @@ pub fn name_code(profile: &mut Profile) {
     }
     names.apply(profile);
     *locked(&KNOWN) = Some(names);
+}
+
+fn leaves_room_for_report(profile: &Profile) -> bool {
+    let _for_thread = set_aside_memory();
+    let places: usize = profile.code().map(|code| code.sites.len() + code.samples.len()).sum();
+    memory::is_available(profile.nodes.len() * PATH_BYTES + places * PLACE_BYTES)
 }

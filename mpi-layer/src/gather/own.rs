@@ -1,7 +1,7 @@
 //! What this rank has measured. A fault of ours, or a lack of memory, gives `None`, and the rank goes on empty-handed.
 
 use mpiscope_core::{
-    limits::{PATH_BYTES, places_per_rank},
+    limits::{PATH_BYTES, PLACE_BYTES, places_per_rank},
     memory,
     profile::{CodeKind, IdleMethod, Profile, RunInfo},
     recorder::{self, Extract, Snapshot, Window},
@@ -11,7 +11,7 @@ use crate::{
     sampling,
     spans::removed,
     state::{session, switches::Switch},
-    sys::{facts, shielded, starvation::Starvation},
+    sys::{facts, shielded, starvation::Starvation, thread},
 };
 
 /// What any report needs, however few its paths.
@@ -42,14 +42,17 @@ pub enum Part {
 
 /// It has no idle estimates yet.
 pub fn rank_profile(snapshot: &Snapshot, part: Part) -> Option<Profile> {
-    const PLACE_BYTES: usize = 1024;
     let only_thread = if let Part::PathsOfThread(number) = part { Some(number) } else { None };
     let wanted = LEAST_BYTES + snapshot.paths() * PATH_BYTES;
+    // The thread that saves the profile starts before the report is written.
+    let for_thread = thread::set_aside_memory();
     let room = memory::available_of(wanted);
+    let with_code =
+        part == Part::All && memory::is_available(wanted + snapshot.places() * PLACE_BYTES);
+    drop(for_thread);
     // Overflow entries and the calls in them take the other half.
     let most_paths = (room < wanted).then_some(room.checked_sub(LEAST_BYTES / 2)? / PATH_BYTES / 2);
-    let with_code =
-        part == Part::All && memory::is_available(room + snapshot.places() * PLACE_BYTES);
+
     let extract = Extract {
         only_thread,
         most_paths,

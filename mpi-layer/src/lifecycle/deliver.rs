@@ -138,12 +138,12 @@ impl Delivery {
             Destination::None => say_warnings(),
             Destination::File(path, format) => {
                 let path = self.report_path(path.as_ref(), &profile.run.id);
-                let mut bytes = Vec::new();
+                let mut bytes = ReportBuffer(Vec::new());
                 let written = match format {
                     Format::Text => bytes.write_all(as_text(Length::Full).as_bytes()),
                     _ => report::write(&summary, *format, Length::Full, &mut bytes),
                 };
-                match written.and_then(|()| write_report(path.clone(), bytes)) {
+                match written.and_then(|()| write_report(path.clone(), bytes.0)) {
                     Ok(()) => say_warnings(),
                     Err(error) => {
                         say(format_args!(
@@ -166,6 +166,22 @@ impl Delivery {
             }
             None => path.into(),
         }
+    }
+}
+
+/// Fails when memory runs out, where a plain `Vec` would abort the program.
+struct ReportBuffer(Vec<u8>);
+
+impl Write for ReportBuffer {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if self.0.capacity() - self.0.len() < bytes.len() {
+            self.0.try_reserve_exact(bytes.len() + 4096 + self.0.len() / 8)?;
+        }
+        self.0.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }
 

@@ -9,6 +9,8 @@ use std::{
     time::Duration,
 };
 
+use mpiscope_core::memory::SetAside;
+
 use super::{
     masks,
     shield::{locked, shielded},
@@ -16,6 +18,11 @@ use super::{
 
 /// The longest that the program waits for a disk or a pipe on our account.
 pub const DISK_PATIENCE: Duration = Duration::from_secs(10);
+
+/// What a new thread of ours would take, where it can: its stack, and the heap that glibc gives it.
+pub fn set_aside_memory() -> [SetAside; 2] {
+    [8 << 20, 64 << 20].map(SetAside::new)
+}
 
 type Work = Box<dyn FnOnce() + Send>;
 

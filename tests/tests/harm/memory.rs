@@ -24,6 +24,14 @@ fn a_process_that_runs_out_of_memory_finishes_with_right_totals() {
 }
 
 #[test]
+fn so_it_does_however_much_is_left() {
+    for (late, room) in [("EARLY", "16"), ("EARLY", "24"), ("LATE", "24"), ("LATE", "64")] {
+        let outcome = growth("steps 10000", 1).env("ROOM_MIB", room).env(late, "1").run();
+        assert!(outcome.stdout.starts_with("done"), "{outcome}");
+    }
+}
+
+#[test]
 fn a_process_with_no_memory_left_at_all_finishes() {
     for ranks in [1, 2] {
         let outcome = growth("steps 10000", ranks).env("ROOM_MIB", "0").env("LATE", "1").run();
