@@ -13,6 +13,7 @@ use mpiscope_analysis::{
 };
 use mpiscope_core::{
     format,
+    memory::SetAside,
     profile::Profile,
     store::{self, Draft},
 };
@@ -138,11 +139,12 @@ impl Delivery {
             Destination::None => say_warnings(),
             Destination::File(path, format) => {
                 let path = self.report_path(path.as_ref(), &profile.run.id);
-                let mut bytes = ReportBuffer(Vec::new());
+                let (mut bytes, for_writing) = (ReportBuffer(Vec::new()), SetAside::new(1 << 20));
                 let written = match format {
                     Format::Text => bytes.write_all(as_text(Length::Full).as_bytes()),
                     _ => report::write(&summary, *format, Length::Full, &mut bytes),
                 };
+                drop(for_writing);
                 match written.and_then(|()| write_report(path.clone(), bytes.0)) {
                     Ok(()) => say_warnings(),
                     Err(error) => {
