@@ -13,7 +13,7 @@ use super::{
 pub struct Token(pub NonZeroU64);
 
 impl Token {
-    /// Set in the tokens that [`Writer::fresh_token`] makes, to keep them from callers' own.
+    /// Set in the tokens that `Writer::fresh_token` makes, to keep them from callers' own.
     pub const FRESH: NonZeroU64 = NonZeroU64::new(1 << 63).unwrap();
 
     /// A fresh token holds its thread's number from this bit up.
