@@ -1,6 +1,6 @@
 //! Who makes the others wait, where, and what it costs.
 //!
-//! A run's time is split into [`places`] where ranks work and sites where they [`waits`]. A cause
+//! A run's time is split into `places` where ranks work and sites where they wait. A cause
 //! must claim its cost from the waiting that was seen, and each wait can be claimed once. So uneven
 //! work that holds nobody up is no finding, and no two findings stand for the same lost time.
 
