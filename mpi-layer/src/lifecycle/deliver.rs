@@ -13,7 +13,6 @@ use mpiscope_analysis::{
 };
 use mpiscope_core::{
     format,
-    memory::SetAside,
     profile::Profile,
     store::{self, Draft},
 };
@@ -139,12 +138,12 @@ impl Delivery {
             Destination::None => say_warnings(),
             Destination::File(path, format) => {
                 let path = self.report_path(path.as_ref(), &profile.run.id);
-                let (mut bytes, for_writing) = (ReportBuffer(Vec::new()), SetAside::new(1 << 20));
+                let mut bytes = ReportBuffer(Vec::new());
                 let written = match format {
                     Format::Text => bytes.write_all(as_text(Length::Full).as_bytes()),
                     _ => report::write(&summary, *format, Length::Full, &mut bytes),
                 };
-                drop(for_writing);
+
                 match written.and_then(|()| write_report(path.clone(), bytes.0)) {
                     Ok(()) => say_warnings(),
                     Err(error) => {
@@ -178,6 +177,10 @@ impl Write for ReportBuffer {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         if self.0.capacity() - self.0.len() < bytes.len() {
             self.0.try_reserve_exact(bytes.len() + 4096 + self.0.len() / 8)?;
+            // Writing the file, or saying why not, takes a little too.
+            mpiscope_core::memory::is_available(256 << 10)
+                .then_some(())
+                .ok_or(io::ErrorKind::OutOfMemory)?;
         }
         self.0.write(bytes)
     }

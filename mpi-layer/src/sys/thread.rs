@@ -39,6 +39,10 @@ pub fn spawn(work: Work) -> Result<(), Work> {
         shielded(unsafe { Box::from_raw(work.cast::<Work>()) });
         ptr::null_mut()
     }
+    if !has_fresh_pages() {
+        return Err(work);
+    }
+
     let (mut id, work) = (MaybeUninit::uninit(), Box::into_raw(Box::new(work)));
     // SAFETY: the ID is read only once it has been written, and the box only if no thread has it.
     masks::with_all_blocked(|| unsafe {
@@ -48,6 +52,23 @@ pub fn spawn(work: Work) -> Result<(), Work> {
         libc::pthread_detach(id.assume_init());
         Ok(())
     })
+}
+
+/// A new thread can't count on what is free in the program's heap, so this asks the kernel.
+fn has_fresh_pages() -> bool {
+    const STACK_AND_SOME: usize = 9 << 20;
+    // SAFETY: it maps pages that nothing refers to, and unmaps those.
+    unsafe {
+        let pages = libc::mmap(
+            ptr::null_mut(),
+            STACK_AND_SOME,
+            libc::PROT_NONE,
+            libc::MAP_PRIVATE | libc::MAP_ANON,
+            -1,
+            0,
+        );
+        pages != libc::MAP_FAILED && libc::munmap(pages, STACK_AND_SOME) == 0
+    }
 }
 
 struct Mailbox<T> {
