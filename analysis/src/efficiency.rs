@@ -3,6 +3,8 @@
 use mpiscope_core::profile::{Node, Profile, Spread};
 use serde::Serialize;
 
+use crate::usage::RankCpu;
+
 /// With u a rank's main-thread time outside MPI, and T the longest time of any rank. Each is 0 to 1.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
@@ -13,6 +15,11 @@ pub struct Efficiency {
     pub load_balance: f64,
     /// max(u) / T.
     pub communication: f64,
+    /// Of a run with pools of threads: their CPU time while the main threads are outside MPI, over
+    /// that time once for each thread. Spinning counts as busy.
+    pub threads: Option<f64>,
+    /// How many ranks these figures cover.
+    pub ranks: u32,
 }
 
 impl Efficiency {
@@ -21,16 +28,35 @@ impl Efficiency {
         (most > 0.0).then(|| {
             let load_balance = (compute.mean() / most).min(1.0);
             let communication = (most / longest_ns as f64).min(1.0);
-            Self { parallel: load_balance * communication, load_balance, communication }
+            Self {
+                parallel: load_balance * communication,
+                load_balance,
+                communication,
+                threads: None,
+                ranks: compute.ranks,
+            }
         })
     }
 
     pub(crate) fn of_run(profile: &Profile) -> Option<Self> {
-        Self::new(&profile.compute, profile.measured.max.value)
+        let of_ranks = Self::new(&profile.compute, profile.measured.max.value)?;
+        Some(Self { threads: of_threads(profile), ..of_ranks })
     }
 
     /// Over the ranks that entered the region.
     pub(crate) fn of_region(node: &Node) -> Option<Self> {
         Self::new(&node.compute, node.main.max.value)
     }
+}
+
+fn of_threads(profile: &Profile) -> Option<f64> {
+    let (mut used_ns, mut offered_ns, mut has_pool) = (0.0, 0.0, false);
+    for rank in RankCpu::all(profile).into_iter().flatten() {
+        let (ranks, pool_ns) =
+            (f64::from(rank.usage.ranks), f64::from(rank.pool()) * rank.compute_ns);
+        used_ns += ranks * rank.compute_cpu_ns.min(pool_ns);
+        offered_ns += ranks * pool_ns;
+        has_pool |= rank.pool() > 1;
+    }
+    (has_pool && offered_ns > 0.0).then(|| used_ns / offered_ns)
 }

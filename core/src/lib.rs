@@ -12,6 +12,7 @@ pub mod histogram;
 pub mod label;
 pub mod limits;
 pub mod memory;
+pub mod process;
 pub mod profile;
 pub mod recorder;
 pub mod reduction;

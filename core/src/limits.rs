@@ -29,3 +29,16 @@ pub fn places_per_rank(world_size: u32) -> usize {
     const ON_ALL_RANKS: usize = 1 << 20;
     (ON_ALL_RANKS / world_size.clamp(1, 1024) as usize).min(RECORDED_PLACES)
 }
+
+/// The communicators that one rank tells apart, and that a merged profile does.
+pub const RECORDED_COMMUNICATORS: usize = 256;
+pub const MERGED_COMMUNICATORS: usize = 1024;
+
+/// The threads of one rank that have rows of their own, at most.
+pub const THREAD_ROWS: usize = 512;
+
+/// The same in a job of this size.
+pub fn thread_rows(world_size: u32) -> usize {
+    const ON_ALL_RANKS: usize = 1 << 15;
+    (ON_ALL_RANKS / world_size.clamp(1, 1024) as usize).min(THREAD_ROWS)
+}

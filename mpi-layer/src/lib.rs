@@ -194,11 +194,12 @@ pub mod summary {
         efficiency::Efficiency,
         findings::{Finding, FindingKind},
         summary::{
-            Direction, Figures, FunctionRow, HotSpotRow, IoRow, LastArrival, MessageRow, PathKind,
-            PathRow, Peak, RankRow, RegionRow, RunRow, SitePeaks, SiteRow, SizeCount, Summary,
+            BlockRow, CommunicatorRow, Direction, Figures, FunctionRow, HotSpotRow, IoRow,
+            LastArrival, MainThreadTimes, Memory, MessageRow, PathKind, PathRow, Peak, RankRow,
+            RegionRow, RunRow, SitePeaks, SiteRow, SizeCount, Summary, ThreadRow,
         },
     };
-    pub use mpiscope_core::profile::IdleMethod;
+    pub use mpiscope_core::profile::{IdleMethod, ThreadRole};
 }
 
 /// Starts profiling, for a program with no tracing subscriber of its own.

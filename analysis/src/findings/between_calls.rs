@@ -24,11 +24,7 @@ pub fn find(job: &JobView, gaps: &[Gap], waits: &mut Waits, found: &mut Vec<Find
         .filter(|gap| gap.is_common && is_work(gap) && job.matters(excess_ns(gap), 0.0))
         .collect();
     suspects.sort_by_cached_key(|gap| greatest_first(0, excess_ns(gap)));
-    let compute = job
-        .profile
-        .bins
-        .iter()
-        .map(|bin| bin.measured_ns.saturating_sub(bin.mpi_ns) as f64 / f64::from(bin.ranks));
+    let compute = job.profile.bins.iter().map(|bin| bin.compute_ns() as f64 / f64::from(bin.ranks));
     let compute = job.by_rank(compute.collect());
     for gap in suspects {
         let (rank, call) = (gap.time.peak_rank, gap.call(job, gap.time.peak_rank));

@@ -27,6 +27,12 @@ pub enum FindingKind {
     UnevenIo,
     /// A region is so short that measuring it distorts the run.
     ShortRegion,
+    /// A rank has a pool of threads, and a region leaves much of it idle.
+    IdleCores,
+    /// Threads wait for a core: they are bound to too few, ranks overlap, or another program takes it.
+    CrowdedCores,
+    /// One rank needs far more memory than the rest. It costs no time, so `cost_ns` is 0.
+    UnevenMemory,
 }
 
 /// A cause of lost time.

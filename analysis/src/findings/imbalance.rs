@@ -3,6 +3,7 @@
 use mpiscope_core::profile::{Rank, RankSet};
 
 use super::{
+    calls::{calls_in_words, more_calls},
     finding::{Finding, FindingKind},
     gaps::Gap,
     jitter,
@@ -83,7 +84,9 @@ fn slow_everywhere(
     }
 
     let worst = slow.iter().max_by_key(|place| place.excess_of(job, rank) as u64)?.at;
-    let claim = claim(job, waits, (rank, worst), excess_ns, noise_ns(job, work, places))?;
+    let of_rank = places.iter().filter(|place| place.time.peak_rank == rank);
+    let wanted_ns = excess_ns - of_rank.map(|place| place.explained_ns).sum::<f64>();
+    let claim = claim(job, waits, (rank, worst), wanted_ns, noise_ns(job, work, places))?;
     let worst_ns =
         places::position(places, worst).map_or(excess_ns, |at| places[at].excess_of(job, rank));
     let late_work = LateWork::find(job, gaps, (rank, worst), worst_ns);
@@ -96,14 +99,25 @@ fn slow_everywhere(
         None => (
             FindingKind::SlowRank,
             format!("{} is slow everywhere: it", job.rank_name(rank)),
-            "it has more work or a slower core",
+            if places
+                .iter()
+                .any(|place| place.at == worst && more_calls(job, place, rank).is_some())
+            {
+                "it makes more calls"
+            } else {
+                "it has more work or a slower core"
+            },
         ),
     };
     let text = format!(
-        "{who} computes for {} against a mean of {}, with most of the excess in {}{}; {}; {why}, \
+        "{who} computes for {} against a mean of {}, with {} of the excess in {}{}; {}; {why}, \
          and evening it out would save up to {}",
         duration(work.peak),
         duration(work.mean),
+        match worst_ns / excess_ns {
+            part @ ..=0.5 => format!("{:.0}%", 100.0 * part),
+            _ => "most".into(),
+        },
         job.path(worst) + &late_work.in_words(job),
         if host.is_some() { String::new() } else { likewise(&late, rank) },
         waits.grant(&claim).in_words(job, "it", Some(rank)),
@@ -156,11 +170,12 @@ fn slow_in_one_place(
     let excess = match late_work.sole_gap(job) {
         Some(gap) => gap.excess_in_words(job, rank) + &others + &late_work.in_function(),
         None => format!(
-            "spends {} longer than the mean in {} ({} against {}{moved}){}{others}",
+            "spends {} longer than the mean in {} ({} against {}{moved}){}{}{others}",
             duration(place.excess_ns()),
             job.path(place.at),
             duration(place.time.peak),
             duration(place.time.mean),
+            calls_in_words(job, place),
             late_work.in_words(job),
         ),
     };

@@ -11,6 +11,7 @@ use crate::{
     code::{Place, Source, grouped},
     crowding::Crowding,
     display::units,
+    usage::RankCpu,
 };
 
 /// No finding costs less than this share of the run,
@@ -36,7 +37,11 @@ pub fn greatest_first(class: usize, ns: f64) -> Reverse<u128> {
 
 pub struct JobView<'a> {
     pub profile: &'a Profile,
+    /// That of the whole job, if `profile` has one group of it.
+    pub whole: &'a Profile,
     pub tree: Tree<'a>,
+    /// One for each of `profile.bins`.
+    pub cpu: Vec<Option<RankCpu<'a>>>,
     /// How many are present.
     pub ranks: f64,
     pub run_ns: f64,
@@ -74,6 +79,8 @@ impl<'a> JobView<'a> {
         let starved_percent = profile.bins.iter().map(|bin| bin.starved_percent).max().unwrap_or(0);
         Self {
             profile,
+            whole: profile,
+            cpu: RankCpu::all(profile),
             tree: profile.tree(),
             ranks: profile.ranks.count().into(),
             run_ns: profile.measured.max.value as f64,
@@ -81,6 +88,20 @@ impl<'a> JobView<'a> {
             starved: f64::from(starved_percent) / 100.0,
             positions,
         }
+    }
+
+    /// The view of one group of this job's ranks.
+    pub fn narrowed_to(&self, part: &'a Profile) -> Self {
+        Self { whole: self.whole, is_crowded: self.is_crowded, ..Self::new(part) }
+    }
+
+    pub fn is_one_group(&self) -> bool {
+        self.profile.bins.len() < self.whole.bins.len()
+    }
+
+    /// Where a bin's index is in `profile.bins`.
+    pub fn position(&self, bin: u16) -> Option<usize> {
+        self.positions[usize::from(bin)]
     }
 
     pub fn node(&self, index: usize) -> &'a Node {

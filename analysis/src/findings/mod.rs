@@ -5,14 +5,22 @@
 //! work that holds nobody up is no finding, and no two findings stand for the same lost time.
 
 mod between_calls;
+mod calls;
+mod caveats;
 mod collective_io;
+mod crowded_cores;
 mod finding;
 mod gaps;
+mod groups;
 mod hot_spots;
+mod idle_cores;
 mod imbalance;
 mod jitter;
 mod job;
 mod late_work;
+mod lost_work;
+mod memory;
+mod nested;
 mod overheads;
 mod places;
 mod unexplained;
@@ -29,24 +37,55 @@ pub use finding::{Finding, FindingKind};
 
 const MOST_FINDINGS: usize = 5;
 
-/// At most five causes of lost time, costliest first. A healthy run has none.
+/// What was found, and what may have been missed.
+pub struct Diagnosis {
+    /// At most five, costliest first. A healthy run has none.
+    pub findings: Vec<Finding>,
+    /// Why the findings may not be the whole story.
+    pub caveats: Vec<String>,
+}
+
 pub fn findings(profile: &Profile) -> Vec<Finding> {
-    let job = JobView::new(profile);
-    let mut places = places::all(&job);
-    let gaps = gaps::all(&job);
-    let mut waits = Waits::new(&job, &mut places);
+    diagnose(profile).findings
+}
 
-    // The better the evidence for a kind of cause, the earlier it may claim the waiting.
-    let mut found = imbalance::find(&job, &gaps, &mut places, &mut waits);
-    found.extend(jitter::find(&job, &places, &mut waits));
-    between_calls::find(&job, &gaps, &mut waits, &mut found);
-    found.extend(overheads::busy_polling(&job, &waits));
-    found.extend(overheads::tiny_messages(&job, &mut waits));
-    found.extend(unexplained::find(&job, &places, &waits));
-    found.extend(collective_io::find(&job));
+pub fn diagnose(profile: &Profile) -> Diagnosis {
+    let (job, groups) = (JobView::new(profile), groups::all(profile));
+    let mut found = if groups.is_empty() { among_ranks(&job) } else { Vec::new() };
+    for group in &groups {
+        let part = group.part_of(profile);
+        let within = among_ranks(&job.narrowed_to(&part)).into_iter();
+        found.extend(within.map(|finding| Finding {
+            text: format!("within {group}, {}", finding.text),
+            ..finding
+        }));
+    }
     found.extend(overheads::short_regions(&job));
-
     found.sort_by_cached_key(|finding| Reverse(u128::from(finding.cost_ns)));
-    found.truncate(MOST_FINDINGS);
+    let caveats = caveats::all(&job, &groups, &found);
+    // It costs no time, but may cost the job.
+    let of_memory = found.iter().find(|finding| finding.kind == FindingKind::UnevenMemory).cloned();
+    found.retain(|finding| finding.kind != FindingKind::UnevenMemory);
+    found.truncate(MOST_FINDINGS - usize::from(of_memory.is_some()));
+    found.extend(of_memory);
+    Diagnosis { findings: found, caveats }
+}
+
+fn among_ranks(job: &JobView) -> Vec<Finding> {
+    let mut places = places::all(job);
+    let gaps = gaps::all(job);
+    let mut waits = Waits::new(job, &mut places);
+    // The better the evidence for a kind of cause, the earlier it may claim the waiting.
+    let mut found = Vec::from_iter(crowded_cores::find(job, &mut places, &mut waits));
+    found.extend(idle_cores::find(job, &mut places, &mut waits));
+    found.extend(imbalance::find(job, &gaps, &mut places, &mut waits));
+    found.extend(jitter::find(job, &places, &mut waits));
+    between_calls::find(job, &gaps, &mut waits, &mut found);
+    nested::join(job, &mut found);
+    found.extend(overheads::busy_polling(job, &waits));
+    found.extend(overheads::tiny_messages(job, &mut waits));
+    found.extend(unexplained::find(job, &places, &waits));
+    found.extend(collective_io::find(job));
+    found.extend(memory::find(job));
     found
 }

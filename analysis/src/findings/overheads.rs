@@ -10,7 +10,10 @@ use super::{
     job::{JobView, NEARLY_ALL},
     waits::{BRIEF_NS, MANY_CALLS, WaitSite, Waits},
 };
-use crate::display::units::{self, duration};
+use crate::{
+    display::units::{self, duration},
+    recording::RecordingCosts,
+};
 
 /// Up to 1 KiB, a message's time is mostly latency.
 const TINY: SizeClass = SizeClass::of(1023);
@@ -91,22 +94,32 @@ pub fn tiny_messages(job: &JobView, waits: &mut Waits) -> Option<Finding> {
 }
 
 pub fn short_regions(job: &JobView) -> Vec<Finding> {
-    let recording_ns = f64::from(job.profile.run.event_cost_ns);
-    let threads: f64 = job.profile.bins.iter().map(|bin| f64::from(bin.threads)).sum();
+    let costs = RecordingCosts::new(job.profile);
     let finding = |(index, node): (usize, &Node)| {
-        let (calls, on_main) = (node.sums.calls as f64, main_share(node));
-        let in_parallel = on_main / job.ranks + (1.0 - on_main) / threads.max(job.ranks);
-        let cost_ns = calls * recording_ns * in_parallel;
-        let call_ns = node.sums.total_ns as f64 / calls;
+        let cost_ns = costs.delay_of_path_ns(node) / job.ranks;
         let is_in_run = node.sums.startup_ns <= node.sums.run_ns();
         (!node.label.is_mpi() && is_in_run && job.matters(cost_ns, 0.0)).then_some(())?;
+        let extra = &node.detail.recording;
+        let (times, what, remedy) = match u128::from(extra.entries) {
+            entries if entries <= 2 * node.sums.calls => {
+                (node.sums.calls, "calls", "give it a higher level, or annotate the loop around it")
+            }
+            entries if extra.on_workers > extra.on_main && node.sums.main_ns > 0 => (
+                entries,
+                "entries on worker threads",
+                "enter the caller's span once for each chunk, as with rayon's `for_each_init`",
+            ),
+            entries => {
+                (entries, "entries", "give it a higher level, or annotate the code that polls it")
+            }
+        };
         let text = format!(
-            "{} is too short to measure: its {} calls take {} each and recording one takes about {}, \
-             which adds {}; give it a higher level, or annotate the loop around it",
+            "{} is too short to measure: its {} {what} take {} each and recording one takes about {}, \
+             which adds {}; {remedy}",
             job.path(Some(index)),
-            units::count(node.sums.calls),
-            duration(call_ns),
-            duration(recording_ns),
+            units::count(times),
+            duration(node.sums.total_ns as f64 / times as f64),
+            duration(costs.of_path_ns(node) as f64 / times as f64),
             job.cost(cost_ns),
         );
         Some(job.finding(FindingKind::ShortRegion, (None, Some(index)), cost_ns, text))

@@ -5,11 +5,15 @@ use mpiscope_core::{
     function::{FunctionClass, MpiFunction, Role},
     histogram::Histogram,
     label::Label,
-    profile::{Node, Profile, SizeClass, SizeRow},
+    profile::{CommunicatorRow, CommunicatorShare, Node, Profile, SizeClass, SizeRow},
 };
 use serde::{Deserialize, Serialize};
 
-use super::{modes, network::Network, sites};
+use super::{
+    modes,
+    network::Network,
+    parts::{self, Part},
+};
 
 /// A call this much quicker than a transfer held none: the data was buffered, or moved earlier.
 const TOO_QUICK: f64 = 0.5;
@@ -21,7 +25,8 @@ const SLOW_BUT_READY: f64 = 4.0;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 enum Family {
     PointToPoint,
-    Collective(MpiFunction),
+    /// On a communicator of this size.
+    Collective(MpiFunction, u32),
 }
 
 /// The calls of one path that could have waited.
@@ -33,23 +38,56 @@ struct WaitableCalls<'a> {
 }
 
 impl<'a> WaitableCalls<'a> {
-    fn of(node: &'a Node) -> Option<Self> {
-        let mut rows: Vec<_> = node.sizes.iter().filter(|row| row.calls > 0).copied().collect();
-        let family = match node.label {
+    /// A collective has one for each of its communicators, in their order, as their sizes set its cost.
+    fn of(node: &'a Node, world_size: u32) -> Vec<Self> {
+        let shares = &node.detail.communicators;
+        let calls = |family, rows: &[SizeRow], is_whole: bool| {
+            let rows: Vec<_> = rows.iter().filter(|row| row.calls > 0).copied().collect();
+            Self {
+                family,
+                durations: (is_whole && rows.len() == 1).then_some(&node.durations),
+                rows,
+            }
+        };
+        let all = match node.label {
             Label::Function(function) if function.role().can_idle() => match function.class() {
-                FunctionClass::Collective => Family::Collective(function),
-                _ => Family::PointToPoint,
+                FunctionClass::Collective if shares.len() > 1 => {
+                    let of_share = |share: &CommunicatorShare| {
+                        calls(Family::on(function, share, world_size), &share.sizes, false)
+                    };
+                    shares.iter().map(of_share).collect()
+                }
+                FunctionClass::Collective => {
+                    let on_world = Family::Collective(function, world_size);
+                    vec![calls(
+                        shares
+                            .first()
+                            .map_or(on_world, |only| Family::on(function, only, world_size)),
+                        &node.sizes,
+                        true,
+                    )]
+                }
+                _ => vec![calls(Family::PointToPoint, &node.sizes, true)],
             },
             Label::PhaseBarrier(_) => {
-                let (calls, min_ns) = (node.durations.count(), node.durations.min()?);
-                let total_ns = node.sums.total_ns;
-                rows = vec![SizeRow { calls, total_ns, min_ns, ..SizeRow::default() }];
-                Family::Collective(MpiFunction::Barrier)
+                let (count, min_ns) = (node.durations.count(), node.durations.min().unwrap_or(0));
+                let row = SizeRow {
+                    calls: count,
+                    total_ns: node.sums.total_ns,
+                    min_ns,
+                    ..SizeRow::default()
+                };
+                vec![calls(Family::Collective(MpiFunction::Barrier, world_size), &[row], true)]
             }
-            _ => return None,
+            _ => Vec::new(),
         };
-        let durations = (rows.len() == 1).then_some(&node.durations);
-        (!rows.is_empty()).then_some(Self { family, rows, durations })
+        if all.iter().all(|calls| calls.rows.is_empty()) { Vec::new() } else { all }
+    }
+}
+
+impl Family {
+    fn on(function: MpiFunction, share: &CommunicatorShare, world_size: u32) -> Self {
+        Self::Collective(function, if share.size == 0 { world_size } else { share.size })
     }
 }
 
@@ -97,7 +135,9 @@ impl TransferBaseline {
         let least_share = (0.5 / f64::from(rank.world_size)).min(0.1);
         let mut baseline = Self::default();
         let moving_data = rank.nodes.iter().filter(|node| !is_probe(node) && !node.known.idle);
-        for WaitableCalls { family, rows, durations } in moving_data.filter_map(WaitableCalls::of) {
+        for WaitableCalls { family, rows, durations } in
+            moving_data.flat_map(|node| WaitableCalls::of(node, rank.world_size))
+        {
             for row in &rows {
                 let modes = match durations {
                     Some(durations) => modes::of_histogram(durations, least_share),
@@ -136,34 +176,63 @@ impl TransferBaseline {
 
     /// Fills in the idle times of one rank's profile, except those that were measured.
     pub fn estimate(&self, rank: &mut Profile) {
-        let world_size = rank.world_size;
-        for node in rank.nodes.iter_mut().filter(|node| !node.known.idle) {
-            let Some(calls) = WaitableCalls::of(node) else { continue };
-            // A matched receive starts with its message there.
-            let is_matched =
-                matches!(node.label.function(), Some(MpiFunction::Mrecv | MpiFunction::Mrecv_c));
-            let (family, is_probe) = (calls.family, is_probe(node));
-            let floor_ns = |row: &SizeRow| match is_probe {
-                true => self.network().ns(0.0),
-                false => self.floor_ns(family, row, world_size),
-            };
-            let idle_in = |row: &SizeRow| beyond(floor_ns(row), row, calls.durations);
-            let idle_ns = match is_matched || world_size == 1 {
-                true => 0,
-                false => {
-                    (calls.rows.iter().map(idle_in).sum::<f64>() as u128).min(node.sums.total_ns)
-                }
-            };
-            node.known.idle = true;
-            node.sums.idle_ns = idle_ns;
-            if let [(_, only_bin)] = &mut node.bins[..] {
-                only_bin.idle_ns = idle_ns as u64;
+        for node in &mut rank.nodes {
+            if !node.known.idle {
+                self.estimate_path(node, rank.world_size, &mut rank.communicators);
             }
-            sites::share_out(&mut node.code.sites, idle_ns as u64, &|row| {
-                beyond(floor_ns(row), row, None)
-            });
+            node.detail.communicators = Vec::new();
         }
         rank.code_mut().flat_map(|code| &mut code.sites).for_each(|site| site.sizes = Vec::new());
+    }
+
+    fn estimate_path(
+        &self,
+        node: &mut Node,
+        world_size: u32,
+        communicators: &mut [CommunicatorRow],
+    ) {
+        let all_calls = WaitableCalls::of(node, world_size);
+        let time = |calls: &&WaitableCalls| calls.rows.iter().map(|row| row.total_ns).sum::<u128>();
+        let Some(main_family) = all_calls.iter().max_by_key(time).map(|calls| calls.family) else {
+            return;
+        };
+        // A matched receive starts with its message there.
+        let is_matched =
+            matches!(node.label.function(), Some(MpiFunction::Mrecv | MpiFunction::Mrecv_c));
+        let is_probe = is_probe(node);
+        let idle_in = |family: Family, row: &SizeRow, durations: Option<&Histogram>| match family {
+            _ if is_matched || world_size == 1 || row.calls == 0 => 0.0,
+            Family::Collective(_, 1) => 0.0,
+            _ if is_probe => beyond(self.network().ns(0.0), row, durations),
+            _ => beyond(self.floor_ns(family, row), row, durations),
+        };
+        let of_calls = |calls: &WaitableCalls| {
+            calls.rows.iter().map(|row| idle_in(calls.family, row, calls.durations)).sum::<f64>()
+        };
+        let idle_ns = (all_calls.iter().map(of_calls).sum::<f64>() as u128).min(node.sums.total_ns);
+
+        let mut shares: Vec<Part> = Vec::new();
+        for (at, share) in node.detail.communicators.iter().enumerate() {
+            let family = all_calls.get(at).map_or(main_family, |calls| calls.family);
+            shares.push(Part::new(
+                share.sizes.iter().map(|row| idle_in(family, row, None)).sum(),
+                share.total_ns,
+            ));
+        }
+        parts::share_out(&mut shares, idle_ns as u64);
+        for (share, part) in node.detail.communicators.iter().zip(shares) {
+            if let Some(row) = communicators.iter_mut().find(|row| row.facts.id == share.id) {
+                (row.knows_idle, row.sums.idle_ns) =
+                    (true, row.sums.idle_ns + u128::from(part.idle_ns));
+            }
+        }
+        parts::share_among_sites(&mut node.code.sites, idle_ns as u64, &|row| {
+            idle_in(main_family, row, None)
+        });
+        (node.known.idle, node.sums.idle_ns) = (true, idle_ns);
+        if let [(_, only_bin)] = &mut node.bins[..] {
+            only_bin.idle_ns = idle_ns as u64;
+        }
     }
 
     fn network(&self) -> Network {
@@ -171,11 +240,11 @@ impl TransferBaseline {
     }
 
     /// What one of the row's calls takes with every partner ready.
-    fn floor_ns(&self, family: Family, row: &SizeRow, world_size: u32) -> f64 {
+    fn floor_ns(&self, family: Family, row: &SizeRow) -> f64 {
         let (network, bytes) = (self.network(), mean_bytes(row) as f64);
         let rounds = match family {
             Family::PointToPoint => 1.0,
-            Family::Collective(_) => f64::from(world_size).log2().ceil().max(1.0),
+            Family::Collective(_, size) => f64::from(size).log2().ceil().max(1.0),
         };
         let model_ns = rounds * network.ns(bytes);
         let Some(seen) = self.seen.get(&(family, row.class)) else { return model_ns };

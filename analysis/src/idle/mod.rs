@@ -7,7 +7,7 @@
 mod baseline;
 mod modes;
 mod network;
-mod sites;
+mod parts;
 
 pub use baseline::TransferBaseline;
 pub use network::Network;

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use rustc_hash::FxHashMap;
 
-use super::parts::{Length, rows_beside_paths, share, time};
+use super::parts::{Length, WorkerColumn, rows_beside_paths, share, time};
 use crate::{
     code::Place,
     display::{functions::BriefNames, table::Table, units},
@@ -70,10 +70,17 @@ fn self_times(summary: &Summary, length: Length) -> String {
     let mut rows: Vec<_> =
         regions.chain([("(outside regions)", String::new(), outside_ns, outside_ns)]).collect();
     rows.sort_by_cached_key(|&(.., self_ns)| Reverse(self_ns));
-    let (mut table, most) =
-        (Table::new(2, ["Self time", "source", "share", "time"]), length.rows(ON_SCREEN));
+    let most = length.rows(ON_SCREEN);
+    let workers = WorkerColumn::for_times(
+        rows.iter().take(most).map(|(.., main_ns, self_ns)| self_ns.saturating_sub(*main_ns)),
+    );
+    let mut table = Table::new(
+        2,
+        ["Self time", "source", "share", "time"].into_iter().chain(workers.heading()),
+    );
     for (name, source, main_ns, self_ns) in rows.iter().take(most) {
-        table.row([name.to_string(), source.clone(), share(summary, *main_ns), time(*self_ns)]);
+        let cells = [name.to_string(), source.clone(), share(summary, *main_ns), time(*main_ns)];
+        table.row(cells.into_iter().chain(workers.cell(self_ns.saturating_sub(*main_ns))));
     }
     length.render(&table, rows.len(), most)
 }
@@ -83,14 +90,25 @@ fn work_between_calls(summary: &Summary, length: Length) -> String {
     rows.sort_by_cached_key(|row| Reverse(row.before_ns));
     let most = length.rows(ON_SCREEN);
     let names = names_of(rows.iter().take(most).flat_map(|row| places(row)), length);
-    let mut table = Table::new(4, ["Work before", "at", "in", "from", "share", "time", "slowest"]);
+    let workers = WorkerColumn::for_times(rows.iter().take(most).map(|row| before_on_workers(row)));
+    let mut table = Table::new(
+        4,
+        ["Work before", "at", "in", "from", "share", "time", "slowest"]
+            .into_iter()
+            .chain(workers.heading()),
+    );
     for row in rows.iter().take(most) {
         let figures = [
             share(summary, row.main_thread_before_ns),
-            time(row.before_ns),
+            time(row.main_thread_before_ns),
             row.peaks.before_ns.rank.to_string(),
         ];
-        table.row(whereabouts(row, &names, length).into_iter().chain(figures));
+        table.row(
+            whereabouts(row, &names, length)
+                .into_iter()
+                .chain(figures)
+                .chain(workers.cell(before_on_workers(row))),
+        );
     }
     let in_gaps_ns: u128 = rows.iter().map(|row| row.main_thread_before_ns).sum();
     let after_ns = summary.outside_regions_ns.saturating_sub(in_gaps_ns);
@@ -109,13 +127,32 @@ pub(super) fn sites(summary: &Summary, length: Length) -> String {
     }
     let most = length.rows(ON_SCREEN);
     let names = names_of(summary.sites.iter().take(most).flat_map(places), length);
-    let mut table = Table::new(4, ["Call site", "at", "in", "from", "share", "calls", "before"]);
+    let on_workers = |row: &SiteRow| row.total_ns.saturating_sub(row.main_thread_ns);
+    let workers = WorkerColumn::for_times(summary.sites.iter().take(most).map(on_workers));
+    let mut table = Table::new(
+        4,
+        ["Call site", "at", "in", "from", "share", "calls", "before"]
+            .into_iter()
+            .chain(workers.heading()),
+    );
     for row in summary.sites.iter().take(most) {
-        let figures =
-            [share(summary, row.main_thread_ns), units::count(row.calls), time(row.before_ns)];
-        table.row(whereabouts(row, &names, length).into_iter().chain(figures));
+        let figures = [
+            share(summary, row.main_thread_ns),
+            units::count(row.calls),
+            time(row.main_thread_before_ns),
+        ];
+        table.row(
+            whereabouts(row, &names, length)
+                .into_iter()
+                .chain(figures)
+                .chain(workers.cell(on_workers(row))),
+        );
     }
     length.render(&table, summary.sites.len(), most)
+}
+
+fn before_on_workers(site: &SiteRow) -> u128 {
+    site.before_ns.saturating_sub(site.main_thread_before_ns)
 }
 
 fn places(site: &SiteRow) -> impl Iterator<Item = &Place> {

@@ -1,10 +1,13 @@
 //! A summary as text, JSON or CSV.
 
 mod code;
+mod communication;
 mod csv;
 mod format;
+mod machine;
 mod parts;
 mod text;
+mod tree;
 
 pub use format::{Format, write};
 pub use parts::Length;

@@ -70,3 +70,43 @@ impl<'a> DisplayPaths<'a> {
         (0..path.len()).map(step).collect::<Vec<_>>().join("/")
     }
 }
+
+pub(super) fn present_ranks(summary: &Summary) -> u32 {
+    summary.per_rank.iter().map(|row| row.ranks).sum()
+}
+
+pub(super) fn bytes_or_dash(bytes: Option<impl Into<u128>>) -> String {
+    bytes.map_or_else(|| "-".into(), |bytes| units::bytes(bytes.into() as f64))
+}
+
+/// Idle time is kept for all threads together. This is the main threads' part of it.
+pub(super) fn on_main(idle_ns: u128, main_ns: u128, total_ns: u128) -> u128 {
+    if main_ns == total_ns {
+        idle_ns
+    } else {
+        (idle_ns as f64 * main_ns as f64 / total_ns as f64) as u128
+    }
+}
+
+/// A table's last column, which keeps the time of worker threads apart from wall time.
+#[derive(Clone, Copy)]
+pub(super) struct WorkerColumn(bool);
+
+impl WorkerColumn {
+    /// It is shown only if a row has such time.
+    pub fn for_times(mut times: impl Iterator<Item = u128>) -> Self {
+        Self(times.any(|ns| ns > 0))
+    }
+
+    pub fn is_shown(self) -> bool {
+        self.0
+    }
+
+    pub fn heading(self) -> Option<&'static str> {
+        self.0.then_some("workers")
+    }
+
+    pub fn cell(self, ns: u128) -> Option<String> {
+        self.0.then(|| time_or_dash(Some(ns).filter(|&ns| ns > 0)))
+    }
+}

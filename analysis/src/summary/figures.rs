@@ -113,6 +113,10 @@ impl<'a> FlatTotal<'a> {
         }
     }
 
+    pub fn worker_ns(&self) -> u128 {
+        self.sums.worker_ns()
+    }
+
     /// `None` if no path was added.
     pub fn figures(
         &self,

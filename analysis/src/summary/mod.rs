@@ -1,18 +1,22 @@
 //! A profile's figures, ready to show. Serialised, this is the JSON summary.
 
 mod code_rows;
+mod communicator_rows;
 mod figures;
 mod hints;
 mod numbered;
 mod rows;
 mod summarise;
+mod usage_rows;
 mod whole;
 
 pub use code_rows::{HotSpotRow, Peak, SitePeaks, SiteRow};
+pub use communicator_rows::{BlockRow, CommunicatorRow};
 pub use figures::Figures;
 pub use rows::{
-    Direction, FunctionRow, IoRow, LastArrival, MessageRow, PathKind, PathRow, RankRow, RegionRow,
-    RunRow, SizeCount,
+    Direction, FunctionRow, IoRow, LastArrival, MainThreadTimes, MessageRow, PathKind, PathRow,
+    RankRow, RegionRow, RunRow, SizeCount,
 };
 pub use summarise::{summarise, summarise_for_text};
+pub use usage_rows::{Memory, ThreadRow};
 pub use whole::Summary;

@@ -18,6 +18,8 @@ pub struct FunctionRow {
     pub id: u16,
     /// Its chapter of the standard.
     pub class: FunctionClass,
+    /// The part of `total_ns` on threads other than the main one.
+    pub worker_threads_ns: u128,
     /// What was measured.
     #[serde(flatten)]
     pub figures: Figures,
@@ -83,6 +85,13 @@ pub struct PathRow {
     pub mpi_ns: u128,
     /// Of a region, over the ranks that entered it.
     pub efficiency: Option<Efficiency>,
+    /// The ranks' wall times in it, without those of workers. `None` if no main thread was in it.
+    pub main_thread: Option<MainThreadTimes>,
+    /// The mean cores that the process kept busy while its main thread was in it. `None` if its calls
+    /// were too short to measure.
+    pub busy_cores: Option<f64>,
+    /// How far the ranks' peak memory rose in it, children included, summed over ranks. `None` likewise.
+    pub peak_growth_bytes: Option<u64>,
     /// What was measured.
     #[serde(flatten)]
     pub figures: Figures,
@@ -90,6 +99,22 @@ pub struct PathRow {
     pub message_sizes: Vec<SizeCount>,
     /// Under `MPISCOPE_SYNC=on`, the rank that most often reached this collective last.
     pub last_to_arrive: Option<LastArrival>,
+}
+
+/// A path's time on each rank's main thread.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct MainThreadTimes {
+    /// The least of any rank that has the path.
+    pub min_ns: u64,
+    /// Their mean.
+    pub mean_ns: u64,
+    /// The greatest.
+    pub max_ns: u64,
+    /// The rank that has the greatest, which may only be waiting.
+    pub longest_rank: u32,
+    /// The rank that computes longest in it. `None` for an MPI call.
+    pub busiest_rank: Option<u32>,
 }
 
 /// How many messages had a size in this range.
@@ -158,6 +183,8 @@ pub struct IoRow {
     pub rank_mean_ns: u64,
     /// The slowest rank's time.
     pub rank_max_ns: u64,
+    /// Summed over ranks. The two times before this include it.
+    pub worker_threads_ns: u128,
     /// All bytes over the slowest rank's time. `None` for calls that only start a transfer.
     pub bytes_per_s: Option<f64>,
 }
@@ -180,6 +207,20 @@ pub struct RankRow {
     pub mpi_ns: u64,
     /// The part of `mpi_ns` spent waiting for a partner.
     pub idle_ns: Option<u64>,
+    /// Of all threads.
+    pub cpu_ns: Option<u64>,
+    /// How many `rank` may use, by its affinity and a container's quota.
+    pub cores: Option<u32>,
+    /// How many of the threads of `rank` share its work at a time: 1 without a pool.
+    pub pool_threads: Option<u32>,
+    /// The time that the program's threads were runnable without a core, summed over them.
+    pub descheduled_ns: Option<u64>,
+    /// The most resident memory that the process has had; a bin's highest.
+    pub peak_memory_bytes: Option<u64>,
+    /// Page faults that needed no disk.
+    pub minor_faults: Option<u64>,
+    /// Those that did.
+    pub major_faults: Option<u64>,
 }
 
 /// What tells runs apart.

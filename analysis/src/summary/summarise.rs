@@ -12,20 +12,29 @@ use mpiscope_core::{
     function::{AnyFunction, FunctionClass, Role},
     histogram::QuantileScratch,
     label::{Label, distinct_names},
-    profile::{Node, Profile, Tree},
+    profile::{Descheduled, Node, PathUsage, Profile, Tree},
 };
 
 use super::{
     code_rows::{hot_spot_rows, site_rows},
+    communicator_rows::{block_rows, communicator_rows},
     figures::{Figures, FlatTotal, per_second},
     hints::hints,
     rows::{
-        Direction, FunctionRow, IoRow, LastArrival, MessageRow, PathKind, PathRow, RankRow,
-        RegionRow, RunRow, SizeCount,
+        Direction, FunctionRow, IoRow, LastArrival, MainThreadTimes, MessageRow, PathKind, PathRow,
+        RankRow, RegionRow, RunRow, SizeCount,
     },
+    usage_rows::{memory, thread_rows},
     whole::Summary,
 };
-use crate::{code::Source, crowding::Crowding, efficiency::Efficiency, findings::findings};
+use crate::{
+    code::Source,
+    crowding::Crowding,
+    efficiency::Efficiency,
+    findings::{Diagnosis, diagnose},
+    recording::RecordingCosts,
+    usage,
+};
 
 /// Works out everything that reports show.
 pub fn summarise(profile: &Profile) -> Summary {
@@ -43,7 +52,8 @@ fn summary_with(profile: &Profile, mut scratch: Option<&mut QuantileScratch>) ->
     let (functions, regions) = flat_rows(profile, &tree, scratch.as_deref_mut());
     let in_regions_ns: u128 =
         tree.children(None).map(|node| profile.nodes[node].sums.main_ns).sum();
-    let calls: u128 = profile.nodes.iter().map(|node| node.sums.calls).sum();
+    let (costs, usages) = (RecordingCosts::new(profile), usage::with_descendants(&tree));
+    let Diagnosis { findings, caveats } = diagnose(profile);
     let unmeasured_ns = profile.rank_time_ns().saturating_sub(profile.measured.sum);
     let all_wall_ns = u128::from(profile.wall.max.value) * u128::from(profile.wall.ranks);
     let finalize_wait_ns = all_wall_ns.saturating_sub(profile.wall.sum).min(unmeasured_ns);
@@ -58,7 +68,8 @@ fn summary_with(profile: &Profile, mut scratch: Option<&mut QuantileScratch>) ->
         outside_regions_ns,
         finalize_wait_ns,
         paused_ns: unmeasured_ns - finalize_wait_ns,
-        overhead_ns: calls.saturating_mul(profile.run.event_cost_ns.into()),
+        overhead_ns: costs.all_ns(),
+        overhead_wall_ns: costs.delay_ns(),
         complete: profile.is_complete(),
         missing_ranks: profile.missing_ranks().iter().map(|rank| rank.0).collect(),
         warnings: warnings(profile),
@@ -66,12 +77,14 @@ fn summary_with(profile: &Profile, mut scratch: Option<&mut QuantileScratch>) ->
         run: run_row(profile),
         idle_method: profile.idle_method,
         efficiency: Efficiency::of_run(profile),
-        findings: findings(profile),
+        memory: memory(profile, &tree),
+        findings,
+        caveats,
         functions,
         regions,
         paths: order
             .iter()
-            .map(|&node| path_row(profile, &tree, node, scratch.as_deref_mut()))
+            .map(|&node| path_row(profile, &tree, (node, usages[node]), scratch.as_deref_mut()))
             .collect(),
         sites: site_rows(profile, &tree),
         hot_spots: hot_spot_rows(profile, &tree),
@@ -80,6 +93,9 @@ fn summary_with(profile: &Profile, mut scratch: Option<&mut QuantileScratch>) ->
         ranks_per_message_bin: profile.traffic_width().ranks(),
         per_rank: rank_rows(profile),
         messages: message_rows(profile),
+        collective_messages: block_rows(profile),
+        communicators: communicator_rows(profile),
+        threads: thread_rows(profile),
     }
 }
 
@@ -159,6 +175,7 @@ fn flat_rows(
                 name: lasting_name(&function),
                 id: function.id(),
                 class: function.class(),
+                worker_threads_ns: total.worker_ns(),
                 figures,
             }),
             None => regions.push(RegionRow {
@@ -192,7 +209,7 @@ fn lasting_name(function: &AnyFunction) -> &'static str {
 fn path_row(
     profile: &Profile,
     tree: &Tree,
-    index: usize,
+    (index, usage): (usize, PathUsage),
     scratch: Option<&mut QuantileScratch>,
 ) -> PathRow {
     let node = &profile.nodes[index];
@@ -202,6 +219,8 @@ fn path_row(
         .iter()
         .filter(|(_, sums)| sums.came_last > 0)
         .min_by_key(|(_, sums)| Reverse(sums.came_last));
+    let usage = Some(usage)
+        .filter(|usage| usage.wall_ns > 0 && 2 * u128::from(usage.wall_ns) >= node.sums.main_ns);
     PathRow {
         path: tree.path(index),
         kind: match node.label {
@@ -219,6 +238,15 @@ fn path_row(
         compute_ns: node.compute.sum,
         mpi_ns: node.sums.main_ns.saturating_sub(node.compute.sum),
         efficiency: Efficiency::of_region(node),
+        main_thread: (node.sums.main_ns > 0).then(|| MainThreadTimes {
+            min_ns: node.main.min.value,
+            mean_ns: node.main.whole_mean(),
+            max_ns: node.main.max.value,
+            longest_rank: node.main.max.rank,
+            busiest_rank: (!node.label.is_mpi()).then_some(node.compute.max.rank),
+        }),
+        busy_cores: usage.map(|usage| usage.busy_cores()),
+        peak_growth_bytes: usage.map(|usage| usage.grown_bytes),
         figures: Figures::of_path(node, scratch),
         message_sizes: sizes
             .map(|row| SizeCount {
@@ -248,6 +276,7 @@ fn io_rows(tree: &Tree, index: usize) -> impl Iterator<Item = IoRow> {
             bytes,
             rank_mean_ns: total.whole_mean(),
             rank_max_ns: total.max.value,
+            worker_threads_ns: sums.worker_ns(),
             bytes_per_s: is_timed.then(|| per_second(bytes, total.max.value)),
         },
     )
@@ -264,14 +293,24 @@ fn rank_rows(profile: &Profile) -> Vec<RankRow> {
         let sum = idle_ns[usize::from(*bin)].get_or_insert(0);
         *sum = sum.saturating_add(on_main as u64);
     }
-    let row = |bin: &mpiscope_core::profile::RankBin| RankRow {
-        rank: bin.first_rank.0,
-        ranks: bin.ranks,
-        host: bin.host.clone(),
-        threads: bin.threads,
-        compute_ns: bin.measured_ns.saturating_sub(bin.mpi_ns),
-        mpi_ns: bin.mpi_ns,
-        idle_ns: idle_ns[usize::from(bin.index)].map(|ns| ns.min(bin.mpi_ns)),
+    let row = |bin: &mpiscope_core::profile::RankBin| {
+        let usage = bin.usage.as_ref();
+        RankRow {
+            rank: bin.first_rank.0,
+            ranks: bin.ranks,
+            host: bin.host.clone(),
+            threads: bin.threads,
+            compute_ns: bin.compute_ns(),
+            mpi_ns: bin.mpi_ns,
+            idle_ns: idle_ns[usize::from(bin.index)].map(|ns| ns.min(bin.mpi_ns)),
+            cpu_ns: usage.map(|usage| usage.cpu_ns),
+            cores: usage.map(|usage| usage.layout.cores).filter(|&cores| cores > 0),
+            pool_threads: usage.map(|usage| usage.layout.pool),
+            descheduled_ns: usage.and_then(|usage| usage.descheduled).map(Descheduled::all_ns),
+            peak_memory_bytes: usage.and_then(|usage| usage.peak_memory_bytes),
+            minor_faults: usage.map(|usage| usage.minor_faults),
+            major_faults: usage.map(|usage| usage.major_faults),
+        }
     };
     profile.bins.iter().map(row).collect()
 }

@@ -5,7 +5,9 @@ use serde::Serialize;
 
 use super::{
     code_rows::{HotSpotRow, SiteRow},
+    communicator_rows::{BlockRow, CommunicatorRow},
     rows::{FunctionRow, IoRow, MessageRow, PathRow, RankRow, RegionRow, RunRow},
+    usage_rows::{Memory, ThreadRow},
 };
 use crate::{efficiency::Efficiency, findings::Finding};
 
@@ -36,6 +38,8 @@ pub struct Summary {
     pub paused_ns: u128,
     /// An estimate of what recording cost, on all threads.
     pub overhead_ns: u128,
+    /// How much longer the ranks took for that, as workers record side by side. This is the profiler's share.
+    pub overhead_wall_ns: u128,
     /// False for a run that did not end normally.
     pub complete: bool,
     /// Ranks that left no data.
@@ -50,8 +54,12 @@ pub struct Summary {
     pub idle_method: IdleMethod,
     /// Of the whole run.
     pub efficiency: Option<Efficiency>,
+    /// `None` if it was not measured.
+    pub memory: Option<Memory>,
     /// Costliest first.
     pub findings: Vec<Finding>,
+    /// What the findings have held back or left unexplained.
+    pub caveats: Vec<String>,
     /// By descending time.
     pub functions: Vec<FunctionRow>,
     /// By descending time.
@@ -72,6 +80,12 @@ pub struct Summary {
     pub per_rank: Vec<RankRow>,
     /// Only the pairs that exchanged any.
     pub messages: Vec<MessageRow>,
+    /// The same for the blocks of `v`, `w` and neighbourhood collectives, a rank's own included.
+    pub collective_messages: Vec<BlockRow>,
+    /// By descending time.
+    pub communicators: Vec<CommunicatorRow>,
+    /// Ascending by rank. A rank's main thread comes first, and then the others by descending CPU time.
+    pub threads: Vec<ThreadRow>,
 }
 
 impl Summary {

@@ -13,8 +13,8 @@ fn the_uneven_region_is_named_and_not_the_big_one() {
     });
     assert_eq!(
         job.only_finding(LoadImbalance, Some(5), "solve/assemble").text,
-        "rank 5 (node01) spends 2.10 s longer than the mean in solve/assemble (2.80 s against 700 ms); \
-         the others wait for it in solve/MPI_Allreduce; balancing it would save up to 31%"
+        "rank 5 (node01) spends 2.10 s longer than the mean in solve/assemble (2.80 s against 700 ms), \
+         as its calls are slower, not more; the others wait for it in solve/MPI_Allreduce; balancing it would save up to 31%"
     );
 }
 

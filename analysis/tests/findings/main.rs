@@ -1,7 +1,10 @@
 //! The analysis, on constructed profiles. No clock is read.
 
 mod causes;
+mod groups;
 mod healthy;
 mod idle;
+mod machine;
 mod overheads;
 mod simulation;
+mod wording;

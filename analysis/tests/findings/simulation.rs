@@ -4,7 +4,9 @@ use mpiscope_analysis::{
     findings::{Finding, FindingKind, findings},
     idle::TransferBaseline,
 };
-use mpiscope_core::profile::{Bytes, Flow, Profile, Rank, RankBuilder};
+use mpiscope_core::profile::{
+    Bytes, CommunicatorFacts, CommunicatorId, Flow, Measures, Profile, Rank, RankBuilder,
+};
 
 pub const US: u64 = 1_000;
 pub const MS: u64 = 1_000_000;
@@ -58,6 +60,39 @@ impl Simulation {
         for rank in 0..self.ranks.len() {
             let bytes = Bytes { incoming: 8, outgoing: 8 };
             self.calls(rank, path, 1, end - self.now[rank], Some(bytes));
+        }
+    }
+
+    /// On a communicator with this name and these members.
+    pub fn collective_on(&mut self, communicator: (&str, &[usize]), path: &str) {
+        self.collective_taking(communicator, path, READY);
+    }
+
+    pub fn collective_taking(
+        &mut self,
+        (name, members): (&str, &[usize]),
+        path: &str,
+        ready_ns: u64,
+    ) {
+        let end = members.iter().map(|&rank| self.now[rank]).max().unwrap() + ready_ns;
+        let id = CommunicatorId(members.iter().map(|rank| 8 << rank).sum());
+        let facts = CommunicatorFacts {
+            id,
+            size: members.len() as u32,
+            origin: name.into(),
+            given_name: None,
+        };
+        for &rank in members {
+            let (ns, bytes) = (end - self.now[rank], Bytes { incoming: 8, outgoing: 8 });
+            self.calls(rank, path, 1, ns, Some(bytes));
+            let (node, function) =
+                (self.ranks[rank].node(path), path.rsplit('/').next().unwrap().parse().unwrap());
+            self.ranks[rank].add_on_communicator(
+                node,
+                function,
+                &facts,
+                Measures::default().add_transfers(1, ns, bytes),
+            );
         }
     }
 

@@ -8,7 +8,7 @@ use std::{
 use mpiscope_analysis::summary::{Summary, summarise};
 use mpiscope_core::{
     histogram::Histogram,
-    profile::{Link, Profile, Rank},
+    profile::{Flow, Node, Profile, Rank, Sums},
 };
 use serde::Serialize;
 
@@ -34,11 +34,13 @@ struct Data {
     heat_map: Vec<HeatRow>,
     traffic_bytes: String,
     traffic_messages: String,
+    block_bytes: String,
+    block_messages: String,
 }
 
 #[derive(Serialize)]
 struct Detail {
-    /// The mean time of each bin's ranks.
+    /// The mean time of each bin's main threads, or else of its workers.
     by_rank: String,
     curve: String,
 }
@@ -52,8 +54,9 @@ struct HeatRow {
 
 pub fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
     let mut summary = summarise(profile);
-    // Both can have a million entries, so the page gets them in a shorter form.
+    // Each can have a million entries, so the page gets them in a shorter form.
     summary.messages = Vec::new();
+    summary.collective_messages = Vec::new();
     summary.missing_ranks = Vec::new();
 
     let tree = profile.tree();
@@ -64,8 +67,16 @@ pub fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
     profile.bins.iter().for_each(|bin| ranks_in[usize::from(bin.index)] = u64::from(bin.ranks));
     let mean = |(bin, ns): (u16, u64)| (usize::from(bin), ns / ranks_in[usize::from(bin)]);
 
+    let time = |node: &Node, sums: &Sums<u64>| {
+        if node.sums.main_ns > 0 { sums.main_ns } else { sums.total_ns }
+    };
     let detail = |&node: &usize| Detail {
-        by_rank: pack(tree.nodes[node].bins.iter().map(|(bin, sums)| mean((*bin, sums.total_ns)))),
+        by_rank: pack(
+            tree.nodes[node]
+                .bins
+                .iter()
+                .map(|(bin, sums)| mean((*bin, time(&tree.nodes[node], sums)))),
+        ),
         curve: pack(percentile_curve(&tree.nodes[node].durations).into_iter().enumerate()),
     };
     let heat_row = |row: Option<usize>| {
@@ -75,9 +86,12 @@ pub fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
         };
         HeatRow { row, self_by_rank: pack(times.into_iter().map(mean)) }
     };
-    let matrix = |value: fn(&Link) -> u64| {
-        let cell = |link: &Link| usize::from(link.from) * traffic_bins + usize::from(link.to);
-        pack(profile.links.iter().map(|link| (cell(link), value(link))))
+    let cell = |from: u16, to: u16| usize::from(from) * traffic_bins + usize::from(to);
+    let links = |value: fn(Flow) -> u64| {
+        pack(profile.links.iter().map(|link| (cell(link.from, link.to), value(link.flow()))))
+    };
+    let blocks = |value: fn(Flow) -> u64| {
+        pack(profile.blocks.iter().map(|blocks| (cell(blocks.from, blocks.to), value(blocks.flow))))
     };
     let data = Data {
         bins,
@@ -86,11 +100,13 @@ pub fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
         curve_points_per_decade: CURVE_POINTS_PER_DECADE,
         details: order.iter().map(detail).collect(),
         heat_map: heat_map_rows(profile, &order).into_iter().chain([None]).map(heat_row).collect(),
-        traffic_bytes: matrix(|link| link.flow().bytes),
-        traffic_messages: matrix(|link| link.flow().count),
+        traffic_bytes: links(|flow| flow.bytes),
+        traffic_messages: links(|flow| flow.count),
+        block_bytes: blocks(|flow| flow.bytes),
+        block_messages: blocks(|flow| flow.count),
         summary,
     };
-    let script = assets!("tree.js", "ranks.js", "code.js", "report.js");
+    let script = assets!("tree.js", "ranks.js", "traffic.js", "code.js", "machine.js", "report.js");
     Layout { body: assets!("report.html"), script }.write(&data, out)
 }
 

@@ -4,15 +4,19 @@ use litemap::LiteMap;
 use rustc_hash::FxHashMap;
 
 use super::{
+    bin::RankBin,
     code::{CodeRow, PathCode},
+    communicators::{CommunicatorFacts, CommunicatorRow, CommunicatorShare, HomeGroup},
+    detail::PathDetail,
+    live::CommunicatorId,
     measures::Measures,
     model::Profile,
     node::Node,
-    ranks::{BinWidth, Flow, Link, Rank, RankBin, Spread},
+    ranks::{BinWidth, Blocks, Flow, Link, Rank, Spread},
     run::{IdleMethod, Notes, RunInfo},
     tree::Tree,
 };
-use crate::label::Label;
+use crate::{function::MpiFunction, label::Label};
 
 /// A path within a [`RankBuilder`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -28,15 +32,20 @@ impl NodeRef {
 pub struct RankBuilder {
     pub run: RunInfo,
     pub notes: Notes,
-    /// Its host, CPUs, threads, and wall and measured time. The rest is filled in.
+    /// Its host, CPUs, threads, usage, and wall and measured time. The rest is filled in.
     pub facts: RankBin,
     rank: Rank,
     world_size: u32,
     /// By `NodeRef`.
     measures: Vec<Measures>,
     code: FxHashMap<NodeRef, PathCode>,
+    details: FxHashMap<NodeRef, PathDetail>,
     children: FxHashMap<(NodeRef, Label), NodeRef>,
     links: LiteMap<(u16, u16), Link>,
+    /// By the sender's bin.
+    blocks: LiteMap<u16, Flow>,
+    /// Each with its calls other than polls.
+    communicators: LiteMap<CommunicatorId, (CommunicatorRow, u64)>,
 }
 
 impl RankBuilder {
@@ -50,8 +59,11 @@ impl RankBuilder {
             world_size,
             measures: vec![Measures::default()],
             code: FxHashMap::default(),
+            details: FxHashMap::default(),
             children: FxHashMap::default(),
             links: LiteMap::new(),
+            blocks: LiteMap::new(),
+            communicators: LiteMap::new(),
         }
     }
 
@@ -75,6 +87,62 @@ impl RankBuilder {
         self.code.entry(node).or_default()
     }
 
+    pub fn detail(&mut self, node: NodeRef) -> &mut PathDetail {
+        self.details.entry(node).or_default()
+    }
+
+    /// The bin that this rank belongs to.
+    pub fn bin(&self) -> u16 {
+        BinWidth::for_world(self.world_size).bin_of(self.rank)
+    }
+
+    /// Says that these calls of `function`, which the node has or will get, were on this communicator.
+    pub fn add_on_communicator(
+        &mut self,
+        node: NodeRef,
+        function: MpiFunction,
+        facts: &CommunicatorFacts,
+        measures: &Measures,
+    ) {
+        let Measures { known, sums, sizes, .. } = measures;
+        let new = || (CommunicatorRow::new(facts.clone()), 0);
+        let (row, calls) = self.communicators.entry(facts.id).or_insert_with(new);
+        row.knows_idle |= known.idle;
+        row.sums.add(&sums.widen());
+        *calls += if function.is_polling() { 0 } else { sums.calls };
+        let share = CommunicatorShare {
+            id: facts.id,
+            size: facts.size,
+            total_ns: sums.total_ns,
+            sizes: sizes.clone(),
+        };
+        CommunicatorShare::merge_all(&mut self.detail(node).communicators, vec![share]);
+    }
+
+    fn take_detail(&mut self, node: NodeRef) -> PathDetail {
+        let mut detail = self.details.remove(&node).unwrap_or_default();
+        if let Some(group) = self.facts.group {
+            let time = |is_home: bool| -> u128 {
+                let shares =
+                    detail.communicators.iter().filter(|share| (share.id == group.id) == is_home);
+                shares.map(|share| u128::from(share.total_ns)).sum()
+            };
+            detail.leaves_group |= time(false) > time(true);
+        }
+        detail
+    }
+
+    /// Also finds the rank's group.
+    fn take_communicators(&mut self) -> Vec<CommunicatorRow> {
+        let (mut rows, mut calls) = (Vec::new(), Vec::new());
+        for (id, (row, own_calls)) in std::mem::take(&mut self.communicators) {
+            calls.push((id, row.facts.size, own_calls));
+            CommunicatorRow::merge_all(&mut rows, vec![row]);
+        }
+        self.facts.group = HomeGroup::of(&calls, self.world_size);
+        rows
+    }
+
     fn take_code(&mut self, node: NodeRef) -> PathCode {
         let mut code = self.code.remove(&node).unwrap_or_default();
         CodeRow::tidy(&mut code.sites);
@@ -82,12 +150,17 @@ impl RankBuilder {
         code
     }
 
-    /// The measures of a path such as `solve/MPI_Send`, for constructing profiles.
-    pub fn path(&mut self, path: &str) -> &mut Measures {
-        let node = path.split('/').fold(NodeRef::ROOT, |parent, name| {
+    /// A path such as `solve/MPI_Send`, for constructing profiles.
+    pub fn node(&mut self, path: &str) -> NodeRef {
+        path.split('/').fold(NodeRef::ROOT, |parent, name| {
             let function = name.starts_with("MPI_").then(|| name.parse().ok()).flatten();
             self.child(parent, &function.map_or_else(|| Label::region(name), Label::Function))
-        });
+        })
+    }
+
+    /// The measures of such a path.
+    pub fn path(&mut self, path: &str) -> &mut Measures {
+        let node = self.node(path);
         self.measures(node)
     }
 
@@ -99,6 +172,11 @@ impl RankBuilder {
         self.link(from, self.rank).received.add(flow);
     }
 
+    pub fn received_blocks(&mut self, from: Rank, flow: Flow) {
+        let from = BinWidth::for_traffic(self.world_size).bin_of(from);
+        self.blocks.entry(from).or_default().add(flow);
+    }
+
     fn link(&mut self, from: Rank, to: Rank) -> &mut Link {
         let width = BinWidth::for_traffic(self.world_size);
         let (from, to) = (width.bin_of(from), width.bin_of(to));
@@ -107,7 +185,7 @@ impl RankBuilder {
 
     pub fn finish(mut self) -> Profile {
         let rank = self.rank;
-        let index = BinWidth::for_world(self.world_size).bin_of(rank);
+        let (index, communicators) = (self.bin(), self.take_communicators());
         let mut nodes = Vec::with_capacity(self.measures.len());
         let labelled = std::mem::take(&mut self.children);
         let mut children: Vec<Child> =
@@ -115,10 +193,14 @@ impl RankBuilder {
         children.sort_unstable();
         let below_root = self.flatten(&children, NodeRef::ROOT, 0, index, &mut nodes);
         let outside_code = self.take_code(NodeRef::ROOT);
+        let outside_usage = self.take_detail(NodeRef::ROOT).usage;
+        let to = BinWidth::for_traffic(self.world_size).bin_of(rank);
+        let blocks = self.blocks.iter().map(|(&from, &flow)| Blocks { from, to, flow });
         drop((children, self.measures));
         drop(labelled);
         let facts =
             RankBin { index, ranks: 1, first_rank: rank, mpi_ns: below_root.mpi_ns, ..self.facts };
+        let peak_memory = facts.usage.as_ref().and_then(|usage| usage.peak_memory_bytes);
         Profile {
             run: self.run,
             world_size: self.world_size,
@@ -129,11 +211,15 @@ impl RankBuilder {
             notes: self.notes,
             wall: Spread::of(rank, facts.wall_ns),
             measured: Spread::of(rank, facts.measured_ns),
-            compute: Spread::of(rank, facts.measured_ns.saturating_sub(facts.mpi_ns)),
+            compute: Spread::of(rank, facts.compute_ns()),
+            peak_memory: peak_memory.map(|bytes| Spread::of(rank, bytes)).unwrap_or_default(),
             bins: vec![facts],
             flat: flat_totals(rank, &nodes),
             nodes,
             outside_code,
+            outside_usage,
+            blocks: blocks.filter(|blocks| blocks.flow.count > 0).collect(),
+            communicators,
             links: self.links.values().copied().filter(|link| link.flow().count > 0).collect(),
             states: Vec::new(),
             unread_sections: Vec::new(),
@@ -169,6 +255,7 @@ impl RankBuilder {
                 own: Spread::default(),
                 bins: vec![(bin, sums)],
                 code: self.take_code(child),
+                detail: self.take_detail(child),
             });
             let below = self.flatten(children, child, depth + 1, bin, nodes);
             if is_empty && nodes.len() == at + 1 && nodes[at].code.samples.is_empty() {

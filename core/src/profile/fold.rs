@@ -4,6 +4,7 @@
 use super::{
     builder::{NodeRef, RankBuilder},
     code::PathCode,
+    detail::PathDetail,
     measures::Measures,
     model::Profile,
 };
@@ -25,6 +26,15 @@ pub enum Placement {
 
 impl Placement {
     pub const ROOT: Self = Self::Kept(NodeRef::ROOT);
+
+    /// The node that gets what happened in the path itself.
+    pub fn node(self) -> Option<NodeRef> {
+        use Placement::*;
+        match self {
+            Kept(node) | Folded(node) | WithinFolded(node) | FoldedCall(node) => Some(node),
+            WithinCall => None,
+        }
+    }
 }
 
 impl RankBuilder {
@@ -49,14 +59,17 @@ impl RankBuilder {
     }
 
     pub fn add_code(&mut self, placement: Placement, code: PathCode) {
-        use Placement::*;
-        if let Kept(node) | Folded(node) | WithinFolded(node) | FoldedCall(node) = placement
-            && !code.is_empty()
-        {
+        if let Some(node) = placement.node().filter(|_| !code.is_empty()) {
             let ours = self.code(node);
-            ours.note_source(code.source.filter(|_| matches!(placement, Kept(_))));
+            ours.note_source(code.source.filter(|_| matches!(placement, Placement::Kept(_))));
             ours.sites.extend(code.sites);
             ours.samples.extend(code.samples);
+        }
+    }
+
+    pub fn add_detail(&mut self, placement: Placement, detail: PathDetail) {
+        if let Some(node) = placement.node().filter(|_| detail != PathDetail::default()) {
+            self.detail(node).merge(detail);
         }
     }
 }
@@ -77,6 +90,7 @@ impl Profile {
             let (known, durations, sizes) = (node.known, node.durations, node.sizes);
             builder.add(placement, &Measures { known, sums, durations, sizes });
             builder.add_code(placement, node.code);
+            builder.add_detail(placement, node.detail);
         }
         Profile { nodes: self.nodes, flat: self.flat, .. } = builder.finish();
     }

@@ -43,7 +43,11 @@ impl Ending {
 pub struct CommunicatorId(pub u64);
 
 impl CommunicatorId {
+    /// In a profile, all that have no row of their own.
+    pub const OTHERS: Self = Self(0);
     pub const WORLD: Self = Self(1);
+    /// In a profile, every rank's `MPI_COMM_SELF`.
+    pub const SELF: Self = Self(4);
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

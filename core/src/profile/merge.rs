@@ -1,11 +1,14 @@
 //! Merges the profiles of different ranks. The result is the same in any order and grouping.
 
 use super::{
+    bin::RankBin,
+    communicators::CommunicatorRow,
     measures::merge_sizes,
     model::{Profile, SectionTag},
     node::Node,
-    ranks::{Rank, RankBin},
+    ranks::Rank,
     sorted::{merge_from, merge_sorted},
+    usage::PathUsage,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -34,6 +37,7 @@ impl Profile {
         self.wall.merge(&other.wall);
         self.measured.merge(&other.measured);
         self.compute.merge(&other.compute);
+        self.peak_memory.merge(&other.peak_memory);
         merge_sorted(&mut self.bins, other.bins, |a, b| a.index.cmp(&b.index), RankBin::merge);
         merge_sorted(&mut self.flat, other.flat, |a, b| a.0.cmp(&b.0), |a, b| a.1.merge(&b.1));
         merge_sorted(&mut self.states, other.states, |a, b| a.rank.cmp(&b.rank), |_, _| {});
@@ -46,11 +50,19 @@ impl Profile {
                 a.received.add(b.received);
             },
         );
+        merge_sorted(
+            &mut self.blocks,
+            other.blocks,
+            |a, b| (a.from, a.to).cmp(&(b.from, b.to)),
+            |a, b| a.flow.add(b.flow),
+        );
+        CommunicatorRow::merge_all(&mut self.communicators, other.communicators);
         for tag in other.unread_sections {
             self.note_unread(tag);
         }
         merge_trees(&mut self.nodes, other.nodes);
         self.outside_code.merge(other.outside_code);
+        PathUsage::merge_bins(&mut self.outside_usage, other.outside_usage);
         Ok(())
     }
 
@@ -79,6 +91,7 @@ impl Node {
         self.main.merge(&other.main);
         self.own.merge(&other.own);
         self.code.merge(other.code);
+        self.detail.merge(other.detail);
         merge_sorted(&mut self.bins, other.bins, |a, b| a.0.cmp(&b.0), |a, b| a.1.add(&b.1));
     }
 }

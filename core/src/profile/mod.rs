@@ -1,10 +1,13 @@
 //! The profile: what one rank or many measured. It is merged and analysed in this form, and
 //! [`format`](crate::format) turns it into bytes.
 
+mod bin;
 mod builder;
 mod census;
 mod cheap_code;
 mod code;
+mod communicators;
+mod detail;
 mod fold;
 mod live;
 mod measures;
@@ -16,11 +19,15 @@ mod ranks;
 mod run;
 mod sorted;
 mod tree;
+mod usage;
 mod validate;
 
+pub use bin::RankBin;
 pub use builder::{NodeRef, RankBuilder};
 pub use census::{PathCensus, PathSelection};
 pub use code::{CodeKind, CodeRow, CodeSums, PathCode, PreviousCall};
+pub use communicators::{CommunicatorFacts, CommunicatorRow, CommunicatorShare, HomeGroup};
+pub use detail::PathDetail;
 pub use fold::Placement;
 pub use live::{
     CommunicatorId, CommunicatorState, Ending, OpenCall, OpenRegion, RankState, ThreadState,
@@ -30,6 +37,9 @@ pub use merge::MergeError;
 pub use model::{Profile, SectionTag};
 pub use node::Node;
 pub use place::{Address, Module, ModuleIdentity, Place, SourceLine, Stack};
-pub use ranks::{BinWidth, Flow, Link, MAX_BINS, Rank, RankBin, RankSet, Spread};
+pub use ranks::{BinWidth, Blocks, Flow, Link, MAX_BINS, Rank, RankSet, Spread};
 pub use run::{IdleMethod, Notes, RunInfo, Warning};
 pub use tree::Tree;
+pub use usage::{
+    Descheduled, ExtraRecording, PathUsage, ThreadLayout, ThreadRole, ThreadUsage, Usage,
+};

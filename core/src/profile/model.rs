@@ -3,12 +3,15 @@
 use std::fmt;
 
 use super::{
+    bin::RankBin,
     code::PathCode,
+    communicators::CommunicatorRow,
     live::RankState,
     node::Node,
-    ranks::{BinWidth, Link, Rank, RankBin, RankSet, Spread},
+    ranks::{BinWidth, Blocks, Link, Rank, RankSet, Spread},
     run::{IdleMethod, Notes, RunInfo, Warning},
     tree::Tree,
+    usage::PathUsage,
 };
 use crate::label::Label;
 
@@ -32,16 +35,24 @@ pub struct Profile {
     pub measured: Spread,
     /// The main thread's measured time outside MPI.
     pub compute: Spread,
+    /// Each rank's peak memory in bytes, where that is known.
+    pub peak_memory: Spread,
     /// Ascending by index.
     pub bins: Vec<RankBin>,
     /// The call tree in preorder, siblings ascending by label.
     pub nodes: Vec<Node>,
     /// The samples that were taken outside all paths.
     pub outside_code: PathCode,
+    /// What each bin used outside all paths that were measured apart, ascending by bin index.
+    pub outside_usage: Vec<(u16, PathUsage)>,
     /// Each label's total time over all paths, recursion counted once. Ascending by label.
     pub flat: Vec<(Label, Spread)>,
     /// Point-to-point traffic between bins of ranks, ascending by sender and receiver.
     pub links: Vec<Link>,
+    /// The same for the collectives whose blocks differ by peer.
+    pub blocks: Vec<Blocks>,
+    /// The largest first.
+    pub communicators: Vec<CommunicatorRow>,
     /// What ranks were doing when they saved a file of their own. Empty after a reduce.
     pub states: Vec<RankState>,
     /// What a newer mpiscope had saved beside all this, ascending. It is not saved again.

@@ -2,6 +2,7 @@
 
 use super::{
     code::PathCode,
+    detail::PathDetail,
     measures::{KnownFigures, SizeRow, Sums},
     ranks::Spread,
 };
@@ -30,4 +31,5 @@ pub struct Node {
     /// The sums of each bin that has this path, ascending by bin index.
     pub bins: Vec<(u16, Sums<u64>)>,
     pub code: PathCode,
+    pub detail: PathDetail,
 }

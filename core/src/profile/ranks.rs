@@ -121,41 +121,6 @@ impl Reduction for Spread {
     }
 }
 
-/// The whole-run figures of one rank, or summed over neighbouring ones.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct RankBin {
-    pub index: u16,
-    /// How many of its ranks are present.
-    pub ranks: u32,
-    /// The lowest of them, which `host` and `cpus` describe.
-    pub first_rank: Rank,
-    pub host: String,
-    /// The CPUs that the rank may run on, as a bit set. Empty if unknown.
-    pub cpus: Vec<u64>,
-    /// The share of the run in which a main thread could run but had no core: the bin's highest.
-    pub starved_percent: u8,
-    /// Threads that recorded, counting those that ran one after another as one.
-    pub threads: u32,
-    pub wall_ns: u64,
-    pub measured_ns: u64,
-    /// The main thread's measured time inside MPI.
-    pub mpi_ns: u64,
-}
-
-impl RankBin {
-    pub(super) fn merge(&mut self, mut other: Self) {
-        if other.first_rank < self.first_rank {
-            std::mem::swap(self, &mut other);
-        }
-        self.ranks = self.ranks.saturating_add(other.ranks);
-        self.starved_percent = self.starved_percent.max(other.starved_percent);
-        self.threads = self.threads.saturating_add(other.threads);
-        self.wall_ns = self.wall_ns.saturating_add(other.wall_ns);
-        self.measured_ns = self.measured_ns.saturating_add(other.measured_ns);
-        self.mpi_ns = self.mpi_ns.saturating_add(other.mpi_ns);
-    }
-}
-
 /// Messages in one direction.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Flow {
@@ -191,6 +156,15 @@ impl Link {
     pub fn flow(&self) -> Flow {
         if self.sent.count > 0 { self.sent } else { self.received }
     }
+}
+
+/// The blocks that collectives have moved between two bins of [`BinWidth::for_traffic`], as the
+/// receivers counted them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Blocks {
+    pub from: u16,
+    pub to: u16,
+    pub flow: Flow,
 }
 
 /// A set of ranks, as ascending ranges that don't touch.

@@ -1,8 +1,10 @@
 //! The invariants that the rest of the code relies on, checked for a profile from outside.
 
 use super::{
+    bin::RankBin,
     code::{CodeRow, PathCode},
-    measures::{SizeClass, SizeRow},
+    communicators::CommunicatorRow,
+    measures::{SizeClass, SizeRow, Sums},
     model::Profile,
     node::Node,
     place::Place,
@@ -89,6 +91,8 @@ impl Profile {
 
         let mut present = vec![false; usize::from(last_bin) + 1];
         self.bins.iter().for_each(|bin| present[usize::from(bin.index)] = true);
+        self.validate_usage(&present)?;
+        self.validate_communicators(last_end)?;
         let mut open: Vec<&Label> = Vec::new();
         self.outside_code.validate(&present)?;
         require(self.outside_code.sites.is_empty(), "it has call sites outside all calls")?;
@@ -110,6 +114,50 @@ impl Profile {
         }
         Ok(())
     }
+
+    fn validate_usage(&self, present_bins: &[bool]) -> Result<(), &'static str> {
+        let fits = |bin: &RankBin| {
+            bin.usage.as_ref().is_none_or(|usage| {
+                let threads = &usage.layout.threads;
+                (1..=bin.ranks).contains(&usage.ranks)
+                    && threads.len() <= limits::THREAD_ROWS
+                    && threads.iter().all(|thread| thread.name.len() <= limits::NAME_BYTES)
+            })
+        };
+        let of_paths =
+            self.nodes.iter().map(|node| &node.detail.usage).chain([&self.outside_usage]);
+        require(
+            self.bins.iter().all(fits)
+                && self.peak_memory.ranks <= self.ranks.count()
+                && self.peak_memory.sum < MAX_SUM
+                && of_paths.into_iter().all(|bins| bins_fit(bins, present_bins)),
+            "its use of CPU and memory is malformed",
+        )
+    }
+
+    fn validate_communicators(&self, last_end: u16) -> Result<(), &'static str> {
+        require(
+            self.blocks.iter().all(|blocks| blocks.from.max(blocks.to) <= last_end)
+                && is_ascending(&self.blocks, |blocks| (blocks.from, blocks.to)),
+            "its matrix of collectives is malformed",
+        )?;
+        let rows = &self.communicators;
+        let fits = |CommunicatorRow { facts, sums, .. }: &CommunicatorRow| {
+            sums_fit(sums) && facts.origin.len().max(facts.name().len()) <= limits::NAME_BYTES
+        };
+        let shares_fit = |node: &Node| {
+            let shares = &node.detail.communicators;
+            is_ascending(shares, |share| share.id)
+                && shares.iter().all(|share| sizes_fit(&share.sizes))
+        };
+        require(
+            rows.len() <= limits::MERGED_COMMUNICATORS + 1
+                && rows.is_sorted_by(|a, b| a.order(b).is_lt())
+                && rows.iter().all(fits)
+                && self.nodes.iter().all(shares_fit),
+            "its communicators are malformed",
+        )
+    }
 }
 
 impl Node {
@@ -121,15 +169,19 @@ impl Node {
             "it has call sites outside all calls",
         )?;
         self.code.validate(present_bins)?;
-        let sums = &self.sums;
-        let times = [sums.total_ns, sums.main_ns, sums.startup_ns, sums.idle_ns];
-        let counts = [sums.calls, sums.bytes_in, sums.bytes_out, sums.came_last];
+
         let spreads = [self.total.sum, self.main.sum, self.compute.sum, self.own.sum];
         require(
-            times.iter().chain(&counts).chain(&spreads).all(|&sum| sum < MAX_SUM),
+            sums_fit(&self.sums) && spreads.iter().all(|&sum| sum < MAX_SUM),
             "a path's totals are impossibly large",
         )
     }
+}
+
+fn sums_fit(sums: &Sums<u128>) -> bool {
+    let times = [sums.total_ns, sums.main_ns, sums.startup_ns, sums.idle_ns];
+    let counts = [sums.calls, sums.bytes_in, sums.bytes_out, sums.came_last];
+    times.iter().chain(&counts).all(|&sum| sum < MAX_SUM)
 }
 
 fn bins_fit<T>(bins: &[(u16, T)], present_bins: &[bool]) -> bool {

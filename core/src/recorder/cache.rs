@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 use super::{
     allocation::allocating,
     budget::{Purpose, TABLE_ENTRY_BYTES, noted},
-    counters::{Counters, PeerCounters},
+    counters::{CommunicatorNumber, Counters, PeerCounters},
     frame::FrameKind,
     overflow::Limit,
     paths::{self, CallPath, LabelId, Source},
@@ -47,6 +47,8 @@ struct LookupTables {
     /// First by the address of the source's file name, and its line.
     labels_by_name: FxHashMap<(usize, u32), FxHashMap<Box<str>, LabelId>>,
     sites: FxHashMap<(u32, Stack), &'static Counters>,
+    /// By the address of the path's or site's first counters.
+    siblings: FxHashMap<(usize, CommunicatorNumber), &'static Counters>,
 }
 
 impl LookupCache {
@@ -154,6 +156,25 @@ impl LookupCache {
             })
         });
         found?
+    }
+
+    /// The counters of the same path and site for another communicator. `None` without memory.
+    pub fn sibling(
+        &self,
+        first: &'static Counters,
+        communicator: CommunicatorNumber,
+    ) -> Option<&'static Counters> {
+        let new = || {
+            let mut sibling = Counters::new(first.path, self.record.number);
+            sibling.stack.clone_from(&first.stack);
+            sibling.claim_for(communicator);
+            self.record.counter_count.add(1);
+            self.record.counters.push(sibling)
+        };
+        let key = (ptr::from_ref(first).addr(), communicator);
+        self.change_tables(|tables| {
+            find_or_add(&mut tables.siblings, key, Purpose::Histogram, new)
+        })?
     }
 
     fn change_tables<R>(&self, change: impl FnOnce(&mut LookupTables) -> R) -> Option<R> {

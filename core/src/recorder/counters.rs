@@ -1,6 +1,6 @@
 //! What one thread counts for one path, and for one peer.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU16, Ordering::Relaxed};
 
 use super::{
     buckets::Buckets,
@@ -9,6 +9,27 @@ use super::{
     sizes::Sizes,
 };
 use crate::profile::{Bytes, Flow, KnownFigures, Rank, Stack};
+
+/// The caller's number for a communicator.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct CommunicatorNumber(pub u16);
+
+impl CommunicatorNumber {
+    /// For a call that could have had a communicator, and has none.
+    pub const NONE: Self = Self(u16::MAX - 1);
+    const UNSET: Self = Self(u16::MAX);
+}
+
+/// Recording that costs more than a plain region's, in multiples of that.
+#[derive(Clone, Copy, Debug)]
+pub enum Surcharge {
+    /// A call that makes or completes a request, or a caller's context on a worker.
+    Slight = 1,
+    /// A region with options, or with a name that is looked up.
+    Lookup = 2,
+    /// A span that goes through a subscriber, or one piece of another crate's span.
+    Span = 3,
+}
 
 /// One thread's figures for one path, or for one site of it. Only that thread may add to them.
 #[derive(Debug)]
@@ -21,6 +42,8 @@ pub struct Counters {
     pub(super) sizes: Sizes,
     /// Whether any amount was stated, in and out, which tells "no bytes" from "not measured".
     knows_bytes: [AtomicBool; 2],
+    /// That of the first call that was booked here. Calls on others have counters of their own.
+    communicator: AtomicU16,
     /// The number of the thread whose counters these are.
     pub(super) thread: u32,
     pub(super) total_ns: Counter,
@@ -37,6 +60,12 @@ pub struct Counters {
     pub(super) idle_ns: Counter,
     pub(super) came_last: Counter,
     pub(super) pieces: PieceCounters,
+    /// In multiples of a plain region's cost.
+    pub(super) surcharge: Counter,
+    /// As a caller's context, or as a piece.
+    pub(super) entries: Counter,
+    /// The last that this path and site used for another communicator.
+    pub(super) recent_sibling: Slot<Counters>,
     /// For readers: its [`Self::activity`] at the last flush that found nothing new.
     pub(super) at_rest: Counter,
 }
@@ -95,12 +124,39 @@ impl Counters {
             idle_ns: Counter::default(),
             came_last: Counter::default(),
             pieces: PieceCounters::default(),
+            communicator: AtomicU16::new(CommunicatorNumber::UNSET.0),
+            surcharge: Counter::default(),
+            entries: Counter::default(),
+            recent_sibling: Slot::default(),
             at_rest: Counter::default(),
         }
     }
 
     pub(super) fn at_site(self, stack: &Stack) -> Self {
         Self { stack: Some(stack.clone()), ..self }
+    }
+
+    #[inline(always)]
+    pub fn communicator(&self) -> CommunicatorNumber {
+        CommunicatorNumber(self.communicator.load(Relaxed))
+    }
+
+    /// Says whether these counters are now that communicator's.
+    pub(super) fn claim_for(&self, communicator: CommunicatorNumber) -> bool {
+        if self.communicator() == CommunicatorNumber::UNSET {
+            self.communicator.store(communicator.0, Relaxed);
+        }
+        self.communicator() == communicator
+    }
+
+    /// `None` if no call on a communicator was booked here.
+    pub(super) fn known_communicator(&self) -> Option<CommunicatorNumber> {
+        Some(self.communicator()).filter(|number| number.0 < CommunicatorNumber::NONE.0)
+    }
+
+    #[inline]
+    pub fn charge(&self, surcharge: Surcharge) {
+        self.surcharge.add(surcharge as u64);
     }
 
     /// Counts a call. The extremes go first, so that they cover every sample that a reader sees.
@@ -202,4 +258,6 @@ pub(super) struct PeerCounters {
     pub peer: Rank,
     pub sent: FlowCounter,
     pub received: FlowCounter,
+    /// Those of collectives that came from it.
+    pub blocks: FlowCounter,
 }

@@ -2,7 +2,7 @@
 
 use super::{
     allocation::allocating,
-    counters::Counters,
+    counters::{CommunicatorNumber, Counters},
     frame::FrameKind,
     layouts::{LiveStack, UnwoundStack},
     paths::{CallPath, LabelId, Source},
@@ -57,13 +57,40 @@ impl Writer {
         }))
     }
 
+    /// This thread's counters for the same path and site, on a communicator.
+    #[inline(always)]
+    pub fn on_communicator(
+        &self,
+        counters: &'static Counters,
+        communicator: CommunicatorNumber,
+    ) -> &'static Counters {
+        #[inline(never)]
+        fn on_another(
+            writer: &Writer,
+            first: &'static Counters,
+            communicator: CommunicatorNumber,
+        ) -> &'static Counters {
+            if first.claim_for(communicator) {
+                return first;
+            }
+            let recent = first.recent_sibling.get().filter(|it| it.communicator() == communicator);
+            let sibling = recent.or_else(|| writer.cache.sibling(first, communicator));
+            sibling.inspect(|sibling| first.recent_sibling.set(sibling)).unwrap_or(first)
+        }
+        if counters.communicator() == communicator {
+            counters
+        } else {
+            on_another(self, counters, communicator)
+        }
+    }
+
     /// This thread's counters for a path that any thread has seen.
     #[inline]
     pub fn counters(&self, path: &'static CallPath) -> Option<&'static Counters> {
         self.cache.counters(path)
     }
 
-    /// This thread's counters for the same path and site as these, which may be another thread's.
+    /// This thread's counters for the same path, site and communicator as these, which may be another thread's.
     #[inline(always)]
     pub fn adopt(&self, counters: &'static Counters) -> Option<&'static Counters> {
         #[cold]
@@ -75,7 +102,12 @@ impl Writer {
                 .stack
                 .as_ref()
                 .and_then(|stack| writer.cache.site_counters(theirs.path, stack));
-            at_site.or_else(|| writer.counters(theirs.path))
+            let own = at_site.or_else(|| writer.counters(theirs.path))?;
+            Some(
+                theirs
+                    .known_communicator()
+                    .map_or(own, |number| writer.on_communicator(own, number)),
+            )
         }
         match counters.thread == self.record.number {
             true => Some(counters),
@@ -109,6 +141,13 @@ impl Writer {
     pub fn add_received(&self, from: Rank, bytes: u64) {
         if let Some(peer) = self.cache.peer(from) {
             peer.received.add(bytes);
+        }
+    }
+
+    /// For one block of a collective.
+    pub fn add_block(&self, from: Rank, bytes: u64) {
+        if let Some(peer) = self.cache.peer(from) {
+            peer.blocks.add(bytes);
         }
     }
 }

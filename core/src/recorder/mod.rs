@@ -8,10 +8,12 @@ mod allocation;
 mod buckets;
 mod budget;
 mod cache;
+mod control;
 mod counters;
 mod frame;
 mod layouts;
 mod lookups;
+mod meter;
 mod note;
 mod overflow;
 mod own_windows;
@@ -25,26 +27,30 @@ mod sizes;
 mod snapshot;
 mod stack;
 mod sync;
+mod tasks;
 mod thread_record;
 mod threads;
 mod to_profile;
+mod usage;
 mod writer;
 
 pub use allocation::allocating;
-pub use counters::Counters;
+pub use control::{pause, resume};
+pub use counters::{CommunicatorNumber, Counters, Surcharge};
 pub use frame::Token;
 pub use layouts::{LiveStack, StackWord, UnwoundStack};
 pub use note::CallNote;
 pub use overflow::limit_warnings;
 pub use own_windows::WindowId;
 pub use paths::{CallPath, LabelId, Source};
-pub use pauses::{Epoch, is_paused, pause, resume};
+pub use pauses::{Epoch, is_paused};
 pub use piecewise::PiecewiseCall;
 pub use samples::SampleContext;
 pub use snapshot::{
     Snapshot, ThreadSnapshot, Window, close_window, progress, reset, snapshot, snapshot_bytes,
     start_run,
 };
+pub use tasks::OWN_THREAD_NAME;
 pub use threads::{
     event_cost_ns, ignore_this_thread, with_leased_writer, with_writer, with_writer_if,
 };

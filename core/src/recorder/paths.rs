@@ -82,6 +82,10 @@ impl ChildKeys {
 }
 
 impl CallPath {
+    pub(super) fn is_outermost(&self) -> bool {
+        self.depth == 1
+    }
+
     /// A key's upper half is the parent. Its lowest bits pick a place in a cache: labels are
     /// numbered consecutively, so siblings never share one until they fill all.
     pub(super) fn child_keys(&self) -> ChildKeys {

@@ -86,6 +86,13 @@ impl PiecewiseCall {
     }
 }
 
+/// The path of the call that another thread has open at this level, if it has this token.
+fn path_at(level: Option<&StackLevel>, token: Token) -> Option<&'static CallPath> {
+    let frame = &level?.frame;
+    let call = frame.read().filter(|call| call.token == token.0.get())?;
+    frame.read().is_some_and(|again| again.is_same_call(&call)).then_some(call.node.path)
+}
+
 impl Writer {
     /// A worker with nothing open can take up any path: its time is not part of the wall time.
     fn is_free_worker(&self) -> bool {
@@ -95,16 +102,31 @@ impl Writer {
     /// Searching all threads each time would make a pool's cost grow with its square.
     fn path_of_open(&self, token: Token) -> Option<&'static CallPath> {
         let recent = &self.cache.recent_contexts;
-        let path_at = |level: Option<&StackLevel>| {
-            let frame = &level?.frame;
-            let call = frame.read().filter(|call| call.token == token.0.get())?;
-            frame.read().is_some_and(|again| again.is_same_call(&call)).then_some(call.node.path)
-        };
-        recent.iter().find_map(|level| path_at(level.get())).or_else(|| {
+
+        recent.iter().find_map(|level| path_at(level.get(), token)).or_else(|| {
             let found = threads::level_of_open(token);
             recent.iter().fold(found, |newer, place| place.replace(newer));
-            path_at(found)
+            path_at(found, token)
         })
+    }
+
+    /// Enters a span as this worker's context, if the main thread has it open. That takes no lock and
+    /// writes nothing that threads share, so a pool's size doesn't matter. Says whether it did.
+    pub fn enter_as_callers(&self, token: Token) -> bool {
+        let Some(main) = threads::main_record().filter(|_| self.is_free_worker()) else {
+            return false;
+        };
+        let mut open = main.root.higher().take_while(|level| level.frame.token() != 0);
+        let path = path_at(open.find(|level| level.frame.token() == token.0.get()), token);
+        let counters = path.filter(|path| !path.within_mpi).and_then(|path| self.counters(path));
+        counters.map(|counters| self.push(counters, token, FrameKind::Context)).is_some()
+    }
+
+    /// Leaves the span, if it is this thread's innermost and only a context. Says whether it did.
+    pub fn exit_as_callers(&self, token: Token) -> bool {
+        let is_context =
+            self.innermost_kind() == FrameKind::Context && self.innermost_token() == Some(token);
+        is_context.then(|| self.exit_out_of_line(token)).is_some()
     }
 
     /// Enters a call that is open elsewhere, so that a worker's regions nest under it.

@@ -31,6 +31,8 @@ pub(super) struct UnfinishedCalls {
 pub(super) struct CounterReading {
     pub measures: Measures,
     pub before_ns: u64,
+    pub surcharge: u64,
+    pub entries: u64,
     pub unfinished: UnfinishedCalls,
     /// As it was before the rest was read.
     pub activity: u64,
@@ -56,6 +58,8 @@ impl CounterReading {
             row.messages > 0 || row.calls > 0
         });
         self.before_ns = self.before_ns.saturating_sub(earlier.before_ns);
+        self.surcharge = self.surcharge.saturating_sub(earlier.surcharge);
+        self.entries = self.entries.saturating_sub(earlier.entries);
         self.unfinished.calls -= earlier.unfinished.calls;
         self.unfinished.ns -= earlier.unfinished.ns;
         self
@@ -80,6 +84,8 @@ impl Counters {
         CounterReading {
             measures: Measures { known: self.known(), sums, durations, sizes: self.sizes.read() },
             before_ns: self.gap.ns.get(),
+            surcharge: self.surcharge.get(),
+            entries: self.entries.get(),
             unfinished: UnfinishedCalls {
                 calls: pieces.begun.get().wrapping_sub(pieces.ended.get()) as i64,
                 ns: pieces.run_ns.get().wrapping_sub(pieces.ended_ns.get()) as i64,

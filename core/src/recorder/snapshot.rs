@@ -7,11 +7,13 @@ use std::{
     sync::{LazyLock, Mutex, MutexGuard, PoisonError},
 };
 
+use litemap::LiteMap;
 use rustc_hash::FxHashMap;
 
 use super::{
     counters::Counters,
     frame::{FrameKind, elapsed_ns},
+    meter,
     note::CallNote,
     own_windows::{OwnWindows, WindowId},
     pauses::{self, Moment},
@@ -20,10 +22,12 @@ use super::{
     samples::{self, SampleRow},
     thread_record::ThreadRecord,
     threads,
+    usage::UsageReading,
 };
 use crate::{
     clock::Clock,
     function::MpiFunction,
+    process::Task,
     profile::{Flow, Measures, OpenCall, OpenRegion, Rank, ThreadState},
 };
 
@@ -47,8 +51,9 @@ pub struct Snapshot {
     pub measured_ns: u64,
     /// Ascending by number.
     pub threads: Vec<ThreadSnapshot>,
-    /// Only a window from the start or the last reset has any.
+    /// Only a window from the start or the last reset has these two.
     pub(super) samples: Vec<SampleRow>,
+    pub(super) usage: Option<UsageReading>,
 }
 
 #[derive(Debug)]
@@ -64,6 +69,7 @@ pub struct ThreadSnapshot {
 pub(super) struct PeerTraffic {
     pub sent: Flow,
     pub received: Flow,
+    pub blocks: Flow,
 }
 
 /// Counters are never freed, so an address names one for good.
@@ -109,8 +115,9 @@ fn ledger() -> MutexGuard<'static, WindowLedger> {
 }
 
 /// Starts the wall time, with the caller as the main thread. Calls so far are kept as start-up.
-pub fn start_run() {
-    threads::make_this_thread_main();
+/// `of_mpi` are the threads that MPI has started.
+pub fn start_run(of_mpi: Vec<Task>) {
+    let main = threads::make_this_thread_main();
     let mut ledger = ledger();
     for counters in threads::all().flat_map(|thread| thread.counters.iter()) {
         let mut measures =
@@ -120,6 +127,9 @@ pub fn start_run() {
             ledger.startup.entry(address(counters)).or_default().merge(&measures);
         }
     }
+    if let Some(main) = main {
+        meter::start(main, of_mpi);
+    }
     ledger.whole.clock_ns = ledger.restart();
 }
 
@@ -127,6 +137,7 @@ pub fn start_run() {
 pub fn reset() {
     let mut ledger = ledger();
     ledger.startup.clear();
+    meter::restart();
     ledger.restart();
 }
 
@@ -171,6 +182,7 @@ impl WindowLedger {
         samples::forget();
         self.own = OwnWindows::default();
         for thread in threads::all() {
+            thread.take_times();
             for counters in thread.counters.iter() {
                 counters.take_extremes();
                 counters.sizes.forget_shortest();
@@ -224,6 +236,8 @@ impl WindowLedger {
                 || !counters.is_at_rest()
                 || own.is_some_and(|own| own.passed.contains_key(&address(counters)))
         };
+        // First, so that neither the time nor the memory of this snapshot is in it.
+        let usage = last_flush.is_none().then(|| read_usage(now)).flatten();
         let mut flushed = Vec::new();
 
         let mut threads = Vec::new();
@@ -283,6 +297,7 @@ impl WindowLedger {
                     PeerTraffic {
                         sent: traffic.sent.since(before.sent),
                         received: traffic.received.since(before.received),
+                        blocks: traffic.blocks.since(before.blocks),
                     },
                 )
             });
@@ -306,6 +321,7 @@ impl WindowLedger {
             measured_ns,
             threads,
             samples,
+            usage,
         };
         if let Some(next_mark) = next_mark {
             self.start_next_windows(window, next_mark, &flushed);
@@ -335,12 +351,24 @@ impl WindowLedger {
     }
 }
 
+fn read_usage(now: Moment) -> Option<UsageReading> {
+    let mut recorded = LiteMap::new();
+    for thread in threads::all().filter(|thread| thread.owner.get() != 0) {
+        recorded.insert(thread.task(), thread.times(now));
+    }
+    meter::read(&recorded)
+}
+
 fn read_traffic(thread: &ThreadRecord) -> impl Iterator<Item = (usize, Rank, PeerTraffic)> + use<> {
     thread.peers.iter().map(|peer| {
         (
             address(peer),
             peer.peer,
-            PeerTraffic { sent: peer.sent.get(), received: peer.received.get() },
+            PeerTraffic {
+                sent: peer.sent.get(),
+                received: peer.received.get(),
+                blocks: peer.blocks.get(),
+            },
         )
     })
 }

@@ -41,6 +41,10 @@ impl StackLevel {
         (self.depth < MOST_LEVELS).then(|| allocate_into(&self.above, Purpose::Totals, new))?
     }
 
+    pub fn is_outermost(&self) -> bool {
+        self.depth == 1
+    }
+
     /// The levels that have been made above this one, upwards.
     pub fn higher(&self) -> impl Iterator<Item = &'static Self> + Clone + use<> {
         successors(self.above.get(), |level| level.above.get())

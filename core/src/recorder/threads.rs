@@ -3,26 +3,24 @@
 use std::{
     cell::Cell,
     hint::black_box,
-    sync::{
-        LazyLock, Mutex, MutexGuard, PoisonError,
-        atomic::{AtomicU32, Ordering::Relaxed},
-    },
+    sync::{LazyLock, Mutex, MutexGuard, PoisonError},
 };
 
 use super::{
     allocation::allocating,
     budget::noted,
     frame::{FrameKind, Token},
+    meter,
     paths::LabelId,
-    publish::List,
+    publish::{List, Slot},
     stack::StackLevel,
     thread_record::ThreadRecord,
     writer::Writer,
 };
-use crate::{clock::Clock, memory::try_leak};
+use crate::{clock::Clock, memory::try_leak, process::Task};
 
 static ALL: LazyLock<List<ThreadRecord>> = LazyLock::new(List::default);
-static MAIN: AtomicU32 = AtomicU32::new(u32::MAX);
+static MAIN: LazyLock<Slot<ThreadRecord>> = LazyLock::new(Slot::default);
 static SPARE: Mutex<Vec<SpareWriter>> = Mutex::new(Vec::new());
 
 struct SpareWriter(&'static Writer);
@@ -55,6 +53,8 @@ impl Drop for Lease {
 }
 
 fn give_back(writer: &'static Writer) {
+    meter::end_thread(writer.record);
+    writer.meter_due_ns.set(u64::MAX);
     writer.record.owner.set(0);
     allocating(|| {
         let mut spare = spare();
@@ -102,6 +102,7 @@ fn lease() -> (Option<&'static Writer>, Option<LateUse>) {
         let number = || ALL.iter().next().map_or(0, |newest| newest.number + 1);
         let new = || noted(try_leak(Writer::new(ALL.push(ThreadRecord::new(number()))?)?));
         let writer = spare.pop().map_or_else(new, |SpareWriter(writer)| Some(writer))?;
+        writer.record.set_task(Task::current());
         writer.record.owner.set(this_thread());
         Some(writer)
     };
@@ -146,25 +147,32 @@ pub(super) fn all() -> impl Iterator<Item = &'static ThreadRecord> {
 }
 
 pub(super) fn is_main(thread: &ThreadRecord) -> bool {
-    thread.number == MAIN.load(Relaxed)
+    MAIN.get().is_some_and(|main| main.number == thread.number)
 }
 
 /// The main thread is 0, and the others follow in the order in which they first recorded.
 pub(super) fn public_number(thread: &ThreadRecord) -> u32 {
-    match MAIN.load(Relaxed) {
+    match MAIN.get().map_or(u32::MAX, |main| main.number) {
         main if thread.number == main => 0,
         main if thread.number < main => thread.number + 1,
         _ => thread.number,
     }
 }
 
-pub(super) fn make_this_thread_main() {
+pub(super) fn make_this_thread_main() -> Option<&'static ThreadRecord> {
     with_writer(|writer| {
-        if let Some(writer) = writer {
-            MAIN.store(writer.record.number, Relaxed);
-            writer.forget_last_call(true);
-        }
-    });
+        let writer = writer?;
+        MAIN.set(writer.record);
+        // A fork gives the thread another number.
+        writer.record.set_task(Task::current());
+        writer.forget_last_call(true);
+        writer.meter_due_ns.set(0);
+        Some(writer.record)
+    })
+}
+
+pub(super) fn main_record() -> Option<&'static ThreadRecord> {
+    MAIN.get()
 }
 
 /// Where some thread has this call open. One that has only entered it as its context may leave soon.

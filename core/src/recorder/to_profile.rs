@@ -3,22 +3,30 @@
 use rustc_hash::FxHashMap;
 
 use super::{
-    counters::Counters, paths::CallPath, reading::CounterReading, samples::SampleRow,
+    counters::{Counters, Surcharge},
+    paths::CallPath,
+    reading::CounterReading,
+    samples::SampleRow,
     snapshot::Snapshot,
 };
+use crate::function::Role;
 use crate::profile::{
-    BinWidth, CodeRow, CodeSums, PathCode, Place, Placement, PreviousCall, Rank, RankBuilder,
-    SourceLine, Stack,
+    CodeRow, CodeSums, CommunicatorFacts, ExtraRecording, PathCode, PathDetail, Place, Placement,
+    PreviousCall, Rank, RankBuilder, SourceLine, Stack,
 };
 
 /// Which part of a snapshot to take.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Extract {
+pub struct Extract<'a> {
     pub only_thread: Option<u32>,
     /// Paths that the process made after so many are folded into `[overflow]`.
     pub most_paths: Option<usize>,
     pub with_sites: bool,
     pub with_samples: bool,
+    /// CPU time, threads and memory.
+    pub with_usage: bool,
+    /// By their numbers.
+    pub communicators: &'a [CommunicatorFacts],
 }
 
 impl Snapshot {
@@ -44,7 +52,7 @@ impl Snapshot {
         let most_paths = extract.most_paths.unwrap_or(usize::MAX);
         builder.reserve(self.paths().min(most_paths));
 
-        let bin = BinWidth::for_world(world_size).bin_of(rank);
+        let bin = builder.bin();
         let mut placements = FxHashMap::default();
         let is_chosen = |number| extract.only_thread.is_none_or(|only| only == number);
         for thread in self.threads.iter().filter(|thread| is_chosen(thread.state.number)) {
@@ -52,6 +60,16 @@ impl Snapshot {
             {
                 let placement = place(counters.path, most_paths, &mut builder, &mut placements);
                 builder.add(placement, &reading.measures);
+                let recording = extra_recording(counters, reading, thread.state.number == 0);
+                builder.add_detail(placement, PathDetail { recording, ..PathDetail::default() });
+                let facts = counters
+                    .known_communicator()
+                    .and_then(|number| extract.communicators.get(usize::from(number.0)));
+                if let (Some(node), Some(function), Some(facts)) =
+                    (placement.node(), counters.path.label.function(), facts)
+                {
+                    builder.add_on_communicator(node, function, facts, &reading.measures);
+                }
                 if extract.with_sites && counters.path.label.function().is_some() {
                     let sites = vec![site_row(counters, reading, bin, thread.state.number == 0)];
                     builder.add_code(placement, PathCode { sites, ..PathCode::default() });
@@ -60,6 +78,7 @@ impl Snapshot {
             for &(peer, traffic) in &thread.peers {
                 builder.sent(peer, traffic.sent);
                 builder.received(peer, traffic.received);
+                builder.received_blocks(peer, traffic.blocks);
             }
         }
         for SampleRow { path, address, sums } in
@@ -70,8 +89,35 @@ impl Snapshot {
             let placement = place(path, most_paths, &mut builder, &mut placements);
             builder.add_code(placement, PathCode { samples, ..PathCode::default() });
         }
+        if let Some(reading) = self.usage.as_ref().filter(|_| extract.with_usage) {
+            let usage = reading.of_rank(rank, world_size);
+            let starved_ns = usage.descheduled.map_or(0, |descheduled| descheduled.main_ns);
+            builder.facts.starved_percent =
+                (starved_ns as f64 * 100.0 / self.measured_ns.max(1) as f64).min(100.0) as u8;
+            builder.facts.usage = Some(usage);
+            builder.facts.cpus.clone_from(&reading.cpus);
+            for &(path, usage) in &reading.paths {
+                let placement = place(path, most_paths, &mut builder, &mut placements);
+                builder.add_detail(
+                    placement,
+                    PathDetail { usage: vec![(bin, usage)], ..PathDetail::default() },
+                );
+            }
+        }
         builder
     }
+}
+
+fn extra_recording(counters: &Counters, reading: &CounterReading, is_main: bool) -> ExtraRecording {
+    let has_requests = counters
+        .path
+        .label
+        .function()
+        .is_some_and(|function| matches!(function.role(), Role::Posting | Role::Waiting));
+    let extra = reading.surcharge
+        + if has_requests { Surcharge::Slight as u64 * reading.measures.sums.calls } else { 0 };
+    let (on_main, on_workers) = if is_main { (extra, 0) } else { (0, extra) };
+    ExtraRecording { on_main, on_workers, entries: reading.entries }
 }
 
 fn site_row(counters: &Counters, reading: &CounterReading, bin: u16, is_main: bool) -> CodeRow {

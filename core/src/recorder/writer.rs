@@ -5,9 +5,10 @@ use std::{cell::Cell, num::NonZeroU64};
 use super::{
     budget::noted,
     cache::LookupCache,
-    counters::Counters,
+    counters::{Counters, Surcharge},
     frame::{FrameKind, Token, elapsed_ns},
     layouts::StackLayouts,
+    meter,
     paths::{self, CallPath, LabelId},
     pauses::{self, Moment},
     publish::FrameContents,
@@ -36,6 +37,8 @@ pub struct Writer {
     /// The innermost open call, or the root.
     top: Cell<&'static StackLevel>,
     last_token: Cell<u64>,
+    /// When on the clock this thread is to ask the meter for a reading. Only the main thread ever is.
+    pub(super) meter_due_ns: Cell<u64>,
     /// For the caller: the call by which this thread is inside the library that is being recorded.
     pub in_library: Cell<Option<Token>>,
     /// For the caller: how many of this thread's open regions want to be told of those calls.
@@ -56,6 +59,7 @@ impl Writer {
             clock: Clock::get(),
             top: Cell::new(&record.root),
             last_token: Cell::new(u64::from(record.number) << Token::THREAD_SHIFT),
+            meter_due_ns: Cell::new(u64::MAX),
             in_library: Cell::new(None),
             watchers: Cell::new(0),
             last_call: Cell::new((root, NO_CALL_YET)),
@@ -100,6 +104,10 @@ impl Writer {
         NonZeroU64::new(self.top.get().frame.token()).map(Token)
     }
 
+    pub(super) fn innermost_kind(&self) -> FrameKind {
+        FrameKind::unpack(self.top.get().frame.extra()).0
+    }
+
     pub fn is_idle(&self) -> bool {
         self.top.get().below.is_none()
     }
@@ -115,7 +123,8 @@ impl Writer {
     #[inline(always)]
     pub fn try_enter(&self, label: LabelId, token: Token) -> Option<Token> {
         let (node, level) = (self.recent_child(label)?, self.top.get().known_above()?);
-        let start = pauses::unless_paused(self.clock.counter_ns()?)?;
+        let clock_ns = self.clock.counter_ns().filter(|&ns| ns < self.meter_due_ns.get())?;
+        let start = pauses::unless_paused(clock_ns)?;
         level.frame.open(FrameContents {
             token: token.0.get(),
             node,
@@ -140,6 +149,7 @@ impl Writer {
         let start_ns = frame.start();
         if frame.token() == token.0.get()
             && frame.extra() == FrameKind::Call.pack()
+            && clock_ns < self.meter_due_ns.get()
             && let Some(ns) = pauses::plainly_since(start_ns, clock_ns)
             && let (Some(counters), Some(below)) = (frame.node(), below)
         {
@@ -192,14 +202,20 @@ impl Writer {
     #[cold]
     fn exit_in_general(&self, token: Token, clock_ns: u64) -> Option<EndedCall> {
         let (now, level) = (pauses::at(clock_ns), self.level_of(token)?);
+        if clock_ns >= self.meter_due_ns.get() {
+            self.read_meter(clock_ns);
+        }
         let open = level.frame.read()?;
         level.frame.close();
         self.top.set(level.below?);
-        let ended = book_time(&open, now).map(|ns| {
+        let ended = self.book_time(level, &open, now).map(|ns| {
             let (kind, earlier_ns) = FrameKind::unpack(open.extra);
-            if kind == FrameKind::Call {
-                open.node.sample(earlier_ns + ns);
+            match kind {
+                FrameKind::Call => open.node.sample(earlier_ns + ns),
+                FrameKind::Piece => open.node.charge(Surcharge::Span),
+                FrameKind::Context | FrameKind::Repeat => open.node.charge(Surcharge::Slight),
             }
+            open.node.entries.add((kind != FrameKind::Call).into());
             EndedCall {
                 counters: open.node,
                 ns: earlier_ns + ns,
@@ -207,10 +223,10 @@ impl Writer {
             }
         });
 
-        for StackLevel { frame, .. } in level.higher() {
+        for higher @ StackLevel { frame, .. } in level.higher() {
             let Some(open) = frame.read() else { break };
             frame.close();
-            let extra = open.extra + book_time(&open, now).unwrap_or(0);
+            let extra = open.extra + self.book_time(higher, &open, now).unwrap_or(0);
             let node = match FrameKind::unpack(extra).0 {
                 FrameKind::Repeat => self.innermost(),
                 kind => self.child(open.node.path.label_id, kind),
@@ -247,10 +263,42 @@ impl Writer {
             || FrameContents {
                 token: token.0.get(),
                 node,
-                start: pauses::at(self.clock.now_ns()).ns,
+                start: pauses::at(self.start_on_clock()).ns,
                 extra: kind.pack(),
             },
         );
+    }
+
+    /// A reading of the meter that is due comes before the call starts.
+    #[inline(always)]
+    fn start_on_clock(&self) -> u64 {
+        match self.clock.now_ns() {
+            clock_ns if clock_ns < self.meter_due_ns.get() => clock_ns,
+            clock_ns => self.read_meter(clock_ns),
+        }
+    }
+
+    /// Returns the clock's reading afterwards.
+    #[cold]
+    #[inline(never)]
+    fn read_meter(&self, clock_ns: u64) -> u64 {
+        self.meter_due_ns.set(meter::read_if_due(clock_ns));
+        self.clock.now_ns()
+    }
+
+    /// Adds a frame's time to its path, and returns it.
+    fn book_time(
+        &self,
+        level: &StackLevel,
+        open: &FrameContents<Counters>,
+        now: Moment,
+    ) -> Option<u64> {
+        let (ns, path) = (elapsed_ns(open, now)?, open.node.path);
+        open.node.total_ns.add(ns);
+        if level.is_outermost() && !path.is_outermost() && !path.label.is_mpi() {
+            self.record.adopted_ns.add(ns);
+        }
+        Some(ns)
     }
 
     /// Opens a frame that books nothing, as an open call already holds its time.
@@ -273,11 +321,4 @@ impl Writer {
     pub fn note_call(&self, token: Token, first: u64, rest: impl Iterator<Item = u64>) {
         self.record.note.set(token.0.get(), first, rest);
     }
-}
-
-/// Adds a frame's time to its path, and returns it.
-fn book_time(open: &FrameContents<Counters>, now: Moment) -> Option<u64> {
-    let ns = elapsed_ns(open, now)?;
-    open.node.total_ns.add(ns);
-    Some(ns)
 }

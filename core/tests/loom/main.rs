@@ -1,11 +1,11 @@
 //! Runs the recorder's own writer against its own reader, in every interleaving and reordering
-//! that loom finds. Only the atomics and the clock are replaced.
+//! that loom finds. Only the atomics, the clock and the meter are replaced.
 //!
 //! It has no harness, which would also run these modules' unit tests, outside loom.
 
 #![allow(dead_code, unused_imports, reason = "only a part of each module is under test")]
 
-use mpiscope_core::{function, histogram, label, limits, memory, profile};
+use mpiscope_core::{function, histogram, label, limits, memory, process, profile};
 
 #[path = "../../src/recorder/allocation.rs"]
 mod allocation;
@@ -45,6 +45,13 @@ mod writer;
 mod calls;
 mod clock;
 mod list;
+
+/// Only a main thread asks it for a reading, and there is none here.
+mod meter {
+    pub fn read_if_due(_: u64) -> u64 {
+        unreachable!()
+    }
+}
 
 mod sync {
     pub use loom::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64};

@@ -7,7 +7,7 @@
 
 use std::{
     ffi::{c_int, c_void},
-    hash::{BuildHasher, Hash},
+    hash::BuildHasher,
     ops::Deref,
     ptr,
     sync::{
@@ -17,21 +17,26 @@ use std::{
 };
 
 use mpi::ffi::*;
-use mpiscope_core::profile::{CommunicatorId, CommunicatorState, Rank, RankSet};
+use mpiscope_core::{
+    profile::{CommunicatorFacts, CommunicatorState, Rank, RankSet},
+    recorder::CommunicatorNumber,
+};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::{
+    communicator_numbers as numbers,
     constants::{self, SUCCESS},
     error::check,
     group::Group,
     handles::{Handle, HandleKey, HandleSlots},
     library::never_copy,
+    lineage::{Descent, Lineage},
 };
 use crate::sys::{locked, locked_soon};
 
 #[derive(Debug)]
 pub struct Communicator {
-    pub id: CommunicatorId,
+    pub lineage: Lineage,
     /// In the local group, as is `size`.
     pub rank: c_int,
     pub size: c_int,
@@ -80,10 +85,20 @@ impl Communicator {
         self.peer_group()?.world_rank(peer)
     }
 
+    fn facts(&self) -> CommunicatorFacts {
+        let Lineage { id, origin } = self.lineage.clone();
+        let size = self.size + self.groups.remote.as_ref().map_or(0, Group::size);
+        CommunicatorFacts { id, size: size as u32, origin, given_name: None }
+    }
+
     fn state(&self) -> CommunicatorState {
         let groups = self.groups.local.get().into_iter().chain(&self.groups.remote);
         let members = groups.fold(RankSet::default(), |all, group| all.union(&group.members()));
-        CommunicatorState { id: self.id, members, collectives: self.collectives.load(Relaxed) }
+        CommunicatorState {
+            id: self.lineage.id,
+            members,
+            collectives: self.collectives.load(Relaxed),
+        }
     }
 }
 
@@ -111,6 +126,8 @@ struct CommunicatorTable {
     by_handle: FxHashMap<HandleKey, Arc<Communicator>>,
     /// For communicators without a known parent: how many each set of members has made.
     made: FxHashMap<u64, u64>,
+    /// Those that have been begun by `MPI_Comm_idup`, and not yet used.
+    expected: FxHashMap<HandleKey, Lineage>,
     attribute_key: c_int,
 }
 
@@ -136,8 +153,8 @@ pub fn start() -> &'static Communicator {
         PMPI_Comm_create_keyval(Some(never_copy), Some(forget), &mut key, ptr::null_mut());
     }
     known().attribute_key = key;
-    WORLD.get_or_init(|| Communicator {
-        id: CommunicatorId::WORLD,
+    let world = WORLD.get_or_init(|| Communicator {
+        lineage: Lineage::world(),
         rank,
         size,
         is_within_world: true,
@@ -147,14 +164,29 @@ pub fn start() -> &'static Communicator {
             local: Group::Strided { first: 0, stride: 1, size }.into(),
             remote: None,
         }),
-    })
+    });
+    numbers::start(world.facts(), [constants::comm_world().key(), constants::comm_self().key()]);
+    world
 }
 
 extern "C" fn forget(comm: MPI_Comm, _: c_int, _: *mut c_void, _: *mut c_void) -> c_int {
     let mut table = known();
     table.by_handle.remove(&comm.key());
     STRIDES.release(comm.key());
+    drop(table);
+    numbers::release(comm.key());
     SUCCESS
+}
+
+/// The recorder's number for it. Makes no MPI call, so any handle will do.
+#[inline(always)]
+pub fn number(comm: MPI_Comm) -> CommunicatorNumber {
+    #[inline(never)]
+    fn of_other(comm: MPI_Comm) -> CommunicatorNumber {
+        numbers::recent(comm.key())
+            .unwrap_or_else(|| numbers::of(comm.key(), &|| Some(find(comm)?.facts())))
+    }
+    if comm == constants::comm_world() { numbers::WORLD } else { of_other(comm) }
 }
 
 /// Makes no MPI call, so any handle will do.
@@ -243,13 +275,6 @@ pub unsafe fn world_rank(comm: MPI_Comm, peer: c_int) -> Option<Rank> {
     if comm == constants::comm_world() { Some(rank) } else { unsafe { in_other(comm, peer) } }
 }
 
-/// How a communicator comes of one whose members all make the call.
-#[derive(Clone, Copy)]
-pub enum Descent {
-    Duplicate,
-    Subset,
-}
-
 /// Learns a new communicator from its parent, which numbers it alike on all its members.
 ///
 /// # Safety
@@ -265,18 +290,32 @@ pub unsafe fn inherit(
         let serial = parent.offspring.fetch_add(1, Relaxed);
         match descent {
             _ if comm == constants::comm_null() => None,
-            Descent::Duplicate => register(comm, id_of((parent.id, serial)), parent.groups.clone()),
-            Descent::Subset if parent.is_inter() || !parent.is_within_world => inspect(comm),
-            Descent::Subset => {
+            Descent::Duplicate => {
+                register(comm, parent.lineage.child(descent, serial, None), parent.groups.clone())
+            }
+            _ if parent.is_inter() || !parent.is_within_world => inspect(comm),
+            _ => {
                 let first = Group::translate(comm, PMPI_Comm_group, 1)?;
-                register(comm, id_of((parent.id, serial, first)), Arc::default())
+                register(comm, parent.lineage.child(descent, serial, Some(&first)), Arc::default())
             }
         }
     }
 }
 
-fn id_of(origin: impl Hash) -> CommunicatorId {
-    CommunicatorId(FxBuildHasher.hash_one(origin) >> 1 | 2)
+/// For `MPI_Comm_idup`, whose communicator can't be asked anything until the request has completed.
+///
+/// # Safety
+/// A call has just accepted `parent`.
+pub unsafe fn expect_duplicate(comm: MPI_Comm, parent: MPI_Comm) {
+    const MOST_EXPECTED: usize = 4096;
+    // SAFETY: passed on from the caller.
+    let Some(parent) = (unsafe { inspect(parent) }) else { return };
+    let lineage =
+        parent.lineage.child(Descent::Duplicate, parent.offspring.fetch_add(1, Relaxed), None);
+    let mut table = known();
+    if table.expected.len() < MOST_EXPECTED {
+        table.expected.insert(comm.key(), lineage);
+    }
 }
 
 /// For a communicator whose parent is not known, or tells too little.
@@ -297,22 +336,24 @@ unsafe fn learn(comm: MPI_Comm) -> Option<CommunicatorRef> {
     // Both sides of an intercommunicator must hash its groups in the same order.
     let groups = [Some(&local).min(remote.as_ref()), Some(&local).max(remote.as_ref())];
     let (members, mut table) = (FxBuildHasher.hash_one(groups), known());
-    let serial = match table.made.len() < MOST_NUMBERED_SETS || table.made.contains_key(&members) {
-        true => *table.made.entry(members).and_modify(|made| *made += 1).or_default(),
-        false => 0,
-    };
+    let lineage = table.expected.remove(&comm.key()).unwrap_or_else(|| {
+        let serial =
+            match table.made.len() < MOST_NUMBERED_SETS || table.made.contains_key(&members) {
+                true => *table.made.entry(members).and_modify(|made| *made += 1).or_default(),
+                false => 0,
+            };
+        Lineage::of_groups(members, serial, &local, remote.as_ref())
+    });
     drop(table);
     // SAFETY: `comm` is valid.
-    unsafe {
-        register(comm, id_of((members, serial)), Arc::new(Groups { local: local.into(), remote }))
-    }
+    unsafe { register(comm, lineage, Arc::new(Groups { local: local.into(), remote })) }
 }
 
 /// # Safety
 /// `comm` is valid.
 unsafe fn register(
     comm: MPI_Comm,
-    id: CommunicatorId,
+    lineage: Lineage,
     groups: Arc<Groups>,
 ) -> Option<CommunicatorRef> {
     let (mut rank, mut size) = (0, 0);
@@ -329,11 +370,20 @@ unsafe fn register(
         return Some(CommunicatorRef::Other(learnt_meanwhile.clone()));
     }
     table.by_handle.try_reserve(1).ok()?;
-    let new =
-        Arc::new(Communicator { id, rank, size, is_within_world, collectives, offspring, groups });
+    let new = Arc::new(Communicator {
+        lineage,
+        rank,
+        size,
+        is_within_world,
+        collectives,
+        offspring,
+        groups,
+    });
     table.by_handle.insert(comm.key(), new.clone());
+    table.expected.remove(&comm.key());
     let key = table.attribute_key;
     drop(table);
+    numbers::describe(comm.key(), new.facts());
     // SAFETY: `comm` is valid, and the key is ours.
     unsafe { PMPI_Comm_set_attr(comm, key, ptr::null_mut()) };
     Some(CommunicatorRef::Other(new))

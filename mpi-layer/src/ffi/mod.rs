@@ -10,6 +10,8 @@ pub mod comm_handle;
 #[cfg(feature = "mpi")]
 pub mod communicator;
 #[cfg(feature = "mpi")]
+pub mod communicator_numbers;
+#[cfg(feature = "mpi")]
 pub mod constants;
 pub mod error;
 #[cfg(intercepts)]
@@ -20,6 +22,8 @@ mod group;
 pub mod handles;
 #[cfg(feature = "mpi")]
 pub mod library;
+#[cfg(feature = "mpi")]
+pub mod lineage;
 
 #[cfg(feature = "mpi")]
 pub mod operations;

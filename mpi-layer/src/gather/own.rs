@@ -3,6 +3,7 @@
 use mpiscope_core::{
     limits::{PATH_BYTES, PLACE_BYTES, places_per_rank},
     memory,
+    process::Task,
     profile::{CodeKind, IdleMethod, Profile, RunInfo},
     recorder::{self, Extract, Snapshot, Window},
 };
@@ -11,7 +12,7 @@ use crate::{
     sampling,
     spans::removed,
     state::{session, switches::Switch},
-    sys::{facts, shielded, starvation::Starvation, thread},
+    sys::{facts, shielded, thread},
 };
 
 /// What any report needs, however few its paths.
@@ -35,7 +36,7 @@ pub fn snapshot(window: Window) -> Option<Snapshot> {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Part {
     All,
-    /// Without call sites and samples.
+    /// Without call sites, samples, CPU time and memory.
     Paths,
     PathsOfThread(u32),
 }
@@ -53,11 +54,17 @@ pub fn rank_profile(snapshot: &Snapshot, part: Part) -> Option<Profile> {
     // Overflow entries and the calls in them take the other half.
     let most_paths = (room < wanted).then_some(room.checked_sub(LEAST_BYTES / 2)? / PATH_BYTES / 2);
 
+    #[cfg(feature = "mpi")]
+    let communicators = crate::ffi::communicator_numbers::all();
+    #[cfg(not(feature = "mpi"))]
+    let communicators = Vec::new();
     let extract = Extract {
         only_thread,
         most_paths,
         with_sites: with_code && Switch::Sites.is_on(),
         with_samples: with_code,
+        with_usage: part == Part::All,
+        communicators: &communicators,
     };
     shielded(|| {
         let session = session::lock();
@@ -68,9 +75,10 @@ pub fn rank_profile(snapshot: &Snapshot, part: Part) -> Option<Profile> {
             event_cost_ns: recorder::event_cost_ns(),
             ..session.run.clone()
         };
-        (builder.facts.host, builder.facts.cpus) = (facts::host(), facts::cpus());
-        builder.facts.starved_percent =
-            session.starvation.and_then(Starvation::percent).unwrap_or(0);
+        builder.facts.host = facts::host();
+        if builder.facts.cpus.is_empty() {
+            builder.facts.cpus = Task(std::process::id() as i32).cpus();
+        }
 
         let notes = &mut builder.notes;
         let own = session.notes.warnings.keys().chain(session.settings.complaints());

@@ -1,5 +1,7 @@
 //! What `init()` and `layer()` start.
 
+use mpiscope_core::recorder;
+
 use super::process;
 use crate::{
     checkpoint::checkpoints,
@@ -32,7 +34,7 @@ pub fn request_profile(choices: Choices) -> bool {
                 (rank, world_size, launcher::run_id());
         }
         process::watch();
-        session.start_run();
+        recorder::start_run(Vec::new());
     }
     let sampling = session.settings.sampling();
     drop(session);

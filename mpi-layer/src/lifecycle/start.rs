@@ -5,7 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use mpiscope_core::profile::Rank;
+use mpiscope_core::{process::Task, profile::Rank, recorder};
 
 use super::{
     agreement::{self, Proposal},
@@ -44,12 +44,12 @@ pub fn around(init: &dyn Fn() -> c_int) -> c_int {
     shielded(|| sampling::follow(Sampling::Off));
     streams::remember();
     let election = shielded(preload::elect).flatten();
-    let entry = Instant::now();
+    let (earlier_threads, entry) = (Task::all(), Instant::now());
     let code = init();
     if code != SUCCESS {
         before.enter();
     } else if election != Some(Election::StandDown)
-        && let Some(Err(error)) = shielded(|| start(entry.elapsed(), election))
+        && let Some(Err(error)) = shielded(|| start(entry.elapsed(), election, &earlier_threads))
     {
         say(format_args!("profiling is off, as the ranks could not agree on settings: {error}"));
     }
@@ -58,7 +58,11 @@ pub fn around(init: &dyn Fn() -> c_int) -> c_int {
     code
 }
 
-fn start(init_took: Duration, election: Option<Election>) -> Result<(), MpiError> {
+fn start(
+    init_took: Duration,
+    election: Option<Election>,
+    earlier_threads: &[Task],
+) -> Result<(), MpiError> {
     let world = communicator::start();
     // First, so that our operations and communicators outlive the final reduce.
     operations::free_at_finalize();
@@ -112,7 +116,9 @@ fn start(init_took: Duration, election: Option<Election>) -> Result<(), MpiError
     finish::arrange(channel);
     #[cfg(intercepts)]
     crate::wrappers::start();
-    session::lock().start_run();
+    let mut of_mpi = Task::all();
+    of_mpi.retain(|task| !earlier_threads.contains(task));
+    recorder::start_run(of_mpi);
     Phase::Parallel.enter();
     if is_wanted {
         let sampling = session::lock().settings.sampling();

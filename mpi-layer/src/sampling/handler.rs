@@ -10,11 +10,11 @@ use std::{
     },
 };
 
-use mpiscope_core::recorder::SampleContext;
+use mpiscope_core::{process::cpu_ns, recorder::SampleContext};
 
 use super::{
     ring::{Ring, Sample},
-    tasks::{self, Timer},
+    timers::Timer,
 };
 
 /// Programs hardly use it, and by default it is ignored, so a stray one ends nobody.
@@ -101,7 +101,7 @@ pub extern "C" fn on_signal(_: c_int, info: *mut libc::siginfo_t, context: *mut 
         return thread.set_timer(None);
     }
     // The timer fires on the kernel's ticks, so the interval is not the time that has passed.
-    let now_ns = tasks::cpu_ns(libc::CLOCK_THREAD_CPUTIME_ID);
+    let now_ns = cpu_ns(libc::CLOCK_THREAD_CPUTIME_ID).unwrap_or(0);
     let cpu_ns = now_ns.saturating_sub(thread.sampled_to_ns.swap(now_ns, SeqCst));
     let push = |in_region| {
         // SAFETY: the context is the kernel's. Only this thread gets this timer's signal, which

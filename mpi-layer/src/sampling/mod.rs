@@ -10,7 +10,7 @@ mod ring;
 #[cfg(target_os = "linux")]
 mod sampler;
 #[cfg(target_os = "linux")]
-mod tasks;
+mod timers;
 
 #[cfg(not(target_os = "linux"))]
 pub use elsewhere::{collect, follow, warnings};

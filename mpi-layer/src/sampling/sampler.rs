@@ -8,11 +8,14 @@ use std::{
 };
 
 use litemap::LiteMap;
-use mpiscope_core::memory;
+use mpiscope_core::{
+    memory,
+    process::{Task, cpu_ns},
+};
 
 use super::{
     handler::{self, MOST_THREADS, SHARED, SIGNAL, SampledThread},
-    tasks::{self, Task, Timer},
+    timers::{self, Timer},
 };
 use crate::{
     state::settings::choices::Sampling,
@@ -143,7 +146,7 @@ fn sampled_thread(number: usize) -> Option<&'static SampledThread> {
 }
 
 fn process_cpu_ns() -> u64 {
-    tasks::cpu_ns(libc::CLOCK_PROCESS_CPUTIME_ID)
+    cpu_ns(libc::CLOCK_PROCESS_CPUTIME_ID).unwrap_or(0)
 }
 
 impl Sampler {
@@ -219,12 +222,13 @@ impl Sampler {
         let Some(thread) = sampled_thread(number).filter(|thread| thread.has_timer()) else {
             return;
         };
-        let since =
-            |sampled_to_ns| Duration::from_nanos(task.cpu_ns().saturating_sub(sampled_to_ns));
+        let since = |sampled_to_ns| {
+            Duration::from_nanos(task.cpu_ns().unwrap_or(0).saturating_sub(sampled_to_ns))
+        };
         let sampled_to_ns = thread.sampled_to_ns.load(SeqCst);
         // Our own handler blocks it too, but then takes a sample.
         if since(sampled_to_ns) > self.interval + LONGEST_TICK
-            && task.blocks(SIGNAL)
+            && timers::blocks(task, SIGNAL)
             && thread.sampled_to_ns.load(SeqCst) == sampled_to_ns
         {
             thread.set_timer(None);
@@ -233,14 +237,17 @@ impl Sampler {
 
     /// The first sample of a new thread comes at once, and stands for its time so far.
     fn start_timer(&mut self, task: Task, is_new: bool) -> Option<usize> {
-        let number = (!task.blocks(SIGNAL)).then(|| self.spare_number())??;
+        let number = (!timers::blocks(task, SIGNAL)).then(|| self.spare_number())??;
         let (thread, timer) = (sampled_thread(number)?, Timer::new(task, SIGNAL, number));
         let Some(timer) = timer else {
             self.spare_numbers.push(number);
             return None;
         };
-        let (from_ns, first) =
-            if is_new { (0, Duration::from_micros(100)) } else { (task.cpu_ns(), self.interval) };
+        let (from_ns, first) = if is_new {
+            (0, Duration::from_micros(100))
+        } else {
+            (task.cpu_ns().unwrap_or(0), self.interval)
+        };
         thread.sampled_to_ns.store(from_ns, SeqCst);
         thread.set_timer(Some(timer));
         // If the program takes the signal after this look, it finds the timer and deletes it.

@@ -5,7 +5,7 @@ use std::sync::{Mutex, MutexGuard};
 use mpiscope_core::{
     function::MpiFunction,
     label::Label,
-    recorder::{LabelId, PiecewiseCall, Token, Writer, with_writer},
+    recorder::{LabelId, PiecewiseCall, Token, Writer, with_leased_writer, with_writer},
 };
 use tracing::{
     Id,
@@ -120,10 +120,24 @@ impl ForeignSpan {
     }
 }
 
+/// Enters the span as a worker's context, if the main thread is in it. It needs no look-up.
+#[inline]
+pub fn enter_as_callers(id: &Id) -> bool {
+    switches::is_on(1)
+        && with_leased_writer(|writer| writer.enter_as_callers(token_of(id))) == Some(true)
+}
+
+#[inline]
+pub fn exit_as_callers(id: &Id) -> bool {
+    with_leased_writer(|writer| writer.exit_as_callers(token_of(id))) == Some(true)
+}
+
 /// `span` is `None` for one of our own that the program enters, having got it from `Span::current()`.
 pub fn enter(span: Option<&ForeignSpan>, id: &Id) {
     if switches::is_on(1) {
         with_writer(|writer| match (writer, span) {
+            // The thread has only just got its writer.
+            (Some(writer), _) if writer.enter_as_callers(token_of(id)) => {}
             (Some(writer), Some(span)) => span.enter(writer, token_of(id)),
             (Some(writer), None) => writer.enter_context(token_of(id)),
             (None, _) => {}

@@ -86,14 +86,14 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> tracing_subscriber::Layer<S> for La
 
     #[inline]
     fn on_enter(&self, id: &Id, context: Context<'_, S>) {
-        if !handshake::is_handled(id) {
+        if !handshake::is_handled(id) && !foreign::enter_as_callers(id) {
             self.visit(id, &context, &foreign::enter);
         }
     }
 
     #[inline]
     fn on_exit(&self, id: &Id, context: Context<'_, S>) {
-        if !handshake::is_handled(id) {
+        if !handshake::is_handled(id) && !foreign::exit_as_callers(id) {
             self.visit(id, &context, &foreign::exit);
         }
     }

@@ -2,7 +2,9 @@
 
 use std::{marker::PhantomData, mem::ManuallyDrop};
 
-use mpiscope_core::recorder::{EndedCall, Token, Writer, with_leased_writer, with_writer};
+use mpiscope_core::recorder::{
+    EndedCall, Surcharge, Token, Writer, with_leased_writer, with_writer,
+};
 
 use super::{
     handshake::{self, OwnSpan},
@@ -146,14 +148,18 @@ fn start_timing(
 
 #[inline(never)]
 fn stop_timing(token: Token) {
-    stop_timing_here(token);
+    stop_timing_here(token, None);
 }
 
 #[inline(always)]
-fn stop_timing_here(token: Token) {
+fn stop_timing_here(token: Token, surcharge: Option<Surcharge>) {
     let stopped = with_leased_writer(
         #[inline(always)]
-        |writer| _ = writer.exit(token),
+        |writer| {
+            if let (Some(ended), Some(surcharge)) = (writer.exit(token), surcharge) {
+                ended.counters.charge(surcharge)
+            }
+        },
     );
     if stopped.is_none() {
         stop_timing_anywhere(token);
@@ -169,7 +175,7 @@ impl EnteredSpan {
     #[inline(always)]
     fn close_plain(&mut self) {
         if let Some(token) = self.token {
-            stop_timing_here(token);
+            stop_timing_here(token, Some(Surcharge::Span));
         }
         self.close_span();
     }
@@ -180,7 +186,13 @@ impl EnteredSpan {
         if let Some(token) = self.token {
             let ended = stop_timing_anywhere(token);
             payload.stop_watching(token);
-            ended.into_iter().for_each(|ended| payload.book(ended.counters, ended.ns));
+            if let Some(ended) = ended {
+                payload.book(ended.counters, ended.ns);
+                ended.counters.charge(Surcharge::Lookup);
+                if self.span.is_some() {
+                    ended.counters.charge(Surcharge::Span);
+                }
+            }
         }
         self.close_span();
     }

@@ -150,13 +150,13 @@ impl Subscriber for StandaloneSubscriber {
     }
 
     fn enter(&self, id: &Id) {
-        if !handshake::is_handled(id) {
+        if !handshake::is_handled(id) && !foreign::enter_as_callers(id) {
             self.visit(id, &foreign::enter);
         }
     }
 
     fn exit(&self, id: &Id) {
-        if !handshake::is_handled(id) {
+        if !handshake::is_handled(id) && !foreign::exit_as_callers(id) {
             self.visit(id, &foreign::exit);
         }
     }

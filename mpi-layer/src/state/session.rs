@@ -2,13 +2,10 @@
 
 use std::sync::{LazyLock, Mutex, MutexGuard, OnceLock};
 
-use mpiscope_core::{
-    profile::{Notes, Rank, RunInfo},
-    recorder,
-};
+use mpiscope_core::profile::{Notes, Rank, RunInfo};
 
 use super::settings::Settings;
-use crate::sys::{locked, starvation::Starvation};
+use crate::sys::locked;
 
 #[derive(Debug)]
 pub struct Session {
@@ -22,7 +19,6 @@ pub struct Session {
     pub run: RunInfo,
     /// Their ranks are filled in with a profile, as a rank learns its own only in `MPI_Init`.
     pub notes: Notes,
-    pub starvation: Option<Starvation>,
 }
 
 static SESSION: LazyLock<Mutex<Session>> = LazyLock::new(|| {
@@ -34,7 +30,6 @@ static SESSION: LazyLock<Mutex<Session>> = LazyLock::new(|| {
         is_spawned: false,
         run: RunInfo::default(),
         notes: Notes::default(),
-        starvation: None,
     })
 });
 
@@ -47,12 +42,6 @@ pub fn lock() -> MutexGuard<'static, Session> {
 }
 
 impl Session {
-    /// Starts the wall time, with the caller as the main thread.
-    pub fn start_run(&mut self) {
-        self.starvation = Starvation::from_now();
-        recorder::start_run();
-    }
-
     /// Adds a warning to the report.
     pub fn warn(&mut self, text: &str) {
         self.notes.warn(self.rank, text);

@@ -52,20 +52,3 @@ pub fn host() -> String {
         .map(|name| name.to_string_lossy().into_owned())
         .unwrap_or_default()
 }
-
-/// The CPUs that the process may run on, as a bit set.
-#[cfg(target_os = "linux")]
-pub fn cpus() -> Vec<u64> {
-    let mut words = vec![0_u64; 64];
-    // SAFETY: the kernel writes at most the size given, and the words are aligned as its mask is.
-    unsafe {
-        libc::sched_getaffinity(libc::getpid(), size_of_val(&words[..]), words.as_mut_ptr().cast())
-    };
-    words.truncate(words.iter().rposition(|&word| word != 0).map_or(0, |last| last + 1));
-    words
-}
-
-#[cfg(not(target_os = "linux"))]
-pub fn cpus() -> Vec<u64> {
-    Vec::new()
-}

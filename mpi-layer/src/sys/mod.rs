@@ -9,7 +9,7 @@ pub mod modules;
 pub mod next;
 mod shield;
 pub mod signals;
-pub mod starvation;
+
 pub mod streams;
 pub mod thread;
 #[cfg(intercepts)]

@@ -33,7 +33,10 @@ pub fn spawn(work: Work) -> Result<(), Work> {
         // SAFETY: the name is a C string of less than 16 bytes.
         #[cfg(target_os = "linux")]
         unsafe {
-            libc::pthread_setname_np(libc::pthread_self(), c"mpiscope".as_ptr())
+            libc::pthread_setname_np(
+                libc::pthread_self(),
+                mpiscope_core::recorder::OWN_THREAD_NAME.as_ptr(),
+            )
         };
         // SAFETY: `spawn` has passed this thread the box.
         shielded(unsafe { Box::from_raw(work.cast::<Work>()) });

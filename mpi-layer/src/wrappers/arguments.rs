@@ -100,33 +100,50 @@ pub fn typed(counts: impl Into<Counts>, datatypes: *const MPI_Datatype) -> Block
 }
 
 impl Blocks {
+    /// Whether the call has a count for each block.
+    pub fn vary(self) -> bool {
+        !matches!(self, Self::Each(_))
+    }
+
+    /// Gives the bytes of the block with an index. One datatype for all is sized only once.
+    ///
+    /// # Safety
+    /// A call has just accepted these as significant arguments, and no index is beyond its blocks.
+    pub unsafe fn sizes(self) -> impl FnMut(c_int) -> u64 {
+        let mut common_size = None;
+        // SAFETY: the indices are within the arrays, and the datatypes are valid where counts aren't 0.
+        move |index| unsafe {
+            let count = match self {
+                Self::Each(block) => block.count,
+                Self::Varying(counts, _) | Self::Typed(counts, _) => match counts {
+                    Counts::Int(counts) => i64::from(*counts.add(index as usize)),
+                    Counts::Large(counts) => *counts.add(index as usize),
+                },
+            };
+            match self {
+                _ if count <= 0 => 0,
+                Self::Typed(_, datatypes) => data(count, *datatypes.add(index as usize)).bytes(),
+                Self::Each(TypedCount { datatype, .. }) | Self::Varying(_, datatype) => (count
+                    as u64)
+                    .saturating_mul(*common_size.get_or_insert_with(|| datatypes::size(datatype))),
+            }
+        }
+    }
+
     /// The bytes of the blocks with these indices.
     ///
     /// # Safety
-    /// A call has just accepted these as significant arguments, with at least that many blocks.
+    /// As for [`Self::sizes`].
     pub unsafe fn bytes(self, indices: impl Iterator<Item = c_int>) -> u64 {
-        // SAFETY: the indices are within the arrays, and the datatypes are valid where counts aren't 0.
+        // SAFETY: passed on from the caller.
         unsafe {
-            let count = |counts, index: c_int| match counts {
-                Counts::Int(counts) => i64::from(*counts.add(index as usize)),
-                Counts::Large(counts) => *counts.add(index as usize),
-            };
             match self {
                 Self::Each(block) => TypedCount {
                     count: block.count.saturating_mul(indices.count() as i64),
                     ..block
                 }
                 .bytes(),
-                Self::Varying(counts, datatype) => data(
-                    indices.map(|index| count(counts, index)).fold(0, i64::saturating_add),
-                    datatype,
-                )
-                .bytes(),
-                Self::Typed(counts, datatypes) => indices
-                    .map(|index| (count(counts, index), index as usize))
-                    .filter(|&(count, _)| count > 0)
-                    .map(|(count, index)| data(count, *datatypes.add(index)).bytes())
-                    .fold(0, u64::saturating_add),
+                _ => indices.map(self.sizes()).fold(0, u64::saturating_add),
             }
         }
     }

@@ -5,11 +5,11 @@
 
 use std::ffi::c_int;
 
-use mpi::ffi::MPI_Request;
+use mpi::ffi::{MPI_Comm, MPI_Request};
 use mpiscope_core::{
     function::{MpiFunction, Role},
     profile::{OpenCall, Rank},
-    recorder::{CallNote, Token, Writer},
+    recorder::{CallNote, CommunicatorNumber, Token, Writer},
 };
 
 use super::{
@@ -24,6 +24,8 @@ use crate::ffi::{
 #[derive(Clone, Copy)]
 pub enum Awaited<'a> {
     Unknown,
+    /// Nothing that a checkpoint could name, but the call counts for this communicator.
+    On(CommunicatorNumber),
     Peer(Endpoint),
     Collective(Partner),
     Requests(&'a [MPI_Request]),
@@ -43,7 +45,7 @@ impl Awaited<'_> {
             return;
         }
         match self {
-            Self::Unknown => {}
+            Self::Unknown | Self::On(_) => {}
             Self::Peer(Endpoint { rank, tag, comm }) => {
                 communicator::prepare_peers(comm);
                 writer.note_call(
@@ -64,6 +66,20 @@ impl Awaited<'_> {
         }
     }
 
+    /// The one that the call counts for, if it is a call that has one.
+    #[inline(always)]
+    pub fn communicator(self) -> Option<CommunicatorNumber> {
+        match self {
+            Self::Unknown => None,
+            Self::On(number) => Some(number),
+            Self::Peer(Endpoint { comm, .. }) => Some(communicator::number(comm)),
+            Self::Collective(Partner { comm, .. }) => {
+                Some(communicator::number(MPI_Comm::of(comm)))
+            }
+            Self::Requests(handles) => Some(requests::communicator_of(handles)),
+        }
+    }
+
     /// For a span: the peer's world rank and the tag, where the call names them.
     pub fn peer_and_tag(self) -> (Option<Rank>, Option<c_int>) {
         match self {
@@ -81,7 +97,7 @@ impl Awaited<'_> {
                     request.filter(|request| request.transfer.kind != TransferKind::Payload);
                 message.map_or((None, None), |it| (it.transfer.peer, named_tag(it.partner.number)))
             }
-            Self::Unknown | Self::Collective(_) => (None, None),
+            Self::Unknown | Self::On(_) | Self::Collective(_) => (None, None),
         }
     }
 }
@@ -113,7 +129,7 @@ pub fn describe(call: &mut OpenCall, note: CallNote) {
         }
     };
     let comm = communicator::find_soon(partner.comm);
-    call.communicator = comm.as_ref().map(|comm| comm.id);
+    call.communicator = comm.as_ref().map(|comm| comm.lineage.id);
     if kind == PEER {
         call.peer = comm.and_then(|comm| comm.world_rank(rank as c_int));
     }

@@ -4,7 +4,7 @@ use std::ffi::c_int;
 
 use mpiscope_core::{
     profile::{Bytes, Rank},
-    recorder::{Counters, Epoch, Writer},
+    recorder::{CommunicatorNumber, Counters, Epoch, Writer},
 };
 
 use super::traced::TracedCall;
@@ -40,6 +40,26 @@ impl TrafficBooker<'_> {
     #[inline(always)]
     pub fn lend(&mut self) -> TrafficBooker<'_> {
         TrafficBooker { span: self.span.as_deref_mut(), ..*self }
+    }
+
+    /// The same call's, for what it does on one of several communicators.
+    pub fn on(&mut self, communicator: CommunicatorNumber) -> TrafficBooker<'_> {
+        let owner = match self.owner {
+            BytesOwner::Path(counters) => {
+                let counters = self.writer.on_communicator(counters, communicator);
+                counters.note_bytes_known();
+                BytesOwner::Path(counters)
+            }
+            other => other,
+        };
+        TrafficBooker { owner, ..self.lend() }
+    }
+
+    /// Books a block of a collective to its sender. Its bytes are in the call's payload.
+    pub fn block(&self, from: Rank, bytes: u64) {
+        if !matches!(self.owner, BytesOwner::Nobody) {
+            self.writer.add_block(from, bytes);
+        }
     }
 
     #[inline(always)]

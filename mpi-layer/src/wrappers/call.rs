@@ -6,6 +6,7 @@
 use std::ffi::c_int;
 
 use mpi::ffi::MPI_Status;
+use mpiscope_core::recorder::CommunicatorNumber;
 
 use super::{awaited::Awaited, booking::TrafficBooker};
 use crate::ffi::constants::{self, blank_status};
@@ -48,4 +49,7 @@ pub trait TimedCall {
 
     /// Notes how much data a call that could have waited moved or completed, for idle estimates.
     fn book_timing(&self, size: u64);
+
+    /// The one that the call was timed for.
+    fn communicator(&self) -> CommunicatorNumber;
 }

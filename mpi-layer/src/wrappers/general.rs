@@ -5,7 +5,7 @@ use std::ffi::c_int;
 use mpi::ffi::MPI_Status;
 use mpiscope_core::{
     function::{MpiFunction, Role},
-    recorder::{self, Writer, with_writer_if},
+    recorder::{self, CommunicatorNumber, Writer, with_writer_if},
 };
 
 use super::{
@@ -106,9 +106,10 @@ pub struct GeneralCall<'a> {
     timer: CallTimer<'a>,
     function: MpiFunction,
     anchor: &'a Anchor,
-    /// Known once the call has been timed, as is `ns`.
+    /// Known once the call has been timed, as are the next two.
     owner: BytesOwner,
     ns: Option<u64>,
+    communicator: Option<CommunicatorNumber>,
 }
 
 /// Where a call's time goes.
@@ -127,6 +128,11 @@ impl TimedCall for GeneralCall<'_> {
         let result = forward();
         self.stop(timing);
         result
+    }
+
+    #[inline(always)]
+    fn communicator(&self) -> CommunicatorNumber {
+        self.communicator.unwrap_or(CommunicatorNumber::NONE)
     }
 
     #[inline(always)]
@@ -156,12 +162,21 @@ impl<'a> GeneralCall<'a> {
     #[inline(always)]
     fn new(writer: &'a Writer, function: MpiFunction, anchor: &'a Anchor) -> Option<Self> {
         let timer = writer.in_library.get().is_none().then(|| CallTimer::enter_library(writer))?;
-        Some(Self { span: None, timer, function, anchor, owner: BytesOwner::Nobody, ns: None })
+        Some(Self {
+            span: None,
+            timer,
+            function,
+            anchor,
+            owner: BytesOwner::Nobody,
+            ns: None,
+            communicator: None,
+        })
     }
 
     #[inline(never)]
     fn start(&mut self, awaited: Awaited) -> Timing {
         let writer = self.timer.writer;
+        self.communicator = awaited.communicator();
         if writer.watchers.get() > 0 {
             self.span = TracedCall::start(self.function, awaited.peer_and_tag());
         }
@@ -174,7 +189,7 @@ impl<'a> GeneralCall<'a> {
             }
             Some(Some(counters)) => {
                 awaited.note(self.function, writer, self.timer.token);
-                self.timer.start(counters);
+                self.timer.start(counters, self.communicator);
                 Timing::Own
             }
             _ => Timing::LeftOut,

@@ -26,7 +26,7 @@ use super::{
     shapes::{CompletionReport::*, *},
 };
 use crate::{
-    ffi::communicator::Descent::*,
+    ffi::lineage::Descent::*,
     sys::{next::NextDefinition, unwind::Anchor},
 };
 

@@ -7,6 +7,7 @@
 mod arguments;
 mod awaited;
 pub mod blind_spots;
+mod blocks;
 mod booking;
 pub mod bypass;
 mod call;
@@ -15,6 +16,7 @@ mod general;
 mod generated;
 #[cfg(wraps_libc)]
 mod long_jump;
+mod neighbours;
 mod payload;
 mod quick;
 mod requests;

@@ -9,8 +9,15 @@ use std::{
 use mpi::ffi::*;
 use mpiscope_core::profile::Bytes;
 
-use super::arguments::{Blocks, TypedCount};
-use crate::ffi::{communicator::Communicator, constants};
+use super::{
+    arguments::{Blocks, TypedCount},
+    blocks::BlockSink,
+    neighbours::Neighbours,
+};
+use crate::ffi::{
+    communicator::{self, Communicator},
+    constants,
+};
 
 /// The communicator of a collective call that has succeeded.
 ///
@@ -18,6 +25,7 @@ use crate::ffi::{communicator::Communicator, constants};
 pub struct CollectiveCall<'a> {
     pub comm: &'a Communicator,
     pub raw: MPI_Comm,
+    pub sink: &'a BlockSink<'a>,
 }
 
 /// This rank's part in a collective with a root (MPI 4.0, section 6.2.2).
@@ -53,6 +61,37 @@ impl CollectiveCall<'_> {
         blocks.bytes(0..self.comm.peers())
     }
 
+    /// Books blocks, each with its sender's rank in the communicator and its bytes. Empty ones are left out.
+    unsafe fn book(&self, blocks: &mut dyn Iterator<Item = (c_int, u64)>) {
+        let mut blocks = blocks.filter(|&(_, bytes)| bytes > 0).peekable();
+        if let Some(comm) = blocks.peek().and_then(|_| communicator::with_peers(self.raw)) {
+            self.sink
+                .add(&mut blocks.filter_map(|(from, bytes)| Some((comm.world_rank(from)?, bytes))));
+        }
+    }
+
+    /// Books the blocks with these indices to these ranks, and gives their bytes.
+    unsafe fn by_sender(
+        &self,
+        blocks: Blocks,
+        senders: &mut dyn Iterator<Item = (c_int, c_int)>,
+    ) -> u64 {
+        let (mut size_of, mut all) = (blocks.sizes(), 0_u64);
+        let mut sized = senders
+            .map(|(index, from)| (from, size_of(index)))
+            .inspect(|&(_, bytes)| all = all.saturating_add(bytes));
+        self.book(&mut sized);
+        sized.for_each(drop);
+        all
+    }
+
+    unsafe fn received_from_all(&self, blocks: Blocks) -> u64 {
+        match blocks.vary() {
+            true => self.by_sender(blocks, &mut (0..self.comm.peers()).map(|rank| (rank, rank))),
+            false => self.all(blocks),
+        }
+    }
+
     /// This rank's own block, which `MPI_IN_PLACE` leaves among the others.
     unsafe fn own(&self, buffer: *mut c_void, block: TypedCount, among: Blocks) -> u64 {
         if buffer == constants::in_place() {
@@ -83,13 +122,12 @@ impl CollectiveCall<'_> {
     ) -> Bytes {
         match self.part(root) {
             RootedRole::Root => self.allgather(send_buffer, send, receive),
-            RootedRole::RemoteRoot => Bytes::incoming(self.all(receive)),
+            RootedRole::RemoteRoot => Bytes::incoming(self.received_from_all(receive)),
             RootedRole::Member => Bytes::outgoing(send.bytes()),
             RootedRole::Bystander => Bytes::NONE,
         }
     }
 
-    /// A gather, the other way round.
     pub unsafe fn scatter(
         &self,
         send: Blocks,
@@ -97,8 +135,16 @@ impl CollectiveCall<'_> {
         receive: TypedCount,
         root: c_int,
     ) -> Bytes {
-        let Bytes { incoming, outgoing } = self.gather(receive_buffer, receive, send, root);
-        both(outgoing, incoming)
+        let bytes = match self.part(root) {
+            RootedRole::Root => both(self.own(receive_buffer, receive, send), self.all(send)),
+            RootedRole::RemoteRoot => Bytes::outgoing(self.all(send)),
+            RootedRole::Member => Bytes::incoming(receive.bytes()),
+            RootedRole::Bystander => Bytes::NONE,
+        };
+        if send.vary() {
+            self.book(&mut iter::once((root, bytes.incoming)));
+        }
+        bytes
     }
 
     pub unsafe fn allgather(
@@ -107,7 +153,7 @@ impl CollectiveCall<'_> {
         send: TypedCount,
         receive: Blocks,
     ) -> Bytes {
-        both(self.all(receive), self.own(send_buffer, send, receive))
+        both(self.received_from_all(receive), self.own(send_buffer, send, receive))
     }
 
     pub unsafe fn alltoall(
@@ -116,7 +162,7 @@ impl CollectiveCall<'_> {
         send: Blocks,
         receive: Blocks,
     ) -> Bytes {
-        let incoming = self.all(receive);
+        let incoming = self.received_from_all(receive);
         both(incoming, if send_buffer == constants::in_place() { incoming } else { self.all(send) })
     }
 
@@ -146,63 +192,16 @@ impl CollectiveCall<'_> {
     }
 
     pub unsafe fn neighbor_allgather(&self, send: TypedCount, receive: Blocks) -> Bytes {
-        let (sources, destinations) = self.neighbours();
-        both(
-            receive.bytes(sources.into_iter()),
-            if destinations.is_empty() { 0 } else { send.bytes() },
-        )
+        let neighbours = Neighbours::of(self.raw, self.comm.rank);
+        let outgoing = neighbours.destinations().next().map_or(0, |_| send.bytes());
+        both(self.by_sender(receive, &mut neighbours.sources()), outgoing)
     }
 
     pub unsafe fn neighbor_alltoall(&self, send: Blocks, receive: Blocks) -> Bytes {
-        let (sources, destinations) = self.neighbours();
-        both(receive.bytes(sources.into_iter()), send.bytes(destinations.into_iter()))
-    }
-
-    /// The indices of the blocks that come from and go to a real rank (MPI 4.0, section 8.6).
-    unsafe fn neighbours(&self) -> (Vec<c_int>, Vec<c_int>) {
-        let (mut topology, mut count) = (0, 0);
-        PMPI_Topo_test(self.raw, &mut topology);
-        let (sources, destinations) = if topology == constants::cartesian() {
-            PMPI_Cartdim_get(self.raw, &mut count);
-            let shift = |dimension| {
-                let (mut below, mut above) = (0, 0);
-                PMPI_Cart_shift(self.raw, dimension, 1, &mut below, &mut above);
-                [below, above]
-            };
-            let ranks: Vec<c_int> = (0..count).flat_map(shift).collect();
-            (ranks.clone(), ranks)
-        } else if topology == constants::graph() {
-            PMPI_Graph_neighbors_count(self.raw, self.comm.rank, &mut count);
-            (vec![0; count as usize], vec![0; count as usize])
-        } else if topology == constants::distributed_graph() {
-            let (mut ins, mut outs) = (0, 0);
-            PMPI_Dist_graph_neighbors_count(self.raw, &mut ins, &mut outs, &mut count);
-            // One spare entry each, so that no pointer dangles.
-            let [mut sources, mut in_weights, mut destinations, mut out_weights] =
-                [ins, ins, outs, outs].map(|degree| vec![0; degree as usize + 1]);
-            let (from, to) = (sources.as_mut_ptr(), destinations.as_mut_ptr());
-            PMPI_Dist_graph_neighbors(
-                self.raw,
-                ins,
-                from,
-                in_weights.as_mut_ptr(),
-                outs,
-                to,
-                out_weights.as_mut_ptr(),
-            );
-            sources.pop();
-            destinations.pop();
-            (sources, destinations)
-        } else {
-            (Vec::new(), Vec::new())
-        };
-        let real = |ranks: Vec<c_int>| {
-            (0..)
-                .zip(ranks)
-                .filter(|&(_, rank)| rank != constants::proc_null())
-                .map(|(index, _)| index)
-                .collect()
-        };
-        (real(sources), real(destinations))
+        let neighbours = Neighbours::of(self.raw, self.comm.rank);
+        both(
+            self.by_sender(receive, &mut neighbours.sources()),
+            send.bytes(neighbours.destinations()),
+        )
     }
 }

@@ -9,7 +9,7 @@ use std::ffi::{c_int, c_void};
 use mpi::ffi::MPI_Status;
 use mpiscope_core::{
     function::MpiFunction,
-    recorder::{Counters, EndedCall, Writer, with_leased_writer},
+    recorder::{CommunicatorNumber, Counters, EndedCall, Writer, with_leased_writer},
 };
 
 use super::{
@@ -74,7 +74,7 @@ impl<F: Fn(*mut MPI_Status) -> c_int + Copy> Wrapper for QuickWrapper<'_, F> {
     fn intercept(self, record: impl FnOnce(&mut QuickCall) -> c_int) -> c_int {
         let Self { writer, function, counters, .. } = self;
         let timer = CallTimer::enter_library(writer);
-        let mut call = QuickCall { timer, function, counters, ended: None };
+        let mut call = QuickCall { timer, function, counters, communicator: None, ended: None };
         let code = record(&mut call);
         call.timer.leave_library();
         code
@@ -90,6 +90,7 @@ pub struct QuickCall<'a> {
     timer: CallTimer<'a>,
     function: MpiFunction,
     counters: &'static Counters,
+    communicator: Option<CommunicatorNumber>,
     /// `None` if it lay within a pause.
     ended: Option<EndedCall>,
 }
@@ -98,10 +99,16 @@ impl TimedCall for QuickCall<'_> {
     #[inline(always)]
     fn time<R>(&mut self, awaited: Awaited, forward: impl FnOnce() -> R) -> R {
         awaited.note(self.function, self.timer.writer, self.timer.token);
-        self.timer.start(self.counters);
+        self.communicator = awaited.communicator();
+        self.timer.start(self.counters, self.communicator);
         let result = forward();
         self.ended = self.timer.stop();
         result
+    }
+
+    #[inline(always)]
+    fn communicator(&self) -> CommunicatorNumber {
+        self.communicator.unwrap_or(CommunicatorNumber::NONE)
     }
 
     #[inline(always)]

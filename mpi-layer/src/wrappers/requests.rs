@@ -8,19 +8,22 @@ use std::{
     ffi::c_int,
     sync::{
         Mutex,
-        atomic::{AtomicU64, Ordering::Relaxed},
+        atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
     },
 };
 
 use mpi::ffi::{MPI_Request, PMPI_Query_thread};
-use mpiscope_core::profile::{Bytes, Rank};
+use mpiscope_core::{
+    profile::{Bytes, Rank},
+    recorder::CommunicatorNumber,
+};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::{arguments::Partner, blind_spots::Loss, booking::DeferredOwner};
 use crate::{
     ffi::{
         communicator::CommunicatorRef,
-        constants,
+        communicator_numbers, constants,
         handles::{Handle, HandleKey},
     },
     sys::{locked, locked_soon},
@@ -78,6 +81,7 @@ pub struct Request {
     /// Set if the status will name the sender, as a rank of this communicator.
     pub wildcard: Option<CommunicatorRef>,
     pub partner: Partner,
+    pub communicator: CommunicatorNumber,
 }
 
 impl Request {
@@ -121,7 +125,9 @@ pub struct RequestTable {
     displaced: FxHashMap<HandleKey, Vec<RequestEntry>>,
     has_concurrent_calls: bool,
     /// The communicator of each message that a matched probe has taken.
-    pub messages: FxHashMap<HandleKey, CommunicatorRef>,
+    pub messages: FxHashMap<HandleKey, (CommunicatorRef, CommunicatorNumber)>,
+    /// The senders and sizes of the blocks that each persistent collective receives.
+    pub blocks: FxHashMap<HandleKey, Vec<(Rank, u64)>>,
     /// The call that began each file's split collective read.
     pub split_reads: FxHashMap<HandleKey, Option<DeferredOwner>>,
 }
@@ -133,6 +139,7 @@ static TABLE: Mutex<RequestTable> = Mutex::new(RequestTable {
     displaced: FxHashMap::with_hasher(FxBuildHasher),
     has_concurrent_calls: false,
     messages: FxHashMap::with_hasher(FxBuildHasher),
+    blocks: FxHashMap::with_hasher(FxBuildHasher),
     split_reads: FxHashMap::with_hasher(FxBuildHasher),
 });
 
@@ -146,6 +153,34 @@ pub fn with_table<R>(change: impl FnOnce(&mut RequestTable) -> R) -> R {
 pub fn look_up_soon(handles: impl Iterator<Item = HandleKey>) -> Vec<Request> {
     let Some(mut table) = locked_soon(&TABLE) else { return Vec::new() };
     handles.filter_map(|handle| table.get_mut(MPI_Request::of(handle)).cloned()).collect()
+}
+
+/// Until a request is made that is not on the world, no call has to look its requests up beforehand.
+static IS_ANY_OFF_WORLD: AtomicBool = AtomicBool::new(false);
+
+/// The communicator of the first of these requests that is not null.
+#[inline(always)]
+pub fn communicator_of(handles: &[MPI_Request]) -> CommunicatorNumber {
+    #[inline(never)]
+    fn look_up(handles: &[MPI_Request]) -> CommunicatorNumber {
+        let Some(first) = handles.iter().position(|&handle| handle != constants::request_null())
+        else {
+            return CommunicatorNumber::NONE;
+        };
+        with_table(|table| {
+            table
+                .get_mut(handles[first])
+                .map_or(CommunicatorNumber::NONE, |request| request.communicator)
+        })
+    }
+    if IS_ANY_OFF_WORLD.load(Relaxed) { look_up(handles) } else { communicator_numbers::WORLD }
+}
+
+#[inline(always)]
+pub fn note_communicator(number: CommunicatorNumber) {
+    if number != communicator_numbers::WORLD && !IS_ANY_OFF_WORLD.load(Relaxed) {
+        IS_ANY_OFF_WORLD.store(true, Relaxed);
+    }
 }
 
 pub fn start() {

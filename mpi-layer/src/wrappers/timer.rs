@@ -4,7 +4,7 @@ use std::mem;
 
 use mpiscope_core::{
     function::MpiFunction,
-    recorder::{Counters, EndedCall, Token, Writer},
+    recorder::{CommunicatorNumber, Counters, EndedCall, Token, Writer},
 };
 
 use crate::{state::switches::Switch, sys::unwind::Anchor};
@@ -38,7 +38,11 @@ impl<'a> CallTimer<'a> {
     }
 
     #[inline(always)]
-    pub fn start(&self, counters: &'static Counters) {
+    pub fn start(&self, counters: &'static Counters, communicator: Option<CommunicatorNumber>) {
+        let counters = match communicator {
+            Some(number) => self.writer.on_communicator(counters, number),
+            None => counters,
+        };
         self.writer.enter_child(counters, self.token);
     }
 

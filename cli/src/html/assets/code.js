@@ -53,11 +53,11 @@ function showSites() {
     textColumn("function", (site) => site.function),
     textColumn("called from", (site) => site.callers.map(shortPlace).join(" < "), (site) => site.callers.map(wholePlace).join(" < ")),
     { name: "share", value: (site) => shareOf(site.main_thread_ns), format: percent },
-    { name: "idle", value: (site) => site.idle_ns, format: duration },
+    ...timeColumns(summary.sites, (site) => site.total_ns - site.main_thread_ns).slice(1),
     { name: "calls", value: (site) => site.calls, format: count },
     { name: "in", value: (site) => site.bytes_in, format: bytes },
     { name: "out", value: (site) => site.bytes_out, format: bytes },
-    { name: "before", value: (site) => site.before_ns, format: duration },
+    { name: "before", value: (site) => site.main_thread_before_ns, format: duration },
     { name: "latest rank", hint: "The rank that works longest before it", value: (site) => site.peaks.before_ns.rank },
   ];
   showTable(byId("sites"), columns, summary.sites, 4, CODE_ROWS_AT_FIRST);

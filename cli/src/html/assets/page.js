@@ -41,15 +41,16 @@ function showHeader({ title, detail, subtitle, tiles, warnings }) {
   show(byId("warnings"), warnings.map((warning) => html("p", { class: "warning" }, warning)));
 }
 
-function showFindings(findings, otherwise) {
-  const item = ({ cost, share, heading, text, open }) =>
+function showFindings(findings, otherwise, caveats = []) {
+  const item = ({ cost, share, heading, text, open, figure }) =>
     html(
       "li",
       { class: "finding", ...(open && { tabindex: 0, click: open, keydown: (event) => event.key === "Enter" && open() }) },
-      html("div", { class: "cost" }, html("b", {}, duration(cost)), `${percent(share)} of the run`),
+      html("div", { class: "cost" }, html("b", {}, figure?.[0] ?? duration(cost)), figure?.[1] ?? `${percent(share)} of the run`),
       html("div", {}, html("h3", {}, heading), html("p", {}, text)),
     );
-  show(byId("findings"), findings.length ? findings.map(item) : html("li", { class: "empty" }, otherwise));
+  const items = [...findings.map(item), ...caveats.map((caveat) => html("li", { class: "caveat" }, caveat))];
+  show(byId("findings"), items.length ? items : html("li", { class: "empty" }, otherwise));
 }
 
 /** Buttons of which one is pressed. Gives a function that tells which. */
@@ -93,6 +94,8 @@ function cellsOf(columns, row) {
   const plain = ({ value, format }) => (value(row) === null ? "–" : (format ?? String)(value(row)));
   return columns.map((column) => column.cell?.(row) ?? html("td", {}, plain(column)));
 }
+
+const fieldColumn = (name, field, format) => ({ name, value: (row) => row[field], format });
 
 /** A table that sorts. Without rows, its whole section is hidden. */
 function showTable(table, columns, rows, initial, most = 1000) {

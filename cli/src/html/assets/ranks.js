@@ -85,39 +85,3 @@ function drawRankTimes() {
   const method = summary.idle_method === "synchronised" ? "measured in collectives, else estimated" : "estimated";
   show(byId("idle-note"), `Idle is MPI time spent waiting for a partner (${method}).`);
 }
-
-const traffic = {
-  bytes: { values: unpack(data.traffic_bytes, data.traffic_bins ** 2), format: bytes },
-  messages: { values: unpack(data.traffic_messages, data.traffic_bins ** 2), format: roughCount },
-};
-const trafficMode = makeSwitch(byId("traffic-mode"), Object.keys(traffic), drawTraffic);
-const TRAFFIC_HEIGHT = 380;
-
-function drawTraffic() {
-  const host = byId("traffic");
-  if (!data.traffic_messages) return showNothing(host, "No point-to-point message was recorded.");
-  const [bins, trafficWidth] = [data.traffic_bins, summary.ranks_per_message_bin];
-  const { values, format } = traffic[trafficMode()];
-  const most = Math.max(1, largest(values));
-  const least = Math.min(leastPositive(values), most);
-  const logarithmic = most > 30 * least;
-  const level = (to, from) => {
-    const value = values[from * bins + to];
-    return logarithmic ? Math.log(Math.max(value, least) / least) / Math.log(most / least) : value / most;
-  };
-  const width = Math.min(host.clientWidth, TRAFFIC_HEIGHT - 48 + 58 + 96);
-  const [x, y] = ["receiving rank", "sending rank"].map((title) => rankAxis(title, bins, trafficWidth));
-  const plot = makePlot(host, { x, y, width, height: TRAFFIC_HEIGHT, right: 96 });
-  const shades = sequentialShades();
-  paintCells(plot, bins, bins, level, shades);
-  drawColourBar(plot, shades, (logarithmic ? [least, Math.sqrt(least * most), most] : [0, most / 2, most]).map(format));
-  if (plot.across / bins >= 54) {
-    writeCells(plot, steps(bins, (from) => values.subarray(from * bins, (from + 1) * bins)), format, level, shades);
-  }
-  addTooltip(plot.root, (px, py) => {
-    const [to, from] = plot.slotsAt(px, py) ?? [];
-    const [size, messages] = [traffic.bytes, traffic.messages].map(({ values }) => values[from * bins + to]);
-    const flow = messages > 0 ? `${roughCount(messages)} messages, ${bytes(size)}` : "nothing";
-    return to >= 0 && [`${rankSpan(from, trafficWidth)} → ${rankSpan(to, trafficWidth)}`, flow];
-  });
-}

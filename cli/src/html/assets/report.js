@@ -4,6 +4,7 @@ function showOverview() {
   const { run, efficiency } = summary;
   const missing = data.missing_ranks && ` Missing ranks: ${data.missing_ranks}.`;
   const incomplete = `Incomplete: the run did not end normally, or is still going.${missing}`;
+  const ofSome = efficiency?.ranks < summary.ranks ? `, of ${plural(efficiency.ranks, "rank")} only` : "";
   const ofMany = (fraction) => (summary.ranks > 1 && efficiency ? percent(fraction) : null);
   showHeader({
     title: run.program || "Profile",
@@ -16,27 +17,32 @@ function showOverview() {
     tiles: [
       ["Wall time", duration(summary.wall_ns)],
       ["In MPI", percent(shareOf(summary.mpi_ns))],
-      ["Parallel efficiency", ofMany(efficiency?.parallel)],
+      [`Parallel efficiency${ofSome}`, ofMany(efficiency?.parallel)],
       ["Load balance", ofMany(efficiency?.load_balance)],
       ["Communication", ofMany(efficiency?.communication)],
+      ["Thread efficiency", efficiency?.threads ? percent(efficiency.threads) : null],
+      ["Peak memory", summary.memory && bytes(summary.memory.max_bytes)],
     ],
     warnings: summary.complete ? summary.warnings : [incomplete, ...summary.warnings],
   });
 
   const capitalised = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+  const peakOf = (rank) => binRows.get(Math.floor(rank / binWidth))?.peak_memory_bytes;
   const card = ({ kind, rank, path, site, cost_ns, text }) => {
     const row = path.length ? rowOf(path) : undefined;
     const where = [rank !== null && `rank ${rank}`, displayPath(path) || (site && shortPlace(site))].filter(Boolean);
     return {
       cost: cost_ns,
       share: cost_ns / summary.measured_ns,
+      figure: kind === "uneven_memory" ? [bytes(peakOf(rank)), "at its peak"] : undefined,
       heading: [capitalised(kind.replaceAll("_", " ").replace(/\bio\b/, "I/O")), ...where].join(" · "),
       // A sentence may start with a region's name, whose case must stay.
-      text: `${text.replace(/^(ranks?|the) /, capitalised)}.`,
+      text: `${text.replace(/^(ranks?|the|within) /, capitalised)}.`,
       open: row && (() => jumpTo(row)),
     };
   };
-  showFindings(summary.findings.map(card), "Nothing stands out: no single cause costs a notable share of this run.");
+  const caveats = summary.caveats.map((caveat) => `${capitalised(caveat)}.`);
+  showFindings(summary.findings.map(card), "Nothing stands out: no single cause costs a notable share of this run.", caveats);
   show(byId("hints"), summary.hints.map((hint) => html("p", { class: "note" }, `Hint: ${hint}.`)));
 }
 
@@ -70,27 +76,26 @@ function drawSizes() {
 }
 
 function showTables() {
-  const column = (name, field, format) => ({ name, value: (row) => row[field], format });
   const functionColumns = [
-    column("function", "name"),
-    column("share", "main_thread_ns", (ns) => percent(shareOf(ns))),
-    column("time", "total_ns", duration),
-    column("idle", "idle_ns", duration),
-    column("calls", "calls", count),
-    column("in", "bytes_in", bytes),
-    column("out", "bytes_out", bytes),
-    ...[["p50", "p50_ns"], ["p99", "p99_ns"], ["p99.9", "p999_ns"], ["longest", "max_ns"]].map(([name, field]) => column(name, field, duration)),
-    column("slowest rank", "slowest_rank"),
+    fieldColumn("function", "name"),
+    fieldColumn("share", "main_thread_ns", (ns) => percent(shareOf(ns))),
+    ...timeColumns(summary.functions, (row) => row.worker_threads_ns),
+    fieldColumn("calls", "calls", count),
+    fieldColumn("in", "bytes_in", bytes),
+    fieldColumn("out", "bytes_out", bytes),
+    ...[["p50", "p50_ns"], ["p99", "p99_ns"], ["p99.9", "p999_ns"], ["longest", "max_ns"]].map(([name, field]) => fieldColumn(name, field, duration)),
+    fieldColumn("slowest rank", "slowest_rank"),
   ];
   showTable(byId("functions"), functionColumns, summary.functions, 2);
 
   const ioColumns = [
     { name: "path", value: (row) => displayPath(row.path) },
-    column("direction", "direction"),
-    column("bytes", "bytes", bytes),
-    column("mean", "rank_mean_ns", duration),
-    column("max", "rank_max_ns", duration),
-    column("bandwidth", "bytes_per_s", rate),
+    fieldColumn("direction", "direction"),
+    fieldColumn("bytes", "bytes", bytes),
+    ...[["mean", "rank_mean_ns", duration], ["max", "rank_max_ns", duration], ["bandwidth", "bytes_per_s", rate]].map(
+      ([name, field, format]) => ({ name, format, value: (row) => (row.worker_threads_ns > 0 ? null : row[field]) }),
+    ),
+    ...workerColumn(summary.io, (row) => row.worker_threads_ns),
   ];
   showTable(byId("io"), ioColumns, summary.io, 4);
 
@@ -100,12 +105,12 @@ function showTables() {
     ["Command", [run.program, ...run.arguments].join(" ")],
     ["Job ID", run.job_id],
     ["Hosts", [...run.hosts].sort(naturalOrder).join(", ")],
-    ["Threads", count(sum(summary.per_rank.map((bin) => bin.threads)))],
+    ["Threads that recorded", count(sum(summary.per_rank.map((bin) => bin.threads)))],
     ["MPI library", run.mpi_library?.replace(/\s+/g, " ")],
     ["MPI_Init", run.init_ns && duration(run.init_ns)],
     ["Build", run.build],
     ["Profiler", `mpiscope ${run.profiler_version}, ${run.clock} clock, level ${run.level}`],
-    ["Profiler's cost", `about ${percent(shareOf(summary.overhead_ns))}`],
+    ["Profiler's cost", `about ${percent(shareOf(summary.overhead_wall_ns))}`],
     ...Object.entries(run.keys),
   ]);
 }
@@ -115,4 +120,7 @@ setUpTree();
 showHotSpots();
 showSites();
 showTables();
-keepDrawn(() => [drawChosen, drawHeatMap, drawRankTimes, drawTraffic, drawSizes].forEach((draw) => draw()));
+showTraffic();
+showRankUsage();
+showThreads();
+keepDrawn(() => [drawChosen, drawHeatMap, drawRankTimes, messageMatrix.draw, blockMatrix.draw, drawSizes].forEach((draw) => draw()));

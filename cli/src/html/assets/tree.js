@@ -37,7 +37,7 @@ function nameCell(row) {
   const twist = row.children.length
     ? html("button", { class: "twist", tabindex: -1, "aria-label": "Fold or unfold", click: toggle }, row.unfolded ? "▾" : "▸")
     : html("span", { class: "twist" });
-  const marks = (row.worker_threads_ns > 0 ? " *" : "") + (row.startup_ns > 0 ? " ^" : "");
+  const marks = (isPartial(row) ? " +" : "") + (row.startup_ns > 0 ? " ^" : "");
   const style = `padding-left:${4 + 14 * Math.min(row.path.length - 1, 12)}px`;
   const name = html("span", { class: isMpi(row) ? undefined : "region" }, row.name);
   return html("td", { style, title: printable(row.path.join(" / ")) }, twist, name, marks);
@@ -59,15 +59,38 @@ function balanceCell(row) {
   return html("td", { class: matters ? "uneven" : undefined }, balance === null ? "" : `${Math.round(100 * balance)}%`);
 }
 
+/** A column for the time of worker threads, if any row has some. It never shares one with wall time. */
+const workerColumn = (all, ns, hint = "Thread time, summed over ranks") =>
+  all.some((row) => ns(row) > 0) ? [{ name: "workers", hint, value: (row) => ns(row) || null, format: duration }] : [];
+
+/** The main threads' time and idle time, and the workers' time. */
+function timeColumns(all, onWorkers) {
+  const wall = (row) => row.total_ns - onWorkers(row);
+  return [
+    { name: "time", value: wall, format: duration },
+    { name: "idle", value: (row) => row.idle_ns && (row.idle_ns * wall(row)) / row.total_ns, format: duration },
+    ...workerColumn(all, onWorkers),
+  ];
+}
+
+/** Without workers, the row's own figure also has the time before `MPI_Init`. */
+const wallTime = (row, ofAll, ofMain) => (row.worker_threads_ns > 0 ? (row.main_thread?.[ofMain] ?? null) : row[ofAll]);
+const slowestOf = (row) => row.main_thread?.busiest_rank ?? wallTime(row, "slowest_rank", "longest_rank");
+const presentRanks = sum(summary.per_rank.map((bin) => bin.ranks));
+const isPartial = (row) => row.kind === "region" && row.ranks < presentRanks;
+const busyColumn = { name: "cores", hint: "Kept busy, spinning included", value: (row) => row.busy_cores, format: (cores) => cores.toFixed(2) };
+
 const TREE_COLUMNS = [
   { name: "region or call", value: (row) => row.name, cell: nameCell },
   { name: "share", hint: "Of all ranks' time, children included", value: (row) => row.main_thread_ns, cell: shareCell },
   { name: "self", hint: "The share without children", value: (row) => shareOf(row.main_thread_self_ns), format: percent },
   { name: "calls", hint: "On all ranks", value: (row) => row.calls, format: count },
-  { name: "mean", hint: "Of the ranks' totals", value: (row) => row.rank_mean_ns, format: duration },
-  { name: "max", hint: "Of the ranks' totals", value: (row) => row.rank_max_ns, format: duration },
-  { name: "slowest", hint: "The rank with the greatest total", value: (row) => row.slowest_rank },
+  { name: "mean", hint: "Of the ranks' totals", value: (row) => wallTime(row, "rank_mean_ns", "mean_ns"), format: duration },
+  { name: "max", hint: "Of the ranks' totals", value: (row) => wallTime(row, "rank_max_ns", "max_ns"), format: duration },
+  { name: "slowest", hint: "The rank that computes longest in a region, or is longest in a call", value: slowestOf },
   { name: "balance", hint: "Mean compute time over the greatest", value: balanceOf, cell: balanceCell },
+  ...(summary.efficiency?.threads ? [busyColumn] : []),
+  ...workerColumn(rows, (row) => row.worker_threads_ns / row.ranks, "Thread time, the mean of the ranks' totals"),
   { name: "p99", hint: "Of single calls", value: (row) => row.p99_ns, format: duration },
 ];
 
@@ -181,10 +204,13 @@ function drawPercentiles(host, row) {
   });
 }
 
+const isOnWorkers = (row) => row.main_thread_ns === 0 && row.worker_threads_ns > 0;
+
 /** A rank that is slow in a region waits least in it, so their totals alone would look alike. */
 function timeByRank(row) {
   const inMpi = new Float64Array(data.bins);
   (function visit(within) {
+    if (isOnWorkers(within) !== isOnWorkers(row)) return;
     if (isMpi(within)) unpack(within.by_rank, data.bins).forEach((ns, bin) => (inMpi[bin] += ns || 0));
     else within.children.forEach(visit);
   })(row);
@@ -203,7 +229,7 @@ function drawChosen() {
   showLegend(byId("chosen-legend"), series);
   stackedBars(byId("chosen-ranks"), {
     x: rankAxis("rank"),
-    yAxis: (most) => timeAxis("total", most),
+    yAxis: (most) => timeAxis(isOnWorkers(row) ? "thread time" : "total", most),
     height: plotRoom * 0.43,
     series,
     heading: rankName,
@@ -216,6 +242,8 @@ function drawChosen() {
     ["in", row.bytes_in ? bytes(row.bytes_in) : null],
     ["out", row.bytes_out ? bytes(row.bytes_out) : null],
     ["rate", row.bytes_per_s ? rate(row.bytes_per_s) : null],
+    ["busy cores", row.busy_cores?.toFixed(2)],
+    ["peak grew", row.peak_growth_bytes ? bytes(row.peak_growth_bytes / row.ranks) : null],
     ["often last", last && `rank ${last.rank}`],
     ["source", row.source && positionOf(row.source)],
   ]);
@@ -234,12 +262,12 @@ function setUpTree() {
   byId("fold").addEventListener("click", () => unfoldAll(false));
   byId("search").addEventListener("input", (event) => search(event.target.value));
   showLegend(byId("tree-legend"), TIME_KINDS);
-  const present = sum(summary.per_rank.map((bin) => bin.ranks));
   const notes = [
-    `Shares are of ${plural(present, "rank")} × ${duration(summary.measured_ns)}.`,
+    `Shares are of ${plural(presentRanks, "rank")} × ${duration(summary.measured_ns)}.`,
     `Outside regions: ${percent(shareOf(summary.outside_regions_ns))}.`,
     `${summary.complete ? "Waiting for the last rank" : "Not seen"}: ${percent(shareOf(summary.finalize_wait_ns))}.`,
-    rows.some((row) => row.worker_threads_ns > 0) && "* Includes worker threads, which shares leave out.",
+    rows.some((row) => row.worker_threads_ns > 0) && "Workers is thread time; all other times are wall time.",
+    rows.some(isPartial) && "+ Only some ranks enter it, and its figures are theirs.",
     rows.some((row) => row.startup_ns > 0) && "^ Includes time before MPI_Init, which shares leave out.",
   ];
   show(byId("tree-note"), notes.filter(Boolean).join(" "));

@@ -34,7 +34,6 @@ pub fn read(payload: &[u8]) -> Converted<Profile> {
     let flow = |[count, bytes]: [u64; 2]| Flow { count, bytes };
     let link = |(from, to, sent, got)| Link { from, to, sent: flow(sent), received: flow(got) };
     Ok(Profile {
-        outside_code: Default::default(),
         run: run(old.run),
         world_size: old.world_size,
         expected_ranks: old.expected_ranks,
@@ -105,6 +104,7 @@ fn bin(old: v1::RankBin) -> RankBin {
         wall_ns: old.wall_ns,
         measured_ns: old.measured_ns,
         mpi_ns: old.mpi_ns,
+        ..RankBin::default()
     }
 }
 
@@ -136,6 +136,7 @@ fn node(old: v1::Node) -> Converted<Node> {
     };
     Ok(Node {
         code: Default::default(),
+        detail: Default::default(),
         depth: old.depth,
         label: label(old.label)?,
         known: KnownFigures { bytes_in, bytes_out, idle },

@@ -11,16 +11,18 @@ use crate::{
     histogram::Histogram,
     label::Label,
     profile::{
-        CodeSums, CommunicatorId, CommunicatorState, Ending, Flow, IdleMethod, KnownFigures, Link,
-        Node, Notes, OpenCall, OpenRegion, Rank, RankBin, RankSet, RankState, RunInfo, SizeClass,
-        SizeRow, Spread, Sums, ThreadState, Warning,
+        Blocks, CodeSums, CommunicatorFacts, CommunicatorId, CommunicatorRow, CommunicatorShare,
+        CommunicatorState, Descheduled, Ending, ExtraRecording, Flow, HomeGroup, IdleMethod,
+        KnownFigures, Link, Node, Notes, OpenCall, OpenRegion, PathUsage, Rank, RankBin, RankSet,
+        RankState, RunInfo, SizeClass, SizeRow, Spread, Sums, ThreadLayout, ThreadRole,
+        ThreadState, ThreadUsage, Usage, Warning,
     },
     reduction::WithRank,
 };
 
 /// A field that is added to one of these types fails to compile here: it needs a section of its own.
 macro_rules! field_order {
-    ($($kind:ty { $($field:tt)* } $(without $elsewhere:ident)?),* $(,)?) => {$(
+    ($($kind:ty { $($field:tt)* } $(without $($elsewhere:ident)+)?),* $(,)?) => {$(
         impl Saved for $kind {
             #[inline(never)]
             fn write(&self, out: &mut SectionWriter) {
@@ -29,7 +31,7 @@ macro_rules! field_order {
 
             #[inline(never)]
             fn read(input: &mut SectionReader) -> Self {
-                Self { $($field: input.take(),)* $($elsewhere: Default::default())? }
+                Self { $($field: input.take(),)* $($($elsewhere: Default::default(),)+)? }
             }
         }
     )*};
@@ -48,15 +50,29 @@ field_order! {
     },
     Warning { first_rank ranks },
     Notes { warnings keys },
-    RankBin { index ranks first_rank host cpus starved_percent threads wall_ns measured_ns mpi_ns },
+    RankBin { index ranks first_rank host cpus starved_percent threads wall_ns measured_ns mpi_ns } without usage group,
     KnownFigures { bytes_in bytes_out idle },
     Sums<u64> { calls total_ns main_ns startup_ns idle_ns bytes_in bytes_out came_last },
     Sums<u128> { calls total_ns main_ns startup_ns idle_ns bytes_in bytes_out came_last },
     SizeRow { class messages calls bytes total_ns min_ns },
-    Node { depth label known sums durations sizes total main compute own bins } without code,
+    Node { depth label known sums durations sizes total main compute own bins } without code detail,
     CodeSums { count ns main_ns idle_ns bytes_in bytes_out before_ns main_before_ns },
     Flow { count bytes },
     Link { from to sent received },
+    Blocks { from to flow },
+    Usage {
+        ranks cpu_ns descheduled workers_cpu_ns profiler_ns minor_faults major_faults peak_memory_bytes
+        layout
+    },
+    Descheduled { main_ns workers_ns },
+    ThreadLayout { rank cores host_cores pool threads },
+    ThreadUsage { name role threads cpu_ns descheduled_ns regions_ns mpi_ns },
+    PathUsage { wall_ns cpu_ns main_cpu_ns grown_bytes },
+    ExtraRecording { on_main on_workers entries },
+    CommunicatorFacts { id size origin given_name },
+    CommunicatorRow { facts knows_idle sums },
+    CommunicatorShare { id size total_ns sizes },
+    HomeGroup { id calls other_calls },
     OpenRegion { label elapsed_ns },
     OpenCall { function elapsed_ns communicator peer tag sequence },
     ThreadState { number regions call },
@@ -92,6 +108,7 @@ macro_rules! variant_codes {
 
 variant_codes! {
     IdleMethod { Estimated = 0, Synchronised = 1 }
+    ThreadRole { Main = 0, Worker = 1, Mpi = 2, Profiler = 3, Unseen = 4 }
     Ending {
         Finished = 0, Checkpoint = 1, WaitingInFinalize = 2, Panic = 3, Abort = 4, Exit = 5,
         Terminated = 6, Signalled = 7, Crashed = 8, MpiError = 9

@@ -10,7 +10,7 @@ use crate::{
     format::error::MALFORMED,
     function::{AnyFunction, FunctionClass, MpiFunction, NewerFunction},
     limits,
-    profile::{Profile, SectionTag},
+    profile::{ExtraRecording, Profile, SectionTag},
 };
 
 /// Far more than a newer mpiscope will write, and it bounds the list of those that were skipped.
@@ -36,10 +36,41 @@ macro_rules! section {
     };
 }
 
+/// One that a file may lack. After these fields of the profile, it adds some to each bin and each node.
+macro_rules! addition {
+    ($tag:literal if $is_needed:expr; $($field:ident)*; bins: $($of_bin:ident)*; nodes: $($of_node:ident)*) => {
+        Section {
+            tag: SectionTag(*$tag),
+            write: |profile, out| {
+                $(out.put(&profile.$field);)*
+                $(profile.bins.iter().for_each(|bin| out.put(&bin.$of_bin));)*
+                $(profile.nodes.iter().for_each(|node| out.put(&node.detail.$of_node));)*
+            },
+            read: |profile, input| {
+                $(profile.$field = input.take();)*
+                $(profile.bins.iter_mut().for_each(|bin| bin.$of_bin = input.take());)*
+                $(profile.nodes.iter_mut().for_each(|node| node.detail.$of_node = input.take());)*
+            },
+            is_needed: Some($is_needed),
+        }
+    };
+}
+
+fn has_usage(profile: &Profile) -> bool {
+    profile.bins.iter().any(|bin| bin.usage.is_some())
+        || profile.nodes.iter().any(|node| node.detail.recording != ExtraRecording::default())
+}
+
 /// They are written in this order, and read backwards: the names of the functions are known only
-/// once the rest is written, and needed before it is read.
-const SECTIONS: [Section; 10] = [
+/// once the rest is written, and needed before it is read. So additions come before what they add to.
+const SECTIONS: [Section; 13] = [
     section!(b"INFO": run),
+    addition!(b"USED" if has_usage; peak_memory outside_usage; bins: usage; nodes: usage recording),
+    addition!(
+        b"COMM" if |profile| !profile.communicators.is_empty();
+        communicators; bins: group; nodes: communicators leaves_group
+    ),
+    addition!(b"BLOC" if |profile| !profile.blocks.is_empty(); blocks; bins:; nodes:),
     section!(b"RANK": world_size expected_ranks ranks ended_normally idle_method),
     section!(b"NOTE": notes),
     section!(b"TIME": wall measured compute bins),

@@ -8,7 +8,7 @@ use crate::{
         arguments::{Partner, TransferMode},
         booking::TrafficBooker,
         call::TimedCall,
-        requests::{Request, Transfer, TransferKind, with_table},
+        requests::{self, Request, Transfer, TransferKind, with_table},
     },
 };
 
@@ -48,7 +48,9 @@ pub(super) unsafe fn begin(
     let (handle, starter) = (unsafe { *handle }, call.booker().defer());
     let wildcard = wildcard();
 
-    let request = move || Request { transfer, is_active, starter, wildcard, partner };
+    let communicator = call.communicator();
+    requests::note_communicator(communicator);
+    let request = move || Request { transfer, is_active, starter, wildcard, partner, communicator };
     with_table(
         #[inline(always)]
         move |table| table.insert(handle, request),

@@ -1,4 +1,4 @@
-//! Collectives, and the calls that make communicators.
+//! Collectives.
 
 use std::ffi::c_int;
 
@@ -9,7 +9,7 @@ use super::begin::begin;
 use crate::{
     ffi::{
         barrier,
-        communicator::{self, Communicator, Descent},
+        communicator::{self, Communicator},
         constants::SUCCESS,
         handles::Handle,
     },
@@ -17,6 +17,7 @@ use crate::{
     wrappers::{
         arguments::{Partner, TransferMode},
         awaited::Awaited,
+        blocks::BlockSink,
         call::{TimedCall, Wrapper},
         payload::CollectiveCall,
         requests::{Transfer, TransferKind},
@@ -59,9 +60,11 @@ pub unsafe fn collective(
                         communicator::inspect(raw)
                             .inspect(|comm| partner.number = enter(comm, mode))
                     };
+                    let sink = BlockSink::new(call.booker(), mode);
                     let bytes = known
                         .or_else(learn)
-                        .map(|comm| payload(CollectiveCall { comm: &comm, raw }));
+                        .map(|comm| payload(CollectiveCall { comm: &comm, raw, sink: &sink }));
+                    sink.finish();
                     begin(
                         call,
                         Transfer::new(TransferKind::Payload, bytes.unwrap_or_default()),
@@ -74,31 +77,4 @@ pub unsafe fn collective(
             code
         },
     )
-}
-
-/// For a call that all members of `parent` make.
-pub unsafe fn descendant(
-    wrapper: impl Wrapper,
-    parent: MPI_Comm,
-    comm: *mut MPI_Comm,
-    descent: Descent,
-) -> c_int {
-    // SAFETY: the call has just written a communicator, or null.
-    learning(wrapper, &|| _ = unsafe { communicator::inherit(*comm, parent, descent) })
-}
-
-/// Learning a communicator at once numbers it alike on all its members.
-pub unsafe fn new_communicator(wrapper: impl Wrapper, comm: *mut MPI_Comm) -> c_int {
-    // SAFETY: the call has just written a communicator, or null.
-    learning(wrapper, &|| _ = unsafe { communicator::inspect(*comm) })
-}
-
-fn learning(wrapper: impl Wrapper, learn: &dyn Fn()) -> c_int {
-    wrapper.intercept(|call| {
-        let code = call.time(Awaited::Unknown, || wrapper.forward());
-        if code == SUCCESS {
-            learn();
-        }
-        code
-    })
 }

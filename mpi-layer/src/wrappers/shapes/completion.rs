@@ -16,7 +16,7 @@ use crate::{
         awaited::Awaited,
         booking::TrafficBooker,
         call::{TimedCall, Wrapper},
-        requests::{EntryNumber, Request, RequestTable, Transfer, TransferKind, with_table},
+        requests::{self, EntryNumber, Request, RequestTable, Transfer, TransferKind, with_table},
         scratch::ScratchArray,
         status::arrived,
     },
@@ -317,7 +317,8 @@ pub unsafe fn inspect_request(
 ) -> c_int {
     // SAFETY: the status is the caller's, and the flag is read only after success.
     wrapper.intercept(|call| unsafe {
-        let (code, status) = call.time(Awaited::Unknown, || wrapper.forward_for_status(status));
+        let awaited = Awaited::On(requests::communicator_of(&[handle]));
+        let (code, status) = call.time(awaited, || wrapper.forward_for_status(status));
         if let Some(status) = status.filter(|_| *done != 0) {
             with_table(|table| end_and_keep(call.booker(), table, handle, &status));
         }
@@ -331,7 +332,13 @@ pub unsafe fn free_request(wrapper: impl Wrapper, request: *mut MPI_Request) -> 
         let (handle, stamp) = (unsafe { request.as_ref() }.copied(), EntryNumber::now());
         let code = call.time(Awaited::Unknown, || wrapper.forward());
         if let Some(handle) = handle.filter(|_| code == SUCCESS) {
-            with_table(|table| table.remove(handle, stamp, |_| ()));
+            with_table(|table| {
+                if table.remove(handle, stamp, |request| request.transfer.kind)
+                    == Some(TransferKind::Payload)
+                {
+                    table.blocks.remove(&handle.key());
+                }
+            });
         }
         code
     })
@@ -345,7 +352,7 @@ pub unsafe fn start(wrapper: impl Wrapper, count: c_int, requests: *mut MPI_Requ
             return wrapper.forward();
         };
         let stamp = EntryNumber::now();
-        let code = call.time(Awaited::Unknown, || wrapper.forward());
+        let code = call.time(Awaited::On(requests::communicator_of(before)), || wrapper.forward());
         if code != SUCCESS {
             return code;
         }
@@ -360,8 +367,13 @@ pub unsafe fn start(wrapper: impl Wrapper, count: c_int, requests: *mut MPI_Requ
                     table.insert(handle, || request);
                 }
                 if let Some(request) = table.get_mut(handle) {
+                    let mut booker = booker.on(request.communicator);
                     (request.is_active, request.starter) = (true, booker.defer());
                     book_start(&mut booker, request.transfer);
+                    if request.transfer.kind == TransferKind::Payload {
+                        let blocks = table.blocks.get(&handle.key()).into_iter().flatten();
+                        blocks.for_each(|&(from, bytes)| booker.block(from, bytes));
+                    }
                 }
             }
         });

@@ -7,9 +7,12 @@
 
 mod begin;
 mod collective;
+mod communicators;
 mod completion;
 mod environment;
 mod other;
 mod point_to_point;
 
-pub use self::{collective::*, completion::*, environment::*, other::*, point_to_point::*};
+pub use self::{
+    collective::*, communicators::*, completion::*, environment::*, other::*, point_to_point::*,
+};

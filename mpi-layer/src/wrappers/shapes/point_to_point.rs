@@ -2,8 +2,11 @@
 
 use std::ffi::c_int;
 
-use mpi::ffi::{MPI_Message, MPI_Request, MPI_Status};
-use mpiscope_core::profile::{Bytes, Rank};
+use mpi::ffi::{MPI_Comm, MPI_Message, MPI_Request, MPI_Status};
+use mpiscope_core::{
+    profile::{Bytes, Rank},
+    recorder::CommunicatorNumber,
+};
 
 use super::begin::{begin, book_start};
 use crate::{
@@ -215,10 +218,10 @@ pub unsafe fn post_send_receive(
 
 /// A poll has nothing to book but its time.
 #[inline]
-pub unsafe fn poll(wrapper: impl Wrapper) -> c_int {
+pub unsafe fn poll(wrapper: impl Wrapper, comm: MPI_Comm) -> c_int {
     wrapper.intercept(
         #[inline(always)]
-        |call| call.time(Awaited::Unknown, || wrapper.forward()),
+        |call| call.time(Awaited::On(communicator::number(comm)), || wrapper.forward()),
     )
 }
 
@@ -249,7 +252,9 @@ pub unsafe fn matched_probe(
             if code == SUCCESS && !from.is_nobody() && found.is_none_or(|found| *found != 0) {
                 call.book_timing(0);
                 if let Some(comm) = communicator::with_peers(from.comm) {
-                    with_table(|table| table.messages.insert((*message).key(), comm));
+                    with_table(|table| {
+                        table.messages.insert((*message).key(), (comm, call.communicator()))
+                    });
                 }
             }
             code
@@ -261,10 +266,12 @@ pub unsafe fn matched_probe(
 ///
 /// # Safety
 /// `message` is null or valid.
-unsafe fn take_message(message: *mut MPI_Message) -> Option<CommunicatorRef> {
+unsafe fn take_message(message: *mut MPI_Message) -> (Option<CommunicatorRef>, Awaited<'static>) {
     // SAFETY: passed on from the caller.
-    let message = unsafe { message.as_ref() }?.key();
-    with_table(|table| table.messages.remove(&message))
+    let message = unsafe { message.as_ref() }.map(|message| message.key());
+    let (comm, number) =
+        message.and_then(|message| with_table(|table| table.messages.remove(&message))).unzip();
+    (comm, Awaited::On(number.unwrap_or(CommunicatorNumber::NONE)))
 }
 
 #[inline]
@@ -277,8 +284,8 @@ pub unsafe fn matched_receive(
     wrapper.intercept(
         #[inline(always)]
         |call| unsafe {
-            let comm = take_message(message);
-            let (code, status) = call.time(Awaited::Unknown, || wrapper.forward_for_status(status));
+            let (comm, awaited) = take_message(message);
+            let (code, status) = call.time(awaited, || wrapper.forward_for_status(status));
             if let Some(status) = status
                 && let Some(bytes) = book_arrival(call, &status, |rank| comm?.world_rank(rank))
             {
@@ -297,8 +304,8 @@ pub unsafe fn post_matched_receive(
     // SAFETY: the message is the caller's, and the request is read only after success.
     wrapper.intercept(|call| unsafe {
         // `MPI_MESSAGE_NO_PROC` has no entry.
-        let wildcard = take_message(message);
-        let code = call.time(Awaited::Unknown, || wrapper.forward());
+        let (wildcard, awaited) = take_message(message);
+        let code = call.time(awaited, || wrapper.forward());
         if code == SUCCESS {
             let kind =
                 if wildcard.is_some() { TransferKind::Receive } else { TransferKind::Nothing };

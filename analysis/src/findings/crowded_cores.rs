@@ -1,0 +1,114 @@
+//! Threads that could run, and had no core.
+
+use mpiscope_core::{
+    process::{add_cpus, count_cpus},
+    profile::{RankBin, RankSet, ThreadRole},
+};
+
+use super::{
+    finding::{Finding, FindingKind},
+    job::JobView,
+    lost_work::LostWork,
+    places::WorkPlace,
+    waits::Waits,
+};
+use crate::{
+    crowding::overlapping,
+    display::units::{duration, plural},
+    usage::RankCpu,
+};
+
+pub fn find(job: &JobView, places: &mut [WorkPlace], waits: &mut Waits) -> Option<Finding> {
+    let lost = LostWork::new(
+        job,
+        job.cpu.iter().map(|rank| rank.map_or(0.0, |rank| rank.held_up_ns)).collect(),
+    )?;
+    lost.explain(job, None, &|_| true, places, waits);
+    let text = format!(
+        "{} waits {} for a core, of {} outside MPI{}: {}; a core for each thread would save up to {}",
+        job.rank_name(lost.time.peak_rank),
+        duration(lost.time.peak),
+        duration(lost.worst.compute_ns),
+        lost.others_in_words(job),
+        cause_and_remedy(job, &lost.worst),
+        job.percent(lost.cost_ns),
+    );
+    Some(job.finding(FindingKind::CrowdedCores, (lost.rank(job), None), lost.cost_ns, text))
+}
+
+/// How many of a rank's threads want a core at a time.
+fn demand(bin: &RankBin) -> u32 {
+    let Some(usage) = &bin.usage else { return 1 };
+    let wall_ns = bin.measured_ns / u64::from(bin.ranks);
+    let mut threads = usage.layout.threads.iter();
+    // A main thread that works beside its pool never shows as a busy core, if there is none for it.
+    let is_main_eager =
+        threads.find(|thread| thread.role == ThreadRole::Main).is_some_and(|main| {
+            main.cpu_ns.saturating_add(main.descheduled_ns.unwrap_or(0)) >= wall_ns / 10 * 9
+        });
+    let has_workers = usage.workers_cpu_ns >= usage.cpu_ns / 5;
+    let workers =
+        usage.layout.threads.iter().filter(|thread| thread.role == ThreadRole::Worker).count()
+            as u32;
+    let is_main_left_out = is_main_eager && has_workers && usage.layout.pool <= workers.max(1);
+    usage.layout.pool.max(1).saturating_add(is_main_left_out.into())
+}
+
+fn cause_and_remedy(job: &JobView, rank: &RankCpu) -> String {
+    let (layout, threads) = (&rank.usage.layout, demand(rank.bin));
+    let (bound_to, cores) = (count_cpus(&rank.bin.cpus), plural(layout.cores, "core"));
+    let neighbours: Vec<&RankBin> = overlapping(job.whole, rank.bin).collect();
+    let (mut shared_cpus, mut all_threads) = (rank.bin.cpus.clone(), threads);
+    for other in &neighbours {
+        add_cpus(&mut shared_cpus, &other.cpus);
+        all_threads = all_threads.saturating_add(demand(other));
+    }
+    let shared = count_cpus(&shared_cpus);
+    let fewer_threads = "start fewer threads, as with RAYON_NUM_THREADS or OMP_NUM_THREADS";
+    if layout.cores < bound_to && all_threads > layout.cores {
+        format!(
+            "a container's quota of {cores} serves {}; raise the quota, or {fewer_threads}",
+            plural(all_threads, "thread")
+        )
+    } else if threads > bound_to && (1..layout.host_cores).contains(&bound_to) {
+        format!(
+            "its {threads} threads are bound to {cores} of the host's {}; launch with {}",
+            layout.host_cores,
+            binding_flags(job, threads)
+        )
+    } else if !neighbours.is_empty() && all_threads > shared {
+        let ranks: RankSet =
+            neighbours.iter().chain([&rank.bin]).map(|bin| bin.first_rank).collect();
+        let remedy = match shared < layout.host_cores {
+            true => format!("launch with {}", binding_flags(job, threads)),
+            false if threads > 1 => format!("{fewer_threads}, or fewer ranks on each host"),
+            false => "start fewer ranks on each host".into(),
+        };
+        format!(
+            "ranks {ranks} overlap, with {all_threads} threads on {}; {remedy}",
+            plural(shared, "core")
+        )
+    } else if threads > bound_to && bound_to > 0 {
+        format!("its {threads} threads share the host's {cores}; {fewer_threads}")
+    } else {
+        "the job has cores enough, so another program took its core, unless the kernel put two ranks on one; \
+         see what else runs on the host, or ask for it alone (`srun --exclusive`), and bind the ranks".into()
+    }
+}
+
+/// Those that give each rank this many cores of its own.
+fn binding_flags(job: &JobView, cores: u32) -> String {
+    let run = &job.profile.run;
+    let mpirun = match run.mpi_library.as_deref() {
+        Some(library) if library.contains("Open MPI") => {
+            format!("`mpirun --map-by slot:PE={cores}` or `--bind-to none`")
+        }
+        Some(library) if library.contains("Intel") => format!("I_MPI_PIN_DOMAIN={cores}"),
+        _ => format!("`mpiexec -bind-to core:{cores}`"),
+    };
+    if run.job_id.is_some() {
+        format!("`srun --cpus-per-task={cores}`, or {mpirun}")
+    } else {
+        mpirun
+    }
+}

@@ -1,0 +1,66 @@
+//! What the profiler itself has cost a run.
+
+use mpiscope_core::profile::{Node, Profile, RankBin};
+
+pub(crate) struct RecordingCosts<'a> {
+    profile: &'a Profile,
+    /// How many of a rank's workers record at the same time.
+    side_by_side: f64,
+}
+
+impl<'a> RecordingCosts<'a> {
+    pub fn new(profile: &'a Profile) -> Self {
+        let workers = |bin: &RankBin| {
+            let recorded = f64::from(bin.threads) / f64::from(bin.ranks) - 1.0;
+            let cores =
+                bin.usage.as_ref().map(|usage| usage.layout.cores).filter(|&cores| cores > 0);
+            recorded.min(cores.map_or(f64::MAX, f64::from)).max(1.0)
+        };
+        Self {
+            profile,
+            side_by_side: profile.bins.iter().map(workers).sum::<f64>() / profile.bins.len() as f64,
+        }
+    }
+
+    /// On all threads.
+    pub fn of_path_ns(&self, node: &Node) -> u128 {
+        let extra = &node.detail.recording;
+        (node.sums.calls + u128::from(extra.on_main) + u128::from(extra.on_workers))
+            * u128::from(self.profile.run.event_cost_ns)
+    }
+
+    /// How much longer the ranks take for it, summed over them.
+    pub fn delay_of_path_ns(&self, node: &Node) -> f64 {
+        let (sums, extra) = (&node.sums, &node.detail.recording);
+        // A region that workers only enter as their caller's has all its calls on the main thread.
+        let on_workers = match extra.entries > 0 && sums.main_ns > 0 {
+            true => 0.0,
+            false => sums.calls as f64 * sums.worker_ns() as f64 / sums.total_ns.max(1) as f64,
+        };
+        let on_main = sums.calls as f64 - on_workers + extra.on_main as f64;
+        (on_main + (on_workers + extra.on_workers as f64) / self.side_by_side)
+            * f64::from(self.profile.run.event_cost_ns)
+    }
+
+    fn measuring_ns(&self) -> u128 {
+        self.profile
+            .bins
+            .iter()
+            .flat_map(|bin| &bin.usage)
+            .map(|usage| u128::from(usage.profiler_ns))
+            .sum()
+    }
+
+    pub fn all_ns(&self) -> u128 {
+        self.profile
+            .nodes
+            .iter()
+            .fold(self.measuring_ns(), |sum, node| sum.saturating_add(self.of_path_ns(node)))
+    }
+
+    pub fn delay_ns(&self) -> u128 {
+        let of_paths_ns: f64 =
+            self.profile.nodes.iter().map(|node| self.delay_of_path_ns(node)).sum();
+        self.measuring_ns().saturating_add(of_paths_ns as u128)
+    }
+}

@@ -1,0 +1,174 @@
+//! Findings about cores, threads and memory.
+
+use mpiscope_analysis::{findings::FindingKind::*, summary::summarise};
+use mpiscope_core::profile::{
+    Descheduled, PathUsage, Rank, ThreadLayout, ThreadRole, ThreadUsage, Usage,
+};
+
+use crate::simulation::{MS, Simulation, assert_near, causes, one, rounds};
+
+/// Gives each rank a pool of this size and these CPUs, on hosts of 16 cores.
+fn equip(job: &mut Simulation, pool: u32, cpus: impl Fn(usize) -> u64) {
+    for (rank, builder) in job.ranks.iter_mut().enumerate() {
+        let main = ThreadUsage { role: ThreadRole::Main, threads: 1, ..ThreadUsage::default() };
+        let layout = ThreadLayout {
+            rank: Rank(rank as u32),
+            cores: cpus(rank).count_ones(),
+            host_cores: 16,
+            pool,
+            threads: vec![main],
+        };
+        builder.facts.cpus = vec![cpus(rank)];
+        builder.run.mpi_library = Some("Open MPI v5".into());
+        builder.facts.usage = Some(Usage {
+            ranks: 1,
+            descheduled: Some(Descheduled::default()),
+            layout,
+            ..Usage::default()
+        });
+    }
+}
+
+fn usage(job: &mut Simulation, rank: usize) -> &mut Usage {
+    job.ranks[rank].facts.usage.as_mut().unwrap()
+}
+
+/// Books CPU time of the main thread and of workers to all of a region's time.
+fn used(
+    job: &mut Simulation,
+    rank: usize,
+    region: &str,
+    [main_ms, workers_ms]: [u64; 2],
+    grown_bytes: u64,
+) {
+    let builder = &mut job.ranks[rank];
+    let (node, bin) = (builder.node(region), builder.bin());
+    let (wall_ns, cpu_ns) = (builder.measures(node).sums.main_ns, (main_ms + workers_ms) * MS);
+    builder.detail(node).usage =
+        vec![(bin, PathUsage { wall_ns, cpu_ns, main_cpu_ns: main_ms * MS, grown_bytes })];
+    usage(job, rank).cpu_ns += cpu_ns;
+    usage(job, rank).workers_cpu_ns += workers_ms * MS;
+}
+
+/// Two ranks, with 600 ms in `assemble` and 400 ms in `smooth`.
+fn two_regions(
+    pool: u32,
+    cpus: impl Fn(usize) -> u64,
+    assemble: [u64; 2],
+    smooth: [u64; 2],
+) -> Simulation {
+    let mut job = rounds(2, 10, |job, _| {
+        job.work("assemble", |_| 60 * MS);
+        job.work("smooth", |_| 40 * MS);
+    });
+    equip(&mut job, pool, cpus);
+    for rank in 0..2 {
+        used(&mut job, rank, "assemble", assemble, 0);
+        used(&mut job, rank, "smooth", smooth, 0);
+    }
+    job
+}
+
+fn four_each(rank: usize) -> u64 {
+    0xf << (4 * rank)
+}
+
+#[test]
+fn an_even_pool_and_a_single_thread_on_a_big_node_are_healthy() {
+    let even = summarise(&two_regions(4, four_each, [0, 2280], [0, 1520]).finish());
+    assert_eq!((even.findings.len(), even.caveats.len()), (0, 0));
+    assert!((even.efficiency.unwrap().threads.unwrap() - 0.95).abs() < 1e-3);
+    assert_eq!(even.path(&["smooth"]).unwrap().busy_cores, Some(3.8));
+
+    let single = summarise(&two_regions(1, |_| 0xffff, [600, 0], [400, 0]).finish());
+    assert_eq!(
+        (single.findings.len(), single.caveats.len(), single.efficiency.unwrap().threads),
+        (0, 0, None)
+    );
+}
+
+#[test]
+fn a_region_that_leaves_the_pool_idle_is_named_with_its_remedy() {
+    for (assemble, remedy) in
+        [([0, 600], "smaller pieces"), ([600, 0], "the main thread works alone")]
+    {
+        let finding = two_regions(4, four_each, assemble, [0, 1600])
+            .only_finding(IdleCores, None, "assemble");
+        assert_near(finding.cost_ns, 450 * MS);
+        assert!(
+            finding.text.contains("keeps 1.0 of 4 cores busy") && finding.text.contains(remedy),
+            "{finding:?}"
+        );
+    }
+}
+
+#[test]
+fn a_rank_that_is_late_for_its_idle_pool_gets_one_finding() {
+    let mut job = rounds(2, 10, |job, _| job.work("assemble", one(1, 80 * MS, 20 * MS)));
+    equip(&mut job, 4, four_each);
+    (0..2).for_each(|rank| used(&mut job, rank, "assemble", [0, 800], 0));
+    assert_near(job.only_finding(IdleCores, Some(1), "assemble").cost_ns, 600 * MS);
+}
+
+#[test]
+fn crowded_threads_are_told_their_cause() {
+    type Cpus = fn(usize) -> u64;
+    let cases: [(Cpus, Option<u32>, u32, &str); 4] = [
+        (
+            |rank| 1 << rank,
+            None,
+            16,
+            "its 4 threads are bound to 1 core of the host's 16; launch with `mpirun --map-by slot:PE=4`",
+        ),
+        (|_| 0xf, None, 16, "ranks 0-1 overlap, with 8 threads on 4 cores; launch with"),
+        (|_| 0xf, None, 4, "ranks 0-1 overlap, with 8 threads on 4 cores; start fewer threads"),
+        (four_each, Some(1), 16, "a container's quota of 1 core serves 4 threads"),
+    ];
+    for (cpus, quota, host_cores, cause) in cases {
+        let mut job = two_regions(4, cpus, [0, 600], [0, 400]);
+        for rank in 0..2 {
+            let usage = usage(&mut job, rank);
+            usage.descheduled = Some(Descheduled { main_ns: 0, workers_ns: 3000 * MS });
+            (usage.layout.cores, usage.layout.host_cores) =
+                (quota.unwrap_or(usage.layout.cores), host_cores);
+        }
+        let finding = job.only_finding(CrowdedCores, None, "");
+        assert_near(finding.cost_ns, 750 * MS);
+        assert!(finding.text.contains(cause), "{finding:?}");
+    }
+}
+
+#[test]
+fn a_rank_without_its_core_is_not_said_to_have_more_work() {
+    let mut job = rounds(2, 10, |job, _| {
+        ["a", "b", "c"].into_iter().for_each(|region| job.work(region, one(1, 40 * MS, 20 * MS)))
+    });
+    equip(&mut job, 1, |rank| 1 << rank);
+    usage(&mut job, 1).descheduled = Some(Descheduled { main_ns: 600 * MS, workers_ns: 0 });
+    let finding = job.only_finding(CrowdedCores, Some(1), "");
+    assert_near(finding.cost_ns, 600 * MS);
+    assert!(finding.text.contains("another program took its core"), "{finding:?}");
+}
+
+#[test]
+fn a_rank_with_time_to_spare_loses_nothing_without_its_core() {
+    let mut job = rounds(2, 10, |job, _| job.work("solve/step", one(1, 100 * MS, 40 * MS)));
+    equip(&mut job, 1, |rank| 1 << rank);
+    usage(&mut job, 0).descheduled = Some(Descheduled { main_ns: 200 * MS, workers_ns: 0 });
+    job.only_finding(LoadImbalance, Some(1), "solve/step");
+}
+
+#[test]
+fn a_rank_that_needs_far_more_memory_is_named_with_the_region() {
+    for (most_mib, is_found) in [(900, true), (140, false)] {
+        let mut job = two_regions(1, four_each, [600, 0], [400, 0]);
+        for (rank, mib) in [(0, 100), (1, most_mib)] {
+            usage(&mut job, rank).peak_memory_bytes = Some(mib << 20);
+            used(&mut job, rank, "assemble", [600, 0], 80 << 20);
+            used(&mut job, rank, "smooth", [400, 0], (mib - 100) << 20);
+        }
+        let expected =
+            Vec::from_iter(is_found.then(|| (UnevenMemory, Some(1), "smooth".to_string())));
+        assert_eq!(causes(&job.findings()), expected);
+    }
+}

@@ -1,0 +1,105 @@
+//! Works out a rank's usage from what the meter has read.
+
+use std::cmp::Reverse;
+
+use super::paths::CallPath;
+use crate::{
+    limits,
+    process::{self, Totals},
+    profile::{Descheduled, PathUsage, Rank, ThreadLayout, ThreadRole, ThreadUsage, Usage},
+};
+
+/// Since the start or the last reset, without the pauses.
+#[derive(Debug)]
+pub(super) struct UsageReading {
+    pub totals: Totals,
+    pub own_ns: u64,
+    pub peak_memory_bytes: Option<u64>,
+    pub widest_pool: u32,
+    pub cpus: Vec<u64>,
+    pub threads: Vec<ThreadUsage>,
+    pub paths: Vec<(&'static CallPath, PathUsage)>,
+}
+
+impl UsageReading {
+    pub fn of_rank(&self, rank: Rank, world_size: u32) -> Usage {
+        let with_role = |role| self.threads.iter().filter(move |thread| thread.role == role);
+        let cpu_ns = |role| with_role(role).map(|thread| thread.cpu_ns).sum::<u64>();
+        let descheduled_ns = |role| {
+            with_role(role).filter_map(|thread| thread.descheduled_ns).reduce(u64::saturating_add)
+        };
+        let others_ns =
+            cpu_ns(ThreadRole::Main) + cpu_ns(ThreadRole::Mpi) + cpu_ns(ThreadRole::Profiler);
+        let workers_cpu_ns = self.totals.cpu_ns.saturating_sub(others_ns);
+        let has_pool = workers_cpu_ns > self.totals.cpu_ns / 50 && workers_cpu_ns > LEAST_NS;
+        let allowed =
+            process::count_cpus(&self.cpus).min(process::quota_cores().unwrap_or(u32::MAX));
+        Usage {
+            ranks: 1,
+            cpu_ns: self.totals.cpu_ns,
+            descheduled: descheduled_ns(ThreadRole::Main).map(|main_ns| Descheduled {
+                main_ns,
+                workers_ns: descheduled_ns(ThreadRole::Worker).unwrap_or(0),
+            }),
+            workers_cpu_ns,
+            profiler_ns: self.own_ns + cpu_ns(ThreadRole::Profiler),
+            minor_faults: self.totals.minor_faults,
+            major_faults: self.totals.major_faults,
+            peak_memory_bytes: self.peak_memory_bytes,
+            layout: ThreadLayout {
+                rank,
+                cores: allowed,
+                host_cores: process::host_cores(),
+                pool: if has_pool {
+                    self.widest_pool.max(self.most_busy_cores()).max(1)
+                } else {
+                    1
+                },
+                threads: self.thread_rows(
+                    workers_cpu_ns.saturating_sub(cpu_ns(ThreadRole::Worker)),
+                    world_size,
+                ),
+            },
+        }
+    }
+
+    /// It shows a main thread that works beside its pool, and threads that were never seen.
+    fn most_busy_cores(&self) -> u32 {
+        const SCATTER: f64 = 0.25;
+        let long = self.paths.iter().filter(|(_, usage)| usage.wall_ns >= 10 * LEAST_NS);
+        long.map(|(_, usage)| (usage.busy_cores() - SCATTER).ceil() as u32).max().unwrap_or(0)
+    }
+
+    fn thread_rows(&self, unseen_ns: u64, world_size: u32) -> Vec<ThreadUsage> {
+        let mut rows = self.threads.clone();
+        rows.sort_by_cached_key(|row| {
+            Reverse(if row.role == ThreadRole::Main { u128::MAX } else { row.cpu_ns.into() })
+        });
+        // The last two rows are for the others and the unseen.
+        let most = limits::thread_rows(world_size) - 2;
+        if rows.len() > most {
+            let mut others = ThreadUsage::others();
+            for row in std::mem::take(&mut rows) {
+                if rows.len() < most && row.threads == 1 {
+                    rows.push(row)
+                } else {
+                    others.absorb(&row)
+                }
+            }
+            rows.push(others);
+        }
+        if unseen_ns > LEAST_NS {
+            let name = "(ended unseen)".into();
+            rows.push(ThreadUsage {
+                name,
+                role: ThreadRole::Unseen,
+                cpu_ns: unseen_ns,
+                ..ThreadUsage::default()
+            });
+        }
+        rows
+    }
+}
+
+/// The kernel's counts may differ by less than this for no other reason than when they were read.
+const LEAST_NS: u64 = 2_000_000;

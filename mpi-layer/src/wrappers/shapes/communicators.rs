@@ -1,0 +1,77 @@
+//! The calls that make and name communicators.
+
+use std::ffi::{CStr, c_char, c_int};
+
+use mpi::ffi::{MPI_Comm, MPI_Request};
+use mpiscope_core::limits::NAME_BYTES;
+
+use super::other::post_nothing;
+use crate::{
+    ffi::{
+        communicator, communicator_numbers, constants::SUCCESS, handles::Handle, lineage::Descent,
+    },
+    state::phase::Phase,
+    wrappers::{
+        awaited::Awaited,
+        call::{TimedCall, Wrapper},
+    },
+};
+
+/// For a call that all members of `parent` make.
+pub unsafe fn descendant(
+    wrapper: impl Wrapper,
+    parent: MPI_Comm,
+    comm: *mut MPI_Comm,
+    descent: Descent,
+) -> c_int {
+    // SAFETY: the call has just written a communicator, or null.
+    learning(wrapper, &|| _ = unsafe { communicator::inherit(*comm, parent, descent) })
+}
+
+/// Learning a communicator at once numbers it alike on all its members.
+pub unsafe fn new_communicator(wrapper: impl Wrapper, comm: *mut MPI_Comm) -> c_int {
+    // SAFETY: the call has just written a communicator, or null.
+    learning(wrapper, &|| _ = unsafe { communicator::inspect(*comm) })
+}
+
+fn learning(wrapper: impl Wrapper, learn: &dyn Fn()) -> c_int {
+    wrapper.intercept(|call| {
+        let code = call.time(Awaited::Unknown, || wrapper.forward());
+        if code == SUCCESS {
+            learn();
+        }
+        code
+    })
+}
+
+pub unsafe fn post_duplicate(
+    wrapper: impl Wrapper,
+    parent: MPI_Comm,
+    comm: *mut MPI_Comm,
+    request: *mut MPI_Request,
+) -> c_int {
+    // SAFETY: the arguments are the call's, and are read only after success.
+    unsafe {
+        let code = post_nothing(wrapper, request);
+        if code == SUCCESS && Phase::Parallel.is_current() {
+            communicator::expect_duplicate(*comm, parent);
+        }
+        code
+    }
+}
+
+pub unsafe fn name_communicator(wrapper: impl Wrapper, comm: MPI_Comm, name: *mut c_char) -> c_int {
+    learning(wrapper, &|| {
+        // SAFETY: the call has just accepted the communicator and the string.
+        let name = unsafe {
+            communicator::inspect(comm);
+            CStr::from_ptr(name)
+        }
+        .to_string_lossy();
+        communicator::number(comm);
+        communicator_numbers::rename(
+            comm.key(),
+            name.trim_end().chars().take(NAME_BYTES / 4).collect(),
+        );
+    })
+}
