@@ -33,9 +33,12 @@ fn stars_has_a_site_for_each_of_its_two_calls() {
 
 #[test]
 fn hybrid_nests_the_workers_regions_as_thread_time() {
-    let outcome = Job::new(env!("CARGO_BIN_EXE_hybrid"), 2).run();
-    let plane = outcome.path("volume/plane");
-    assert_eq!([number(plane, "calls"), number(plane, "main_thread_ns")], [240, 0]);
+    for arguments in [&[][..], &["mended"]] {
+        let outcome = Job::new(env!("CARGO_BIN_EXE_hybrid"), 2).args(arguments).run();
+        let row = outcome.path("draw/draw_row");
+        assert_eq!(number(row, "calls"), 700);
+        assert_eq!(number(row, "worker_threads_ns"), number(row, "total_ns"));
+    }
 }
 
 #[test]

@@ -3,6 +3,7 @@
 //! `cargo bench -p mpiscope-benches --bench accuracy -- [--launches N] [PART OF A CASE'S NAME]...`
 
 mod cases;
+mod node;
 mod truth;
 mod unannotated;
 
@@ -39,6 +40,10 @@ fn main() -> ExitCode {
                 );
                 return ExitCode::SUCCESS;
             }
+            "--node-case" => {
+                node::programs::run(value(), value().parse().unwrap());
+                return ExitCode::SUCCESS;
+            }
             "--launches" => {
                 launches =
                     value().parse().ok().filter(|&n| n > 0).expect("--launches takes a count")
@@ -50,9 +55,13 @@ fn main() -> ExitCode {
     if !mpiscope_benches::is_measuring() {
         return ExitCode::SUCCESS;
     }
-    let is_chosen =
-        |case: &Case| filters.is_empty() || filters.iter().any(|part| case.name.contains(part));
-    assert!(CASES.iter().any(is_chosen), "no case matches {filters:?}");
+    let is_named =
+        |name: &str| filters.is_empty() || filters.iter().any(|part| name.contains(part));
+    let is_chosen = |case: &Case| is_named(case.name);
+    assert!(
+        CASES.iter().any(is_chosen) || node::CASES.iter().any(|case| is_named(case.name)),
+        "no case matches {filters:?}"
+    );
     println!(
         "| Case | Ranks | True idle | Reported | Median error | Worst error | Right findings | |"
     );
@@ -68,6 +77,10 @@ fn main() -> ExitCode {
         if let Cause::LateRank(call) = case.cause {
             all_pass &= unannotated::print_row(index, call, launches);
         }
+    }
+    node::print_heading();
+    for case in node::CASES.iter().filter(|case| is_named(case.name)) {
+        all_pass &= case.print_row(launches);
     }
     if all_pass { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }

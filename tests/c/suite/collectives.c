@@ -48,7 +48,16 @@ static void begin_collective(const char *name) {
 #define OR_IN_PLACE(is, buffer, count, type) \
     (is) ? MPI_IN_PLACE : buffer, (is) ? GARBAGE : count, (is) ? MPI_DATATYPE_NULL : type
 
-static const count_type counts[] = {1, 2, 4};
+/* States the blocks that the last collective has received. */
+static void blocks_from(int from, int bytes) {
+    for (int use = 0; use < (form == PERSISTENT ? uses : 1); use++) got_block(from, bytes);
+}
+
+static void blocks_from_each(int first, int second, int third) {
+    blocks_from(0, first), blocks_from(1, second), blocks_from(2, third);
+}
+
+static const count_type counts[] = {1, 2, 4}, twos[] = {2, 2, 2};
 static const offset_type offsets[] = {0, 16, 32}, byte_offsets[] = {0, 64, 128};
 static const MPI_Datatype ints[] = {MPI_INT, MPI_INT, MPI_INT};
 
@@ -62,13 +71,16 @@ static void within_a_group(int in_place) {
         BUFFER(is_root, inbox, 2, MPI_INT), 1, WORLD);
     RUN(BY_RANK(0, 28, 0), BY_RANK(4, 8, 16), Gatherv, gatherv,
         OR_IN_PLACE(at_root, outbox, own, MPI_INT), BLOCKS(is_root, inbox, counts), 1, WORLD);
+    if (is_root) blocks_from_each(4, 8, 16);
     RUN(8, BY_RANK(0, 24, 0), Scatter, scatter, BUFFER(is_root, outbox, 2, MPI_INT),
         OR_IN_PLACE(at_root, inbox, 1, pair), 1, WORLD);
     RUN(BY_RANK(4, 8, 16), BY_RANK(0, 28, 0), Scatterv, scatterv, BLOCKS(is_root, outbox, counts),
         OR_IN_PLACE(at_root, inbox, own, MPI_INT), 1, WORLD);
+    blocks_from(1, 4 * own);
     RUN(24, 8, Allgather, allgather, OR_IN_PLACE(in_place, outbox, 1, pair), inbox, 2, MPI_INT, WORLD);
     RUN(28, BY_RANK(4, 8, 16), Allgatherv, allgatherv, OR_IN_PLACE(in_place, outbox, own, MPI_INT),
         inbox, counts, offsets, MPI_INT, WORLD);
+    blocks_from_each(4, 8, 16);
     RUN(24, 24, Alltoall, alltoall, OR_IN_PLACE(in_place, outbox, 1, pair), inbox, 2, MPI_INT, WORLD);
     RUN(BY_RANK(0, 12, 0), 12, Reduce, reduce, at_root ? MPI_IN_PLACE : outbox,
         is_root ? inbox : NULL, 3, MPI_INT, MPI_SUM, 1, WORLD);
@@ -82,8 +94,10 @@ static void within_a_group(int in_place) {
         const count_type mutual[] = {rank + 1, rank + 2, rank + 3};
         RUN(BY_RANK(24, 36, 48), BY_RANK(24, 36, 48), Alltoallv, alltoallv, MPI_IN_PLACE, NULL, NULL,
             MPI_DATATYPE_NULL, inbox, mutual, offsets, MPI_INT, WORLD);
+        blocks_from_each(4 * rank + 4, 4 * rank + 8, 4 * rank + 12);
         RUN(BY_RANK(24, 36, 48), BY_RANK(24, 36, 48), Alltoallw, alltoallw, MPI_IN_PLACE, NULL, NULL,
             NULL, inbox, mutual, byte_offsets, ints, WORLD);
+        blocks_from_each(4 * rank + 4, 4 * rank + 8, 4 * rank + 12);
         return;
     }
     IN_FORM(CALLS, 0, 0, Barrier, barrier, WORLD);
@@ -91,6 +105,7 @@ static void within_a_group(int in_place) {
     const count_type owns[] = {own, own, own};
     RUN(BY_RANK(12, 24, 48), 28, Alltoallv, alltoallv, outbox, counts, offsets, MPI_INT, inbox, owns,
         offsets, MPI_INT, WORLD);
+    blocks_from_each(4 * own, 4 * own, 4 * own);
 
 #ifdef OPEN_MPI /* It refuses a null type, even with a count of 0. */
     const MPI_Datatype types[] = {MPI_SHORT, pair, MPI_CHAR};
@@ -101,6 +116,7 @@ static void within_a_group(int in_place) {
     const MPI_Datatype my_types[] = {types[rank], types[rank], types[rank]};
     RUN(BY_RANK(6, 48, 0), 18, Alltoallw, alltoallw, outbox, some, byte_offsets, types, inbox, mine,
         byte_offsets, my_types, WORLD);
+    for (int from = 0; from < 3; from++) blocks_from(from, BY_RANK(2, 16, 0));
 }
 
 /* Rank 1 is one group, and ranks 2 and 0, in that order, are the other. */
@@ -114,21 +130,25 @@ static void between_groups(MPI_Comm inter) {
     RUN(BY_RANK(0, 0, 8), BY_RANK(0, 8, 0), Gather, gather, outbox, 1, pair, inbox, 2, MPI_INT, root, inter);
     RUN(BY_RANK(0, 4, 0), BY_RANK(0, 0, 4), Scatterv, scatterv, BLOCKS(is_root, outbox, counts), inbox, 1,
         MPI_INT, root, inter);
+    if (alone) blocks_from(2, 4);
 
     setting = "rooted in the group of one";
     root = alone ? MPI_ROOT : 0;
     RUN(BY_RANK(0, 12, 0), BY_RANK(8, 0, 4), Gatherv, gatherv, outbox, own, MPI_INT,
         BLOCKS(alone, inbox, counts), root, inter);
+    if (alone) blocks_from_each(8, 0, 4);
     RUN(BY_RANK(8, 0, 8), BY_RANK(0, 16, 0), Scatter, scatter, outbox, 2, MPI_INT, inbox, 1, pair, root, inter);
 
     setting = "between groups";
     RUN(BY_RANK(8, 16, 8), 8, Allgather, allgather, outbox, 2, MPI_INT, inbox, 2, MPI_INT, inter);
     RUN(BY_RANK(4, 12, 4), BY_RANK(8, 4, 4), Allgatherv, allgatherv, outbox, own, MPI_INT, inbox, counts,
         offsets, MPI_INT, inter);
+    alone ? blocks_from_each(8, 0, 4) : blocks_from(1, 4);
     RUN(BY_RANK(8, 16, 8), BY_RANK(8, 16, 8), Alltoall, alltoall, outbox, 1, pair, inbox, 2, MPI_INT, inter);
     const count_type owns[] = {own, own};
     RUN(BY_RANK(8, 8, 4), BY_RANK(4, 12, 4), Alltoallv, alltoallv, outbox, counts, offsets, MPI_INT, inbox,
         owns, offsets, MPI_INT, inter);
+    alone ? blocks_from_each(4, 0, 4) : blocks_from(1, 4 * own);
     RUN(12, 12, Allreduce, allreduce, outbox, inbox, 3, MPI_INT, MPI_SUM, inter);
     const count_type whole[] = {3};
     RUN(BY_RANK(8, 12, 4), 12, Reduce_scatter, reduce_scatter, outbox, inbox, alone ? whole : counts,
@@ -146,6 +166,12 @@ struct neighbourhood {
     int uneven_in, uneven_out;
 };
 
+/* With ints[r] ints from rank r. */
+static void blocks_from_neighbours(struct neighbourhood n, const count_type *ints) {
+    for (int i = 0; i < 2; i++)
+        if (n.sources[i] >= 0) blocks_from(n.sources[i], 4 * ints[n.sources[i]]);
+}
+
 static void among_neighbours(struct neighbourhood n) {
     setting = n.name;
     const count_type own = counts[rank], owns[] = {own, own};
@@ -155,17 +181,22 @@ static void among_neighbours(struct neighbourhood n) {
 
     RUN(n.even_in, n.even_out ? 8 : 0, Neighbor_allgather, neighbor_allgather, outbox, 1, pair, inbox, 2,
         MPI_INT, n.comm);
+    blocks_from_neighbours(n, twos);
     RUN(n.uneven_in, n.even_out ? BY_RANK(4, 8, 16) : 0, Neighbor_allgatherv, neighbor_allgatherv, outbox,
         own, MPI_INT, inbox, theirs, offsets, MPI_INT, n.comm);
+    blocks_from_neighbours(n, counts);
     RUN(n.even_in, n.even_out, Neighbor_alltoall, neighbor_alltoall, outbox, 1, pair, inbox, 2, MPI_INT, n.comm);
+    blocks_from_neighbours(n, twos);
     RUN(n.uneven_in, n.uneven_out, Neighbor_alltoallv, neighbor_alltoallv, outbox, owns, offsets, MPI_INT,
         inbox, theirs, offsets, MPI_INT, n.comm);
+    blocks_from_neighbours(n, counts);
 #if defined MPICH && !defined LARGE
     /* 4.0.2 reads past its copy of the counts if a rank has more sources than destinations. */
     if (!strcmp(n.name, "downhill")) return;
 #endif
     RUN(n.uneven_in, n.uneven_out, Neighbor_alltoallw, neighbor_alltoallw, outbox, owns, far_offsets, ints,
         inbox, theirs, far_offsets, ints, n.comm);
+    blocks_from_neighbours(n, counts);
 }
 
 static void beyond_32_bits(void) {

@@ -51,6 +51,14 @@ void expect(const char *function, int calls, long long bytes_in, long long bytes
 void sent(int to, long long bytes) { fprintf(expected, "sent\t%d to %d\t1\t%lld\n", rank, to, bytes); }
 void got(int from, long long bytes) { fprintf(expected, "got\t%d to %d\t1\t%lld\n", from, rank, bytes); }
 
+void got_block(int from, long long bytes) {
+    if (bytes) fprintf(expected, "block\t%d to %d\t1\t%lld\n", from, rank, bytes);
+}
+
+void expect_on(const char *communicator, int calls, long long bytes_in, long long bytes_out) {
+    fprintf(expected, "on\t%s\t%d\t%lld\t%lld\n", communicator, calls, bytes_in, bytes_out);
+}
+
 void see(const char *what, long long value) { fprintf(seen, "%s: %s %lld\n", current, what, value); }
 
 void see_status(const MPI_Status *status) {
@@ -85,6 +93,7 @@ int main(int argc, char **argv) {
         SCENARIO(one_sided, MPI_THREAD_SINGLE),    SCENARIO(files, MPI_THREAD_SINGLE),
         SCENARIO(control, MPI_THREAD_SINGLE),      SCENARIO(huge_message, MPI_THREAD_SINGLE),
         SCENARIO(threads, MPI_THREAD_MULTIPLE),    SCENARIO(steady_memory, MPI_THREAD_MULTIPLE),
+        SCENARIO(communicators, MPI_THREAD_SINGLE),
         {NULL, NULL, MPI_THREAD_SINGLE},
     }, *chosen = scenarios;
     while (chosen->name && strcmp(chosen->name, argv[1])) chosen++;

@@ -43,6 +43,10 @@ void expect_in(const char *region, const char *function, int calls, long long in
 /* One point-to-point message, to or from a world rank. */
 void sent(int to, long long bytes);
 void got(int from, long long bytes);
+/* One block of a collective, from a world rank. An empty one doesn't count. */
+void got_block(int from, long long bytes);
+/* Calls on the communicator of this name. */
+void expect_on(const char *communicator, int calls, long long bytes_in, long long bytes_out);
 
 void see(const char *what, long long value);
 void see_status(const MPI_Status *status);
@@ -57,6 +61,6 @@ void require(int holds, const char *condition);
 #define CALLS(in, out, function, ...) (expect(#function, 1, in, out), function(__VA_ARGS__))
 #define BY_RANK(first, second, third) (rank == 0 ? (first) : rank == 1 ? (second) : (third))
 
-void collectives(void), point_to_point(void), completion(void), errors(void), one_sided(void),
+void collectives(void), communicators(void), point_to_point(void), completion(void), errors(void), one_sided(void),
     files(void), threads(void), steady_memory(void), control(void), huge_message(void),
     random_program(unsigned seed);

@@ -64,6 +64,7 @@ pub fn linked(compiler: &str, output: &str, arguments: &[&str]) -> PathBuf {
 pub fn suite(compiler: &str, output: &str, options: &[&str]) -> PathBuf {
     let sources = [
         "suite/collectives.c",
+        "suite/communicators.c",
         "suite/completion.c",
         "suite/control.c",
         "suite/errors.c",

@@ -15,7 +15,7 @@ use crate::{
     programs::{self, plain_suite, preloaded},
 };
 
-/// Figures by kind (`path`, `sent` or `got`) and name.
+/// Figures by kind (`path`, `sent`, `got`, `block` or `on`) and name.
 type Figures = BTreeMap<(String, String), Vec<u64>>;
 
 fn expected(outcome: &Outcome) -> Figures {
@@ -49,14 +49,48 @@ fn measured(outcome: &Outcome) -> Figures {
             figures.insert((kind.into(), pair), fields.map(|field| number(row, field)).into());
         }
     }
+    for row in outcome.rows("collective_messages") {
+        assert_eq!(row["to_self"], row["from"] == row["to"]);
+        figures.insert(
+            ("block".into(), format!("{} to {}", row["from"], row["to"])),
+            ["count", "bytes"].map(|field| number(row, field)).into(),
+        );
+    }
+    for row in outcome.rows("communicators") {
+        let values = ["calls", "bytes_in", "bytes_out"].map(|field| number(row, field));
+        assert!(
+            figures
+                .insert(("on".into(), row["name"].as_str().unwrap().into()), values.into())
+                .is_none(),
+            "{row}"
+        );
+    }
     figures
+}
+
+/// Each byte of a point-to-point or collective call is on one communicator.
+fn assert_communicators_add_up(outcome: &Outcome) {
+    for field in ["bytes_in", "bytes_out"] {
+        let calls = outcome.rows("functions").iter().filter(|row| {
+            ["point-to-point", "collective"].iter().any(|&class| row["class"] == class)
+        });
+        let of_communicators: u64 =
+            outcome.rows("communicators").iter().map(|row| number(row, field)).sum();
+        assert_eq!(of_communicators, calls.map(|row| number(row, field)).sum::<u64>(), "{field}");
+    }
 }
 
 /// Calls that the program says nothing of must have moved nothing.
 #[track_caller]
 pub fn assert_as_expected(outcome: &Outcome) {
-    let (expected, measured) = (expected(outcome), measured(outcome));
+    let (expected, mut measured) = (expected(outcome), measured(outcome));
     assert!(!expected.is_empty());
+    // Only the scenarios that are about them state these.
+    measured.retain(|(kind, _), _| {
+        !["block", "on"].contains(&kind.as_str())
+            || expected.keys().any(|(stated, _)| stated == kind)
+    });
+    assert_communicators_add_up(outcome);
     let keys: BTreeSet<_> = expected.keys().chain(measured.keys()).collect();
     let is_zero = |figures: &[u64]| figures.iter().all(|&figure| figure == 0);
     let wrong = keys.into_iter().filter_map(|key| {
@@ -115,6 +149,7 @@ impl Scenario {
 }
 
 static COLLECTIVES: Scenario = Scenario::new("collectives", 3);
+static COMMUNICATORS: Scenario = Scenario::new("communicators", 3);
 static POINT_TO_POINT: Scenario = Scenario::new("point_to_point", 3);
 static COMPLETION: Scenario = Scenario::new("completion", 2);
 static ONE_SIDED: Scenario = Scenario::new("one_sided", 2);
@@ -123,6 +158,22 @@ static FILES: Scenario = Scenario::new("files", 2);
 #[test]
 fn collectives_count_their_significant_buffers() {
     COLLECTIVES.check();
+}
+
+#[test]
+fn communicators_have_the_same_names_on_all_members() {
+    for outcome in COMMUNICATORS.check() {
+        let rows = outcome.rows("communicators");
+        let size = |name: &str| &rows.iter().find(|row| row["name"] == name).unwrap()["size"];
+        assert_eq!(
+            ["<solver>", "MPI_COMM_WORLD/split1@2", "inter1@1", "MPI_COMM_SELF"].map(size),
+            [3, 2, 3, 1]
+        );
+        let idle = |rows: &[serde_json::Value]| {
+            rows.iter().filter_map(|row| row["idle_ns"].as_u64()).sum::<u64>()
+        };
+        assert_eq!(idle(rows), idle(outcome.rows("functions")));
+    }
 }
 
 #[test]
@@ -156,8 +207,13 @@ fn the_suite_calls_every_wrapper_that_reads_bytes_or_peers() {
             .extend(row["name"].as_str().filter(|_| number(row, "calls") > number(row, "ranks")));
     }
 
-    const READ_NEITHER: [&str; 4] =
-        ["new_communicator(", "descendant(", "get_errhandler(", "count_session("];
+    const READ_NEITHER: [&str; 5] = [
+        "new_communicator(",
+        "name_communicator(",
+        "descendant(",
+        "get_errhandler(",
+        "count_session(",
+    ];
     let wrapped = exports::of_preload_library();
     let rows = include_str!("../../../core/mpi-functions.txt").lines();
     let reading = rows.filter(|row| !row.starts_with('#') && row.ends_with(')'));
