@@ -134,14 +134,8 @@ impl Totals {
 
 /// The program may be between a call that failed and its look at `errno`.
 pub fn keeping_errno<R>(work: impl FnOnce() -> R) -> R {
-    #[cfg(target_os = "linux")]
-    use libc::__errno_location as errno;
-    #[cfg(not(target_os = "linux"))]
-    use libc::__error as errno;
-    // SAFETY: it points to this thread's own variable.
-    let before = unsafe { *errno() };
+    let before = errno::errno();
     let result = work();
-    // SAFETY: as above.
-    unsafe { *errno() = before };
+    errno::set_errno(before);
     result
 }

@@ -1,12 +1,13 @@
 //! What profiling costs, beside what other tools cost. `docs/performance.md` has the method.
 //!
 //! `cargo bench --bench overhead [-- PART...]`; the parts are `regions`, `calls`, `checkpoints`,
-//! `sites`, `latency`, `finalize`, `memory`, `solver`, `sampling` and `hpcc`. `CALIPER_LIBRARY` and
+//! `sites`, `stated`, `latency`, `finalize`, `memory`, `solver`, `sampling` and `hpcc`. `CALIPER_LIBRARY` and
 //! `MPIP_LIBRARY` name installed copies.
 
 mod finalize;
 mod mpi_calls;
 mod regions;
+mod stated;
 mod tools;
 mod turns;
 mod whole_runs;
@@ -66,15 +67,17 @@ fn main() {
     match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["child", "region", case] => return regions::measure(case),
         ["child", "linked", kernels, part] => return mpi_calls::run_linked(kernels, part),
+        ["child", "stated", case] => return stated::measure(case),
         ["child", "solver"] => return whole_runs::solve(),
         _ if !mpiscope_benches::is_measuring() => return,
         _ => {}
     }
-    let parts: [(&str, fn()); 10] = [
+    let parts: [(&str, fn()); 11] = [
         ("regions", regions::report),
         ("calls", mpi_calls::report_calls),
         ("checkpoints", mpi_calls::report_checkpoints),
         ("sites", mpi_calls::report_sites),
+        ("stated", stated::report),
         ("latency", mpi_calls::report_latency),
         ("finalize", finalize::report_time),
         ("memory", finalize::report_memory),

@@ -136,7 +136,7 @@ impl Counters {
         Self { stack: Some(stack.clone()), ..self }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn communicator(&self) -> CommunicatorNumber {
         CommunicatorNumber(self.communicator.load(Relaxed))
     }

@@ -58,7 +58,7 @@ impl Writer {
     }
 
     /// This thread's counters for the same path and site, on a communicator.
-    #[inline(always)]
+    #[inline]
     pub fn on_communicator(
         &self,
         counters: &'static Counters,

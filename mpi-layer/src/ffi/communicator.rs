@@ -179,7 +179,7 @@ extern "C" fn forget(comm: MPI_Comm, _: c_int, _: *mut c_void, _: *mut c_void) -
 }
 
 /// The recorder's number for it. Makes no MPI call, so any handle will do.
-#[inline(always)]
+#[inline]
 pub fn number(comm: MPI_Comm) -> CommunicatorNumber {
     #[inline(never)]
     fn of_other(comm: MPI_Comm) -> CommunicatorNumber {

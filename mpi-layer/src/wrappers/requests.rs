@@ -159,7 +159,7 @@ pub fn look_up_soon(handles: impl Iterator<Item = HandleKey>) -> Vec<Request> {
 static IS_ANY_OFF_WORLD: AtomicBool = AtomicBool::new(false);
 
 /// The communicator of the first of these requests that is not null.
-#[inline(always)]
+#[inline]
 pub fn communicator_of(handles: &[MPI_Request]) -> CommunicatorNumber {
     #[inline(never)]
     fn look_up(handles: &[MPI_Request]) -> CommunicatorNumber {
@@ -176,7 +176,7 @@ pub fn communicator_of(handles: &[MPI_Request]) -> CommunicatorNumber {
     if IS_ANY_OFF_WORLD.load(Relaxed) { look_up(handles) } else { communicator_numbers::WORLD }
 }
 
-#[inline(always)]
+#[inline]
 pub fn note_communicator(number: CommunicatorNumber) {
     if number != communicator_numbers::WORLD && !IS_ANY_OFF_WORLD.load(Relaxed) {
         IS_ANY_OFF_WORLD.store(true, Relaxed);

@@ -41,7 +41,7 @@ static void start_on_both(const char *name, MPI_Comm comm) {
     for (int i = 0; i < 4; i++) MPI_Request_free(&requests[i]);
 }
 
-void communicators(void) {
+void by_communicator(void) {
     begin_case("made");
     MPI_Comm side, copy, later, line, inter;
     MPI_Request request;

@@ -93,7 +93,7 @@ int main(int argc, char **argv) {
         SCENARIO(one_sided, MPI_THREAD_SINGLE),    SCENARIO(files, MPI_THREAD_SINGLE),
         SCENARIO(control, MPI_THREAD_SINGLE),      SCENARIO(huge_message, MPI_THREAD_SINGLE),
         SCENARIO(threads, MPI_THREAD_MULTIPLE),    SCENARIO(steady_memory, MPI_THREAD_MULTIPLE),
-        SCENARIO(communicators, MPI_THREAD_SINGLE),
+        SCENARIO(by_communicator, MPI_THREAD_SINGLE),
         {NULL, NULL, MPI_THREAD_SINGLE},
     }, *chosen = scenarios;
     while (chosen->name && strcmp(chosen->name, argv[1])) chosen++;

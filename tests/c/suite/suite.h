@@ -61,6 +61,6 @@ void require(int holds, const char *condition);
 #define CALLS(in, out, function, ...) (expect(#function, 1, in, out), function(__VA_ARGS__))
 #define BY_RANK(first, second, third) (rank == 0 ? (first) : rank == 1 ? (second) : (third))
 
-void collectives(void), communicators(void), point_to_point(void), completion(void), errors(void), one_sided(void),
+void collectives(void), by_communicator(void), point_to_point(void), completion(void), errors(void), one_sided(void),
     files(void), threads(void), steady_memory(void), control(void), huge_message(void),
     random_program(unsigned seed);

@@ -149,7 +149,7 @@ impl Scenario {
 }
 
 static COLLECTIVES: Scenario = Scenario::new("collectives", 3);
-static COMMUNICATORS: Scenario = Scenario::new("communicators", 3);
+static COMMUNICATORS: Scenario = Scenario::new("by_communicator", 3);
 static POINT_TO_POINT: Scenario = Scenario::new("point_to_point", 3);
 static COMPLETION: Scenario = Scenario::new("completion", 2);
 static ONE_SIDED: Scenario = Scenario::new("one_sided", 2);

@@ -41,7 +41,10 @@ fn a_panic_is_rescued_under_a_later_hook_a_late_init_and_local_mode() {
 #[test]
 fn a_panic_that_cannot_unwind_is_rescued() {
     assert_rescued(job("callback-panic", 2), "rank 1: panicked (the callback failed, at ");
-    assert_eq!(alone("callback-panic").start().wait().status.signal(), Some(libc::SIGABRT));
+    // The thread that saves must not put our handler back while the signal is raised again.
+    for _ in 0..6 {
+        assert_eq!(alone("callback-panic").start().wait().status.signal(), Some(libc::SIGABRT));
+    }
 }
 
 #[test]

@@ -55,6 +55,8 @@ struct Watch {
     listener: OnceLock<fn(c_int, Effect)>,
     /// A bit for each signal.
     signals: AtomicU32,
+    /// The same for those that are ending the process. Another thread must not cover them again.
+    fatal: AtomicU32,
     /// A child inherits the handlers, and has no use for them.
     process: AtomicU32,
     /// The program's handler behind each of [`FRONTS`].
@@ -68,6 +70,7 @@ struct Watch {
 static WATCH: Watch = Watch {
     listener: OnceLock::new(),
     signals: AtomicU32::new(0),
+    fatal: AtomicU32::new(0),
     process: AtomicU32::new(0),
     displaced: [const { AtomicUsize::new(0) }; FRONTS.len()],
     on_small_stacks: AtomicU32::new(0),
@@ -96,7 +99,8 @@ pub fn withdraw_all() {
 
 /// Puts the fitting handler of ours in place, if the signal is watched.
 pub(super) fn cover(signal: c_int) {
-    let is_watched = (1..32).contains(&signal) && WATCH.signals.load(SeqCst) & 1 << signal != 0;
+    let watched = WATCH.signals.load(SeqCst) & !WATCH.fatal.load(SeqCst);
+    let is_watched = (1..32).contains(&signal) && watched & 1 << signal != 0;
     if !is_watched || signal == SIGABRT && WATCH.on_small_stacks.load(SeqCst) > 0 {
         return;
     }
@@ -174,8 +178,8 @@ extern "C" fn stand_in(signal: c_int, info: *mut siginfo_t, _: *mut c_void) {
     // After `vfork`, the memory is still the parent's.
     if is_own_process() {
         WATCH.is_dying.store(true, SeqCst);
+        WATCH.fatal.fetch_or(1 << signal, SeqCst);
         tell(signal, Effect::Fatal);
-        WATCH.signals.fetch_and(!(1 << signal), SeqCst);
     }
     exchange(signal, Some(&default_action()));
     // SAFETY: the kernel passes the signal's facts.
