@@ -29,7 +29,10 @@ use mpiscope_core::{
     format::{self, HEADER_BYTES},
     function::MpiFunction,
     label::Label,
-    profile::{Ending, NodeRef, Profile, ThreadState},
+    profile::{
+        CommunicatorFacts, CommunicatorId, CommunicatorRow, Ending, HomeGroup, NodeRef, Profile,
+        ThreadState,
+    },
 };
 
 thread_local! {
@@ -170,6 +173,25 @@ fn mutate_structure(profile: &mut Profile, random: &mut Rng) {
     }
 }
 
+fn in_two_groups() -> Profile {
+    let mut profile = profiles::hybrid_solver("pool");
+    let world = profile.communicators[0].clone();
+    for id in [6, 7].map(CommunicatorId) {
+        profile.communicators.push(CommunicatorRow {
+            facts: CommunicatorFacts { id, size: 2, ..world.facts.clone() },
+            ..world.clone()
+        });
+    }
+    for bin in &mut profile.bins {
+        bin.group = Some(HomeGroup {
+            id: CommunicatorId(6 + u64::from(bin.index) / 2),
+            calls: 100,
+            other_calls: 0,
+        });
+    }
+    profile
+}
+
 #[test]
 fn no_damaged_profile_causes_a_panic_or_a_huge_allocation() {
     const MOST_KEPT: usize = 500;
@@ -178,8 +200,14 @@ fn no_damaged_profile_causes_a_panic_or_a_huge_allocation() {
     let (cases, seed) = (setting("MPISCOPE_FUZZ_CASES", 1500), setting("MPISCOPE_FUZZ_SEED", 1));
     let mut random = Rng::with_seed(seed);
     let dead = profiles::ended(profiles::solver_rank(1), Ending::Panic, "overflow");
-    let seeds =
-        [profiles::solver_with_code("relax"), dead, profiles::large(3, 10), profiles::amdahl(2)];
+    let seeds = [
+        profiles::solver_with_code("relax"),
+        dead,
+        profiles::large(3, 10),
+        profiles::amdahl(2),
+        profiles::hybrid_solver("pool"),
+        in_two_groups(),
+    ];
     let mut corpus: Vec<Vec<u8>> = seeds.iter().map(format::encode_unchecked).collect();
     for version in 1..=format::VERSION {
         let sample = format!("../core/tests/formats/version-{version}/sample.mpiscope");

@@ -12,9 +12,12 @@ use mpiscope_core::{
     function::{AnyFunction, FunctionClass, MpiFunction, NewerFunction},
     label::Label,
     profile::{
-        Address, Bytes, CodeKind, CodeRow, CodeSums, CommunicatorId, CommunicatorState, Ending,
-        Flow, Module, ModuleIdentity, NodeRef, OpenCall, OpenRegion, Place, PreviousCall, Profile,
-        Rank, RankBuilder, RankState, RunInfo, SectionTag, SourceLine, Stack, ThreadState,
+        Address, Blocks, Bytes, CodeKind, CodeRow, CodeSums, CommunicatorFacts, CommunicatorId,
+        CommunicatorRow, CommunicatorShare, CommunicatorState, Descheduled, Ending, ExtraRecording,
+        Flow, HomeGroup, Measures, Module, ModuleIdentity, NodeRef, OpenCall, OpenRegion,
+        PathDetail, PathUsage, Place, PreviousCall, Profile, Rank, RankBuilder, RankState, RunInfo,
+        SectionTag, SourceLine, Spread, Stack, ThreadLayout, ThreadRole, ThreadState, ThreadUsage,
+        Usage,
     },
     store,
 };
@@ -161,6 +164,111 @@ fn sample_with_code() -> Profile {
 fn the_section_of_code_keeps_its_layout() {
     let file = sample_file(2).with_file_name("code.mpiscope");
     assert_eq!(store::read(&file).unwrap(), sample_with_code());
+}
+
+/// Something in every field of the sections of usage, communicators and blocks.
+fn sample_with_usage() -> Profile {
+    let mut profile = sample();
+    let roles = [
+        ThreadRole::Main,
+        ThreadRole::Worker,
+        ThreadRole::Mpi,
+        ThreadRole::Profiler,
+        ThreadRole::Unseen,
+    ];
+    let thread = |role| ThreadUsage {
+        name: "größer".into(),
+        role,
+        threads: 1,
+        cpu_ns: 2,
+        descheduled_ns: Some(3),
+        regions_ns: 4,
+        mpi_ns: 5,
+    };
+    let layout = ThreadLayout {
+        rank: Rank(1),
+        cores: 6,
+        host_cores: 7,
+        pool: 8,
+        threads: roles.map(thread).into(),
+    };
+    profile.bins[1].usage = Some(Usage {
+        ranks: 1,
+        cpu_ns: 9,
+        descheduled: Some(Descheduled { main_ns: 10, workers_ns: 11 }),
+        workers_cpu_ns: 12,
+        profiler_ns: 13,
+        minor_faults: 14,
+        major_faults: 15,
+        peak_memory_bytes: Some(16),
+        layout,
+    });
+    profile.peak_memory = Spread::of(Rank(1), 16);
+    profile.outside_usage =
+        vec![(1, PathUsage { wall_ns: 17, cpu_ns: 18, main_cpu_ns: 19, grown_bytes: 20 })];
+    let (id, send) = (CommunicatorId(22), profile.tree().find(&["solve", "MPI_Send"]).unwrap());
+    let node = &mut profile.nodes[send];
+    node.detail = PathDetail {
+        usage: profile.outside_usage.clone(),
+        recording: ExtraRecording { on_main: 23, on_workers: 24, entries: 25 },
+        communicators: vec![CommunicatorShare {
+            id,
+            size: 2,
+            total_ns: 26,
+            sizes: node.sizes.clone(),
+        }],
+        leaves_group: true,
+    };
+    let facts = CommunicatorFacts {
+        id,
+        size: 2,
+        origin: "MPI_COMM_WORLD/dup1".into(),
+        given_name: Some("ocean".into()),
+    };
+    profile.communicators = vec![CommunicatorRow { facts, knows_idle: true, sums: node.sums }];
+    profile.bins[0].group = Some(HomeGroup { id, calls: 27, other_calls: 28 });
+    profile.blocks = vec![Blocks { from: 0, to: 1, flow: Flow { count: 29, bytes: 30 } }];
+    profile
+}
+
+#[test]
+fn the_sections_of_usage_and_communicators_keep_their_layout() {
+    let file = sample_file(2).with_file_name("usage.mpiscope");
+    assert_eq!(store::read(&file).unwrap(), sample_with_usage());
+}
+
+#[test]
+fn communicators_beyond_the_bound_keep_their_figures_in_any_order_of_merging() {
+    let rank = |rank: u32| {
+        let mut builder = RankBuilder::new(Rank(rank), 8, 1000);
+        let (node, mut measures) = (builder.node("MPI_Barrier"), Measures::default());
+        measures.add_calls(1, 1);
+        for number in 0..200 {
+            let facts = CommunicatorFacts {
+                id: CommunicatorId((8 + number * 8 + rank).into()),
+                size: 1 + number % 5,
+                ..CommunicatorFacts::others()
+            };
+            builder.add_on_communicator(node, MpiFunction::Barrier, &facts, &measures);
+        }
+        builder.finish()
+    };
+    let merged = |order: [u32; 8]| {
+        order
+            .map(rank)
+            .into_iter()
+            .reduce(|mut all, next| {
+                all.merge(next).unwrap();
+                all
+            })
+            .unwrap()
+    };
+    let rows = merged([0, 1, 2, 3, 4, 5, 6, 7]).communicators;
+    assert_eq!(
+        (rows.len(), rows[1024].facts.name(), rows[1024].sums.calls),
+        (1025, "(other communicators)", 1600 - 1024)
+    );
+    assert_eq!(rows, merged([7, 2, 5, 0, 3, 6, 1, 4]).communicators);
 }
 
 #[test]

@@ -65,6 +65,16 @@ fn cause_and_remedy(job: &JobView, rank: &RankCpu) -> String {
     }
     let shared = count_cpus(&shared_cpus);
     let fewer_threads = "start fewer threads, as with RAYON_NUM_THREADS or OMP_NUM_THREADS";
+    let on_host: u32 =
+        job.whole.bins.iter().filter(|bin| bin.host == rank.bin.host).map(|bin| bin.ranks).sum();
+    let rebind = format!("launch with {}", binding_flags(job, threads));
+    let rebind = match threads.saturating_mul(on_host) > layout.host_cores {
+        true => format!(
+            "{rebind} on hosts with {} cores, or {fewer_threads}",
+            threads.saturating_mul(on_host)
+        ),
+        false => rebind,
+    };
     if layout.cores < bound_to && all_threads > layout.cores {
         format!(
             "a container's quota of {cores} serves {}; raise the quota, or {fewer_threads}",
@@ -72,15 +82,14 @@ fn cause_and_remedy(job: &JobView, rank: &RankCpu) -> String {
         )
     } else if threads > bound_to && (1..layout.host_cores).contains(&bound_to) {
         format!(
-            "its {threads} threads are bound to {cores} of the host's {}; launch with {}",
-            layout.host_cores,
-            binding_flags(job, threads)
+            "its {threads} threads are bound to {cores} of the host's {}; {rebind}",
+            layout.host_cores
         )
     } else if !neighbours.is_empty() && all_threads > shared {
         let ranks: RankSet =
             neighbours.iter().chain([&rank.bin]).map(|bin| bin.first_rank).collect();
         let remedy = match shared < layout.host_cores {
-            true => format!("launch with {}", binding_flags(job, threads)),
+            true => rebind,
             false if threads > 1 => format!("{fewer_threads}, or fewer ranks on each host"),
             false => "start fewer ranks on each host".into(),
         };

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use rustc_hash::FxHashMap;
 
-use super::parts::{Length, WorkerColumn, rows_beside_paths, share, time};
+use super::parts::{Length, WorkerColumn, rows_beside_paths, share, time, time_or_dash};
 use crate::{
     code::Place,
     display::{functions::BriefNames, table::Table, units},
@@ -79,7 +79,12 @@ fn self_times(summary: &Summary, length: Length) -> String {
         ["Self time", "source", "share", "time"].into_iter().chain(workers.heading()),
     );
     for (name, source, main_ns, self_ns) in rows.iter().take(most) {
-        let cells = [name.to_string(), source.clone(), share(summary, *main_ns), time(*main_ns)];
+        let cells = [
+            name.to_string(),
+            source.clone(),
+            share(summary, *main_ns),
+            time_or_dash(Some(*main_ns).filter(|&ns| ns > 0)),
+        ];
         table.row(cells.into_iter().chain(workers.cell(self_ns.saturating_sub(*main_ns))));
     }
     length.render(&table, rows.len(), most)

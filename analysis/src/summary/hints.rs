@@ -16,7 +16,11 @@ fn unexplained(profile: &Profile, tree: &Tree, outside_regions_ns: u128) -> Opti
     // A region without children says what it is. One around the whole program doesn't.
     let around_others = (0..tree.nodes.len())
         .filter(|&node| !tree.nodes[node].label.is_mpi() && !tree.descendants(node).is_empty());
-    let regions = around_others.map(|node| (tree.nodes[node].own.sum, Some(node)));
+    // While a main thread waits for its pool, the workers' regions say what goes on.
+    let on_workers =
+        |node| tree.children(Some(node)).map(|child| tree.nodes[child].sums.worker_ns()).sum();
+    let regions = around_others
+        .map(|node| (tree.nodes[node].own.sum.saturating_sub(on_workers(node)), Some(node)));
     let (ns, node) = regions.chain([(outside_regions_ns, None)]).max()?;
     let share = ns as f64 / profile.rank_time_ns().max(1) as f64;
     (share >= 0.3 && ns >= LEAST_NS).then(|| {

@@ -40,7 +40,7 @@ pub struct Memory {
     /// The rank that has the greatest.
     pub max_rank: u32,
     /// Where the peaks rose most, summed over ranks; empty for code outside all regions.
-    /// `None` if they rose by less than 1 MiB everywhere.
+    /// `None` if they rose by less than 4 MiB everywhere.
     pub grew_most_in: Option<Vec<String>>,
 }
 
@@ -62,7 +62,7 @@ pub(super) fn thread_rows(profile: &Profile) -> Vec<ThreadRow> {
 }
 
 pub(super) fn memory(profile: &Profile, tree: &Tree) -> Option<Memory> {
-    const LEAST_BYTES: u64 = 1 << 20;
+    const LEAST_BYTES: u64 = 4 << 20;
     let peaks = Some(profile.peak_memory).filter(|peaks| peaks.ranks > 0)?;
     let growing = usage::by_place(profile)
         .filter(|(_, bins)| bins.iter().any(|(_, usage)| usage.grown_bytes >= LEAST_BYTES));

@@ -3,7 +3,8 @@
 use mpiscope_core::{
     format,
     profile::{
-        Bytes, CodeRow, CodeSums, Flow, Place, PreviousCall, Profile, Rank, RankBuilder, Stack,
+        Bytes, CodeRow, CodeSums, CommunicatorFacts, CommunicatorId, Descheduled, Flow, Measures,
+        PathUsage, Place, PreviousCall, Profile, Rank, RankBuilder, Stack, ThreadLayout, Usage,
     },
 };
 use proptest::{
@@ -70,6 +71,39 @@ pub fn record(builder: &mut RankBuilder, events: &[Event]) {
     }
 }
 
+/// Ranks without events have no usage. Calls are on one of three communicators, which some ranks name.
+fn add_usage(builder: &mut RankBuilder, rank: Rank, events: &[Event]) {
+    for &Event { path, calls, ns, bytes, peer } in events {
+        let layout = ThreadLayout { rank, cores: peer, ..ThreadLayout::default() };
+        let descheduled = (calls % 4 > 0).then_some(Descheduled { main_ns: ns, workers_ns: calls });
+        builder.facts.usage = Some(Usage {
+            ranks: 1,
+            cpu_ns: ns,
+            descheduled,
+            peak_memory_bytes: Some(bytes),
+            layout,
+            ..Usage::default()
+        });
+        let (node, bin) = (builder.node(path), builder.bin());
+        builder.detail(node).usage =
+            vec![(bin, PathUsage { wall_ns: ns, cpu_ns: calls, ..PathUsage::default() })];
+        builder.received_blocks(Rank(peer), Flow { count: calls, bytes });
+        if let Ok(function) = path.rsplit('/').next().unwrap().parse()
+            && path.contains("MPI_")
+        {
+            let (id, given_name) =
+                (CommunicatorId(6 + calls % 3), (bytes % 2 == 0).then(|| bytes.to_string()));
+            let facts = CommunicatorFacts { id, size: 2, origin: id.0.to_string(), given_name };
+            builder.add_on_communicator(
+                node,
+                function,
+                &facts,
+                Measures::default().add_calls(calls, ns),
+            );
+        }
+    }
+}
+
 /// Gives each call one site and each region one sampled place, of a few that ranks share.
 fn add_code(profile: &mut Profile) {
     let stack = |number: u64| {
@@ -104,6 +138,7 @@ impl Job {
             builder.notes.warn(*rank, &format!("warning {}", events.len() % 3));
             builder.notes.keys.insert("events".into(), (*rank, events.len().to_string()));
             record(&mut builder, events);
+            add_usage(&mut builder, *rank, events);
             let mut profile = builder.finish();
             add_code(&mut profile);
             profile

@@ -6,7 +6,10 @@
 
 use std::{collections::BTreeMap, ops::Range};
 
-use mpiscope_core::profile::{BinWidth, Bytes, Flow, Link, Profile, Rank, RankBuilder};
+use mpiscope_core::profile::{
+    BinWidth, Blocks, Bytes, Flow, Link, PathUsage, Profile, Rank, RankBuilder, ThreadLayout,
+    ThreadUsage, Usage,
+};
 
 const REGIONS: usize = 40;
 const CALLS: [&str; 4] = ["MPI_Allreduce", "MPI_Irecv", "MPI_Isend", "MPI_Waitall"];
@@ -40,6 +43,43 @@ fn random(seed: u64) -> u64 {
     mix(mix(mix(seed + 1))) >> 16
 }
 
+/// Every region is long enough to measure, and the rank has as many threads as have rows.
+fn add_usage(builder: &mut RankBuilder, rank: u32) {
+    let thread = |number| ThreadUsage {
+        name: format!("pool-{number}"),
+        threads: 1,
+        cpu_ns: 1 << 40,
+        descheduled_ns: Some(1 << 30),
+        ..ThreadUsage::default()
+    };
+    let layout = ThreadLayout {
+        rank: Rank(rank),
+        cores: 32,
+        host_cores: 128,
+        pool: 32,
+        threads: (0..32).map(thread).collect(),
+    };
+    builder.facts.usage = Some(Usage {
+        ranks: 1,
+        cpu_ns: 1 << 45,
+        peak_memory_bytes: Some(1 << 32),
+        layout,
+        ..Usage::default()
+    });
+    for region in 0..REGIONS {
+        let (node, bin) = (builder.node(&format!("solver_region_{region}")), builder.bin());
+        builder.detail(node).usage = vec![(
+            bin,
+            PathUsage {
+                wall_ns: 1 << 35,
+                cpu_ns: 1 << 40,
+                main_cpu_ns: 1 << 35,
+                grown_bytes: 1 << 25,
+            },
+        )];
+    }
+}
+
 impl Job {
     fn peers(self, rank: u32) -> impl Iterator<Item = Rank> {
         let side = 1 << (self.ranks.ilog2() / 3);
@@ -71,7 +111,9 @@ impl Job {
         for peer in self.peers(rank) {
             builder.sent(peer, FLOW);
             builder.received(peer, FLOW);
+            builder.received_blocks(peer, FLOW);
         }
+        add_usage(&mut builder, rank);
         builder.finish()
     }
 
@@ -85,6 +127,15 @@ impl Job {
         let bins = later.bin_width().bin_of(Rank(count));
         later.ranks = (count..2 * count).map(Rank).collect();
         later.links = self.links(count..2 * count);
+        let receiving = later.links.iter().filter(|link| link.received.count > 0);
+        later.blocks = receiving
+            .map(|link| Blocks { from: link.from, to: link.to, flow: link.received })
+            .collect();
+        later
+            .nodes
+            .iter_mut()
+            .flat_map(|node| &mut node.detail.usage)
+            .for_each(|bin| bin.0 += bins);
         for bin in &mut later.bins {
             bin.index += bins;
             bin.first_rank.0 += count;

@@ -17,6 +17,7 @@ fn pages_work_in_chromium() {
         the_tree_chooses_sorts_folds_and_finds,
         the_theme_follows_the_system_and_the_button,
         sites_and_hot_spots_have_tables,
+        threads_memory_and_communicators_are_shown,
         names_stay_text,
         the_flame_graph_is_well_formed,
         unusual_profiles_draw,
@@ -104,6 +105,34 @@ fn sites_and_hot_spots_have_tables(browser: &mut Browser) {
     );
 }
 
+fn threads_memory_and_communicators_are_shown(browser: &mut Browser) {
+    let name = AWKWARD_NAMES[0];
+    open_report(browser, &profiles::hybrid_solver(name));
+    assert_eq!(browser.texts("#tiles dd")[5..], ["50.0%", "900 MiB"]);
+    assert_has(&browser.texts(".finding h3")[0], "Idle cores");
+    assert_eq!(browser.texts(".finding .cost").last().unwrap(), "900 MiBat its peak");
+    assert_eq!(
+        browser.texts("#rank-usage tbody tr:nth-child(3) td"),
+        ["2", "node1", "2", "2", "1.00 s", "3.00 ms", "900 MiB", "707", "7"]
+    );
+    assert_has(
+        &browser.texts("#memory-note")[0],
+        "max 900 MiB on rank 2. It grew most in solve / assemble",
+    );
+    assert_eq!(
+        browser.texts("#threads tbody tr:nth-child(2) td")[..4],
+        ["0", name, "worker", "400 ms"]
+    );
+    assert_eq!(browser.texts("#communicators td")[..2], [name, "4"]);
+    assert_has(&browser.texts("#blocks-note")[0], "16.0 MiB in all, of which 81.");
+    assert_eq!((browser.texts("#blocks .to-self").len(), browser.texts("img").len()), (4, 0));
+    // Its mean and max, the rank that computes longest, its balance, its cores and its workers.
+    assert_eq!(
+        browser.texts("#tree tbody tr:nth-child(2) td")[4..10],
+        ["500 ms", "800 ms", "2", "63%", "1.00", "5.00 s"]
+    );
+}
+
 fn names_stay_text(browser: &mut Browser) {
     open_report(browser, &profiles::awkward());
     let shown = browser.texts("#tree .region");
@@ -134,7 +163,9 @@ fn unusual_profiles_draw(browser: &mut Browser) {
     ] {
         open_report(browser, &profile);
         assert_has(&browser.texts(selector)[0], text);
-        assert!(!browser.texts("header, main").concat().contains("NaN"));
+        let all = browser.texts("header, main").concat();
+        assert!(!all.contains("NaN"));
+        assert!(profile.is_complete() || !all.contains("Nothing stands out"));
         browser.assert_quiet();
     }
 }

@@ -3,10 +3,12 @@
 
 use mpiscope_analysis::idle::TransferBaseline;
 use mpiscope_core::{
+    function::MpiFunction,
     label::Label,
     profile::{
-        Address, Bytes, CodeRow, CodeSums, Ending, Flow, Module, NodeRef, Place, Profile, Rank,
-        RankBuilder, RankState, SourceLine, Stack,
+        Address, Bytes, CodeRow, CodeSums, CommunicatorFacts, CommunicatorId, Descheduled, Ending,
+        Flow, Module, NodeRef, PathUsage, Place, Profile, Rank, RankBuilder, RankState, SourceLine,
+        Stack, ThreadLayout, ThreadRole, ThreadUsage, Usage,
     },
 };
 
@@ -39,6 +41,10 @@ pub fn job(world: u32, rank: impl Fn(u32) -> Profile) -> Profile {
 /// One of 4 ranks that run for 1 s. In each of 100 steps it assembles for 4 ms (rank 2: 8 ms),
 /// sends 1,000 bytes to the next in 0.5 ms, and waits in an allreduce that takes rank 2 0.5 ms.
 pub fn solver_rank(rank: u32) -> Profile {
+    solver_builder(rank).finish()
+}
+
+fn solver_builder(rank: u32) -> RankBuilder {
     let assemble_ns = if rank == 2 { 8 * MS } else { 4 * MS };
     let mut builder = builder(rank, 4, 1000 * MS);
     builder.path("solve").add_calls(1, 950 * MS);
@@ -47,7 +53,7 @@ pub fn solver_rank(rank: u32) -> Profile {
     let both = Bytes { incoming: 8, outgoing: 8 };
     builder.path("solve/MPI_Allreduce").add_transfers(100, 8 * MS + MS / 2 - assemble_ns, both);
     builder.sent(Rank((rank + 1) % 4), Flow { count: 100, bytes: 100_000 });
-    builder.finish()
+    builder
 }
 
 pub fn solver() -> Profile {
@@ -191,7 +197,7 @@ pub fn large(world: u32, paths: u32) -> Profile {
 }
 
 fn label(child: u64) -> Label {
-    use mpiscope_core::function::MpiFunction::{Allreduce, Send};
+    use MpiFunction::{Allreduce, Send};
     match child {
         0 => Label::Function(Allreduce),
         1 => Label::Function(Send),
@@ -206,6 +212,65 @@ pub fn amdahl(world: u32) -> Profile {
         let mut builder = builder(rank, world, parallel_ns + 100 * MS);
         builder.path("parallel").add_calls(1, parallel_ns);
         builder.path(if rank == 0 { "serial" } else { "MPI_Barrier" }).add_calls(1, 100 * MS);
+        builder.finish()
+    })
+}
+
+/// The solver with a pool of 2 on each rank, which `assemble` leaves half idle. Rank 2 needs 900 MiB,
+/// and the others 100. Each gets 3 MiB of blocks from itself and 1 MiB from rank 0. `name` is that
+/// of the workers and of the communicator.
+pub fn hybrid_solver(name: &str) -> Profile {
+    job(4, |rank| {
+        let mut builder = solver_builder(rank);
+        let (assemble, reduce) =
+            (builder.node("solve/assemble"), builder.node("solve/MPI_Allreduce"));
+        let wall_ns = builder.measures(assemble).sums.total_ns;
+        builder.measures(assemble).sums.total_ns += 5000 * MS;
+        let peak_bytes = if rank == 2 { 900 << 20 } else { 100 << 20 };
+        builder.detail(assemble).usage = vec![(
+            rank as u16,
+            PathUsage {
+                wall_ns,
+                cpu_ns: wall_ns,
+                main_cpu_ns: 0,
+                grown_bytes: peak_bytes - (20 << 20),
+            },
+        )];
+        let thread = |role, cpu_ns| ThreadUsage {
+            name: name.into(),
+            role,
+            threads: 1,
+            cpu_ns,
+            descheduled_ns: Some(MS),
+            ..ThreadUsage::default()
+        };
+        let threads = vec![
+            thread(ThreadRole::Main, 1000 * MS - wall_ns),
+            thread(ThreadRole::Worker, wall_ns),
+            thread(ThreadRole::Worker, 0),
+        ];
+        builder.facts.cpus = vec![3 << (2 * rank)];
+        builder.facts.usage = Some(Usage {
+            ranks: 1,
+            cpu_ns: 1000 * MS,
+            descheduled: Some(Descheduled { main_ns: MS, workers_ns: 2 * MS }),
+            workers_cpu_ns: wall_ns,
+            minor_faults: 700,
+            major_faults: 7,
+            peak_memory_bytes: Some(peak_bytes),
+            profiler_ns: 0,
+            layout: ThreadLayout { rank: Rank(rank), cores: 2, host_cores: 8, pool: 2, threads },
+        });
+        let facts = CommunicatorFacts {
+            id: CommunicatorId::WORLD,
+            size: 4,
+            origin: "MPI_COMM_WORLD".into(),
+            given_name: Some(name.into()),
+        };
+        let measures = builder.measures(reduce).clone();
+        builder.add_on_communicator(reduce, MpiFunction::Allreduce, &facts, &measures);
+        builder.received_blocks(Rank(rank), Flow { count: 3, bytes: 3 << 20 });
+        builder.received_blocks(Rank(0), Flow { count: 1, bytes: 1 << 20 });
         builder.finish()
     })
 }

@@ -64,7 +64,9 @@ impl Profile {
         )?;
 
         let last_bin = self.bin_width().bin_of(Rank(world - 1));
-        let bins_fit = self.bins.iter().all(|bin| bin.index <= last_bin && bin.ranks > 0);
+        let bins_fit = self.bins.iter().all(|bin| {
+            bin.index <= last_bin && (1..=self.bin_width().ranks()).contains(&bin.ranks)
+        });
         require(
             bins_fit && !self.bins.is_empty() && is_ascending(&self.bins, |bin| bin.index),
             "its table of ranks is malformed",

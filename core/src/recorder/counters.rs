@@ -23,12 +23,12 @@ impl CommunicatorNumber {
 /// Recording that costs more than a plain region's, in multiples of that.
 #[derive(Clone, Copy, Debug)]
 pub enum Surcharge {
-    /// A call that makes or completes a request, or a caller's context on a worker.
-    Slight = 1,
-    /// A region with options, or with a name that is looked up.
+    /// An MPI call, with its site and bytes.
+    Call = 1,
+    /// A region with options or a name that is looked up, or a caller's context on a worker.
     Lookup = 2,
     /// A span that goes through a subscriber, or one piece of another crate's span.
-    Span = 3,
+    Span = 4,
 }
 
 /// One thread's figures for one path, or for one site of it. Only that thread may add to them.

@@ -6,7 +6,7 @@ use std::sync::{
 };
 
 use super::{
-    counters::Counters,
+    counters::{Counters, Surcharge},
     frame::{FrameKind, Token},
     paths::{CallPath, LabelId},
     pauses::{self, Epoch},
@@ -123,10 +123,14 @@ impl Writer {
     }
 
     /// Leaves the span, if it is this thread's innermost and only a context. Says whether it did.
-    pub fn exit_as_callers(&self, token: Token) -> bool {
+    pub fn exit_as_callers(&self, token: Token, surcharge: Option<Surcharge>) -> bool {
         let is_context =
             self.innermost_kind() == FrameKind::Context && self.innermost_token() == Some(token);
-        is_context.then(|| self.exit_out_of_line(token)).is_some()
+        if is_context && let Some((ended, surcharge)) = self.exit_out_of_line(token).zip(surcharge)
+        {
+            ended.counters.charge(surcharge);
+        }
+        is_context
     }
 
     /// Enters a call that is open elsewhere, so that a worker's regions nest under it.

@@ -9,7 +9,7 @@ use super::{
     samples::SampleRow,
     snapshot::Snapshot,
 };
-use crate::function::Role;
+
 use crate::profile::{
     CodeRow, CodeSums, CommunicatorFacts, ExtraRecording, PathCode, PathDetail, Place, Placement,
     PreviousCall, Rank, RankBuilder, SourceLine, Stack,
@@ -109,13 +109,8 @@ impl Snapshot {
 }
 
 fn extra_recording(counters: &Counters, reading: &CounterReading, is_main: bool) -> ExtraRecording {
-    let has_requests = counters
-        .path
-        .label
-        .function()
-        .is_some_and(|function| matches!(function.role(), Role::Posting | Role::Waiting));
-    let extra = reading.surcharge
-        + if has_requests { Surcharge::Slight as u64 * reading.measures.sums.calls } else { 0 };
+    let calls = if counters.path.label.is_mpi() { reading.measures.sums.calls } else { 0 };
+    let extra = reading.surcharge + Surcharge::Call as u64 * calls;
     let (on_main, on_workers) = if is_main { (extra, 0) } else { (0, extra) };
     ExtraRecording { on_main, on_workers, entries: reading.entries }
 }

@@ -213,7 +213,7 @@ impl Writer {
             match kind {
                 FrameKind::Call => open.node.sample(earlier_ns + ns),
                 FrameKind::Piece => open.node.charge(Surcharge::Span),
-                FrameKind::Context | FrameKind::Repeat => open.node.charge(Surcharge::Slight),
+                FrameKind::Context | FrameKind::Repeat => open.node.charge(Surcharge::Lookup),
             }
             open.node.entries.add((kind != FrameKind::Call).into());
             EndedCall {

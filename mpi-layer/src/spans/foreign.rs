@@ -5,7 +5,7 @@ use std::sync::{Mutex, MutexGuard};
 use mpiscope_core::{
     function::MpiFunction,
     label::Label,
-    recorder::{LabelId, PiecewiseCall, Token, Writer, with_leased_writer, with_writer},
+    recorder::{LabelId, PiecewiseCall, Surcharge, Token, Writer, with_leased_writer, with_writer},
 };
 use tracing::{
     Id,
@@ -127,9 +127,10 @@ pub fn enter_as_callers(id: &Id) -> bool {
         && with_leased_writer(|writer| writer.enter_as_callers(token_of(id))) == Some(true)
 }
 
+/// `surcharge` is for what the subscriber itself has done.
 #[inline]
-pub fn exit_as_callers(id: &Id) -> bool {
-    with_leased_writer(|writer| writer.exit_as_callers(token_of(id))) == Some(true)
+pub fn exit_as_callers(id: &Id, surcharge: Option<Surcharge>) -> bool {
+    with_leased_writer(|writer| writer.exit_as_callers(token_of(id), surcharge)) == Some(true)
 }
 
 /// `span` is `None` for one of our own that the program enters, having got it from `Span::current()`.

@@ -1,5 +1,6 @@
 //! The `tracing_subscriber::Layer`.
 
+use mpiscope_core::recorder::Surcharge;
 use tracing::{
     Dispatch, Id, Subscriber,
     span::{Attributes, Record},
@@ -93,7 +94,7 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> tracing_subscriber::Layer<S> for La
 
     #[inline]
     fn on_exit(&self, id: &Id, context: Context<'_, S>) {
-        if !handshake::is_handled(id) && !foreign::exit_as_callers(id) {
+        if !handshake::is_handled(id) && !foreign::exit_as_callers(id, Some(Surcharge::Span)) {
             self.visit(id, &context, &foreign::exit);
         }
     }

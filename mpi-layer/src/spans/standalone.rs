@@ -156,7 +156,7 @@ impl Subscriber for StandaloneSubscriber {
     }
 
     fn exit(&self, id: &Id) {
-        if !handshake::is_handled(id) && !foreign::exit_as_callers(id) {
+        if !handshake::is_handled(id) && !foreign::exit_as_callers(id, None) {
             self.visit(id, &foreign::exit);
         }
     }
