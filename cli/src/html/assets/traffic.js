@@ -60,7 +60,7 @@ function showTraffic() {
   show(byId("blocks-note"), `${bytes(all)} in all, of which ${percent(own / all)} stayed ${where} (the diagonal).`);
 
   const columns = [
-    textColumn("communicator", (row) => row.name, (row) => row.origin),
+    textColumn("communicator", (row) => row.name.replace(/^MPI_COMM_WORLD\//, "…/"), (row) => row.origin),
     fieldColumn("size", "size"),
     fieldColumn("share", "main_thread_ns", (ns) => percent(shareOf(ns))),
     ...timeColumns(summary.communicators, (row) => row.total_ns - row.main_thread_ns),

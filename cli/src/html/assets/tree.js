@@ -92,7 +92,7 @@ const TREE_COLUMNS = [
   ...(summary.efficiency?.threads ? [busyColumn] : []),
   ...workerColumn(rows, (row) => row.worker_threads_ns / row.ranks, "Thread time, the mean of the ranks' totals"),
   { name: "p99", hint: "Of single calls", value: (row) => row.p99_ns, format: duration },
-];
+].slice(0, 10); // No more fit. The chosen row has its p99 beside the tree.
 
 const ROWS_AT_ONCE = 500;
 const compareRows = makeSortable(byId("tree"), TREE_COLUMNS, 1, drawTree);
