@@ -5,6 +5,7 @@ pub mod export;
 pub mod html;
 mod input;
 mod output;
+mod preload;
 pub mod scaling;
 mod self_time;
 pub mod stuck;

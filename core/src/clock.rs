@@ -19,7 +19,7 @@ impl Clock {
     }
 
     pub fn name(&self) -> &'static str {
-        if self.scale == 0 { "os" } else { "tsc" }
+        if self.scale == 0 { "os" } else { counter::NAME }
     }
 
     #[inline(always)]
@@ -73,6 +73,8 @@ fn paired_reading() -> Option<(Instant, u64)> {
 
 #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
 mod counter {
+    pub const NAME: &str = "tsc";
+
     #[inline(always)]
     pub fn read() -> u64 {
         // SAFETY: every x86-64 CPU has `rdtsc`, and it touches no memory.
@@ -86,8 +88,31 @@ mod counter {
     }
 }
 
-#[cfg(not(all(target_arch = "x86_64", target_os = "linux")))]
+#[cfg(target_arch = "aarch64")]
 mod counter {
+    pub const NAME: &str = "cntvct";
+
+    /// The counter may tick as slowly as 19.2 MHz, so it is scaled up to beyond 1 GHz.
+    #[inline(always)]
+    pub fn read() -> u64 {
+        let ticks: u64;
+        // SAFETY: Linux and macOS let programs read this register, and it touches no memory.
+        unsafe {
+            std::arch::asm!("mrs {}, cntvct_el0", out(reg) ticks, options(nomem, nostack, preserves_flags))
+        };
+        ticks << 6
+    }
+
+    /// The architecture has one steady counter for all cores.
+    pub fn is_reliable() -> bool {
+        true
+    }
+}
+
+#[cfg(not(any(target_arch = "aarch64", all(target_arch = "x86_64", target_os = "linux"))))]
+mod counter {
+    pub const NAME: &str = "";
+
     pub fn read() -> u64 {
         0
     }

@@ -10,7 +10,7 @@ const INTERCEPTS: bool = cfg!(all(feature = "intercept", not(feature = "off")));
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     println!("cargo::rerun-if-changed=build");
     println!("cargo::rustc-env=MPISCOPE_BUILD_PROFILE={}", std::env::var("PROFILE")?);
-    println!("cargo::rustc-check-cfg=cfg(intercepts)");
+    println!("cargo::rustc-check-cfg=cfg(intercepts, has_sessions)");
     if INTERCEPTS {
         println!("cargo::rustc-cfg=intercepts");
     }
@@ -23,7 +23,12 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         let compiler = constants_compiler()?;
         compiler.try_compile("mpiscope_constants")?;
         if INTERCEPTS {
-            wrappers::write(&String::from_utf8_lossy(&compiler.try_expand()?))?;
+            let header = String::from_utf8_lossy(&compiler.try_expand()?).into_owned();
+            // Open MPI 5 has them, though it says that it is MPI 3.
+            if header.contains("PMPI_Session_init") {
+                println!("cargo::rustc-cfg=has_sessions");
+            }
+            wrappers::write(&header)?;
         }
     }
     Ok(())

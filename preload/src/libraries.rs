@@ -16,9 +16,14 @@ pub fn mismatch() -> Option<String> {
     let files = loaded_files();
     let mut others = files.iter().filter_map(|file| Mpi::used_by(file)).filter(|&mpi| mpi != ours);
     let theirs = others.find(|mpi| mpi.name() != ours.name())?;
+    let remedy = match theirs.name().contains("standard ABI") {
+        true => "that ABI can't be profiled, so build the program with mpicc in place of mpicc_abi",
+        false => {
+            "build it again with the program's MPI: mpiscope build-preload --mpicc <its mpicc>"
+        }
+    };
     Some(format!(
-        "{} was built for {}, but this program uses {}; build it again with the program's MPI: \
-         MPICC=<its mpicc> cargo build --release -p mpiscope-preload",
+        "{} was built for {}, but this program uses {}; {remedy}",
         own_file.to_string_lossy(),
         ours.name(),
         theirs.name()
@@ -58,7 +63,10 @@ impl Mpi {
         unsafe {
             transmute::<NonNull<c_void>, GetVersion>(self.0)(text.as_mut_ptr().cast(), &mut 0)
         };
-        library_name(&text)
+        // MPICH says the same of its two libraries, but their handles differ.
+        let is_standard = file_of(self.0.as_ptr())
+            .is_some_and(|file| file.to_string_lossy().contains("libmpi_abi."));
+        library_name(&text) + if is_standard { " on MPI 5's standard ABI" } else { "" }
     }
 }
 
@@ -72,7 +80,13 @@ fn file_of(address: *const c_void) -> Option<CString> {
     }
 }
 
+#[cfg(not(target_os = "linux"))]
+fn loaded_files() -> Vec<CString> {
+    Vec::new()
+}
+
 /// Only lists them: the loader holds a lock during the walk.
+#[cfg(target_os = "linux")]
 fn loaded_files() -> Vec<CString> {
     unsafe extern "C" fn note(file: *mut libc::dl_phdr_info, _: usize, list: *mut c_void) -> c_int {
         // SAFETY: the loader passes a valid entry, and the list that it was given below.

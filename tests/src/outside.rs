@@ -23,6 +23,12 @@ pub fn outside_cargo(name: &str) -> Command {
     }
     let mut cargo = Command::new(env!("CARGO"));
     cargo.current_dir(folder).env("CARGO_TARGET_DIR", outside_target());
+    // Such an MPI may lie outside the loader's path.
+    if let Some((prefix, _)) =
+        env::var("MPICC").ok().as_ref().and_then(|compiler| compiler.rsplit_once("/bin/"))
+    {
+        cargo.env("RUSTFLAGS", format!("-Clink-arg=-Wl,-rpath,{prefix}/lib"));
+    }
     cargo
 }
 

@@ -239,7 +239,7 @@ pub struct RunRow {
     pub hosts: Vec<String>,
     /// The MPI library's description of itself.
     pub mpi_library: Option<String>,
-    /// `tsc` or `os`.
+    /// `tsc`, `cntvct` or `os`.
     pub clock: String,
     /// `debug` or `release`.
     pub build: Option<String>,

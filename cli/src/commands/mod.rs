@@ -1,5 +1,6 @@
 //! One module for each subcommand, with its `Args` and a `run` method on them.
 
+mod build_preload;
 mod completions;
 mod diff;
 mod export;
@@ -24,6 +25,7 @@ pub enum Command {
     Export(export::Args),
     #[cfg(unix)]
     Run(run::Args),
+    BuildPreload(build_preload::Args),
     Completions(completions::Args),
 }
 
@@ -40,6 +42,7 @@ impl Command {
             Self::Export(args) => args.run(),
             #[cfg(unix)]
             Self::Run(args) => args.run(),
+            Self::BuildPreload(args) => args.run(),
             Self::Completions(args) => args.run(whole),
         }
     }

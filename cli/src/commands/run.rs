@@ -12,12 +12,13 @@ use std::{
 
 use anyhow::{Context, ensure};
 
-const LIBRARY: &str = "libmpiscope_preload.so";
+use crate::{output, preload};
 
 /// Run a program with the preload library, to profile its MPI calls without rebuilding it
 #[derive(Debug, clap::Args)]
 #[command(after_help = "\
-The library is looked for next to this command, in ../lib, and in LD_LIBRARY_PATH.
+It takes the library that fits the program's MPI: one from `mpiscope build-preload`, or one
+next to this command, in ../lib, or in LD_LIBRARY_PATH.
 The MPISCOPE_* settings apply as usual, and the exit code is the program's.
 
 Examples:
@@ -35,10 +36,18 @@ pub struct Args {
 impl Args {
     /// Becomes the program, so that the launcher's signals and the exit code pass straight through.
     pub fn run(self) -> anyhow::Result<ExitCode> {
+        let (program, arguments) = self.command.split_first().context("no program to run")?;
+        let file = which::which(program).ok();
         let library = match self.preload.filter(|path| !path.is_empty()) {
             Some(path) => path.into(),
-            None => find_library()?,
+            None => preload::library_for(file.as_deref())?,
         };
+        if let Some(cause) = file.as_deref().and_then(preload::why_unseen) {
+            output::warning(&format!(
+                "{} {cause}; link it with MPI's shared libraries",
+                program.display()
+            ));
+        }
         // Ours goes first: it passes each call on to the next library, and other tools don't.
         let mut preload = loader_path(&library)
             .with_context(|| format!("can't use the preload library {}", library.display()))?
@@ -47,30 +56,10 @@ impl Args {
             preload.push(":");
             preload.push(others);
         }
-        let (program, arguments) = self.command.split_first().context("no program to run")?;
+
         let error = Command::new(program).args(arguments).env("LD_PRELOAD", preload).exec();
         Err(error).with_context(|| format!("can't run {}", program.display()))
     }
-}
-
-fn find_library() -> anyhow::Result<PathBuf> {
-    let command = env::current_exe().unwrap_or_default();
-    let beside = command.parent().into_iter().flat_map(|bin| [bin.into(), bin.join("../lib")]);
-    let search_path = env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
-    let listed = env::split_paths(&search_path).filter(|folder| !folder.as_os_str().is_empty());
-    beside
-        .chain(listed)
-        .map(|folder| folder.join(LIBRARY))
-        .find(|file| file.is_file())
-        .with_context(|| {
-            format!(
-                "{LIBRARY} is not next to {}, in ../lib, or in LD_LIBRARY_PATH.\n\
-                 Build it in mpiscope's source folder, with the program's mpicc on PATH:\n    \
-                 cargo build --release -p mpiscope-preload\n\
-                 Then copy target/release/{LIBRARY} there, or name it in MPISCOPE_PRELOAD.",
-                command.display()
-            )
-        })
 }
 
 /// A name for the library that the loader reads as one path, from any working folder.

@@ -21,7 +21,11 @@ fn installed(folder: &Path) -> impl Fn() -> Command + use<> {
     succeeded(Command::new("cp").arg(MPISCOPE).arg(&binary).output().unwrap());
     move || {
         let mut command = Command::new(&binary);
-        command.env_remove("MPISCOPE_PRELOAD").env_remove("LD_LIBRARY_PATH").arg("run");
+        command
+            .env_remove("MPISCOPE_PRELOAD")
+            .env_remove("LD_LIBRARY_PATH")
+            .env("XDG_DATA_HOME", binary.with_file_name("data"))
+            .arg("run");
         command
     }
 }
@@ -32,10 +36,7 @@ fn the_library_is_found_and_loaded_also_from_a_path_with_spaces() {
     let run = installed(&sandbox.path(""));
     let missing = run().arg("true").output().unwrap();
     assert_eq!(missing.status.code(), Some(2));
-    assert_has(
-        &String::from_utf8_lossy(&missing.stderr),
-        "cargo build --release -p mpiscope-preload",
-    );
+    assert_has(&String::from_utf8_lossy(&missing.stderr), "mpiscope build-preload");
 
     // Each place wins over those before it. The library must reach the program's children too.
     for place in ["listed", "lib", "bin", "a:b$LIB"] {

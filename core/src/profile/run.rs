@@ -15,7 +15,7 @@ pub struct RunInfo {
     pub arguments: Vec<String>,
     /// `None` if MPI never started.
     pub mpi_library: Option<String>,
-    /// `tsc` or `os`.
+    /// `tsc`, `cntvct` or `os`.
     pub clock: String,
     /// `debug` or `release`; `None` for a program that was only preloaded.
     pub build: Option<String>,

@@ -145,13 +145,20 @@ fn known() -> MutexGuard<'static, CommunicatorTable> {
 
 /// Called once MPI is running.
 pub fn start() -> &'static Communicator {
-    let (mut rank, mut size, mut key) = (0, 1, 0);
+    let (mut rank, mut size) = (0, 1);
     // SAFETY: MPI is running, and the pointers are to live locals.
     unsafe {
         PMPI_Comm_rank(constants::comm_world(), &mut rank);
         PMPI_Comm_size(constants::comm_world(), &mut size);
-        PMPI_Comm_create_keyval(Some(never_copy), Some(forget), &mut key, ptr::null_mut());
     }
+    start_as(rank, size)
+}
+
+/// The same for a program that has only sessions, and so no `MPI_COMM_WORLD` to ask.
+pub fn start_as(rank: c_int, size: c_int) -> &'static Communicator {
+    let mut key = 0;
+    // SAFETY: MPI is running, and the pointer is to a live local.
+    unsafe { PMPI_Comm_create_keyval(Some(never_copy), Some(forget), &mut key, ptr::null_mut()) };
     known().attribute_key = key;
     let world = WORLD.get_or_init(|| Communicator {
         lineage: Lineage::world(),

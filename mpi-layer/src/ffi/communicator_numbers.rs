@@ -36,8 +36,11 @@ pub fn start(world: CommunicatorFacts, [world_handle, self_handle]: [HandleKey; 
     let origin = "MPI_COMM_SELF".into();
     let own = CommunicatorFacts { id: CommunicatorId::SELF, size: 1, origin, given_name: None };
     let mut table = locked(&TABLE);
-    table.facts = vec![world, own, CommunicatorFacts::others()];
-    table.by_handle.extend([(world_handle, WORLD), (self_handle, SELF)]);
+    // `MPI_Init` may come after a session.
+    if table.facts.is_empty() {
+        table.facts = vec![world, own, CommunicatorFacts::others()];
+        table.by_handle.extend([(world_handle, WORLD), (self_handle, SELF)]);
+    }
 }
 
 #[inline(always)]

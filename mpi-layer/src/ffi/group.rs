@@ -8,7 +8,7 @@ use mpiscope_core::{
     profile::{Rank, RankSet},
 };
 
-use super::{constants, error::check};
+use super::{constants, error::check, library, sessions};
 
 /// World ranks by rank in a group. Most groups are evenly spaced, and take no memory.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -33,10 +33,15 @@ impl Group {
     pub unsafe fn translate(comm: MPI_Comm, group_of: GroupOf, most: c_int) -> Option<Self> {
         let (mut group, mut world, mut size) =
             (constants::group_null(), constants::group_null(), 0);
+        let of_session = sessions::world_group();
         // SAFETY: both arrays have `size` entries, and each group is freed once.
         unsafe {
+            (of_session.is_some() || library::has_started()).then_some(())?;
             check(group_of(comm, &mut group)).ok()?;
-            PMPI_Comm_group(constants::comm_world(), &mut world);
+            match of_session {
+                Some(group) => world = group,
+                None => _ = PMPI_Comm_group(constants::comm_world(), &mut world),
+            }
             PMPI_Group_size(group, &mut size);
             size = size.min(most);
             let translated =
@@ -53,7 +58,9 @@ impl Group {
                     Self::of(world_ranks)
                 });
             PMPI_Group_free(&mut group);
-            PMPI_Group_free(&mut world);
+            if of_session.is_none() {
+                PMPI_Group_free(&mut world);
+            }
             translated
         }
     }

@@ -3,7 +3,6 @@
 use std::{
     ffi::{CStr, c_int, c_void},
     ptr,
-    sync::atomic::{AtomicBool, AtomicI32, Ordering::Relaxed},
 };
 
 use mpi::ffi::*;
@@ -20,44 +19,6 @@ pub fn call_in_finalize(
         PMPI_Comm_create_keyval(Some(never_copy), Some(callback), &mut key, ptr::null_mut());
         PMPI_Comm_set_attr(constants::comm_self(), key, ptr::null_mut());
         PMPI_Comm_free_keyval(&mut key);
-    }
-}
-
-/// The MPI sessions that our wrappers have seen.
-pub struct Sessions {
-    open: AtomicI32,
-    was_any_open: AtomicBool,
-}
-
-/// A static, as sessions may begin before anything of ours has.
-pub static SESSIONS: Sessions =
-    Sessions { open: AtomicI32::new(0), was_any_open: AtomicBool::new(false) };
-
-impl Sessions {
-    #[cfg(intercepts)]
-    pub fn change(&self, by: i32) {
-        self.open.fetch_add(by, Relaxed);
-        self.was_any_open.store(true, Relaxed);
-    }
-
-    pub fn is_any_open(&self) -> bool {
-        self.open.load(Relaxed) > 0
-    }
-}
-
-/// What to say of a process in which our `MPI_Init` never ran, if MPI did.
-pub fn unseen_start() -> Option<&'static str> {
-    if has_started() {
-        Some(
-            "MPI calls are missing, as MPI was started past mpiscope's MPI_Init: by another tool that \
-             comes first, through a private handle, or from Fortran; put mpiscope first in LD_PRELOAD \
-             or on the link line, and start MPI through the C function",
-        )
-    } else {
-        SESSIONS.was_any_open.load(Relaxed).then_some(
-            "MPI calls are missing, as the program uses only MPI sessions; call MPI_Init and \
-             MPI_Finalize around them",
-        )
     }
 }
 

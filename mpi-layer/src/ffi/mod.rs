@@ -29,3 +29,5 @@ pub mod lineage;
 pub mod operations;
 #[cfg(feature = "mpi")]
 pub mod private;
+#[cfg(feature = "mpi")]
+pub mod sessions;

@@ -31,6 +31,8 @@ pub fn keep_linked() {
         MPI_Keyval_create as *const (),
         crate::wrappers::ADDRESSES,
     ));
+    #[cfg(has_sessions)]
+    black_box([MPI_Session_init as *const (), MPI_Session_finalize as *const ()]);
 }
 
 /// Calls the next definition of a function with the caller's arguments.
@@ -76,6 +78,39 @@ unsafe extern "C" fn MPI_Finalize() -> c_int {
 unsafe extern "C" fn MPI_Abort(comm: MPI_Comm, code: c_int) -> c_int {
     checkpoints().save_dying(Ending::Abort, Some(code));
     forward!(c"MPI_Abort", PMPI_Abort, unsafe extern "C" fn(MPI_Comm, c_int) -> c_int, comm, code)
+}
+
+#[cfg(has_sessions)]
+#[unsafe(no_mangle)]
+#[inline(never)]
+unsafe extern "C" fn MPI_Session_init(
+    info: mpi::ffi::MPI_Info,
+    errhandler: mpi::ffi::MPI_Errhandler,
+    session: *mut mpi::ffi::MPI_Session,
+) -> c_int {
+    use mpi::ffi::{MPI_Errhandler, MPI_Info, MPI_Session, PMPI_Session_init};
+    type Init = unsafe extern "C" fn(MPI_Info, MPI_Errhandler, *mut MPI_Session) -> c_int;
+    let anchor = &crate::sys::unwind::Anchor::here();
+    let call =
+        |_| forward!(c"MPI_Session_init", PMPI_Session_init, Init, info, errhandler, session);
+    let timed = || {
+        crate::wrappers::timed(mpiscope_core::function::MpiFunction::Session_init, anchor, &call)
+    };
+    // SAFETY: the handle is the caller's.
+    unsafe { start::around_session(&timed, session) }
+}
+
+#[cfg(has_sessions)]
+#[unsafe(no_mangle)]
+#[inline(never)]
+unsafe extern "C" fn MPI_Session_finalize(session: *mut mpi::ffi::MPI_Session) -> c_int {
+    type Finalize = unsafe extern "C" fn(*mut mpi::ffi::MPI_Session) -> c_int;
+    let anchor = &crate::sys::unwind::Anchor::here();
+    // SAFETY: the handle is the caller's.
+    unsafe { session.as_ref() }.inspect(|&&session| crate::ffi::sessions::note_ending(session));
+    let call =
+        |_| forward!(c"MPI_Session_finalize", mpi::ffi::PMPI_Session_finalize, Finalize, session);
+    crate::wrappers::timed(mpiscope_core::function::MpiFunction::Session_finalize, anchor, &call)
 }
 
 /// Stable Rust can't define a variadic function. Where the first extra arguments travel in

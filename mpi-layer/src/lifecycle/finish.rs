@@ -24,7 +24,7 @@ use crate::{
         channel::Channel,
         constants::{self, SUCCESS},
         error::MpiError,
-        library,
+        library, sessions,
     },
     gather::{self, Team},
     sampling,
@@ -68,7 +68,7 @@ pub fn around(finalize: &dyn Fn() -> c_int) -> c_int {
     }
     let _alarm = shielded(begin);
     // MPICH runs no callback while a session is open.
-    if constants::is_mpich() != 0 && library::SESSIONS.is_any_open() {
+    if constants::is_mpich() != 0 && sessions::is_any_open() {
         reduce_and_report();
     }
     let code = finalize();
@@ -139,10 +139,18 @@ pub fn reduce_and_report() {
     }
 }
 
+#[cfg(intercepts)]
+fn missed_calls() -> Option<String> {
+    let warning = crate::wrappers::bypass::warning(&[&NEXT_INIT, &NEXT_INIT_THREAD]);
+    #[cfg(target_os = "linux")]
+    let warning = warning.or_else(super::fortran::warning);
+    warning
+}
+
 fn finish() {
     process::release_reserve();
     #[cfg(intercepts)]
-    if let Some(warning) = crate::wrappers::bypass::warning(&[&NEXT_INIT, &NEXT_INIT_THREAD]) {
+    if let Some(warning) = missed_calls() {
         session::lock().warn(&warning);
     }
     if thread::panicking() {

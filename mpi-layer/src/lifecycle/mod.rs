@@ -10,12 +10,18 @@ mod deliver;
 mod exports;
 #[cfg(feature = "mpi")]
 mod finish;
+#[cfg(all(feature = "mpi", target_os = "linux"))]
+mod fortran;
+#[cfg(feature = "mpi")]
+mod launch_check;
 #[cfg(feature = "mpi")]
 pub mod preload;
 mod process;
 mod request;
 #[cfg(feature = "mpi")]
 mod start;
+#[cfg(feature = "mpi")]
+mod unseen;
 
 pub use process::finish_serial;
 pub use request::request_profile;

@@ -9,7 +9,6 @@ use mpiscope_core::recorder::{self, with_writer};
 
 use crate::{
     checkpoint::checkpoints,
-    ffi::library,
     state::{phase::is_forked_child, session, settings::Mode, switches},
     sys::{launcher, shielded},
 };
@@ -18,7 +17,7 @@ pub use crate::{ffi::library::library_name, sys::say};
 /// For the end of a process in which no copy was elected. The launcher's first rank speaks.
 pub fn say_if_start_was_unseen() {
     let is_first = launcher::place().is_none_or(|(rank, _)| rank.0 == 0);
-    if let Some(warning) = library::unseen_start().filter(|_| is_first)
+    if let Some(warning) = super::unseen::start().filter(|_| is_first)
         && session::lock().settings.mode() != Mode::Off
     {
         say(format_args!("there is no report: {warning}"));

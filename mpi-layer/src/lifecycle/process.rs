@@ -53,6 +53,14 @@ struct SaveAtExit;
 impl ExitHandler for SaveAtExit {
     fn at_exit(code: Option<c_int>) {
         signals::wait_if_dying();
+        // Only now is it known that no session will follow, and no `MPI_Init`.
+        #[cfg(has_sessions)]
+        if Phase::Parallel.is_current()
+            && session::lock().has_only_sessions
+            && !crate::ffi::sessions::is_any_open()
+        {
+            Phase::Serial.enter();
+        }
         if Phase::Serial.is_current() && !signals::is_in_signal_handler() {
             finish_serial(code.is_none_or(|code| code == 0));
         } else {
@@ -95,7 +103,7 @@ pub fn finish_serial(is_success: bool) {
         release_reserve();
         sampling::follow(Sampling::Off);
         #[cfg(feature = "mpi")]
-        crate::ffi::library::unseen_start().inspect(|warning| session::lock().warn(warning));
+        super::unseen::start().inspect(|warning| session::lock().warn(warning));
         if checkpoints().has_company() {
             finish_one_of_several(is_success);
             return None;
@@ -111,14 +119,18 @@ pub fn finish_serial(is_success: bool) {
 /// The launcher has started others too, and there is no MPI to reduce over.
 fn finish_one_of_several(is_success: bool) {
     let mut session = session::lock();
-    session.warn("mpiscope saw no MPI_Init, so each rank that the launcher started has saved a file of its own");
+    let warning = match session.has_only_sessions {
+        true => "the program uses only MPI sessions, so each rank has saved a file of its own",
+        false => {
+            "mpiscope saw no MPI_Init, so each rank that the launcher started has saved a file of its own"
+        }
+    };
+    session.warn(warning);
     let speaks = session.rank == Rank(0);
     let has_folder = session.settings.directory().is_some();
     drop(session);
     #[cfg(feature = "mpi")]
-    crate::ffi::library::unseen_start()
-        .filter(|_| speaks)
-        .inspect(|text| say(format_args!("warning: {text}")));
+    super::unseen::start().filter(|_| speaks).inspect(|text| say(format_args!("warning: {text}")));
     if speaks && !has_folder {
         say(format_args!(
             "there is no report: without MPI_Init the ranks can only save files, and MPISCOPE_DIR is none"

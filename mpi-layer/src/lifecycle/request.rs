@@ -26,6 +26,10 @@ pub fn request_profile(choices: Choices) -> bool {
     session.settings.choose(choices, !Phase::current().is_before_mpi());
     switches::follow(&session.settings);
     let is_first = !std::mem::replace(&mut session.is_wanted, true);
+    #[cfg(feature = "mpi")]
+    if is_first && session.has_stood_down {
+        super::start::say_that_it_stood_down();
+    }
     let is_off = session.settings.mode() == Mode::Off;
     if !is_off && Phase::Unasked.advance_to(Phase::Serial) {
         session.run = facts::new_run();

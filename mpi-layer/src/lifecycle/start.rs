@@ -5,13 +5,17 @@ use std::{
     time::{Duration, Instant},
 };
 
-use mpiscope_core::{process::Task, profile::Rank, recorder};
+use mpiscope_core::{
+    process::Task,
+    profile::{Rank, RunInfo},
+    recorder,
+};
 
 use super::{
     agreement::{self, Proposal},
-    finish,
+    finish, launch_check,
     preload::{self, Election},
-    process,
+    process, unseen,
 };
 use crate::{
     checkpoint::checkpoints,
@@ -34,6 +38,9 @@ use crate::{
 
 /// Whichever process starts MPI is the rank, even if a supervisor forked it after `init()`.
 pub fn around(init: &dyn Fn() -> c_int) -> c_int {
+    if Phase::Parallel.is_current() && std::mem::take(&mut session::lock().has_only_sessions) {
+        Phase::Serial.enter();
+    }
     let before = Phase::current();
     // A library may build `MPI_Init` on `MPI_Init_thread`.
     if cfg!(feature = "off") || !before.is_before_mpi() || !before.advance_to(Phase::StartingMpi) {
@@ -43,13 +50,16 @@ pub fn around(init: &dyn Fn() -> c_int) -> c_int {
     // Signals have hung the start of some MPIs.
     shielded(|| sampling::follow(Sampling::Off));
     streams::remember();
+    #[cfg(target_os = "linux")]
+    shielded(super::fortran::redirect_bindings);
     let election = shielded(preload::elect).flatten();
     let (earlier_threads, entry) = (Task::all(), Instant::now());
     let code = init();
     if code != SUCCESS {
         before.enter();
-    } else if election != Some(Election::StandDown)
-        && let Some(Err(error)) = shielded(|| start(entry.elapsed(), election, &earlier_threads))
+    } else if election == Some(Election::StandDown) {
+        shielded(stand_down);
+    } else if let Some(Err(error)) = shielded(|| start(entry.elapsed(), election, &earlier_threads))
     {
         say(format_args!("profiling is off, as the ranks could not agree on settings: {error}"));
     }
@@ -58,20 +68,99 @@ pub fn around(init: &dyn Fn() -> c_int) -> c_int {
     code
 }
 
+fn stand_down() {
+    let mut session = session::lock();
+    session.has_stood_down = true;
+    if session.is_wanted {
+        say_that_it_stood_down();
+    }
+}
+
+pub fn say_that_it_stood_down() {
+    if let Some(warning) =
+        unseen::stood_down().filter(|_| launcher::place().is_none_or(|(rank, _)| rank == Rank(0)))
+    {
+        say(format_args!("warning: {warning}"));
+    }
+}
+
+/// For `MPI_Session_init`. Ranks need not all have sessions, so each is on its own, as under `MPISCOPE=local`.
+///
+/// # Safety
+/// `handle` is the call's.
+#[cfg(has_sessions)]
+pub unsafe fn around_session(
+    init: &dyn Fn() -> c_int,
+    handle: *mut mpi::ffi::MPI_Session,
+) -> c_int {
+    let is_first = Phase::current().is_before_mpi() && !crate::state::phase::is_forked_child();
+    let election = is_first.then(|| shielded(preload::elect)).flatten().flatten();
+    let earlier_threads = if is_first { Task::all() } else { Vec::new() };
+    let code = init();
+    // SAFETY: the call has just written the handle.
+    let place =
+        (code == SUCCESS).then(|| unsafe { crate::ffi::sessions::note_begun(*handle) }).flatten();
+    let is_profiling = || {
+        let session = session::lock();
+        session.is_wanted && session.settings.mode() != Mode::Off
+    };
+    if let Some((rank, size)) =
+        place.filter(|_| election != Some(Election::StandDown) && is_profiling())
+    {
+        // MPI may have shut down and forgotten our key since an earlier session.
+        communicator::start_as(rank, size);
+        if is_first {
+            shielded(|| {
+                let mut session = session::lock();
+                session.run = RunInfo { id: launcher::run_id(), ..new_run(election) };
+                (session.rank, session.world_size, session.has_only_sessions) =
+                    (Rank(rank as u32), size as u32, true);
+                switches::follow(&session.settings);
+                drop(session);
+                start_recording(&earlier_threads, true);
+            });
+        }
+    }
+    code
+}
+
+fn new_run(election: Option<Election>) -> RunInfo {
+    let mut run = facts::new_run();
+    run.mpi_library = Some(library::library_version());
+    // How the library was built says nothing about the program.
+    run.build.take_if(|_| election == Some(Election::ProfileAsLibrary));
+    run
+}
+
+fn start_recording(earlier_threads: &[Task], is_wanted: bool) {
+    process::watch();
+    #[cfg(intercepts)]
+    crate::wrappers::start();
+    let mut of_mpi = Task::all();
+    of_mpi.retain(|task| !earlier_threads.contains(task));
+    recorder::start_run(of_mpi);
+    Phase::Parallel.enter();
+    if is_wanted {
+        let sampling = session::lock().settings.sampling();
+        sampling::follow(sampling);
+        checkpoints().arm();
+    }
+}
+
 fn start(
     init_took: Duration,
     election: Option<Election>,
     earlier_threads: &[Task],
 ) -> Result<(), MpiError> {
     let world = communicator::start();
+    let is_spawned = library::is_spawned();
+    if !is_spawned {
+        launch_check::compare(world.size as u32, election);
+    }
     // First, so that our operations and communicators outlive the final reduce.
     operations::free_at_finalize();
     private::free_at_finalize();
-    let mut run = facts::new_run();
-    run.mpi_library = Some(library::library_version());
-    run.init_ns = Some(init_took.as_nanos() as u64);
-    // How the library was built says nothing about the program.
-    run.build.take_if(|_| election == Some(Election::ProfileAsLibrary));
+    let mut run = RunInfo { init_ns: Some(init_took.as_nanos() as u64), ..new_run(election) };
     let (mut settings, mut is_wanted) = {
         let session = session::lock();
         (session.settings.clone(), session.is_wanted)
@@ -99,7 +188,6 @@ fn start(
     Switch::PhaseBarriers.set(mode == Mode::On);
     Switch::Synchronise.set(settings.sync() && !is_any_blind);
 
-    let is_spawned = library::is_spawned();
     let mut session = session::lock();
     if settings.sync() && is_any_blind {
         session.warn("MPISCOPE_SYNC=on is ignored: it needs the `intercept` feature");
@@ -112,19 +200,10 @@ fn start(
         return Ok(());
     }
 
-    process::watch();
     finish::arrange(channel);
+    start_recording(earlier_threads, is_wanted);
     #[cfg(intercepts)]
-    crate::wrappers::start();
-    let mut of_mpi = Task::all();
-    of_mpi.retain(|task| !earlier_threads.contains(task));
-    recorder::start_run(of_mpi);
-    Phase::Parallel.enter();
     if is_wanted {
-        let sampling = session::lock().settings.sampling();
-        sampling::follow(sampling);
-        checkpoints().arm();
-        #[cfg(intercepts)]
         watch_fatal_errors();
     }
     Ok(())

@@ -16,6 +16,10 @@ pub struct Session {
     pub world_size: u32,
     /// Whether another job started this one, and so shares its settings.
     pub is_spawned: bool,
+    /// Whether it records the calls of MPI sessions, and has seen no `MPI_Init`.
+    pub has_only_sessions: bool,
+    /// Whether it has left the profiling to another copy of mpiscope.
+    pub has_stood_down: bool,
     pub run: RunInfo,
     /// Their ranks are filled in with a profile, as a rank learns its own only in `MPI_Init`.
     pub notes: Notes,
@@ -28,6 +32,8 @@ static SESSION: LazyLock<Mutex<Session>> = LazyLock::new(|| {
         rank: Rank(0),
         world_size: 1,
         is_spawned: false,
+        has_only_sessions: false,
+        has_stood_down: false,
         run: RunInfo::default(),
         notes: Notes::default(),
     })

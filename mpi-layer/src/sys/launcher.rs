@@ -1,6 +1,6 @@
 //! What the launcher has told the process about its job.
 
-use std::{env, hash::BuildHasher, os::unix::process::parent_id};
+use std::{env, fs, hash::BuildHasher, iter, os::unix::process::parent_id};
 
 use mpiscope_core::profile::Rank;
 
@@ -20,6 +20,51 @@ pub fn place() -> Option<(Rank, u32)> {
     (rank < size && size > 1).then_some((Rank(rank), size))
 }
 
+/// Such as `Open MPI's launcher`.
+#[cfg(feature = "mpi")]
+pub fn name() -> &'static str {
+    const NAMES: [[&str; 2]; 4] = [
+        ["OMPI_COMM_WORLD_SIZE", "Open MPI's launcher"],
+        ["MPI_LOCALNRANKS", "MPICH's launcher, Hydra,"],
+        ["FLUX_JOB_SIZE", "Flux"],
+        ["SLURM_STEP_NUM_TASKS", "Slurm"],
+    ];
+    NAMES
+        .iter()
+        .find(|[variable, _]| env::var_os(variable).is_some())
+        .map_or("the launcher", |[_, name]| name)
+}
+
+/// Whether the variables may be those of a shell that Slurm has started, and not this program's.
+#[cfg(feature = "mpi")]
+pub fn is_interactive() -> bool {
+    env::var_os("SLURM_PTY_PORT").is_some()
+}
+
+/// A file of a process in `/proc`.
+fn of_process(id: u32, file: &str) -> String {
+    String::from_utf8_lossy(&fs::read(format!("/proc/{id}/{file}")).unwrap_or_default())
+        .into_owned()
+}
+
+/// Hydra's proxy on each host is told the same address of the launcher. Scripts may stand between it and the rank.
+fn hydra_address() -> Option<String> {
+    let parent_of = |&id: &u32| {
+        of_process(id, "status")
+            .lines()
+            .find_map(|line| line.strip_prefix("PPid:")?.trim().parse().ok())
+    };
+    let mut ancestors = iter::successors(Some(parent_id()), parent_of)
+        .take(if env::var_os("PMI_RANK").is_some() { 32 } else { 1 });
+    ancestors.find_map(|id| {
+        of_process(id, "cmdline")
+            .split('\0')
+            .skip_while(|word| *word != "--control-port")
+            .nth(1)
+            .map(String::from)
+    })
+}
+
 /// A run ID that the ranks of a job arrive at without communicating: a hash of what the launcher
 /// tells them all, or else of the process that started them on this host.
 pub fn run_id() -> String {
@@ -32,18 +77,18 @@ pub fn run_id() -> String {
         "PMI_JOBID",
     ];
     let mut marks: Vec<_> = LAUNCHES.iter().filter_map(|name| env::var(name).ok()).collect();
-    let parent =
-        |file| std::fs::read_to_string(format!("/proc/{}/{file}", parent_id())).unwrap_or_default();
     if marks.is_empty() {
-        // Hydra's proxy on each host is told the same address of the launcher.
-        let command = parent("cmdline");
-        let launcher = command.split('\0').skip_while(|word| *word != "--control-port").nth(1);
         let step = env::var("SLURM_STEP_ID").ok().zip(env::var("SLURM_JOB_ID").ok());
-        marks.push(match (launcher, step) {
+        marks.push(match (hydra_address(), step) {
             (Some(launcher), _) => format!("{launcher} {:?}", env::var("PMI_SPAWNED").ok()),
             (None, Some(step)) => format!("{step:?}"),
             (None, None) => {
-                format!("{} {} {:?}", host(), parent_id(), parent("stat").split(' ').nth(21))
+                format!(
+                    "{} {} {:?}",
+                    host(),
+                    parent_id(),
+                    of_process(parent_id(), "stat").split(' ').nth(21)
+                )
             }
         });
     }

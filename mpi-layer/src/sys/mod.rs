@@ -3,6 +3,8 @@
 pub mod facts;
 pub mod fork;
 pub mod hooks;
+#[cfg(feature = "mpi")]
+pub mod imports;
 pub mod launcher;
 pub mod masks;
 pub mod modules;

@@ -19,10 +19,15 @@ pub struct LoadedModule {
     /// Empty for the program.
     name: PathBuf,
     /// What the loader has added to the addresses in its file.
-    bias: usize,
+    pub(super) bias: usize,
     /// From its lowest segment to its highest.
     addresses: Range<usize>,
     build_id: Option<Vec<u8>>,
+    /// Its table for the loader, and what the loader has protected after filling it in.
+    #[cfg_attr(not(feature = "mpi"), allow(dead_code))]
+    pub(super) dynamic: Range<usize>,
+    #[cfg_attr(not(feature = "mpi"), allow(dead_code))]
+    pub(super) read_only: Range<usize>,
 }
 
 impl LoadedModule {
@@ -71,23 +76,35 @@ impl LoadedModule {
         }
     }
 
-    #[cfg(target_os = "linux")]
     pub fn holding(address: usize) -> Option<Self> {
+        Self::those(&|addresses| addresses.contains(&address)).pop()
+    }
+
+    #[cfg(feature = "mpi")]
+    pub fn all() -> Vec<Self> {
+        Self::those(&|_| true)
+    }
+
+    #[cfg(all(feature = "mpi", target_os = "linux"))]
+    pub fn file_name(&self) -> std::borrow::Cow<'_, str> {
+        self.name.file_name().unwrap_or_default().to_string_lossy()
+    }
+
+    #[cfg(target_os = "linux")]
+    fn those(is_wanted: &dyn Fn(&Range<usize>) -> bool) -> Vec<Self> {
         use std::{
             ffi::{CStr, OsStr, c_int, c_void},
             os::unix::ffi::OsStrExt,
             slice,
         };
-
-        type Search = (usize, Option<LoadedModule>);
-
+        type Search<'a> = (&'a dyn Fn(&Range<usize>) -> bool, Vec<LoadedModule>);
         unsafe extern "C" fn visit(
             entry: *mut libc::dl_phdr_info,
             _: usize,
             search: *mut c_void,
         ) -> c_int {
             // SAFETY: the loader passes a valid entry, and the search that it was given below.
-            let (entry, (address, found)) = unsafe { (&*entry, &mut *search.cast::<Search>()) };
+            let (entry, (is_wanted, found)) = unsafe { (&*entry, &mut *search.cast::<Search>()) };
             // SAFETY: the entry has that many headers.
             let headers =
                 unsafe { slice::from_raw_parts(entry.dlpi_phdr, entry.dlpi_phnum.into()) };
@@ -102,7 +119,7 @@ impl LoadedModule {
             let loaded = || segments(libc::PT_LOAD).map(|(range, _)| range);
             let addresses = loaded().map(|range| range.start).min().unwrap_or(0)
                 ..loaded().map(|range| range.end).max().unwrap_or(0);
-            if addresses.contains(address) {
+            if is_wanted(&addresses) {
                 let is_loaded = |notes: &Range<usize>| {
                     loaded().any(|range| range.start <= notes.start && notes.end <= range.end)
                 };
@@ -118,20 +135,21 @@ impl LoadedModule {
                 // SAFETY: the name is a C string.
                 let name =
                     OsStr::from_bytes(unsafe { CStr::from_ptr(entry.dlpi_name) }.to_bytes()).into();
-                *found = Some(LoadedModule { name, bias, addresses, build_id });
+                let [dynamic, read_only] = [libc::PT_DYNAMIC, libc::PT_GNU_RELRO]
+                    .map(|kind| segments(kind).next().map_or(0..0, |(range, _)| range));
+                found.push(LoadedModule { name, bias, addresses, build_id, dynamic, read_only });
             }
-            found.is_some().into()
+            0
         }
-
-        let mut search: Search = (address, None);
+        let mut search: Search = (is_wanted, Vec::new());
         // SAFETY: the search outlives the walk.
         unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut search).cast()) };
         search.1
     }
 
     #[cfg(not(target_os = "linux"))]
-    pub fn holding(_: usize) -> Option<Self> {
-        None
+    fn those(_: &dyn Fn(&Range<usize>) -> bool) -> Vec<Self> {
+        Vec::new()
     }
 }
 

@@ -33,7 +33,7 @@ pub fn warning(starts: &[&NextDefinition]) -> Option<String> {
     }
     (!NEXT_DEFINITIONS.iter().any(was_called)).then(|| {
         "no MPI call was seen: if the program makes any, they go past mpiscope, as through a private \
-         handle from dlopen, PMPI names or Fortran; have it call the MPI_ functions by name"
+         handle from dlopen, PMPI names, or Fortran bindings that are linked statically or loaded late; have it call the MPI_ functions by name"
             .into()
     })
 }

@@ -25,6 +25,7 @@ use crate::{
         communicator::CommunicatorRef,
         communicator_numbers, constants,
         handles::{Handle, HandleKey},
+        library,
     },
     sys::{locked, locked_soon},
 };
@@ -184,9 +185,12 @@ pub fn note_communicator(number: CommunicatorNumber) {
 }
 
 pub fn start() {
-    let mut level = 0;
-    // SAFETY: MPI is running, and the pointer is to a live local.
-    unsafe { PMPI_Query_thread(&mut level) };
+    // Each session has a level of its own.
+    let mut level = constants::thread_multiple();
+    if library::has_started() {
+        // SAFETY: MPI is running, and the pointer is to a live local.
+        unsafe { PMPI_Query_thread(&mut level) };
+    }
     with_table(|table| table.has_concurrent_calls = level == constants::thread_multiple());
 }
 

@@ -115,12 +115,10 @@ static void wait_for_signal(void) {
     while (!was_told && access("release", F_OK)) usleep(2000);
 }
 
-#if MPI_VERSION >= 4
+#ifdef MPI_SESSION_NULL
 static void open_session(void) {
     MPI_Session session;
     MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &session);
-    /* The launcher kills the other ranks when one ends with a session open. */
-    if (has("only-session")) MPI_Session_finalize(&session);
 }
 #else
 static void open_session(void) { exit(77); }
@@ -132,7 +130,6 @@ int main(int argc, char **argv) {
     without_core_dumps();
     /* A test that runs in the background inherits these as ignored. */
     signal(SIGINT, SIG_DFL);
-    if (has("only-session")) return open_session(), 0;
     if (has("past-init")) return PMPI_Init(NULL, NULL), steps(), PMPI_Finalize();
     int is_threaded = has("multiple") || has("small-stack");
     MPI_Init_thread(&argc, &argv, is_threaded ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE, &provided);

@@ -12,7 +12,7 @@ static void begin_collective(const char *name) {
     begin_case("%s %s, %s", (const char *[]){"blocking", "nonblocking", "persistent"}[form], name, setting);
 }
 
-#if MPI_VERSION >= 4
+#ifdef HAS_MPI_4
 #define LAST_FORM PERSISTENT
 #define AS_PERSISTENT(call, in, out, function, ...)                 \
     call(0, 0, function, __VA_ARGS__, MPI_INFO_NULL, &request);     \

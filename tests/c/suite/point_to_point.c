@@ -154,7 +154,7 @@ static void communicators(void) {
     sent(rank, 4), got(rank, 4);
 }
 
-#if MPI_VERSION >= 4
+#ifdef HAS_MPI_4
 static void since_mpi_4(void) {
     /* The buffers fit exactly, as MPICH's status doesn't tell what arrived. */
     begin_case("nonblocking send and receive");
@@ -186,6 +186,41 @@ static void since_mpi_4(void) {
 }
 #endif
 
+#if MPI_VERSION * 10 + MPI_SUBVERSION >= 41
+/* Each way to look at a receive without ending it counts its bytes once, however often it is asked. */
+static void since_mpi_4_1(void) {
+    for (int way = 0; way < 3; way++) {
+        begin_case("status of requests, way %d", way);
+        requests[0] = MPI_REQUEST_NULL;
+        MOVES(IN, 0, MPI_Irecv, inbox, 100, MPI_INT, MPI_ANY_SOURCE, 20 + way, WORLD, &requests[1]);
+        MOVES(0, OUT, MPI_Send, outbox, 2 * rank + 2, MPI_INT, right, 20 + way, WORLD);
+        sent(right, OUT), got(left, IN);
+        for (int seen = 0, done, indices[2]; seen < 2; seen += done) {
+            if (way == 0) CALLS(0, 0, MPI_Request_get_status_all, 2, requests, &done, MPI_STATUSES_IGNORE);
+            if (way == 1) CALLS(0, 0, MPI_Request_get_status_any, 2, requests, indices, &done, MPI_STATUS_IGNORE);
+            if (way == 2) CALLS(0, 0, MPI_Request_get_status_some, 2, requests, &done, indices, MPI_STATUSES_IGNORE);
+        }
+        way == 0 ? MPI_Request_free(&requests[1]) : MPI_Wait(&requests[1], MPI_STATUS_IGNORE);
+    }
+
+    begin_case("flushed buffers");
+    static char buffer[1 << 12];
+    void *detached;
+    int size;
+    MPI_Session session;
+    MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &session);
+    MPI_Comm_attach_buffer(MPI_COMM_SELF, buffer, sizeof buffer / 2);
+    MPI_Session_attach_buffer(session, buffer + sizeof buffer / 2, sizeof buffer / 2);
+    expect("MPI_Buffer_flush", 1, 0, 0), MPI_Buffer_flush();
+    CALLS(0, 0, MPI_Buffer_iflush, &requests[0]), MPI_Wait(&requests[0], MPI_STATUS_IGNORE);
+    CALLS(0, 0, MPI_Comm_iflush_buffer, MPI_COMM_SELF, &requests[0]), MPI_Wait(&requests[0], MPI_STATUS_IGNORE);
+    CALLS(0, 0, MPI_Session_iflush_buffer, session, &requests[0]), MPI_Wait(&requests[0], MPI_STATUS_IGNORE);
+    MPI_Comm_detach_buffer(MPI_COMM_SELF, &detached, &size);
+    MPI_Session_detach_buffer(session, &detached, &size);
+    MPI_Session_finalize(&session);
+}
+#endif
+
 void point_to_point(void) {
     static char attached[1 << 14];
     MPI_Buffer_attach(attached, sizeof attached);
@@ -196,8 +231,11 @@ void point_to_point(void) {
     receives();
     nobody();
     communicators();
-#if MPI_VERSION >= 4
+#ifdef HAS_MPI_4
     since_mpi_4();
+#endif
+#if MPI_VERSION * 10 + MPI_SUBVERSION >= 41
+    since_mpi_4_1();
 #endif
 }
 

@@ -20,6 +20,11 @@ typedef int count_type;
 typedef int offset_type;
 #endif
 
+/* Open MPI 5 has MPI 4's calls but for the large counts, and says that it is MPI 3. */
+#if MPI_VERSION >= 4 || OMPI_MAJOR_VERSION >= 5
+#define HAS_MPI_4
+#endif
+
 #define WORLD MPI_COMM_WORLD
 #define ROOM 1024
 /* For a count that MPI must ignore. */

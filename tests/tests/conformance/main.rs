@@ -2,7 +2,9 @@
 //! Unlike most tests, these depend on the MPI, so they are run on each.
 
 mod exports;
+mod fortran;
 mod hpcc;
+mod launching;
 mod own_messages;
 mod preload;
 mod programs;

@@ -207,13 +207,8 @@ fn the_suite_calls_every_wrapper_that_reads_bytes_or_peers() {
             .extend(row["name"].as_str().filter(|_| number(row, "calls") > number(row, "ranks")));
     }
 
-    const READ_NEITHER: [&str; 5] = [
-        "new_communicator(",
-        "name_communicator(",
-        "descendant(",
-        "get_errhandler(",
-        "count_session(",
-    ];
+    const READ_NEITHER: [&str; 4] =
+        ["new_communicator(", "name_communicator(", "descendant(", "get_errhandler("];
     let wrapped = exports::of_preload_library();
     let rows = include_str!("../../../core/mpi-functions.txt").lines();
     let reading = rows.filter(|row| !row.starts_with('#') && row.ends_with(')'));

@@ -45,13 +45,6 @@ fn calls_and_starts_that_go_past_us_are_named() {
         1,
         "{outcome}"
     );
-
-    let outcome = profiled("only-session", 2).start().wait();
-    match outcome.status.code() {
-        // This MPI has no sessions.
-        Some(77) => assert!(is_open_mpi()),
-        _ => assert_eq!(outcome.stderr.matches("uses only MPI sessions").count(), 1, "{outcome}"),
-    }
 }
 
 #[test]

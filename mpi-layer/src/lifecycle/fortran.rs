@@ -1,0 +1,82 @@
+//! Sees Fortran's calls without Fortran wrappers.
+//!
+//! MPI's Fortran libraries convert their arguments and call C's `PMPI_*`, through slots that the
+//! loader has filled. Pointed at our `MPI_*`, each call arrives once, with C's arguments.
+
+use std::ffi::CString;
+
+use mpiscope_core::function::{MpiFunction, Role};
+
+use crate::sys::{imports::Import, modules::LoadedModule, shielded};
+
+/// Before the program's first line, as that may be `call mpi_init`.
+#[used]
+#[unsafe(link_section = ".init_array")]
+static AT_LOAD: extern "C" fn() = {
+    extern "C" fn at_load() {
+        shielded(redirect_bindings);
+    }
+    at_load
+};
+
+/// Does nothing unless this copy's wrappers are the ones that C calls.
+pub fn redirect_bindings() {
+    let modules = LoadedModule::all();
+    for module in modules.iter().filter(|module| is_bindings(module) && !cfg!(feature = "off")) {
+        for (import, wrapper) in bypassing(module, &modules) {
+            // SAFETY: `MPI_x` has the signature of `PMPI_x`.
+            unsafe { module.redirect(&import, wrapper) };
+        }
+    }
+}
+
+/// For the end of the run.
+#[cfg(intercepts)]
+pub fn warning() -> Option<String> {
+    let modules = LoadedModule::all();
+    let module = modules
+        .iter()
+        .filter(|module| is_bindings(module) || module.is_program() && !is_own(module))
+        .find(|module| {
+            bypassing(module, &modules)
+                .iter()
+                .any(|(import, _)| is_bindings(module) || import.name == "PMPI_Send")
+        })?;
+    let path = module.path().display().to_string();
+    Some(match is_bindings(module) {
+        true => format!(
+            "any MPI calls from Fortran are missing, as {path} was loaded after MPI_Init; add it to LD_PRELOAD"
+        ),
+        false => format!(
+            "some MPI calls may be missing, as {path} calls PMPI_ functions itself; if it has MPI's Fortran bindings linked statically, link the shared ones"
+        ),
+    })
+}
+
+fn is_own(module: &LoadedModule) -> bool {
+    module.holds(redirect_bindings as *const () as usize)
+}
+
+fn is_bindings(module: &LoadedModule) -> bool {
+    const PREFIXES: [&str; 4] = ["libmpi_mpifh", "libmpi_usempi", "libmpifort", "libmpichfort"];
+    PREFIXES.iter().any(|prefix| module.file_name().starts_with(prefix))
+}
+
+/// Its slots for functions that we wrap and that don't lead to us yet, each with our wrapper.
+fn bypassing(module: &LoadedModule, modules: &[LoadedModule]) -> Vec<(Import, usize)> {
+    let own = modules.iter().find(|module| is_own(module));
+    let with_wrapper = |import: Import| {
+        let name = import.name.strip_prefix('P')?;
+        let function: MpiFunction =
+            name.parse().ok().filter(|function: &MpiFunction| function.name() == name)?;
+        // The bindings make such queries for themselves too, to size their arrays.
+        let is_wanted = function.role() != Role::Trivial
+            || name.ends_with("get_errhandler")
+            || function == MpiFunction::Pcontrol;
+        let name = CString::new(name).ok().filter(|_| is_wanted)?;
+        // SAFETY: the name is a C string.
+        let wrapper = unsafe { libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) }.addr();
+        (own?.holds(wrapper) && import.target != wrapper).then_some((import, wrapper))
+    };
+    module.imports().into_iter().filter_map(with_wrapper).collect()
+}

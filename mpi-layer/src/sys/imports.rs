@@ -1,0 +1,115 @@
+//! The slots through which a loaded module calls the functions of others (System V ABI, chapter 5).
+
+#![cfg_attr(not(target_os = "linux"), allow(dead_code))]
+
+use std::{
+    ffi::CStr,
+    ptr::{with_exposed_provenance, with_exposed_provenance_mut},
+    slice,
+    sync::atomic::{AtomicUsize, Ordering::Relaxed},
+};
+
+use super::modules::LoadedModule;
+
+pub struct Import {
+    pub name: String,
+    /// Where calls go now.
+    pub target: usize,
+    slot: usize,
+}
+
+// The tags of the loader's table.
+const PLT_RELOCATIONS: [usize; 2] = [23, 2];
+const OTHER_RELOCATIONS: [usize; 2] = [7, 8];
+const NAMES: usize = 5;
+const SYMBOLS: usize = 6;
+
+/// The kinds of relocation that fill a slot with a function's address: `GLOB_DAT` and `JUMP_SLOT`.
+const SLOT_KINDS: &[usize] = match (cfg!(target_arch = "x86_64"), cfg!(target_arch = "aarch64")) {
+    (true, _) => &[6, 7],
+    (_, true) => &[1025, 1026],
+    _ => &[],
+};
+
+/// A relocation is its place, its symbol and kind, and an addend. A symbol takes as many words.
+type ThreeWords = [usize; 3];
+
+impl LoadedModule {
+    /// None on other processors than x86-64 and 64-bit Arm.
+    pub fn imports(&self) -> Vec<Import> {
+        if self.dynamic.is_empty() || SLOT_KINDS.is_empty() {
+            return Vec::new();
+        }
+        // SAFETY: the loader has checked these tables and the slots, and keeps them while the module is loaded.
+        unsafe {
+            let table: &[[usize; 2]] = slice::from_raw_parts(
+                with_exposed_provenance(self.dynamic.start),
+                self.dynamic.len() / size_of::<[usize; 2]>(),
+            );
+            let value = |tag| {
+                table
+                    .iter()
+                    .take_while(|entry| entry[0] != 0)
+                    .find(|entry| entry[0] == tag)
+                    .map(|entry| entry[1])
+            };
+            // glibc has added the bias to the table's addresses, and other loaders haven't.
+            let address = |tag| {
+                value(tag).map(|at| if self.holds(at) { at } else { self.bias.wrapping_add(at) })
+            };
+            let (Some(names), Some(symbols)) = (address(NAMES), address(SYMBOLS)) else {
+                return Vec::new();
+            };
+            let relocations =
+                [PLT_RELOCATIONS, OTHER_RELOCATIONS].into_iter().filter_map(|[start, bytes]| {
+                    Some(slice::from_raw_parts(
+                        with_exposed_provenance::<ThreeWords>(address(start)?),
+                        value(bytes)? / size_of::<ThreeWords>(),
+                    ))
+                });
+            let slots = relocations
+                .flatten()
+                .filter(|[_, info, _]| SLOT_KINDS.contains(&(*info as u32 as usize)));
+            let import = |&[place, info, _]: &ThreeWords| {
+                let name_at = *with_exposed_provenance::<ThreeWords>(symbols)
+                    .add((info as u64 >> 32) as usize)
+                    .cast::<u32>();
+                let name = CStr::from_ptr(with_exposed_provenance(names + name_at as usize))
+                    .to_string_lossy()
+                    .into();
+                let slot = self.bias.wrapping_add(place);
+                Import {
+                    name,
+                    target: with_exposed_provenance::<usize>(slot).read_volatile(),
+                    slot,
+                }
+            };
+            slots.map(import).collect()
+        }
+    }
+
+    /// Leaves the slot as it is if its page can't be made writable.
+    ///
+    /// # Safety
+    /// The import is this module's, and `function` has its signature.
+    pub unsafe fn redirect(&self, import: &Import, function: usize) {
+        // SAFETY: the page is the module's data, and gets back the protection that the loader gave it.
+        unsafe {
+            let page_bytes = libc::sysconf(libc::_SC_PAGESIZE) as usize;
+            let page_of = |address: usize| address / page_bytes * page_bytes;
+            let page = page_of(import.slot);
+            // The loader protects only pages that the range fills to their end.
+            let is_protected =
+                (page_of(self.read_only.start)..page_of(self.read_only.end)).contains(&page);
+            let protect = |rights| {
+                !is_protected
+                    || libc::mprotect(with_exposed_provenance_mut(page), page_bytes, rights) == 0
+            };
+            if protect(libc::PROT_READ | libc::PROT_WRITE) {
+                AtomicUsize::from_ptr(with_exposed_provenance_mut(import.slot))
+                    .store(function, Relaxed);
+                protect(libc::PROT_READ);
+            }
+        }
+    }
+}
