@@ -1,6 +1,6 @@
 //! What the kernel tells of this process and its threads. Without Linux's `/proc`, much is `None`.
 
-use std::{fs, mem::zeroed};
+use std::{ffi::CStr, fs, mem::zeroed};
 
 /// A thread, by the kernel's number for it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -33,6 +33,16 @@ impl Task {
 
     pub fn name(self) -> Option<String> {
         Some(self.file("comm")?.trim_end_matches('\n').into())
+    }
+
+    /// The calling thread's, which takes no file.
+    pub fn own_name() -> Option<String> {
+        let mut name = [0_u8; 64];
+        // SAFETY: the length given is the buffer's.
+        unsafe {
+            libc::pthread_getname_np(libc::pthread_self(), name.as_mut_ptr().cast(), name.len())
+        };
+        Some(CStr::from_bytes_until_nul(&name).ok()?.to_string_lossy().into_owned())
     }
 
     /// What `pthread_getcpuclockid` gives, for a thread whose handle we don't have.
@@ -74,6 +84,16 @@ pub fn add_cpus(all: &mut Vec<u64>, more: &[u64]) {
 
 pub fn count_cpus(set: &[u64]) -> u32 {
     set.iter().map(|word| word.count_ones()).sum()
+}
+
+/// Whether the program has OpenMP's runtime, in whose teams the main thread works too.
+pub fn has_openmp() -> bool {
+    // SAFETY: the name is a C string. The second call clears an error that the program must not find.
+    unsafe {
+        let is_found = !libc::dlsym(libc::RTLD_DEFAULT, c"omp_get_num_threads".as_ptr()).is_null();
+        libc::dlerror();
+        is_found
+    }
 }
 
 /// The CPUs of the host that are online.

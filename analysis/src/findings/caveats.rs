@@ -1,6 +1,6 @@
 //! What findings have held back or left unexplained, so that having none never passes for health.
 
-use mpiscope_core::profile::ThreadRole;
+use mpiscope_core::profile::{CommunicatorId, ThreadRole};
 
 use super::{
     finding::{Finding, FindingKind},
@@ -10,6 +10,7 @@ use super::{
 use crate::{
     display::units::{duration, percent},
     efficiency::Efficiency,
+    usage::RankCpu,
 };
 
 /// An efficiency below this needs an explanation.
@@ -23,7 +24,9 @@ pub fn all(job: &JobView, groups: &[RankGroup], found: &[Finding]) -> Vec<String
         missing_ranks(job),
         shared_cores(job),
         apart(job, groups),
-        efficiency.and_then(|efficiency| unexplained_mpi(job, efficiency, found)),
+        efficiency
+            .and_then(|efficiency| unexplained_mpi(job, efficiency, found, !groups.is_empty())),
+        nameless_communicators(job),
         efficiency.and_then(|efficiency| unexplained_threads(job, efficiency, found)),
         unseen_threads(job),
     ];
@@ -44,9 +47,13 @@ fn missing_ranks(job: &JobView) -> Option<String> {
 fn shared_cores(job: &JobView) -> Option<String> {
     job.is_crowded.then(|| {
         format!(
-            "smaller causes are held back, as ranks shared cores with each other or with other programs{}; \
-             run with a core for each rank to see them",
-            if job.starved >= 0.01 { format!(" (one had none for {:.0}% of the run)", 100.0 * job.starved) } else { String::new() },
+            "smaller causes are held back, as there were too few cores to go round{}; \
+             run with a core for each thread to see them",
+            if job.starved >= 0.01 {
+                format!(" (a rank had none for {:.0}% of the run)", 100.0 * job.starved)
+            } else {
+                String::new()
+            },
         )
     })
 }
@@ -70,11 +77,24 @@ fn apart(job: &JobView, groups: &[RankGroup]) -> Option<String> {
     ))
 }
 
+fn nameless_communicators(job: &JobView) -> Option<String> {
+    let rows = &job.profile.communicators;
+    let others = rows.iter().find(|row| row.facts.id == CommunicatorId::OTHERS)?;
+    (others.sums.total_ns > rows.iter().map(|row| row.sums.total_ns).sum::<u128>() / 4).then(|| {
+        "there are too many communicators to tell apart, so groups of ranks may have been missed; name the lasting ones with MPI_Comm_set_name".into()
+    })
+}
+
 fn explained_ns(found: &[Finding], counts: fn(FindingKind) -> bool) -> f64 {
     found.iter().filter(|finding| counts(finding.kind)).map(|finding| finding.cost_ns as f64).sum()
 }
 
-fn unexplained_mpi(job: &JobView, efficiency: Efficiency, found: &[Finding]) -> Option<String> {
+fn unexplained_mpi(
+    job: &JobView,
+    efficiency: Efficiency,
+    found: &[Finding],
+    has_groups: bool,
+) -> Option<String> {
     let lost_ns = (1.0 - efficiency.parallel) * job.run_ns;
     let explained_ns = explained_ns(found, |kind| kind != FindingKind::ShortRegion);
     (efficiency.parallel < LOW && explained_ns < lost_ns / 2.0).then_some(())?;
@@ -86,6 +106,10 @@ fn unexplained_mpi(job: &JobView, efficiency: Efficiency, found: &[Finding]) -> 
         .sum();
     let next = match idle_ns / job.ranks {
         _ if job.run_ns < LEAST_RUN_NS => "the run is too short to tell why",
+        _ if !job.profile.is_complete() => {
+            "ranks may have been waiting for one that died or hung, as `mpiscope stuck` shows"
+        }
+        _ if has_groups => "it includes the groups' waiting for each other",
         _ if efficiency.load_balance < efficiency.communication => {
             "the ranks' work is uneven, so see the tree's balance column"
         }
@@ -95,7 +119,7 @@ fn unexplained_mpi(job: &JobView, efficiency: Efficiency, found: &[Finding]) -> 
         }
     };
     Some(format!(
-        "parallel efficiency is only {}, and no cause was found for most of that loss; {next}",
+        "parallel efficiency is only {}, and no finding explains most of that loss; {next}",
         percent(efficiency.parallel)
     ))
 }
@@ -106,7 +130,7 @@ fn unexplained_threads(job: &JobView, efficiency: Efficiency, found: &[Finding])
         matches!(kind, FindingKind::IdleCores | FindingKind::CrowdedCores)
     });
     (explained_ns < (1.0 - threads) * job.profile.compute.mean() / 2.0).then(|| {
-        format!("thread efficiency is only {}, and no cause was found for most of that loss; see how many cores each region keeps busy", percent(threads))
+        format!("thread efficiency is only {}, and no finding explains most of that loss; see how many cores each region keeps busy", percent(threads))
     })
 }
 
@@ -115,10 +139,20 @@ fn unseen_threads(job: &JobView) -> Option<String> {
     let all_ns: f64 = threads().map(|thread| thread.cpu_ns as f64).sum();
     let unseen = threads().filter(|thread| thread.role == ThreadRole::Unseen);
     let unseen_ns: f64 = unseen.map(|thread| thread.cpu_ns as f64).sum();
-    (unseen_ns > all_ns / 4.0).then(|| {
+    // Even a thread that was seen takes some time to end afterwards.
+    const ENDING_NS: f64 = 100e3;
+    let ending_ns = ENDING_NS * threads().map(|thread| f64::from(thread.threads)).sum::<f64>();
+    let is_bound =
+        |rank: &RankCpu| rank.usage.layout.cores == 1 && rank.usage.layout.host_cores > 1;
+    let binding = if job.cpu.iter().flatten().any(is_bound) {
+        "; they take turns on a rank that has only 1 core, so check the launcher's binding"
+    } else {
+        ""
+    };
+    (unseen_ns - ending_ns > all_ns / 4.0).then(|| {
         format!(
             "{} of the CPU time was on threads that ended before they were seen, so their number and their waits \
-             for a core are unknown; keep a pool, or put a region in them",
+             for a core are unknown; keep a pool, or put a region in them{binding}",
             percent(unseen_ns / all_ns)
         )
     })

@@ -2,7 +2,7 @@
 
 use mpiscope_core::{
     process::{add_cpus, count_cpus},
-    profile::{RankBin, RankSet, ThreadRole},
+    profile::{RankBin, RankSet},
 };
 
 use super::{
@@ -25,7 +25,7 @@ pub fn find(job: &JobView, places: &mut [WorkPlace], waits: &mut Waits) -> Optio
     )?;
     lost.explain(job, None, &|_| true, places, waits);
     let text = format!(
-        "{} waits {} for a core, of {} outside MPI{}: {}; a core for each thread would save up to {}",
+        "{} waits {} for a core, of {} outside MPI{}: {}; with a core for each thread, the run would be up to {} shorter",
         job.rank_name(lost.time.peak_rank),
         duration(lost.time.peak),
         duration(lost.worst.compute_ns),
@@ -36,22 +36,8 @@ pub fn find(job: &JobView, places: &mut [WorkPlace], waits: &mut Waits) -> Optio
     Some(job.finding(FindingKind::CrowdedCores, (lost.rank(job), None), lost.cost_ns, text))
 }
 
-/// How many of a rank's threads want a core at a time.
 fn demand(bin: &RankBin) -> u32 {
-    let Some(usage) = &bin.usage else { return 1 };
-    let wall_ns = bin.measured_ns / u64::from(bin.ranks);
-    let mut threads = usage.layout.threads.iter();
-    // A main thread that works beside its pool never shows as a busy core, if there is none for it.
-    let is_main_eager =
-        threads.find(|thread| thread.role == ThreadRole::Main).is_some_and(|main| {
-            main.cpu_ns.saturating_add(main.descheduled_ns.unwrap_or(0)) >= wall_ns / 10 * 9
-        });
-    let has_workers = usage.workers_cpu_ns >= usage.cpu_ns / 5;
-    let workers =
-        usage.layout.threads.iter().filter(|thread| thread.role == ThreadRole::Worker).count()
-            as u32;
-    let is_main_left_out = is_main_eager && has_workers && usage.layout.pool <= workers.max(1);
-    usage.layout.pool.max(1).saturating_add(is_main_left_out.into())
+    bin.usage.as_ref().map_or(1, |usage| usage.layout.pool.max(1))
 }
 
 fn cause_and_remedy(job: &JobView, rank: &RankCpu) -> String {
@@ -82,7 +68,7 @@ fn cause_and_remedy(job: &JobView, rank: &RankCpu) -> String {
         )
     } else if threads > bound_to && (1..layout.host_cores).contains(&bound_to) {
         format!(
-            "its {threads} threads are bound to {cores} of the host's {}; {rebind}",
+            "its {threads} threads are bound to {cores} of the host's {}; {rebind}, and see that no taskset or OMP_PROC_BIND narrows that",
             layout.host_cores
         )
     } else if !neighbours.is_empty() && all_threads > shared {
@@ -98,10 +84,20 @@ fn cause_and_remedy(job: &JobView, rank: &RankCpu) -> String {
             plural(shared, "core")
         )
     } else if threads > bound_to && bound_to > 0 {
-        format!("its {threads} threads share the host's {cores}; {fewer_threads}")
+        format!(
+            "its {threads} threads share the host's {cores}, so more threads only slow each other; {fewer_threads}, or use a larger host"
+        )
     } else {
-        "the job has cores enough, so another program took its core, unless the kernel put two ranks on one; \
-         see what else runs on the host, or ask for it alone (`srun --exclusive`), and bind the ranks".into()
+        let has_brief_threads =
+            layout.pool == 1 && rank.usage.workers_cpu_ns > rank.usage.cpu_ns / 5;
+        let (or_else, also) = match (has_brief_threads, neighbours.is_empty()) {
+            (true, _) => (", unless its own short-lived threads did", ", and keep a pool"),
+            (false, false) => (", unless the kernel put two ranks on one", ", and bind the ranks"),
+            (false, true) => ("", ""),
+        };
+        format!(
+            "another program took its core{or_else}; see what else runs on the host, or ask for it alone (`srun --exclusive`){also}"
+        )
     }
 }
 

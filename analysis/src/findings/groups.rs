@@ -49,7 +49,7 @@ pub fn all(profile: &Profile) -> Vec<RankGroup> {
 
 /// A few calls at the start and the end don't tie ranks together.
 fn is_loosely_coupled(HomeGroup { calls, other_calls, .. }: HomeGroup) -> bool {
-    other_calls <= (calls / 2).min(20).max(calls / 100)
+    other_calls <= (calls / 4).min(10).max(calls / 100)
 }
 
 fn is_much_at_home(home: HomeGroup) -> bool {

@@ -31,7 +31,7 @@ pub fn find(job: &JobView) -> Option<Finding> {
     });
     let place = excesses.max().filter(|&(excess, _)| excess as f64 >= (most - others) / 5.0);
     let whence = place.map_or_else(
-        || "no one region accounts for it, so it may have come before MPI_Init".into(),
+        || "no one region accounts for it".into(),
         |(excess, at)| {
             format!(
                 "{} of the difference came in {}",

@@ -28,7 +28,7 @@ mod waits;
 
 use std::cmp::Reverse;
 
-use mpiscope_core::profile::Profile;
+use mpiscope_core::profile::{Profile, Rank};
 
 use job::JobView;
 use waits::Waits;
@@ -54,11 +54,23 @@ pub fn diagnose(profile: &Profile) -> Diagnosis {
     let mut found = if groups.is_empty() { among_ranks(&job) } else { Vec::new() };
     for group in &groups {
         let part = group.part_of(profile);
-        let within = among_ranks(&job.narrowed_to(&part)).into_iter();
-        found.extend(within.map(|finding| Finding {
-            text: format!("within {group}, {}", finding.text),
-            ..finding
-        }));
+        let has_slack =
+            (part.compute.max.value as f64) < job::NEARLY_ALL * profile.compute.max.value as f64;
+        for finding in among_ranks(&job.narrowed_to(&part)) {
+            let proviso = if has_slack && finding.cost_ns > 0 {
+                "; that is of this group's time, and another group takes longer"
+            } else {
+                ""
+            };
+            found.push(Finding {
+                text: format!("within {group}, {}{proviso}", finding.text),
+                ..finding
+            });
+        }
+        // A rank on its own, such as a server, has only the others to be compared with.
+        if group.ranks.count() == 1 && group.ranks.contains(Rank(profile.peak_memory.max.rank)) {
+            found.extend(memory::find(&job));
+        }
     }
     found.extend(overheads::short_regions(&job));
     found.sort_by_cached_key(|finding| Reverse(u128::from(finding.cost_ns)));

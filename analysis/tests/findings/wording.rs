@@ -59,14 +59,20 @@ fn more_calls_are_told_from_slower_ones() {
 }
 
 #[test]
+fn workers_that_are_alike_are_not_said_to_have_slower_calls() {
+    let finding = rounds(4, 20, |job, _| job.work("task", one(0, 0, 15 * MS))).findings().remove(0);
+    assert!(!finding.text.contains("calls"), "{finding:?}");
+}
+
+#[test]
 fn findings_that_are_held_back_are_owned_up_to() {
     let mut job = rounds(2, 100, |job, round| job.work("", one(round % 2, 3 * MS, MS)));
     job.ranks[0].facts.starved_percent = 35;
     let report = report(&job.finish());
     for words in [
-        "held back, as ranks shared cores",
+        "held back, as there were too few cores",
         "none for 35% of the run",
-        "efficiency is only 66.6%, and no cause was found",
+        "efficiency is only 66.6%, and no finding explains",
     ] {
         assert!(report.contains(words), "{report}");
     }

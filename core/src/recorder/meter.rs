@@ -36,8 +36,9 @@ const BURST: u64 = 16;
 /// The time between scans for each thread, and the same while CPU time goes to unknown threads.
 const SCAN_SPACING_NS: u64 = 50_000_000;
 const HASTY_SCAN_SPACING_NS: u64 = 5_000_000;
-/// What a scan and a thread's end allocate, with much to spare.
-const WORKING_BYTES: usize = 64 << 10;
+/// What a scan and a thread's end allocate, with some to spare.
+const SCAN_BYTES: usize = 64 << 10;
+const THREAD_END_BYTES: usize = 1 << 10;
 
 /// A moment on the clock, and in recorded time.
 #[derive(Clone, Copy, Debug)]
@@ -76,6 +77,7 @@ struct Meter {
     due_at_ns: u64,
     /// What the readings have taken.
     own_ns: u64,
+    has_openmp: bool,
 }
 
 static METER: Mutex<Option<Meter>> = Mutex::new(None);
@@ -83,8 +85,11 @@ static METER: Mutex<Option<Meter>> = Mutex::new(None);
 /// Its holder may have been stopped for good, by a signal or a fork.
 fn meter_within(tries: u32) -> Option<MutexGuard<'static, Option<Meter>>> {
     (0..tries).find_map(|tried| {
-        if tried > 0 {
-            thread::sleep(Duration::from_micros(200));
+        // It is mostly held for a microsecond.
+        match tried {
+            0 => {}
+            1..50 => thread::yield_now(),
+            _ => thread::sleep(Duration::from_micros(500)),
         }
         match METER.try_lock() {
             Ok(meter) => Some(meter),
@@ -102,16 +107,18 @@ const PATIENT: u32 = 250;
 
 /// Counts from now on. `of_mpi` are the threads that MPI has started.
 pub(super) fn start(main: &'static ThreadRecord, of_mpi: Vec<Task>) {
+    let has_openmp = process::has_openmp();
     allocating(|| {
-        meter_within(PATIENT)
-            .map(|mut meter| *meter = Some(Meter::new(main, TaskTable::new(main.task(), of_mpi))))
+        meter_within(PATIENT).map(|mut meter| {
+            *meter = Some(Meter::new(main, TaskTable::new(main.task(), of_mpi), has_openmp))
+        })
     });
 }
 
 pub(super) fn restart() {
     with_meter(PATIENT, |meter| {
         meter.tasks.restart(meter.main.task());
-        *meter = Meter::new(meter.main, std::mem::take(&mut meter.tasks));
+        *meter = Meter::new(meter.main, std::mem::take(&mut meter.tasks), meter.has_openmp);
     });
 }
 
@@ -128,11 +135,13 @@ pub(super) fn read_if_due(clock_ns: u64) -> u64 {
 
 /// Called by a thread that gives back its record.
 pub(super) fn end_thread(record: &ThreadRecord) {
-    let (task, times) = (record.task(), record.take_times());
+    let (begun, task, times) = (Stamp::now(), record.task(), record.take_times());
     with_meter(PATIENT, |meter| {
-        if memory::is_available(WORKING_BYTES) {
-            meter.tasks.end(task, times, Stamp::now().part_since(meter.last_scan));
+        if memory::is_available(THREAD_END_BYTES) {
+            meter.tasks.end(task, times, begun.part_since(meter.last_scan));
         }
+        // Taking the record has cost about as much as giving it back.
+        meter.own_ns += 2 * Stamp::now().recorded_ns.saturating_sub(begun.recorded_ns);
     });
 }
 
@@ -143,6 +152,7 @@ pub(super) fn read(recorded: &LiteMap<Task, ThreadTimes>) -> Option<UsageReading
         UsageReading {
             totals: meter.used,
             own_ns: meter.own_ns,
+            has_openmp: meter.has_openmp,
             peak_memory_bytes: process::peak_memory_bytes(),
             widest_pool: meter.tasks.widest_pool(),
             cpus: meter.tasks.cpus(),
@@ -153,7 +163,7 @@ pub(super) fn read(recorded: &LiteMap<Task, ThreadTimes>) -> Option<UsageReading
 }
 
 impl Meter {
-    fn new(main: &'static ThreadRecord, tasks: TaskTable) -> Self {
+    fn new(main: &'static ThreadRecord, tasks: TaskTable, has_openmp: bool) -> Self {
         let (read, now) = (Totals::now(), Stamp::now());
         Self {
             main,
@@ -167,12 +177,13 @@ impl Meter {
             paid_at_ns: 0,
             due_at_ns: 0,
             own_ns: 0,
+            has_openmp,
         }
     }
 
     fn take_reading(&mut self, must_scan: bool) {
         let begun = Stamp::now();
-        if (must_scan || self.is_scan_due(begun)) && memory::is_available(WORKING_BYTES) {
+        if (must_scan || self.is_scan_due(begun)) && memory::is_available(SCAN_BYTES) {
             self.tasks.scan(begun.part_since(self.last_scan));
             (self.last_scan, self.unknown_ns) = (begun, 0);
         }

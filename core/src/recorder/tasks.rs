@@ -72,8 +72,8 @@ impl TrackedTask {
     }
 
     /// A thread names itself once it runs, so this may change.
-    fn read_name(&mut self, task: Task) {
-        if let Some(name) = task.name() {
+    fn set_name(&mut self, name: Option<String>) {
+        if let Some(name) = name {
             if name.as_bytes() == OWN_THREAD_NAME.to_bytes() && self.usage.role != ThreadRole::Main
             {
                 self.usage.role = ThreadRole::Profiler;
@@ -150,17 +150,18 @@ impl TaskTable {
 
     /// Finds new threads, and reads all that takes a file. It leaves the main thread's clock alone.
     pub fn scan(&mut self, part: RecordedPart) {
-        let listed = Task::all();
+        let mut listed = Task::all();
+        listed.sort_unstable();
         for &task in &listed {
             let Some(tracked) = self.track(task) else { continue };
             let is_new = tracked.usage.name.is_empty();
             if part.0 == 0.0 || is_new || !tracked.is_programs() {
                 tracked.read_cpu(task, part);
             }
-            tracked.read_name(task);
+            tracked.set_name(task.name());
             tracked.read_descheduled(task, part);
         }
-        self.retire(|task, tracked| tracked.has_ended && !listed.contains(&task));
+        self.retire(|task, tracked| tracked.has_ended && listed.binary_search(&task).is_err());
         self.widest_pool = self.widest_pool.max(self.pool());
     }
 
@@ -188,7 +189,7 @@ impl TaskTable {
         const WORTH_A_FILE_NS: u64 = 1_000_000;
         let Some(tracked) = self.track(task) else { return };
         tracked.read_cpu(task, part);
-        tracked.read_name(task);
+        tracked.set_name(Task::own_name());
         if tracked.cpu_ns >= WORTH_A_FILE_NS {
             tracked.read_descheduled(task, part);
         }
@@ -203,7 +204,11 @@ impl TaskTable {
             recorded.get(task).inspect(|times| times.add_to(&mut usage));
             usage
         });
-        tracked.chain(self.ended.iter().cloned()).collect()
+        // One without a name was gone before it could be asked.
+        tracked
+            .chain(self.ended.iter().cloned())
+            .filter(|row| !row.name.is_empty() || row.cpu_ns > 0 || row.role == ThreadRole::Main)
+            .collect()
     }
 
     /// Those that any of the program's threads may run on.

@@ -14,6 +14,7 @@ use crate::{
 pub(super) struct UsageReading {
     pub totals: Totals,
     pub own_ns: u64,
+    pub has_openmp: bool,
     pub peak_memory_bytes: Option<u64>,
     pub widest_pool: u32,
     pub cpus: Vec<u64>,
@@ -31,7 +32,7 @@ impl UsageReading {
         let others_ns =
             cpu_ns(ThreadRole::Main) + cpu_ns(ThreadRole::Mpi) + cpu_ns(ThreadRole::Profiler);
         let workers_cpu_ns = self.totals.cpu_ns.saturating_sub(others_ns);
-        let has_pool = workers_cpu_ns > self.totals.cpu_ns / 50 && workers_cpu_ns > LEAST_NS;
+
         let allowed =
             process::count_cpus(&self.cpus).min(process::quota_cores().unwrap_or(u32::MAX));
         Usage {
@@ -50,11 +51,7 @@ impl UsageReading {
                 rank,
                 cores: allowed,
                 host_cores: process::host_cores(),
-                pool: if has_pool {
-                    self.widest_pool.max(self.most_busy_cores()).max(1)
-                } else {
-                    1
-                },
+                pool: self.pool(workers_cpu_ns),
                 threads: self.thread_rows(
                     workers_cpu_ns.saturating_sub(cpu_ns(ThreadRole::Worker)),
                     world_size,
@@ -63,11 +60,42 @@ impl UsageReading {
         }
     }
 
-    /// It shows a main thread that works beside its pool, and threads that were never seen.
-    fn most_busy_cores(&self) -> u32 {
+    /// How many threads share the work. Helpers that log or write now and then are no pool.
+    fn pool(&self, workers_cpu_ns: u64) -> u32 {
         const SCATTER: f64 = 0.25;
-        let long = self.paths.iter().filter(|(_, usage)| usage.wall_ns >= 10 * LEAST_NS);
-        long.map(|(_, usage)| (usage.busy_cores() - SCATTER).ceil() as u32).max().unwrap_or(0)
+        let long = || {
+            self.paths.iter().map(|(_, usage)| usage).filter(|usage| usage.wall_ns >= 10 * LEAST_NS)
+        };
+        let (mut wall_ns, mut main_in_mpi_ns) = (0, 0);
+        for (path, usage) in &self.paths {
+            wall_ns += usage.wall_ns;
+            main_in_mpi_ns += if path.within_mpi { usage.main_cpu_ns } else { 0 };
+        }
+        let Some(main) = self.threads.iter().find(|thread| thread.role == ThreadRole::Main) else {
+            return 1;
+        };
+        let main_cpu_ns = main.cpu_ns.saturating_sub(main_in_mpi_ns);
+
+        let is_team = self.has_openmp
+            && self.widest_pool > 0
+            && self.threads.iter().any(|thread| {
+                thread.role == ThreadRole::Worker && thread.cpu_ns > 0 && thread.name == main.name
+            });
+        let carries_work = workers_cpu_ns > LEAST_NS.max(main_cpu_ns / 4)
+            || long()
+                .any(|usage| usage.cpu_ns.saturating_sub(usage.main_cpu_ns) > usage.wall_ns / 2);
+        if !is_team && !carries_work {
+            return 1;
+        }
+        let is_main_eager = main.cpu_ns + main.descheduled_ns.unwrap_or(0) >= wall_ns / 10 * 9
+            && main_cpu_ns > main.cpu_ns / 4;
+        let is_main_in_team = is_team
+            && (self.widest_pool == 1
+                || 2 * main_cpu_ns * u64::from(self.widest_pool) >= workers_cpu_ns);
+        // The busiest path shows threads that were never seen.
+        let most_busy =
+            long().map(|usage| (usage.busy_cores() - SCATTER).ceil() as u32).max().unwrap_or(0);
+        (self.widest_pool + u32::from(is_main_eager || is_main_in_team)).max(most_busy).max(1)
     }
 
     fn thread_rows(&self, unseen_ns: u64, world_size: u32) -> Vec<ThreadUsage> {

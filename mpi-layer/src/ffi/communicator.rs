@@ -185,6 +185,10 @@ extern "C" fn forget(comm: MPI_Comm, _: c_int, _: *mut c_void, _: *mut c_void) -
     SUCCESS
 }
 
+pub fn rename(comm: MPI_Comm, name: String) {
+    numbers::rename(comm.key(), name, &|| Some(find(comm)?.facts()));
+}
+
 /// The recorder's number for it. Makes no MPI call, so any handle will do.
 #[inline]
 pub fn number(comm: MPI_Comm) -> CommunicatorNumber {

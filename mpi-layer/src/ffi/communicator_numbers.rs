@@ -50,10 +50,18 @@ pub fn recent(handle: HandleKey) -> Option<CommunicatorNumber> {
 
 /// A new number stands for `facts`, or else for what [`describe`] will say once it is known.
 pub fn of(handle: HandleKey, facts: &dyn Fn() -> Option<CommunicatorFacts>) -> CommunicatorNumber {
+    within(RECORDED_COMMUNICATORS, handle, facts)
+}
+
+fn within(
+    most: usize,
+    handle: HandleKey,
+    facts: &dyn Fn() -> Option<CommunicatorFacts>,
+) -> CommunicatorNumber {
     let table = &mut *locked(&TABLE);
     let number = match table.by_handle.get(&handle) {
         Some(&number) => number,
-        None if table.facts.len() > usize::from(OTHERS.0) + RECORDED_COMMUNICATORS => OTHERS,
+        None if table.facts.len() > usize::from(OTHERS.0) + most => OTHERS,
         None => {
             let number = CommunicatorNumber(table.facts.len() as u16);
             table.facts.push(facts().unwrap_or_else(CommunicatorFacts::others));
@@ -81,7 +89,13 @@ pub fn describe(handle: HandleKey, learnt: CommunicatorFacts) {
     });
 }
 
-pub fn rename(handle: HandleKey, name: String) {
+/// One that the program names gets a number also when nameless ones have used theirs up.
+pub fn rename(handle: HandleKey, name: String, facts: &dyn Fn() -> Option<CommunicatorFacts>) {
+    {
+        let _changing = locked(&TABLE);
+        RECENT.release(handle);
+    }
+    within(2 * RECORDED_COMMUNICATORS, handle, facts);
     change(handle, |facts| facts.given_name = Some(name).filter(|name| !name.is_empty()));
 }
 

@@ -113,7 +113,8 @@ extern "C" fn enter(name: Text) -> Option<Token> {
 }
 
 extern "C" fn exit(token: Token) {
-    shielded(|| with_writer(|writer| writer?.exit_out_of_line(recorder::Token(token))));
+    let ended = shielded(|| with_writer(|writer| writer?.exit_out_of_line(recorder::Token(token))));
+    ended.flatten().inspect(|ended| ended.counters.charge(recorder::Surcharge::Lookup));
 }
 
 extern "C" fn warn(warning: Text) {

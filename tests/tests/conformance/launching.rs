@@ -86,11 +86,10 @@ fn a_program_that_adopts_our_mpi_under_another_launcher_is_stopped() {
         .start()
         .wait();
     assert!(!outcome.status.success() && !outcome.stdout.contains("went on"), "{outcome}");
-    assert!(
-        outcome.stderr.contains(theirs)
-            && outcome.stderr.contains(&format!("was built for {ours}")),
-        "{outcome}"
-    );
+    let names_both = outcome.stderr.contains(theirs)
+        && outcome.stderr.contains(&format!("was built for {ours}"));
+    // MPICH 5 refuses such a launcher itself.
+    assert!(names_both || outcome.stderr.contains("unsupported PMI version"), "{outcome}");
     assert_eq!(preloaded(&loader, 2).run().stdout.matches("went on").count(), 2);
 }
 
@@ -103,12 +102,8 @@ fn a_program_on_the_standard_abi_is_refused() {
             "{compiler} is missing"
         );
     }
-    let folder = std::path::Path::new(&crate::exports::mpi_library()).with_file_name("");
-    let program = compile(
-        &compiler,
-        "on-the-standard-abi",
-        &["sessions.c", &format!("-Wl,-rpath,{}", folder.display())],
-    );
+
+    let program = compile(&compiler, "on-the-standard-abi", &["sessions.c"]);
     let outcome =
         Job::without_launcher(program).env("LD_PRELOAD", preload_library()).start().wait();
     assert!(

@@ -166,3 +166,23 @@ fn a_program_on_the_other_mpi_is_stopped() {
     let job = Job::without_launcher(program).arg("control");
     assert_stopped_naming_both(job.env("LD_PRELOAD", preload_library()));
 }
+
+#[test]
+fn an_idle_team_of_openmp_is_a_pool_and_helper_threads_are_none() {
+    for (case, option, pool) in [("team", "-fopenmp", 4), ("helpers", "-pthread", 1)] {
+        let program = crate::programs::compile(
+            &mpiscope_tests::mpi_tool("mpicc"),
+            &format!("pools-{case}"),
+            &["pools.c", option],
+        );
+        let outcome = preloaded(program, 1).arg(case).env("OMP_WAIT_POLICY", "passive").run();
+        assert_eq!(
+            outcome.rows("per_rank")[0]["pool_threads"],
+            pool,
+            "{}",
+            outcome.report()["threads"]
+        );
+        let efficiency = outcome.report()["efficiency"]["threads"].as_f64();
+        assert_eq!(efficiency.map(|efficiency| efficiency < 0.3), (pool > 1).then_some(true));
+    }
+}

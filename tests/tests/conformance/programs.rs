@@ -38,7 +38,17 @@ pub fn compile(compiler: &str, output: &str, arguments: &[impl AsRef<OsStr>]) ->
         let draft = output.with_extension(process::id().to_string());
         let mut command = Command::new(compiler);
         command.current_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("c"));
-        succeed(command.args(["-g", "-I../../preload/include", "-o"]).arg(&draft).args(arguments));
+        // An MPI may lie outside the loader's path, and its Fortran compiler may have an older C library than ours.
+        let own_mpi = compiler
+            .rsplit_once("/bin/")
+            .map(|(prefix, _)| format!("-Wl,-rpath,{prefix}/lib,--allow-shlib-undefined"));
+        succeed(
+            command
+                .args(own_mpi)
+                .args(["-g", "-I../../preload/include", "-o"])
+                .arg(&draft)
+                .args(arguments),
+        );
         fs::rename(draft, &output).expect("the compiler's output");
         built.insert(output.clone());
     }

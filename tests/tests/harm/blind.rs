@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use mpiscope_tests::{Job, is_open_mpi};
+use mpiscope_tests::Job;
 
 use crate::{
     bare, profiled, program,

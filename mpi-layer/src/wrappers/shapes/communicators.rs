@@ -7,9 +7,7 @@ use mpiscope_core::limits::NAME_BYTES;
 
 use super::other::post_nothing;
 use crate::{
-    ffi::{
-        communicator, communicator_numbers, constants::SUCCESS, handles::Handle, lineage::Descent,
-    },
+    ffi::{communicator, constants::SUCCESS, lineage::Descent},
     state::phase::Phase,
     wrappers::{
         awaited::Awaited,
@@ -68,10 +66,6 @@ pub unsafe fn name_communicator(wrapper: impl Wrapper, comm: MPI_Comm, name: *mu
             CStr::from_ptr(name)
         }
         .to_string_lossy();
-        communicator::number(comm);
-        communicator_numbers::rename(
-            comm.key(),
-            name.trim_end().chars().take(NAME_BYTES / 4).collect(),
-        );
+        communicator::rename(comm, name.trim_end().chars().take(NAME_BYTES / 4).collect());
     })
 }
