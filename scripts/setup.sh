@@ -59,6 +59,11 @@ need_mpi() {
     return "$missing"
 }
 
+# Benchmarks that count instructions need its headers when they are built.
+need_valgrind() {
+    [ "$(uname)" != Linux ] || need 'has valgrind && [ -e "$(dirname "$(command -v valgrind)")/../include/valgrind/callgrind.h" ]' valgrind 'valgrind valgrind-devel' ''
+}
+
 # launch RANKS PROGRAM...: under a time limit. Open MPI refuses to run as root, or with more ranks
 # than cores, unless told to.
 launch() {

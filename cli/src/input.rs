@@ -5,8 +5,10 @@ use std::{
     time::{Duration, Instant},
 };
 
+use anyhow::ensure;
 use indicatif::{ProgressBar, ProgressStyle};
 use mpiscope_analysis::{
+    launches::Measure,
     runs::{Progress, RunFiles},
     symbols::name_code,
 };
@@ -25,6 +27,28 @@ pub fn load(source: &RunFiles) -> anyhow::Result<Profile> {
     let mut profile = with_progress(|progress| source.load(progress))?;
     name_code(&mut profile);
     Ok(profile)
+}
+
+/// All runs that these paths hold. Each must hold one.
+pub fn launches(paths: &[impl AsRef<Path>]) -> anyhow::Result<Vec<Profile>> {
+    let mut all = Vec::new();
+    for path in paths.iter().map(AsRef::as_ref) {
+        let runs = launches_if_any(path)?;
+        ensure!(!runs.is_empty(), "{}: this folder holds no saved run", path.display());
+        all.extend(runs);
+    }
+    Ok(all)
+}
+
+/// Of a baseline, also those that counted instructions.
+pub fn launches_if_any(path: &Path) -> anyhow::Result<Vec<Profile>> {
+    let mut sources = RunFiles::all(path)?;
+    let counted = Measure::Instructions.folder_in(path);
+    if counted.is_dir() {
+        sources.extend(RunFiles::all(&counted)?);
+    }
+    let load = |source: &RunFiles| with_progress(|progress| source.load(progress));
+    Ok(sources.iter().map(load).collect::<Result<_, _>>()?)
 }
 
 /// For a command whose output has no place to say that the run is incomplete.

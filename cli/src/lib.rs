@@ -2,6 +2,7 @@
 
 mod commands;
 pub mod export;
+mod history;
 pub mod html;
 mod input;
 mod output;
@@ -9,6 +10,7 @@ mod preload;
 pub mod scaling;
 mod self_time;
 pub mod stuck;
+mod time_limit;
 
 use std::process::ExitCode;
 

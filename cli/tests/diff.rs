@@ -26,6 +26,7 @@ fn saved_runs() -> TempDir {
             let mut rank = RankBuilder::new(Rank(0), 1, ns);
             rank.run.id = format!("{side}-{launch}");
             rank.run.program = "solver".into();
+            rank.run.arguments = vec![if side == "slow" { "--fine" } else { "--coarse" }.into()];
             rank.run.build = Some(if side == "debug" { "debug" } else { "release" }.into());
             rank.path(HOSTILE).add_calls(1, ns);
             rank.path(&format!("{HOSTILE}/MPI_Allreduce")).add_calls(allreduces, 1000);
@@ -55,9 +56,10 @@ fn exit_codes_and_messages() {
     )
     .unwrap();
     fs::write(root.path().join("typo.toml"), "[[threshold]]\ntiem = '5%'").unwrap();
+    fs::write(root.path().join("empty.toml"), "# Nothing yet.\n").unwrap();
     let cases = [
-        ("old same", 0, "No regression."),
-        ("old slow", 1, "solver is 50% slower"),
+        ("old same", 0, "No regression. Base: old. New: same."),
+        ("old slow", 1, "solver is 50% slower by its time"),
         ("slow old", 0, "solver is 33% faster"),
         ("old/0.mpiscope slow/0.mpiscope", 0, "Inconclusive"),
         ("old/0.mpiscope chatty/0.mpiscope", 1, "MPI_Allreduce: calls went from 2 to 3"),
@@ -67,6 +69,7 @@ fn exit_codes_and_messages() {
         ("old same --budgets tight.toml", 1, "**/MPI_Allreduce has 2, and max_calls is 1"),
         ("old same --budgets typo.toml", 2, "unknown field `tiem`"),
         ("old same --budgets absent.toml", 2, "absent.toml"),
+        ("old same --budgets empty.toml", 2, "empty.toml: this budgets file has no [[threshold]]"),
         ("old absent", 2, "absent"),
         ("old", 2, "required"),
         ("--alternate true true", 2, "saved 0 runs"),
@@ -108,4 +111,29 @@ fn alternating_swaps_the_order_each_round() {
     assert!(code == 1 && text.contains("4 against 4 launches, alternated"), "{text}");
     let order = fs::read_to_string(root.path().join("order")).unwrap().replace('\n', " ");
     assert_eq!(order, "old slow slow old old slow slow old ");
+}
+
+#[test]
+fn the_sides_and_their_arguments_come_first() {
+    let (_, text) = diff(&saved_runs(), &["old", "slow"]);
+    let lines: Vec<_> = text.lines().filter(|line| !line.is_empty()).collect();
+    assert_eq!(lines[0], "Base: old. New: slow.");
+    assert_eq!(
+        lines[2],
+        "  The arguments differ (`--coarse` in the base, `--fine` on the new side)."
+    );
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_launch_that_hangs_is_stopped_with_all_its_processes() {
+    let root = saved_runs();
+    // `diff` returns only once nothing holds its pipes, which each of these would for ten minutes.
+    let hangs = "sleep 600 & trap '' TERM; sleep 600";
+    let start = std::time::Instant::now();
+    let (code, text) = diff(&root, &["--alternate", "--timeout", "0.2", hangs, "true"]);
+    assert!(code == 2 && text.contains("took over 200ms and was stopped"), "{text}");
+    let (code, text) = diff(&root, &["--alternate", "kill -INT $PPID; sleep 600; true", "true"]);
+    assert!(code == 2 && text.contains("was interrupted"), "{text}");
+    assert!(start.elapsed().as_secs() < 600);
 }

@@ -89,6 +89,7 @@ impl<'a> Row<'a> {
 pub unsafe extern \"C-unwind\" fn MPI_{name}{signature} {{
     unsafe {{
         let _ = || -> {result} {{ PMPI_{name}({arguments}) }};
+                let _uncounted = crate::spans::uncounted::Uncounted::call_of({function});
                 let anchor = &Anchor::here();
         {body}
     }}

@@ -1,6 +1,6 @@
 //! The benchmark harness, on real ranks.
 
-use std::{fs, path::Path, thread::sleep, time::Duration};
+use std::{fs, os::unix::fs::PermissionsExt, path::Path, thread::sleep, time::Duration};
 
 use mpi::traits::*;
 use mpiscope::{
@@ -69,6 +69,7 @@ fn a_result_is_the_slowest_ranks_time_and_a_profile_of_the_routine_alone() {
     paths.sort();
     assert_eq!(paths, [("MPI_Allreduce".into(), 2 * calls), ("work".into(), calls)]);
     assert!(key(&step, "median_ns") >= 4e6, "rank 2 sleeps that long, and rank 0 not at all");
+    assert!(key(&step, "reference_kernel_ns") > 0.0 && key(&step, "reference_barrier_ns") > 0.0);
 
     let prepared = saved(baselines, "base/bench.set-up%2Fonly.3.001");
     assert_eq!(key(&prepared, "samples") * key(&prepared, "batch"), 5.0);
@@ -93,6 +94,16 @@ fn a_baseline_gates_on_counts_and_budgets() {
     let unlike = cargo(baselines, "", "--bench step --baseline main --ranks 1", 2);
     assert!(unlike.stderr.contains("the rank counts differ"), "{unlike}");
 
+    let tracked = cargo(
+        baselines,
+        "chatty",
+        "--bench step --baseline main --format github-action-benchmark",
+        1,
+    );
+    let entries: Value = serde_json::from_str(&tracked.stdout).unwrap();
+    assert!(entries[0]["name"] == "step (2 ranks)" && entries[0]["value"].as_f64().unwrap() >= 2e6);
+    assert!(tracked.stderr.contains("REGRESSION"), "{tracked}");
+
     let file = baselines.path().join("budgets.toml");
     fs::write(&file, "[[budget]]\npath = 'MPI_Allreduce'\nmax_calls = 2").unwrap();
     let over = cargo(baselines, "chatty", &format!("--bench step --budgets {}", file.display()), 1);
@@ -104,9 +115,63 @@ fn alternating_launches_the_kept_program_in_place_of_its_saved_results() {
     let baselines = &TempDir::new().unwrap();
     // These saved results hold the fault, so only launches of the kept program can show it.
     cargo(baselines, "chatty", "--bench step --save-baseline main", 0);
-    let outcome =
-        cargo(baselines, "chatty", "--bench step --baseline main --alternate --launches 2", 1);
+    let outcome = cargo(baselines, "chatty", "--bench step --baseline main --launches 2", 1);
     assert!(outcome.stdout.contains("2 against 2 launches, alternated"), "{outcome}");
+    let saved = cargo(baselines, "chatty", "--bench step --baseline main --no-alternate", 0);
+    assert!(saved.stdout.contains("Compared with saved times: --no-alternate"), "{saved}");
+}
+
+#[test]
+fn without_a_program_that_can_run_the_saved_results_gate_and_it_says_why() {
+    let baselines = &TempDir::new().unwrap();
+    cargo(baselines, "", "--bench step --save-baseline main", 0);
+    let check = |reason: &str| {
+        let outcome = cargo(baselines, "chatty", "--bench step --baseline main", 1);
+        assert!(
+            outcome.stdout.contains(reason) && !outcome.stdout.contains(", alternated"),
+            "{outcome}"
+        );
+    };
+    let program = baselines.path().join("main/programs/bench");
+    fs::set_permissions(&program, PermissionsExt::from_mode(0o644)).unwrap();
+    check("the baseline's program can't run");
+    cargo(baselines, "", "--bench step --baseline main --alternate", 2);
+    fs::write(&program, "another build").unwrap();
+    check("a later run has replaced the baseline's program");
+    fs::remove_file(&program).unwrap();
+    check("the baseline keeps no program");
+}
+
+#[test]
+fn a_baseline_of_the_first_format_still_gates() {
+    let baselines = &TempDir::new().unwrap();
+    let (first, name) = ("../core/tests/formats/version-1/baseline", "bench.step.2.001.mpiscope");
+    fs::create_dir(baselines.path().join("old")).unwrap();
+    fs::copy(Path::new(first).join(name), baselines.path().join("old").join(name)).unwrap();
+    let outcome = cargo(baselines, "chatty", "--bench step --baseline old --force", 1);
+    assert!(outcome.stdout.contains("MPI_Allreduce: calls went from 4 to 6"), "{outcome}");
+}
+
+#[test]
+fn the_variables_of_a_shell_on_a_cluster_make_no_rank() {
+    let baselines = &TempDir::new().unwrap();
+    let in_shell = |variables: &[(&str, &str)]| {
+        let job = variables
+            .iter()
+            .fold(Job::without_launcher(PROGRAM), |job, (name, value)| job.env(name, value));
+        command(job, baselines.path(), "", "--bench step --ranks 3")
+    };
+    let one_task = [("PMI_RANK", "0"), ("PMI_SIZE", "1"), ("SLURM_STEP_NUM_TASKS", "1")];
+    for variables in [&one_task[..], &[("PMI_RANK", "0")], &[("SLURM_STEP_NUM_TASKS", "4")]] {
+        let outcome = in_shell(variables);
+        assert!(outcome.status.success() && outcome.stdout.contains("step (3 ranks)"), "{outcome}");
+    }
+    let outcome = in_shell(&[("SLURM_STEP_NUM_TASKS", "4"), ("SLURM_PROCID", "1")]);
+    assert!(
+        outcome.status.code() == Some(2) && outcome.stderr.contains("finds no other"),
+        "{outcome}"
+    );
+    assert!(!baselines.path().join("base/bench.step.1.001.mpiscope").exists());
 }
 
 #[test]
@@ -114,7 +179,7 @@ fn a_slow_region_is_named() {
     // A machine that stalls for long enough leaves a comparison inconclusive, but never fine.
     let attempt = |_| {
         let baselines = &TempDir::new().unwrap();
-        cargo(baselines, "", "--bench step --save-baseline main --launches 6", 0);
+        cargo(baselines, "", "--bench step --save-baseline main", 0);
         let arguments = "--bench step --baseline main --launches 6 --format json";
         let outcome = command(Job::without_launcher(PROGRAM), baselines.path(), "slow", arguments);
         if outcome.status.code() == Some(1) {
@@ -142,6 +207,7 @@ fn under_a_launcher_it_runs_in_place_and_can_add_to_a_baseline() {
     assert_eq!(key(&first, "warm_up"), key(&second, "warm_up"));
     assert!(saved(baselines, "main/bench.set-up%2Fonly.2.002").paths.is_empty());
     assert!(!in_place("--bench --baseline absent").status.success());
+    assert!(in_place("--bench --ranks 3").stderr.contains("part of a job of 2 ranks already"));
 }
 
 #[test]

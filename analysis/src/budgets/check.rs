@@ -1,10 +1,13 @@
 //! Holds runs against absolute budgets.
 
-use std::{collections::BTreeMap, fmt};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+};
 
 use mpiscope_core::{
     histogram::{Histogram, QuantileScratch},
-    profile::{Profile, Sums, Tree},
+    profile::{Profile, Rank, Sums, Tree},
 };
 use serde::Serialize;
 
@@ -14,7 +17,10 @@ use super::{
     pattern::{Pattern, joined_paths},
     rules::BudgetRule,
 };
-use crate::launches::{self, BenchmarkRecord, statistics::median};
+use crate::launches::{
+    self, BenchmarkRecord, InstructionCounts, PathInstructions, peak_memory_bytes,
+    statistics::median,
+};
 
 /// One limit, held against the launches of one benchmark or program.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -25,7 +31,7 @@ pub struct Checked {
     pub path: Option<String>,
     pub per: Option<String>,
     pub key: BudgetKey,
-    /// In calls, bytes or ns.
+    /// In calls, bytes, ns or instructions.
     pub limit: f64,
     /// A count is that of the worst launch, and a time that of the median one.
     pub found: f64,
@@ -46,7 +52,13 @@ impl Checked {
 impl fmt::Display for Checked {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let per = match (&self.per, &self.benchmark) {
-            _ if matches!(self.key, BudgetKey::MaxMedian | BudgetKey::MaxP99) => String::new(),
+            _ if matches!(
+                self.key,
+                BudgetKey::MaxMedian | BudgetKey::MaxP99 | BudgetKey::MaxMemory
+            ) =>
+            {
+                String::new()
+            }
             (Some(per), _) => format!(" per {per}"),
             (None, Some(_)) => " an iteration".into(),
             (None, None) => String::new(),
@@ -78,6 +90,20 @@ impl Budgets {
         }
         Ok(checked)
     }
+
+    /// The limits that apply to some of these runs, but whose figure none of them has.
+    pub fn unmeasured(&self, runs: &[Profile]) -> BTreeSet<BudgetKey> {
+        let of_rule = |rule: &BudgetRule| -> Vec<BudgetKey> {
+            let is_meant =
+                |run: &&Profile| applies(&rule.benchmark, launches::Subject::of(run).benchmark());
+            let meant: Vec<&Profile> = runs.iter().filter(is_meant).collect();
+            let is_unmeasured = |key: &BudgetKey| {
+                !meant.is_empty() && !meant.iter().any(|run| key.is_measured_in(run))
+            };
+            rule.limits().map(|(key, _)| key).filter(is_unmeasured).collect()
+        };
+        self.budgets.iter().flat_map(|(_, rule)| of_rule(rule)).collect()
+    }
 }
 
 fn check_rule(
@@ -104,7 +130,9 @@ fn check_rule(
             exceeded: found > limit,
         })
     };
-    rule.limits().map(check).collect()
+    let is_measured =
+        |(key, _): &(BudgetKey, f64)| launches.iter().any(|run| key.is_measured_in(run));
+    rule.limits().filter(is_measured).map(check).collect()
 }
 
 /// The busiest rank's sum over the matching paths, or a quantile of all their calls.
@@ -115,6 +143,18 @@ fn measure(rule: &BudgetRule, key: BudgetKey, run: &Profile) -> Option<f64> {
     let units =
         rule.per.as_ref().map(|per| per_rank(run, &matching(&tree, per), |sums| sums.calls));
     let most_units = units.as_ref().map(|units| units.values().copied().fold(1.0, f64::max));
+    let per_unit = |(bin, sum): (u16, f64)| {
+        let own_units =
+            units.as_ref().and_then(|units| units.get(&bin).copied()).filter(|&calls| calls > 0.0);
+        sum / own_units.or(most_units).unwrap_or(iterations)
+    };
+    match key {
+        BudgetKey::MaxMemory => return peak_memory_bytes(run),
+        BudgetKey::MaxInstructions => {
+            return instructions(rule, run)?.into_iter().map(per_unit).reduce(f64::max);
+        }
+        _ => {}
+    }
     let Some(pattern) = &rule.path else {
         let whole_ns = record.map_or(run.measured.max.value as f64, |record| record.median_ns);
         return Some(whole_ns * iterations / most_units.unwrap_or(iterations));
@@ -140,7 +180,7 @@ fn measure(rule: &BudgetRule, key: BudgetKey, run: &Profile) -> Option<f64> {
         BudgetKey::MaxCalls => |sums| sums.calls,
         BudgetKey::MaxBytesIn => |sums| sums.bytes_in,
         BudgetKey::MaxBytesOut => |sums| sums.bytes_out,
-        BudgetKey::MaxTime => {
+        _ => {
             // A path's time holds that of its children.
             let all = matched.clone();
             matched.retain(|&index| {
@@ -149,12 +189,19 @@ fn measure(rule: &BudgetRule, key: BudgetKey, run: &Profile) -> Option<f64> {
             |sums| sums.total_ns.saturating_sub(sums.startup_ns)
         }
     };
-    let ratios = per_rank(run, &matched, figure).into_iter().map(|(bin, sum)| {
-        let own_units =
-            units.as_ref().and_then(|units| units.get(&bin).copied()).filter(|&calls| calls > 0.0);
-        sum / own_units.or(most_units).unwrap_or(iterations)
-    });
-    Some(ratios.fold(0.0, f64::max))
+    Some(per_rank(run, &matched, figure).into_iter().map(per_unit).fold(0.0, f64::max))
+}
+
+/// Each rank's bin, and its count in the matching regions and below. `None` if all of those poll.
+fn instructions(rule: &BudgetRule, run: &Profile) -> Option<Vec<(u16, f64)>> {
+    let counts = InstructionCounts::read(run)?;
+    let is_limited = |own: &PathInstructions| {
+        let mut outer = (1..=own.path.len()).map(|steps| own.path[..steps].join("/"));
+        !own.polls && rule.path.as_ref().is_none_or(|rule| outer.any(|path| rule.matches(&path)))
+    };
+    counts.paths.iter().find(|own| is_limited(own))?;
+    let ranks = (0..).map(Rank).zip(counts.by_rank(is_limited));
+    Some(ranks.map(|(rank, tally)| (run.bin_width().bin_of(rank), tally.all as f64)).collect())
 }
 
 /// For each bin of ranks, its mean rank's sum over the nodes.

@@ -25,6 +25,8 @@ pub enum BudgetError {
     Unreadable { file: PathBuf, cause: io::Error },
     #[error("{origin}: {}", cause.to_string().trim_end())]
     Malformed { origin: String, cause: Box<toml::de::Error> },
+    #[error("{}: this budgets file has no [[threshold]] and no [[budget]]", file.display())]
+    Empty { file: PathBuf },
     #[error("{origin}, line {line}: {problem}")]
     Rule { origin: String, line: usize, problem: String },
 }
@@ -64,7 +66,11 @@ impl Budgets {
             }
         };
         let bytes = read().map_err(|cause| BudgetError::Unreadable { file: file.into(), cause })?;
-        Self::parse(&encoding_rs::UTF_8.decode(&bytes).0, &file.display().to_string())
+        let rules = Self::parse(&encoding_rs::UTF_8.decode(&bytes).0, &file.display().to_string())?;
+        match rules.thresholds.is_empty() && rules.budgets.is_empty() {
+            true => Err(BudgetError::Empty { file: file.into() }),
+            false => Ok(rules),
+        }
     }
 
     /// `origin` names the text in errors.
@@ -82,6 +88,11 @@ impl Budgets {
         let parsed = Self { origin: origin.into(), thresholds, budgets };
         for (line, rule) in &parsed.budgets {
             rule.validate().map_err(|problem| parsed.error(*line, problem.into()))?;
+        }
+        let is_misplaced = |rule: &ThresholdRule| rule.memory.is_some() && rule.path.is_some();
+        if let Some((line, _)) = parsed.thresholds.iter().find(|(_, rule)| is_misplaced(rule)) {
+            let problem = "memory is that of a whole rank: give it a threshold without `path`";
+            return Err(parsed.error(*line, problem.into()));
         }
         Ok(parsed)
     }
@@ -118,7 +129,15 @@ impl Budgets {
                 .as_ref()
                 .is_none_or(|pattern| !path.is_empty() && pattern.matches(&path.join("/")))
             {
-                let given = [rule.time, rule.median, rule.p99, rule.calls, rule.bytes];
+                let given = [
+                    rule.time,
+                    rule.median,
+                    rule.p99,
+                    rule.calls,
+                    rule.bytes,
+                    rule.instructions,
+                    rule.memory,
+                ];
                 for (slot, given) in thresholds.0.iter_mut().zip(given) {
                     *slot = given.map_or(*slot, |allowance| (allowance, rule.path.is_some()));
                 }

@@ -1,11 +1,12 @@
 //! What a budget limits.
 
+use mpiscope_core::profile::Profile;
 use serde::Serialize;
 
-use crate::launches::Metric;
+use crate::launches::{Measure, Metric, peak_memory_bytes};
 
 /// What a budget limits.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum BudgetKey {
     MaxCalls,
@@ -14,6 +15,8 @@ pub enum BudgetKey {
     MaxTime,
     MaxMedian,
     MaxP99,
+    MaxInstructions,
+    MaxMemory,
 }
 
 impl BudgetKey {
@@ -29,6 +32,15 @@ impl BudgetKey {
         self.facts().1
     }
 
+    /// Whether this run has the figure. Under valgrind, time and memory are not the program's own.
+    pub(super) fn is_measured_in(self, run: &Profile) -> bool {
+        match self.metric() {
+            Metric::Instructions => Measure::of(run) == Measure::Instructions,
+            Metric::PeakMemory => peak_memory_bytes(run).is_some(),
+            metric => !metric.is_time() || Measure::of(run) == Measure::Time,
+        }
+    }
+
     fn facts(self) -> (&'static str, Metric) {
         match self {
             Self::MaxCalls => ("max_calls", Metric::Calls),
@@ -37,6 +49,8 @@ impl BudgetKey {
             Self::MaxTime => ("max_time", Metric::Time),
             Self::MaxMedian => ("max_median", Metric::Median),
             Self::MaxP99 => ("max_p99", Metric::Tail),
+            Self::MaxInstructions => ("max_instructions", Metric::Instructions),
+            Self::MaxMemory => ("max_memory", Metric::PeakMemory),
         }
     }
 }

@@ -19,6 +19,8 @@ pub struct ThresholdRule {
     pub p99: Option<Allowance>,
     pub calls: Option<Allowance>,
     pub bytes: Option<Allowance>,
+    pub instructions: Option<Allowance>,
+    pub memory: Option<Allowance>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -33,6 +35,8 @@ pub struct BudgetRule {
     max_time: Option<Nanoseconds>,
     max_median: Option<Nanoseconds>,
     max_p99: Option<Nanoseconds>,
+    max_instructions: Option<Count>,
+    max_memory: Option<ByteCount>,
 }
 
 impl BudgetRule {
@@ -44,16 +48,23 @@ impl BudgetRule {
             (BudgetKey::MaxTime, self.max_time.map(|limit| limit.0)),
             (BudgetKey::MaxMedian, self.max_median.map(|limit| limit.0)),
             (BudgetKey::MaxP99, self.max_p99.map(|limit| limit.0)),
+            (BudgetKey::MaxInstructions, self.max_instructions.map(|limit| limit.0)),
+            (BudgetKey::MaxMemory, self.max_memory.map(|limit| limit.0)),
         ];
         limits.into_iter().filter_map(|(key, limit)| Some((key, limit?)))
     }
 
     pub fn validate(&self) -> Result<(), &'static str> {
-        let needs_path = |(key, _)| key != BudgetKey::MaxTime;
+        let needs_path = |(key, _)| {
+            !matches!(key, BudgetKey::MaxTime | BudgetKey::MaxInstructions | BudgetKey::MaxMemory)
+        };
         match self.limits().next() {
             None => Err("this budget sets no limit, such as max_calls or max_p99"),
-            _ if self.path.is_none() && self.limits().any(needs_path) => {
-                Err("this budget needs a path: without one, only max_time applies")
+            _ if self.path.is_none() && self.limits().any(needs_path) => Err(
+                "this budget needs a path: without one, only max_time, max_instructions and max_memory apply",
+            ),
+            _ if self.max_memory.is_some() && (self.path.is_some() || self.per.is_some()) => {
+                Err("max_memory limits a whole rank: give it a budget without `path` and `per`")
             }
             _ => Ok(()),
         }

@@ -5,11 +5,12 @@ use crate::launches::Metric;
 
 /// How much each figure of one path may grow, and whether a rule for that path said so.
 #[derive(Clone, Copy, Debug)]
-pub struct Thresholds(pub(super) [(Allowance, bool); 5]);
+pub struct Thresholds(pub(super) [(Allowance, bool); 7]);
 
 impl Default for Thresholds {
     fn default() -> Self {
-        Self([0.05, 0.05, 0.5, 0.0, 0.0].map(|fraction| (Allowance(Some(fraction)), false)))
+        let fractions = [0.05, 0.05, 0.5, 0.0, 0.0, 0.01, 0.1];
+        Self(fractions.map(|fraction| (Allowance(Some(fraction)), false)))
     }
 }
 
@@ -24,13 +25,15 @@ impl Thresholds {
     }
 
     fn slot(&self, metric: Metric) -> (Allowance, bool) {
-        let [time, median, tail, calls, bytes] = self.0;
+        let [time, median, tail, calls, bytes, instructions, memory] = self.0;
         match metric {
             Metric::Time => time,
             Metric::Median | Metric::Min => median,
             Metric::Tail => tail,
             Metric::Calls => calls,
             Metric::BytesIn | Metric::BytesOut => bytes,
+            Metric::Instructions | Metric::AllInstructions => instructions,
+            Metric::PeakMemory => memory,
         }
     }
 }

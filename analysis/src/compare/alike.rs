@@ -26,15 +26,15 @@ pub fn obstacles(base: &[&Profile], new: &[&Profile]) -> Vec<String> {
 /// Differences that may be the very thing under test.
 pub fn remarks(base: &[&Profile], new: &[&Profile]) -> Vec<String> {
     let traits: [Trait; 3] = [
+        ("arguments", |run| match BenchmarkRecord::read(run) {
+            Some(_) => String::new(),
+            None => format!("`{}`", run.run.arguments.join(" ")),
+        }),
         ("MPI libraries", |run| {
             let library = run.run.mpi_library.as_deref().unwrap_or("none");
             library.split([',', '\n']).next().unwrap_or_default().into()
         }),
         ("hosts of rank 0", |run| run.bins.first().map(|bin| bin.host.clone()).unwrap_or_default()),
-        ("arguments", |run| match BenchmarkRecord::read(run) {
-            Some(_) => String::new(),
-            None => format!("`{}`", run.run.arguments.join(" ")),
-        }),
     ];
     differences(&traits, base, new).map(|text| format!("T{}.", &text[1..])).collect()
 }

@@ -50,6 +50,22 @@ pub fn find<'a>(sides: &'a Sides, slower: &Change) -> Option<&'a NamedPath> {
     region.or_else(|| suspects.iter().find(|one| accounts(one, SHARE_OF_ANY))).map(|one| one.path)
 }
 
+/// Where a slowdown that is not certain most likely lies: the path whose own time grew most, and as
+/// in [`find`] a region before an MPI call.
+pub fn likeliest(sides: &Sides) -> Option<&NamedPath> {
+    let growth_ns = |path: &NamedPath| {
+        let own_time = |path: &PathFigures| path.undisturbed_own_time;
+        let [base, new] = sides.figures(path, own_time).map(|side| typical(&side));
+        new - base
+    };
+    let mut grown: Vec<_> =
+        sides.paths().into_iter().map(|(path, figures)| (growth_ns(path), path, figures)).collect();
+    grown.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let most @ &(most_ns, ..) = grown.first().filter(|(growth_ns, ..)| *growth_ns > 0.0)?;
+    let mut notable = grown.iter().take_while(|one| one.0 >= SHARE_OF_REGION * most_ns);
+    Some(notable.find(|(.., figures)| figures.function.is_none()).unwrap_or(most).1)
+}
+
 /// The figure that shows best how the path got slower: all its calls, its worst ones, or its total.
 /// `None` for a path that is new.
 pub fn telling_figure(

@@ -126,6 +126,6 @@ impl<'a> Counts<'a> {
         };
         let change = (base > 0.0).then(|| (new - base) / base);
         let (path, metric) = (path.to_vec(), self.metric);
-        Some(Change { path, metric, base, new, change, interval: None, verdict })
+        Some(Change { path, metric, rank: None, base, new, change, interval: None, verdict })
     }
 }

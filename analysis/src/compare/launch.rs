@@ -9,7 +9,10 @@ use mpiscope_core::{
     profile::{Node, Profile, Sums, Tree},
 };
 
-use crate::launches::{BenchmarkRecord, Design, Metric, statistics::typical};
+use crate::launches::{
+    BenchmarkRecord, Design, MachineSpeed, Metric, peak_memory_bytes, share_without_core,
+    statistics::typical,
+};
 
 pub type NamedPath = Vec<String>;
 
@@ -49,6 +52,11 @@ pub struct Launch {
     pub median: Option<f64>,
     pub min: Option<f64>,
     pub paths: BTreeMap<NamedPath, PathFigures>,
+    pub peak_memory_bytes: Option<f64>,
+    pub speed: Option<MachineSpeed>,
+    pub share_without_core: f64,
+    /// What recording a call costs, and the profiler and build that it is the cost of.
+    pub event_cost: (u32, String),
 }
 
 impl Launch {
@@ -111,6 +119,13 @@ impl Launch {
             median: record.as_ref().map(|run| run.median_ns),
             min: record.map(|run| run.min_ns),
             paths: (0..tree.nodes.len()).map(|index| (tree.path(index), figures(index))).collect(),
+            peak_memory_bytes: peak_memory_bytes(profile),
+            speed: MachineSpeed::read(profile),
+            share_without_core: share_without_core(profile),
+            event_cost: (
+                profile.run.event_cost_ns,
+                format!("{} {:?}", profile.run.profiler_version, profile.run.build),
+            ),
         }
     }
 
@@ -177,6 +192,12 @@ impl Sides {
     /// The same for a figure of a path, which is 0 in a launch that lacks the path.
     pub fn figures(&self, path: &[String], of: impl Fn(&PathFigures) -> f64) -> [Vec<f64>; 2] {
         self.values(|launch| Some(launch.paths.get(path).map_or(0.0, &of))).unwrap_or_default()
+    }
+
+    /// Notes on all launches that timing decides how often this path runs.
+    pub fn mark_as_polling(&mut self, path: &[String]) {
+        let launches = self.base.iter_mut().chain(&mut self.new);
+        launches.filter_map(|launch| launch.paths.get_mut(path)).for_each(|path| path.polls = true);
     }
 
     /// The typical time on each side.

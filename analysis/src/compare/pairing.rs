@@ -1,16 +1,20 @@
 //! Pairs up the runs of the two sides, and compares each pair.
 
+use std::collections::BTreeMap;
+
 use mpiscope_core::profile::Profile;
 
 use super::{
-    alike, counts,
+    alike, cause, counts,
+    instructions::CountedSides,
     launch::{Launch, Sides},
-    result::{Comparison, Outcome, Report},
+    machine, memory,
+    result::{Comparison, Outcome, Report, Verdict},
     times, wording,
 };
 use crate::{
-    budgets::{BudgetError, Budgets},
-    launches::{Design, Subject, grouped},
+    budgets::{BudgetError, Budgets, Thresholds},
+    launches::{Design, Measure, Subject, grouped},
 };
 
 /// Launches a side, where the user names no number.
@@ -26,9 +30,18 @@ pub fn turns(round: u32) -> [usize; 2] {
 #[derive(Clone, Copy, Debug)]
 pub struct Options<'a> {
     pub design: Design,
+    /// The titles of benchmarks that were not alternated, whatever `design` says, each with the reason.
+    pub not_alternated: &'a BTreeMap<String, String>,
     /// Compare unlike runs all the same.
     pub force: bool,
     pub budgets: &'a Budgets,
+}
+
+impl<'a> Options<'a> {
+    pub fn new(design: Design, budgets: &'a Budgets) -> Self {
+        static NONE: BTreeMap<String, String> = BTreeMap::new();
+        Self { design, not_alternated: &NONE, force: false, budgets }
+    }
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -37,6 +50,8 @@ pub enum CompareError {
     Unlike { subject: String, reasons: Vec<String> },
     #[error("nothing to compare: the base has {base}, but the new side has {new}")]
     NothingInCommon { base: String, new: String },
+    #[error("{0}: the saved counts of instructions are damaged")]
+    DamagedCounts(String),
     #[error(transparent)]
     Budget(#[from] BudgetError),
 }
@@ -49,16 +64,17 @@ pub fn compare(
     options: Options,
 ) -> Result<Report, CompareError> {
     options.budgets.ensure_thresholds_match(base.iter().chain(new))?;
-    let mut report = Report::new(options.budgets.check(new)?);
+    let mut report = Report::of_one_side(new, options.budgets)?;
     let (mut base_groups, new_groups) = (grouped(base), grouped(new));
     let only_subjects = base_groups.len() == 1 && new_groups.len() == 1;
     for (subject, new) in &new_groups {
         // Two lone subjects that differ only in size are a mistake to refuse, not a pair to skip.
         let partner = base_groups.keys().find(|other| {
-            other.benchmark == subject.benchmark && (other.ranks == subject.ranks || only_subjects)
+            (&other.benchmark, other.measure) == (&subject.benchmark, subject.measure)
+                && (other.ranks == subject.ranks || only_subjects)
         });
         match partner.cloned().and_then(|partner| base_groups.remove(&partner)) {
-            Some(base) => report.comparisons.push(compare_one(subject, &base, new, options)?),
+            Some(base) => report.comparisons.push(compare_launches(&base, new, options)?),
             None => report.only_in_new.push(subject.title()),
         }
     }
@@ -74,44 +90,95 @@ pub fn compare(
     Ok(report.concluded())
 }
 
-fn compare_one(
-    subject: &Subject,
+/// Compares the launches of one benchmark or program, and checks no budget.
+///
+/// # Panics
+/// If a side has no launch.
+pub fn compare_launches(
     base: &[&Profile],
     new: &[&Profile],
     options: Options,
 ) -> Result<Comparison, CompareError> {
+    let subject = Subject::of(new[0]);
     let program = Some(new[0].run.program.as_str()).filter(|name| !name.is_empty());
     let name = subject.benchmark().or(program).unwrap_or("the run").to_owned();
     let reasons = alike::obstacles(base, new);
     if !reasons.is_empty() && !options.force {
         return Err(CompareError::Unlike { subject: name, reasons });
     }
-    let mut notes: Vec<String> =
-        reasons.iter().map(|reason| format!("Compared by force: {reason}.")).collect();
-    notes.extend(alike::remarks(base, new));
+    let mut differences = alike::remarks(base, new);
+    differences.extend(reasons.iter().map(|reason| format!("Compared by force: {reason}.")));
 
     let launches = |side: &[&Profile]| side.iter().map(|profile| Launch::of(profile)).collect();
-    let design = if base.len() == new.len() { options.design } else { Design::Separate };
-    let sides = Sides { base: launches(base), new: launches(new), design };
-    let thresholds = |path: &[String]| options.budgets.thresholds(subject.benchmark(), path);
-    let mut changes = times::compare(&sides, &thresholds, &mut notes);
-    changes.extend(counts::compare(&sides, &thresholds, &mut notes));
-
+    let obstacle = options.not_alternated.get(&subject.title());
+    let is_paired =
+        base.len() == new.len() && obstacle.is_none() && subject.measure == Measure::Time;
+    let design = if is_paired { options.design } else { Design::Separate };
+    let mut sides = Sides { base: launches(base), new: launches(new), design };
     let (added, removed) = sides.added_and_removed();
-    let regressions = wording::regressions(&name, &sides, &changes);
-    Ok(Comparison {
-        outcome: Outcome::of(&changes),
-        summary: wording::summary(&name, &changes),
+    let mut comparison = Comparison {
         name,
         ranks: new[0].expected_ranks,
+        measure: subject.measure,
+        outcome: Outcome::Fine,
+        summary: String::new(),
+        suspect: None,
+        machine_change: None,
+        notes: differences.clone(),
+        differences,
         per_iteration: subject.benchmark.is_some(),
         base_launches: base.len(),
         new_launches: new.len(),
         alternated: design == Design::Alternated,
-        regressions,
-        changes,
+        regressions: Vec::new(),
+        changes: Vec::new(),
         added,
         removed,
-        notes,
-    })
+    };
+    comparison
+        .notes
+        .extend(obstacle.map(|obstacle| format!("Compared with saved times: {obstacle}.")));
+    let thresholds = |path: &[String]| options.budgets.thresholds(subject.benchmark(), path);
+    match subject.measure {
+        Measure::Time => judge_time(&mut comparison, &sides, &thresholds),
+        Measure::Instructions => {
+            let counted = CountedSides::of(base[base.len() - 1], new[new.len() - 1])
+                .ok_or_else(|| CompareError::DamagedCounts(subject.title()))?;
+            counted.polling_paths().for_each(|path| sides.mark_as_polling(path));
+            counted.judge(&mut comparison, &thresholds);
+        }
+    }
+    let mut amounts = counts::compare(&sides, &thresholds, &mut comparison.notes);
+    amounts.extend(memory::compare(&sides, thresholds(&[]), &mut comparison.notes));
+    comparison.regressions.extend(wording::regressions(&comparison.name, &sides, &amounts));
+    comparison.changes.extend(amounts);
+    comparison.outcome = comparison.outcome.max(Outcome::of(&comparison.changes));
+    Ok(comparison)
+}
+
+fn judge_time(
+    comparison: &mut Comparison,
+    sides: &Sides,
+    thresholds: &dyn Fn(&[String]) -> Thresholds,
+) {
+    let Comparison { name, notes, .. } = comparison;
+    let mut changes = times::compare(sides, thresholds, notes);
+    let slower = machine::discount(sides, &mut changes, Verdict::Worse);
+    let quicker = machine::discount(sides, &mut changes, Verdict::Better);
+    if slower.is_some() {
+        comparison.outcome = Outcome::Inconclusive;
+    } else if sides.design == Design::Separate && Outcome::of(&changes) == Outcome::Regression {
+        notes.push(
+            "The sides ran at different times. No change of the machine was seen that explains \
+             this, but only alternated launches rule one out."
+                .into(),
+        );
+    }
+    comparison.machine_change = slower.or(quicker);
+    comparison.summary = wording::summary(name, &changes, comparison.machine_change.as_deref());
+    if comparison.outcome.max(Outcome::of(&changes)) == Outcome::Inconclusive {
+        comparison.suspect = cause::likeliest(sides).cloned();
+    }
+    comparison.regressions = wording::regressions(name, sides, &changes);
+    comparison.changes = changes;
 }

@@ -1,27 +1,49 @@
 //! What a comparison found. Serialised, this is its JSON form.
 
+use mpiscope_core::profile::Profile;
 use serde::Serialize;
 
-use crate::{budgets::Checked, launches::Metric};
+use super::instruction_table::InstructionTable;
+use crate::{
+    budgets::{BudgetError, BudgetKey, Budgets, Checked},
+    launches::{Measure, Metric},
+};
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Report {
     /// Of this layout. Fields may be added without raising it.
     pub version: u32,
     pub outcome: Outcome,
+    /// Which runs the two sides are, in words. The caller knows.
+    pub base: Option<String>,
+    pub new: Option<String>,
     pub comparisons: Vec<Comparison>,
     pub budgets: Vec<Checked>,
+    /// Limits on figures that the new side did not measure.
+    pub unchecked_budgets: Vec<BudgetKey>,
+    /// Of the new side.
+    pub instructions: Vec<InstructionTable>,
     /// Benchmarks that one side lacks.
     pub only_in_base: Vec<String>,
     pub only_in_new: Vec<String>,
 }
 
 impl Report {
-    /// A report of budgets alone.
-    pub fn new(budgets: Vec<Checked>) -> Self {
-        let (comparisons, only_in_base, only_in_new) = Default::default();
-        let outcome = Outcome::Fine;
-        Self { version: 1, outcome, comparisons, budgets, only_in_base, only_in_new }.concluded()
+    /// A report on runs that are compared with none: their budgets and instructions.
+    pub fn of_one_side(runs: &[Profile], budgets: &Budgets) -> Result<Self, BudgetError> {
+        let report = Self {
+            version: 1,
+            outcome: Outcome::Fine,
+            base: None,
+            new: None,
+            comparisons: Vec::new(),
+            budgets: budgets.check(runs)?,
+            unchecked_budgets: budgets.unmeasured(runs).into_iter().collect(),
+            instructions: runs.iter().filter_map(InstructionTable::of).collect(),
+            only_in_base: Vec::new(),
+            only_in_new: Vec::new(),
+        };
+        Ok(report.concluded())
     }
 
     pub(super) fn concluded(mut self) -> Self {
@@ -57,9 +79,16 @@ impl Outcome {
 pub struct Comparison {
     pub name: String,
     pub ranks: u32,
+    pub measure: Measure,
     pub outcome: Outcome,
-    /// A sentence on the time of the whole.
+    /// A sentence on the time or the instructions of the whole.
     pub summary: String,
+    /// Where an inconclusive slowdown most likely lies.
+    pub suspect: Option<Vec<String>>,
+    /// The evidence of a changed machine, if that kept a change in time from counting.
+    pub machine_change: Option<String>,
+    /// How the runs differ besides their code. `notes` starts with these too.
+    pub differences: Vec<String>,
     /// Whether times and counts are of one iteration, not of the run.
     pub per_iteration: bool,
     pub base_launches: usize,
@@ -89,7 +118,9 @@ pub struct Change {
     /// Empty for the whole.
     pub path: Vec<String>,
     pub metric: Metric,
-    /// In ns, calls or bytes.
+    /// Set if the figure is this one rank's.
+    pub rank: Option<u32>,
+    /// In ns, calls, bytes or instructions.
     pub base: f64,
     pub new: f64,
     /// 0.14 is 14% more. `None` if the base is 0.
@@ -101,9 +132,19 @@ pub struct Change {
 }
 
 impl Change {
-    /// The figure that speaks for the whole: a benchmark's median, or a run's time.
-    pub(super) fn headline(changes: &[Self]) -> Option<&Self> {
-        changes.first().filter(|change| change.path.is_empty())
+    /// The figure that speaks for the whole: the first that got worse, or else the most robust.
+    pub fn headline(changes: &[Self]) -> Option<&Self> {
+        let is_cost = |change: &&Self| change.metric.is_time() || change.metric.is_instructions();
+        let mut whole = changes.iter().filter(|change| change.path.is_empty()).filter(is_cost);
+        whole.clone().find(|change| change.verdict == Verdict::Worse).or_else(|| whole.next())
+    }
+
+    /// The name of its figure, such as `median` or `instructions of rank 1`.
+    pub fn figure(&self) -> String {
+        match self.rank {
+            Some(rank) => format!("{} of rank {rank}", self.metric.name()),
+            None => self.metric.name().into(),
+        }
     }
 }
 

@@ -63,14 +63,6 @@ pub fn compare(
             change
         }));
     }
-    let is_slower = changes.iter().any(|change| change.verdict == Verdict::Worse);
-    if is_slower && sides.design == Design::Separate {
-        notes.push(
-            "The sides ran at different times, so a slower machine would look the same. \
-             --alternate rules that out."
-                .into(),
-        );
-    }
     changes
 }
 
@@ -124,6 +116,7 @@ pub fn judge(
     Change {
         path: path.to_vec(),
         metric,
+        rank: None,
         base,
         new,
         change: (base > 0.0).then_some(change),

@@ -18,26 +18,39 @@ pub fn percentage(fraction: f64, signed: bool) -> String {
     }
 }
 
-pub fn summary(name: &str, changes: &[Change]) -> String {
+/// `+0.3 to +2.1%`. `None` for an interval so wide that it tells nothing.
+pub fn interval(change: &Change) -> Option<String> {
+    let [low, high] = change.interval?;
+    let is_telling = change.verdict != Verdict::Inconclusive || 1.0 + high <= 3.0 * (1.0 + low);
+    is_telling.then(|| format!("{} to {}%", percentage(low, true), percentage(high, true)))
+}
+
+/// On the time of the whole. `doubt` is the evidence of a changed machine.
+pub fn summary(name: &str, changes: &[Change], doubt: Option<&str>) -> String {
     let Some(whole) = Change::headline(changes) else {
         return format!("the time of {name} is not compared");
     };
+    let subject = format!("the {} of {name}", whole.figure());
     let change = percentage(whole.change.unwrap_or(0.0), true);
-    match (whole.verdict, whole.interval.map(|ends| ends.map(|end| percentage(end, true)))) {
-        (Verdict::Worse | Verdict::Better, _) => format!("{name} is {}", speed(whole)),
-        (Verdict::Inconclusive, Some([low, high])) => format!(
-            "the time of {name} is inconclusive: {change}% ({low} to {high}%); more launches would narrow that"
+    match (whole.verdict, interval(whole), doubt) {
+        (Verdict::Worse | Verdict::Better, ..) => format!("{name} is {}", speed(whole)),
+        (.., Some(evidence)) => {
+            format!("{subject} is inconclusive: {change}%, but the machine has changed: {evidence}")
+        }
+        (Verdict::Inconclusive, Some(interval), _) => format!(
+            "{subject} is inconclusive: {change}% ({interval}); more launches would narrow that"
         ),
-        (_, Some([low, high])) => {
-            format!("the time of {name} is within its threshold: {change}% ({low} to {high}%)")
+        (_, Some(interval), _) => {
+            format!("{subject} is within its threshold: {change}% ({interval})")
         }
-        (_, None) => {
-            format!("the time of {name} is inconclusive: {change}%, from too few launches")
+        _ if whole.interval.is_some() => {
+            format!("{subject} is inconclusive: {change}%, from launches that scatter widely")
         }
+        _ => format!("{subject} is inconclusive: {change}%, from too few launches"),
     }
 }
 
-/// `14% slower (11 to 17%)`.
+/// `14% slower by its median (11 to 17%)`.
 fn speed(change: &Change) -> String {
     let (estimate, [low, high]) =
         (change.change.unwrap_or(0.0), change.interval.unwrap_or_default());
@@ -46,11 +59,11 @@ fn speed(change: &Change) -> String {
         _ => ("slower", [estimate, low, high]),
     };
     let [estimate, low, high] = figures.map(|figure| percentage(figure, false));
-    format!("{estimate}% {word} ({low} to {high}%)")
+    format!("{estimate}% {word} by its {} ({low} to {high}%)", change.figure())
 }
 
 /// `from 80.0 to 410 µs`.
-fn from_to(metric: Metric, values: [f64; 2]) -> String {
+pub fn from_to(metric: Metric, values: [f64; 2]) -> String {
     let [base, new] = values.map(|figure| metric.show(figure));
     let unit = new.rfind(' ').map_or("", |space| &new[space..]);
     format!("from {} to {new}", base.strip_suffix(unit).unwrap_or(&base))
@@ -88,6 +101,11 @@ pub fn regressions(name: &str, sides: &Sides, changes: &[Change]) -> Vec<Regress
         if !found.iter().any(is_told) {
             let (path, metric) = (change.path.clone(), change.metric);
             let values = from_to(metric, [change.base, change.new]);
+            if metric == Metric::PeakMemory {
+                let text = format!("the peak memory of {name} went {values} on its largest rank");
+                found.push(Regression { cause: None, path, metric, text });
+                continue;
+            }
             let per = if sides.new[0].median.is_some() { " an iteration" } else { "" };
             let text =
                 format!("{}: {} went {values}{per}, over all ranks", path.join("/"), metric.name());

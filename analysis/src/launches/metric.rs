@@ -20,6 +20,12 @@ pub enum Metric {
     Calls,
     BytesIn,
     BytesOut,
+    /// The busiest rank's, or one rank's.
+    Instructions,
+    /// Summed over ranks.
+    AllInstructions,
+    /// The greatest resident size of any rank.
+    PeakMemory,
 }
 
 impl Metric {
@@ -32,6 +38,9 @@ impl Metric {
             Self::Calls => "calls",
             Self::BytesIn => "bytes in",
             Self::BytesOut => "bytes out",
+            Self::Instructions => "instructions",
+            Self::AllInstructions => "all instructions",
+            Self::PeakMemory => "peak memory",
         }
     }
 
@@ -42,6 +51,10 @@ impl Metric {
 
     pub fn is_time(self) -> bool {
         matches!(self, Self::Time | Self::Median | Self::Min | Self::Tail)
+    }
+
+    pub fn is_instructions(self) -> bool {
+        matches!(self, Self::Instructions | Self::AllInstructions)
     }
 }
 
@@ -54,6 +67,8 @@ fn value_in_words(metric: Metric, value: f64) -> String {
     match metric {
         Metric::Calls => exact(),
         Metric::BytesIn | Metric::BytesOut => format!("{} B", exact()),
+        Metric::Instructions | Metric::AllInstructions => format!("{value:.0}"),
+        Metric::PeakMemory => units::bytes(value),
         _ => units::duration(value),
     }
 }

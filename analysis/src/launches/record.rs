@@ -41,11 +41,8 @@ pub struct BenchmarkRecord {
 impl BenchmarkRecord {
     /// `None` for a run that is no benchmark.
     pub fn read(profile: &Profile) -> Option<Self> {
-        fn key<T: FromStr>(profile: &Profile, name: &str) -> Option<T> {
-            profile.notes.keys.get(&format!("{PREFIX}{name}"))?.1.parse().ok()
-        }
         let count = |name| key(profile, name).filter(|&count: &u64| count > 0);
-        let time = |name| key(profile, name).filter(|ns: &f64| ns.is_finite());
+        let time = |name| time(profile, name);
         Some(Self {
             target: key(profile, "target")?,
             name: key(profile, "name")?,
@@ -72,7 +69,7 @@ impl BenchmarkRecord {
             ("min_ns", self.min_ns.to_string()),
         ];
         for (name, value) in keys {
-            profile.notes.set_key(Rank(0), &format!("{PREFIX}{name}"), &value);
+            set_key(profile, name, value);
         }
     }
 
@@ -80,4 +77,53 @@ impl BenchmarkRecord {
     pub fn iterations_of(profile: &Profile) -> u64 {
         Self::read(profile).map_or(1, |record| record.plan.iterations())
     }
+}
+
+/// How quick the machine was during a launch, by work that is the same in every version of a program.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct MachineSpeed {
+    /// One round of the reference kernel on the slowest rank.
+    pub kernel_ns: f64,
+    pub barrier_ns: f64,
+}
+
+impl MachineSpeed {
+    /// `None` for a run that is no benchmark, and for one from before this was measured.
+    pub fn read(profile: &Profile) -> Option<Self> {
+        Some(Self {
+            kernel_ns: time(profile, "reference_kernel_ns")?,
+            barrier_ns: time(profile, "reference_barrier_ns")?,
+        })
+    }
+
+    pub fn write(self, profile: &mut Profile) {
+        set_key(profile, "reference_kernel_ns", self.kernel_ns);
+        set_key(profile, "reference_barrier_ns", self.barrier_ns);
+    }
+}
+
+/// A checksum of the program that made a launch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ProgramId(pub u32);
+
+impl ProgramId {
+    pub fn read(profile: &Profile) -> Option<Self> {
+        key(profile, "program_crc32").map(Self)
+    }
+
+    pub fn write(self, profile: &mut Profile) {
+        set_key(profile, "program_crc32", self.0);
+    }
+}
+
+fn key<T: FromStr>(profile: &Profile, name: &str) -> Option<T> {
+    profile.notes.keys.get(&format!("{PREFIX}{name}"))?.1.parse().ok()
+}
+
+fn time(profile: &Profile, name: &str) -> Option<f64> {
+    key(profile, name).filter(|ns: &f64| ns.is_finite())
+}
+
+fn set_key(profile: &mut Profile, name: &str, value: impl ToString) {
+    profile.notes.set_key(Rank(0), &format!("{PREFIX}{name}"), &value.to_string());
 }

@@ -99,8 +99,8 @@ fn unlike_runs_are_refused_with_the_reason_unless_forced() {
         let (base, new) = ([built("release")], [new]);
         let error = try_diff(&base, &new, Design::Separate, "").unwrap_err().to_string();
         assert!(error.contains(reason), "{error}");
-        let forced =
-            Options { design: Design::Separate, force: true, budgets: &Budgets::default() };
+        let budgets = Budgets::default();
+        let forced = Options { force: true, ..Options::new(Design::Separate, &budgets) };
         assert!(
             compare::compare(&base, &new, forced).unwrap().comparisons[0].notes[0].contains(reason)
         );

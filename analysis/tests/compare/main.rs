@@ -2,6 +2,9 @@
 
 mod budgets;
 mod counts;
+mod instructions;
+mod machine;
+mod memory;
 mod statistics;
 mod times;
 
@@ -54,7 +57,7 @@ fn try_diff(
     rules: &str,
 ) -> Result<Report, CompareError> {
     let budgets = &Budgets::parse(rules, "rules.toml")?;
-    compare::compare(base, new, Options { design, force: false, budgets })
+    compare::compare(base, new, Options::new(design, budgets))
 }
 
 fn diff(base: &[Profile], new: &[Profile]) -> Report {
@@ -68,6 +71,12 @@ fn alarms(report: &Report) -> Vec<&str> {
         .flat_map(|one| &one.regressions)
         .map(|found| found.text.as_str())
         .collect()
+}
+
+fn text(report: &Report) -> String {
+    let mut text = Vec::new();
+    compare::output::write(report, compare::output::Format::Text, &mut text).unwrap();
+    String::from_utf8(text).unwrap()
 }
 
 /// A seeded source of timing noise.

@@ -4,7 +4,7 @@ use mpiscope_analysis::{
 };
 use mpiscope_core::profile::Profile;
 
-use crate::{Noise, alarms, as_benchmark, diff, run, try_diff};
+use crate::{Noise, alarms, as_benchmark, diff, run, text, try_diff};
 
 /// 200 steps, in which each rank works for its time and then waits for the other.
 fn solver(work_ns: [u64; 2], slow_waits: (u64, u64)) -> Profile {
@@ -33,7 +33,7 @@ fn a_longer_tail_is_explained() {
     assert_eq!(
         alarms(&diff(&steady([155_000; 2]), &new)),
         [
-            "step is 14% slower (13 to 15%): step/halo/MPI_Waitall, whose p99 went from 80.0 to 410 µs"
+            "step is 14% slower by its median (13 to 15%): step/halo/MPI_Waitall, whose p99 went from 80.0 to 410 µs"
         ]
     );
 }
@@ -160,4 +160,28 @@ fn the_quickest_sample_decides_where_a_neighbour_scatters_the_medians() {
     let report = diff(&side(200_000), &side(228_000));
     assert_eq!(report.comparisons[0].changes[0].verdict, Verdict::Inconclusive);
     assert_eq!(report.comparisons[0].regressions[0].metric, Metric::Min);
+    let found = &report.comparisons[0];
+    assert!(found.summary.starts_with("step is 10% slower by its min ("), "{}", found.summary);
+    assert!(found.regressions[0].text.starts_with(&found.summary));
+}
+
+#[test]
+fn unchanged_code_takes_two_lines_however_noisy() {
+    let mut noise = Noise(4);
+    for deviation in [0.0, 0.1, 1.5] {
+        let mut side = || {
+            Vec::from_iter(
+                (0..3).map(|_| solver([(2e5 * noise.factor(deviation)) as u64; 2], (0, 80_000))),
+            )
+        };
+        let shown = text(&try_diff(&side(), &side(), Design::Alternated, "").unwrap());
+        assert_eq!(shown.lines().count(), 2, "{shown}");
+        assert!(deviation < 1.0 || shown.contains("launches that scatter widely"), "{shown}");
+    }
+}
+
+#[test]
+fn an_inconclusive_slowdown_names_the_region_and_not_the_wait_for_it() {
+    let report = diff(&steady([200_000; 2])[..2], &steady([200_000, 260_000])[..2]);
+    assert!(text(&report).contains("from too few launches. The likeliest place is step/stencil"));
 }

@@ -1,15 +1,18 @@
 //! Counts how often the gate cries wolf, and how often it catches a planted fault.
 //!
-//! `cargo bench --bench calibration -- idle` (or `busy`, for a spinning process alongside) takes
-//! minutes, so it runs only when asked for. It goes on where it stopped: `--for SECONDS` runs a
-//! slice, and `--restart` forgets the earlier ones. Any other argument goes to the harness.
+//! `cargo bench --bench calibration -- CONDITION` takes minutes, so it runs only when asked for.
+//! It goes on where it stopped: `--for SECONDS` runs a slice, and `--restart` forgets the earlier
+//! ones. Any other argument goes to the harness.
 
+mod condition;
+mod spinner;
 mod subject;
 
 use std::{
+    collections::BTreeSet,
     env, fs,
     path::PathBuf,
-    process::{Child, Command, ExitCode, Stdio},
+    process::{Command, ExitCode, Stdio},
     time::Instant,
 };
 
@@ -22,40 +25,29 @@ use mpiscope_analysis::{
 use mpiscope_core::{profile::Profile, store};
 use serde_json::{Value, json};
 
+use condition::Condition;
+use spinner::Spinner;
 use subject::Fault;
-
-/// The kinds of trial are mixed, so that each meets the machine in all its moods.
-const ROUND: [Fault; 7] = [
-    Fault::None,
-    Fault::None,
-    Fault::SlowOnAllRanks,
-    Fault::None,
-    Fault::None,
-    Fault::SlowOnOneRank,
-    Fault::ExtraAllreduce,
-];
-const TRIALS: usize = 10 * ROUND.len();
-
-fn fault_of(trial: usize) -> Fault {
-    ROUND[trial % ROUND.len()]
-}
 
 fn main() -> ExitCode {
     let mut arguments: Vec<String> = env::args().skip(1).filter(|word| word != "--bench").collect();
     let is_subject = env::var_os(subject::VARIABLE).is_some() || !mpiscope_benches::is_measuring();
-    match arguments.first().map(String::as_str) {
-        Some("spin") => spin(),
+    let condition = match arguments.first().map(String::as_str) {
+        Some("spin") => spinner::spin(),
         _ if is_subject => return subject::run(),
-        Some("idle" | "busy") => {}
+        Some("idle") => Condition::Idle,
+        Some("busy") => Condition::Busy,
+        Some("late") => Condition::Late,
+        Some("instructions") => Condition::Instructions,
         _ => {
             eprintln!(
-                "calibration: skipped; ask for it with `--bench calibration -- idle` or `busy`"
+                "calibration: skipped; ask for it with `--bench calibration -- idle`, `busy`, `late` or `instructions`"
             );
             return ExitCode::SUCCESS;
         }
-    }
-    let condition = arguments.remove(0);
-    let folder = PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join("calibration").join(&condition);
+    };
+    let name = arguments.remove(0);
+    let folder = PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join("calibration").join(name);
     if arguments.extract_if(.., |word| word == "--restart").count() > 0 && folder.exists() {
         fs::remove_dir_all(&folder).expect("the old results can be removed");
     }
@@ -64,20 +56,30 @@ fn main() -> ExitCode {
         seconds.and_then(|seconds| seconds.parse::<u64>().ok()).expect("--for takes whole seconds")
     });
 
-    let calibration = Calibration { folder, arguments };
-    let busy = (condition == "busy").then(Spinner::start);
+    if condition == Condition::Instructions {
+        arguments.push("--instructions".into());
+    }
+    let calibration = Calibration { condition, folder, arguments };
+    let start_load = |count| Vec::from_iter((0..count).map(|_| Spinner::start()));
+    let [early, late] = condition.spinners();
+    let mut load = start_load(early);
+    if !calibration.folder.join("main/programs").exists() {
+        calibration.harness(Fault::None, &["--save-baseline", "main"]);
+    }
+    load.extend(start_load(late));
     let start = Instant::now();
-    for trial in (0..TRIALS).filter(|&trial| calibration.report(trial).is_none()) {
+    for trial in (0..condition.trials()).filter(|&trial| calibration.report(trial).is_none()) {
         if slice.is_none_or(|seconds| start.elapsed().as_secs() < seconds) {
             calibration.run(trial);
         }
     }
-    drop(busy);
+    drop(load);
     calibration.print_table();
     ExitCode::SUCCESS
 }
 
 struct Calibration {
+    condition: Condition,
     folder: PathBuf,
     arguments: Vec<String>,
 }
@@ -98,36 +100,49 @@ impl Calibration {
     }
 
     fn run(&self, trial: usize) {
-        if !self.folder.join("main/programs").exists() {
-            self.harness(Fault::None, &["--save-baseline", "main", "--launches", "1"]);
-        }
-        let (fault, name) = (fault_of(trial), trial.to_string());
-        let mut arguments = vec!["--baseline", "main", "--alternate", "--save-baseline", &name];
+        let (fault, name) = (self.condition.fault_of(trial), trial.to_string());
+        let mut arguments = vec!["--baseline", "main", "--save-baseline", &name];
         if fault == Fault::ExtraAllreduce {
             arguments.extend(["--launches", "1"]);
         }
         let report = self.harness(fault, &arguments);
+        fs::remove_dir_all(self.folder.join(&name).join("programs"))
+            .expect("a copy of the program");
         store::replace_file(&self.folder.join(format!("{trial}.json")), &report)
             .expect("a saved report");
         let summary = self.report(trial).map(|report| report["comparisons"][0]["summary"].clone());
-        eprintln!("trial {} of {TRIALS}, {fault:?}: {}", trial + 1, summary.unwrap_or_default());
+        eprintln!(
+            "trial {} of {}, {fault:?}: {}",
+            trial + 1,
+            self.condition.trials(),
+            summary.unwrap_or_default()
+        );
     }
 
     fn report(&self, trial: usize) -> Option<Value> {
         serde_json::from_slice(&fs::read(self.folder.join(format!("{trial}.json"))).ok()?).ok()
     }
 
-    /// The same launches against a baseline from another time: those of an unchanged trial that
-    /// is half the calibration away.
+    /// The same launches against saved ones: those from before the load, or else those of an
+    /// unchanged trial that is half the calibration away.
     fn report_without_alternating(&self, trial: usize) -> Option<Value> {
-        let launches = |trial: usize| -> Option<Vec<Profile>> {
-            let runs = RunFiles::all(&self.folder.join(trial.to_string())).ok()?;
+        let launches = |name: String| -> Option<Vec<Profile>> {
+            let runs = RunFiles::all(&self.folder.join(name)).ok()?;
             runs.iter().map(|run| store::read(run.path()).ok()).collect()
         };
-        let far = (trial + TRIALS / 2..).find(|&other| fault_of(other) == Fault::None)? % TRIALS;
-        let options =
-            Options { design: Design::Separate, force: false, budgets: &Budgets::default() };
-        Some(json!(compare::compare(&launches(far)?, &launches(trial)?, options).ok()?))
+        let trials = self.condition.trials();
+        let far =
+            (trial + trials / 2..).find(|&other| self.condition.fault_of(other) == Fault::None)?;
+        let base = if self.condition == Condition::Late {
+            "main".into()
+        } else {
+            (far % trials).to_string()
+        };
+        let budgets = Budgets::default();
+        let options = Options::new(Design::Separate, &budgets);
+        Some(json!(
+            compare::compare(&launches(base)?, &launches(trial.to_string())?, options).ok()?
+        ))
     }
 
     fn print_table(&self) {
@@ -136,13 +151,14 @@ impl Calibration {
         );
         println!("|---|---|---:|---:|---:|---:|");
         type Reports = fn(&Calibration, usize) -> Option<Value>;
-        let modes: [(&str, Reports); 2] =
-            [("alternated", Self::report), ("saved", Self::report_without_alternating)];
+        let modes: &[(&str, Reports)] = match self.condition {
+            Condition::Instructions => &[("instructions", Self::report)],
+            _ => &[("plain", Self::report), ("saved times", Self::report_without_alternating)],
+        };
         for (mode, report) in modes {
-            for fault in
-                [Fault::None, Fault::SlowOnAllRanks, Fault::SlowOnOneRank, Fault::ExtraAllreduce]
-            {
-                let trials = (0..TRIALS).filter(|&trial| fault_of(trial) == fault);
+            for &fault in BTreeSet::from_iter(self.condition.round()) {
+                let trials = (0..self.condition.trials())
+                    .filter(|&trial| self.condition.fault_of(trial) == fault);
                 let reports: Vec<Value> = trials.filter_map(|trial| report(self, trial)).collect();
                 let ending = |outcome: &str| {
                     reports.iter().filter(|report| report["outcome"] == outcome).count()
@@ -159,32 +175,4 @@ impl Calibration {
             }
         }
     }
-}
-
-/// A process that keeps one core busy for as long as this one lives.
-struct Spinner(Child);
-
-impl Spinner {
-    fn start() -> Self {
-        let mut command = Command::new(env::current_exe().expect("this program's path"));
-        Self(command.arg("spin").stdin(Stdio::piped()).spawn().expect("this program starts"))
-    }
-}
-
-impl Drop for Spinner {
-    fn drop(&mut self) {
-        // Waiting closes its stdin.
-        let _ = self.0.wait();
-    }
-}
-
-/// Until stdin closes, which it does however the parent ends.
-fn spin() -> ! {
-    std::thread::spawn(|| {
-        loop {
-            std::hint::black_box(());
-        }
-    });
-    let _ = std::io::stdin().read_line(&mut String::new());
-    std::process::exit(0)
 }

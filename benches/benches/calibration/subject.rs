@@ -12,7 +12,7 @@ use mpiscope_examples::cg::{Grid, Partition};
 /// Names the fault, and makes this program the subject.
 pub const VARIABLE: &str = "CALIBRATION_FAULT";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Fault {
     None,
     /// `update` makes each step 10% longer.
@@ -20,6 +20,8 @@ pub enum Fault {
     /// The same on one rank, for which the other then waits elsewhere.
     SlowOnOneRank,
     ExtraAllreduce,
+    /// On one rank, `update` goes over 2% of the values a second time.
+    MoreWorkOnOneRank,
 }
 
 impl Fault {
@@ -27,7 +29,9 @@ impl Fault {
     pub fn cause(self) -> Option<&'static [&'static str]> {
         match self {
             Self::None => None,
-            Self::SlowOnAllRanks | Self::SlowOnOneRank => Some(&["update"]),
+            Self::SlowOnAllRanks | Self::SlowOnOneRank | Self::MoreWorkOnOneRank => {
+                Some(&["update"])
+            }
             Self::ExtraAllreduce => Some(&["update", "MPI_Allreduce"]),
         }
     }
@@ -38,7 +42,12 @@ impl Fault {
             env::current_exe().is_ok_and(|path| path.with_file_name("").ends_with("programs"));
         let is_named =
             |fault: &Self| env::var(VARIABLE).is_ok_and(|name| name == format!("{fault:?}"));
-        let faults = [Self::SlowOnAllRanks, Self::SlowOnOneRank, Self::ExtraAllreduce];
+        let faults = [
+            Self::SlowOnAllRanks,
+            Self::SlowOnOneRank,
+            Self::ExtraAllreduce,
+            Self::MoreWorkOnOneRank,
+        ];
         faults.into_iter().find(is_named).filter(|_| !is_kept).unwrap_or(Self::None)
     }
 }
@@ -54,13 +63,18 @@ fn step(bencher: &mut Bencher) {
     let grid = Grid::new(&world, 256, Partition::Even).expect("a row for each rank");
     let (mut direction, mut image, mut solution) =
         (grid.known_solution(), grid.zeros(), grid.zeros());
+    let has_more = fault == Fault::MoreWorkOnOneRank && world.rank() == 1;
+    let repeated = if has_more { solution.len() / 50 } else { 0 };
     bencher.iter(|| {
         let start = Instant::now();
         grid.exchange_halo(&mut direction);
         grid.stencil(&direction, &mut image);
         let length = grid.dot(&direction, &direction) / grid.dot(&direction, &image);
         let _update = scope!("update");
-        solution.iter_mut().zip(&direction).for_each(|(value, towards)| *value += length * towards);
+        for values in [solution.len(), repeated] {
+            let pairs = solution[..values].iter_mut().zip(&direction);
+            pairs.for_each(|(value, towards)| *value += length * towards);
+        }
         if fault == Fault::ExtraAllreduce {
             world.all_reduce_into(&length, &mut 0.0, SystemOperation::max());
         }

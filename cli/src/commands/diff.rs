@@ -4,24 +4,28 @@ use std::{
     io,
     path::{Path, PathBuf},
     process::{Command, ExitCode, Stdio},
+    time::Duration,
 };
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, bail, ensure};
 use mpiscope_analysis::{
     budgets::Budgets,
     compare::{self, Options, Outcome, output::Format as Rendering},
-    launches::Design,
+    launches::{Design, parse_time},
     runs::RunFiles,
 };
 use mpiscope_core::profile::Profile;
 
 use crate::{
-    input::with_progress,
+    input,
     output::{self, Output},
+    time_limit::{Ending, TimeLimit},
 };
 
 /// The exit code if a regression was found. Errors exit with 2.
 const REGRESSION: u8 = 1;
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(3600);
 
 /// Compare saved runs, or launch two builds in turn; exit with 1 on a regression
 #[derive(Debug, clap::Args)]
@@ -52,6 +56,9 @@ pub struct Args {
     /// How often to launch each command [default: 15]
     #[arg(long, value_name = "N", requires = "alternate", value_parser = clap::value_parser!(u32).range(1..))]
     launches: Option<u32>,
+    /// Stop a launch that takes longer, and fail [default: 1h]
+    #[arg(long, value_name = "TIME", requires = "alternate", value_parser = parse_time)]
+    timeout: Option<Duration>,
     /// A TOML file of thresholds and budgets
     #[arg(long, value_name = "FILE")]
     budgets: Option<PathBuf>,
@@ -80,15 +87,21 @@ impl Args {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         let budgets = self.budgets.as_deref().map(Budgets::read).transpose()?.unwrap_or_default();
         let design = if self.alternate { Design::Alternated } else { Design::Separate };
-        let options = Options { design, force: self.force, budgets: &budgets };
-        let [base, new] = match self.base.as_deref().zip(self.new.as_deref()) {
-            Some((base, new)) if self.alternate => {
-                alternate([base, new], self.launches.unwrap_or(compare::DEFAULT_LAUNCHES), options)?
-            }
-            Some((base, new)) => [load(&[base])?, load(&[new])?],
-            None => [load(&self.bases)?, load(&self.news)?],
+        let options = Options { force: self.force, ..Options::new(design, &budgets) };
+        let sides = match self.base.zip(self.new) {
+            Some((base, new)) => [vec![base], vec![new]],
+            None => [self.bases, self.news],
         };
-        let report = compare::compare(&base, &new, options)?;
+        let [base, new] = match self.alternate {
+            true => {
+                let launches = self.launches.unwrap_or(compare::DEFAULT_LAUNCHES);
+                let limit = self.timeout.unwrap_or(DEFAULT_TIMEOUT);
+                alternate([&sides[0][0], &sides[1][0]], launches, limit, options)?
+            }
+            false => [input::launches(&sides[0])?, input::launches(&sides[1])?],
+        };
+        let mut report = compare::compare(&base, &new, options)?;
+        [report.base, report.new] = sides.map(|paths| Some(named(&paths)));
         let rendering = match self.output.format(self.format) {
             Format::Text => Rendering::Text,
             Format::Json => Rendering::Json,
@@ -103,28 +116,26 @@ impl Args {
     }
 }
 
-fn load(paths: &[impl AsRef<Path>]) -> anyhow::Result<Vec<Profile>> {
-    let mut runs = Vec::new();
-    for path in paths.iter().map(AsRef::as_ref) {
-        let sources = RunFiles::all(path)?;
-        ensure!(!sources.is_empty(), "{}: this folder holds no saved run", path.display());
-        for source in sources {
-            runs.push(with_progress(|progress| source.load(progress))?);
-        }
+/// Such as `mon/a.mpiscope and 4 more`.
+fn named(paths: &[PathBuf]) -> String {
+    match paths {
+        [first, _, _, ..] => format!("{} and {} more", first.display(), paths.len() - 1),
+        few => Vec::from_iter(few.iter().map(|path| path.to_string_lossy())).join(" and "),
     }
-    Ok(runs)
 }
 
 fn alternate(
     commands: [&Path; 2],
     launches: u32,
+    limit: Duration,
     options: Options,
 ) -> anyhow::Result<[Vec<Profile>; 2]> {
+    let limit = TimeLimit::new(limit)?;
     let mut sides = [Vec::new(), Vec::new()];
     for round in 0..launches {
         output::note(&format!("launch {} of {launches}", round + 1));
         for side in compare::turns(round) {
-            sides[side].push(launch(commands[side])?);
+            sides[side].push(launch(commands[side], &limit)?);
         }
         if round == 0 {
             // Unlike builds and faulty budgets are better found now than after the last launch.
@@ -134,26 +145,32 @@ fn alternate(
     Ok(sides)
 }
 
-fn launch(command: &Path) -> anyhow::Result<Profile> {
+fn launch(command: &Path, limit: &TimeLimit) -> anyhow::Result<Profile> {
     let shown = command.display();
     // Rank 0 may be on another node, which sees the working folder sooner than this node's /tmp.
     let folder = tempfile::Builder::new().prefix(".mpiscope-diff-").tempdir_in(".");
     let folder =
         folder.or_else(|_| tempfile::tempdir()).context("can't make a folder for the profiles")?;
-    let status = Command::new("sh")
+    let mut shell = Command::new("sh");
+    shell
         .arg("-c")
         .arg(command)
         .env("MPISCOPE_DIR", std::path::absolute(folder.path())?)
         .env("MPISCOPE_REPORT", "none")
         .stdin(Stdio::null())
-        .stdout(io::stderr())
-        .status()
-        .with_context(|| format!("can't start `{shown}`"))?;
-    ensure!(status.success(), "`{shown}` failed ({status})");
+        .stdout(io::stderr());
+    match limit.run(&mut shell).with_context(|| format!("can't start `{shown}`"))? {
+        Ending::Exited(status) => ensure!(status.success(), "`{shown}` failed ({status})"),
+        Ending::TimedOut(limit) => bail!(
+            "`{shown}` took over {} and was stopped. If it is only slow, raise --timeout",
+            humantime::format_duration(limit)
+        ),
+        Ending::Interrupted => bail!("`{shown}` was interrupted"),
+    }
     let runs = RunFiles::all(folder.path())?.len();
     ensure!(
         runs == 1,
         "`{shown}` saved {runs} runs, not one. It must start one profiled job, and leave MPISCOPE_DIR as it is"
     );
-    crate::input::open(folder.path())
+    input::open(folder.path())
 }

@@ -4,6 +4,7 @@ mod build_preload;
 mod completions;
 mod diff;
 mod export;
+mod history;
 mod merge;
 mod query;
 mod report;
@@ -18,6 +19,7 @@ use std::process::ExitCode;
 pub enum Command {
     Report(report::Args),
     Diff(diff::Args),
+    History(history::Args),
     Query(query::Args),
     Merge(merge::Args),
     Scale(scale::Args),
@@ -35,6 +37,7 @@ impl Command {
         match self {
             Self::Report(args) => args.run(),
             Self::Diff(args) => args.run(),
+            Self::History(args) => args.run(),
             Self::Query(args) => args.run(),
             Self::Merge(args) => args.run(),
             Self::Scale(args) => args.run(),

@@ -8,6 +8,7 @@ use super::{
     handshake::OwnSpan,
     operation::Payload,
     site::{AnnotationSite, OptionValues},
+    uncounted::Uncounted,
 };
 use crate::ffi::comm_handle::CommHandle;
 
@@ -47,6 +48,7 @@ impl AsyncRegion {
     }
 
     pub fn open(site: &'static AnnotationSite, values: &OptionValues) -> Self {
+        let _uncounted = Uncounted::recording();
         let (span, payload) = (site.span(values), site.payload(values));
         let call = with_writer(|writer| {
             let writer = writer.filter(|writer| {
@@ -103,6 +105,7 @@ impl StartedRegion {
     }
 
     fn enter(&mut self) {
+        let _uncounted = Uncounted::recording();
         if let Some(span) = &self.span {
             span.enter();
         }
@@ -118,6 +121,7 @@ impl StartedRegion {
     }
 
     fn exit(&mut self) {
+        let _uncounted = Uncounted::recording();
         let Progress::Running(token) = self.progress else { return };
         self.progress = Progress::Suspended;
         if let (Some(call), Some(token)) = (&self.call, token) {
@@ -133,6 +137,7 @@ impl StartedRegion {
 
 impl Drop for StartedRegion {
     fn drop(&mut self) {
+        let _uncounted = Uncounted::recording();
         self.exit();
         with_writer(|writer| {
             let ended = self.call.as_ref()?.end(writer?)?;

@@ -10,6 +10,7 @@ use tracing_subscriber::{layer::Context, registry::LookupSpan};
 use super::{
     foreign::{self, ForeignSpan},
     handshake, removed,
+    uncounted::Uncounted,
 };
 
 /// Records every span: as the MPI function that its field `mpi_id` names, or else as a region.
@@ -30,6 +31,7 @@ struct Extension {
 impl Drop for Extension {
     /// The layer misses an exit if it is taken out while the span is entered.
     fn drop(&mut self) {
+        let _uncounted = Uncounted::recording();
         foreign::exit_wholly(&self.span, &self.id);
     }
 }
@@ -58,6 +60,7 @@ impl Layer {
     where
         S: Subscriber + for<'a> LookupSpan<'a>,
     {
+        let _uncounted = Uncounted::recording();
         let (span, foreign) = (context.span(id)?, ForeignSpan::new(attributes)?);
         span.extensions_mut().replace(Extension { id: id.clone(), span: foreign });
         Some(())
@@ -87,6 +90,7 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> tracing_subscriber::Layer<S> for La
 
     #[inline]
     fn on_enter(&self, id: &Id, context: Context<'_, S>) {
+        let _uncounted = Uncounted::recording();
         if !handshake::is_handled(id) && !foreign::enter_as_callers(id) {
             self.visit(id, &context, &foreign::enter);
         }
@@ -94,6 +98,7 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> tracing_subscriber::Layer<S> for La
 
     #[inline]
     fn on_exit(&self, id: &Id, context: Context<'_, S>) {
+        let _uncounted = Uncounted::recording();
         if !handshake::is_handled(id) && !foreign::exit_as_callers(id, Some(Surcharge::Span)) {
             self.visit(id, &context, &foreign::exit);
         }

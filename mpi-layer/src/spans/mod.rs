@@ -4,6 +4,8 @@
 #![allow(missing_docs, reason = "apart from `Region` and `Layer`, only generated code uses it")]
 
 mod async_region;
+#[cfg(feature = "bench")]
+pub mod callgrind;
 mod foreign;
 mod future;
 pub mod handshake;
@@ -17,6 +19,7 @@ mod return_type;
 mod site;
 mod standalone;
 mod timed_await;
+pub mod uncounted;
 
 pub use async_region::AsyncRegion;
 pub use future::{NoBoxedFuture, Returned};

@@ -10,6 +10,7 @@ use super::{
     handshake::{self, OwnSpan},
     operation::Payload,
     site::{AnnotationSite, OptionValues, SiteKind},
+    uncounted::Uncounted,
 };
 use crate::ffi::comm_handle::CommHandle;
 
@@ -65,6 +66,7 @@ impl Region {
 
     #[inline(never)]
     fn open_plain_span(site: &'static AnnotationSite) -> Self {
+        let _uncounted = Uncounted::recording();
         let mut span = None;
         site.plain_span(&mut span);
         let accepted = span.as_ref().and_then(|span| {
@@ -79,6 +81,7 @@ impl Region {
 
     #[doc(hidden)]
     pub fn open(site: &'static AnnotationSite, values: &OptionValues) -> Self {
+        let _uncounted = Uncounted::recording();
         let is_direct = handshake::is_standalone_installed() && handshake::is_standalone_current();
         let (span, payload) =
             (if is_direct { None } else { site.span(values) }, site.payload(values));
@@ -102,6 +105,7 @@ impl Region {
         values: OptionValues,
         comm: CommHandle,
     ) -> Self {
+        let _uncounted = Uncounted::recording();
         site.take_barrier(&values, comm);
         Self::open(site, &values)
     }
@@ -110,6 +114,7 @@ impl Region {
 /// `None` under any subscriber but that of `init()`.
 #[inline(never)]
 fn open_direct(site: &'static AnnotationSite) -> Option<Token> {
+    let _uncounted = Uncounted::recording();
     if !handshake::is_standalone_current() {
         return None;
     }
@@ -148,6 +153,7 @@ fn start_timing(
 
 #[inline(never)]
 fn stop_timing(token: Token) {
+    let _uncounted = Uncounted::recording();
     stop_timing_here(token, None);
 }
 
@@ -220,6 +226,7 @@ impl Drop for Region {
 impl RegionState {
     #[inline(never)]
     fn close(&mut self) {
+        let _uncounted = Uncounted::recording();
         match self {
             Self::Off | Self::Direct(_) => {}
             Self::Plain(open) => open.close_plain(),

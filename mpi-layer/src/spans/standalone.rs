@@ -22,6 +22,7 @@ use super::{
     foreign::{self, ForeignSpan},
     handshake, operation, removed,
     site::{AnnotationSite, Naming, SiteKind},
+    uncounted::Uncounted,
 };
 use crate::sys::locked;
 
@@ -141,6 +142,7 @@ impl Subscriber for StandaloneSubscriber {
     }
 
     fn new_span(&self, attributes: &Attributes<'_>) -> Id {
+        let _uncounted = Uncounted::recording();
         let stored = if handshake::accept(attributes) {
             None
         } else {
@@ -150,12 +152,14 @@ impl Subscriber for StandaloneSubscriber {
     }
 
     fn enter(&self, id: &Id) {
+        let _uncounted = Uncounted::recording();
         if !handshake::is_handled(id) && !foreign::enter_as_callers(id) {
             self.visit(id, &foreign::enter);
         }
     }
 
     fn exit(&self, id: &Id) {
+        let _uncounted = Uncounted::recording();
         if !handshake::is_handled(id) && !foreign::exit_as_callers(id, None) {
             self.visit(id, &foreign::exit);
         }
@@ -167,6 +171,7 @@ impl Subscriber for StandaloneSubscriber {
     }
 
     fn try_close(&self, id: Id) -> bool {
+        let _uncounted = Uncounted::recording();
         self.release(&id).map(|stored| unless_nested(|| drop(stored))).is_some()
     }
 

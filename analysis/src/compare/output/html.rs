@@ -11,7 +11,7 @@ pub fn render(blocks: &[Block]) -> String {
     };
     let block = |block: &Block| match block {
         Block::Heading(text) => element("h2", text),
-        Block::Paragraph(text) => element("p", text),
+        Block::Paragraph(text) | Block::Line(text) => element("p", text),
         Block::Alarms(alarms) => {
             format!(
                 "<ul class=\"worse\">{}</ul>",
@@ -49,7 +49,8 @@ fn element(tag: &str, text: &str) -> String {
     format!("<{tag}>{}</{tag}>", escape(text))
 }
 
-fn escape(text: &str) -> String {
+/// Makes text safe as the content of an element, or of an attribute in double quotes.
+pub fn escape(text: &str) -> String {
     let entities = [('&', "&amp;"), ('<', "&lt;"), ('>', "&gt;"), ('"', "&quot;")];
     entities
         .iter()

@@ -7,7 +7,7 @@ pub fn render(blocks: &[Block]) -> String {
     let line = |cells: Vec<String>| format!("| {} |\n", cells.join(" | "));
     let block = |block: &Block| match block {
         Block::Heading(text) => format!("### {}\n", escape(text)),
-        Block::Paragraph(text) => format!("{}\n", escape(text)),
+        Block::Paragraph(text) | Block::Line(text) => format!("{}\n", escape(text)),
         Block::Conclusion(_, text) => format!("**{}**\n", escape(text)),
         Block::Alarms(alarms) => {
             alarms.iter().map(|text| format!("- **Regression:** {}\n", escape(text))).collect()

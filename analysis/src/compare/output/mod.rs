@@ -4,14 +4,14 @@ mod blocks;
 mod html;
 mod markdown;
 mod text;
+mod tracker;
 
 use std::io::{self, Write};
 
 use super::result::Report;
-use blocks::blocks;
-
-/// Keeps a comment on a pull request within GitHub's 65,536 characters.
-const MOST_ROWS: usize = 30;
+use blocks::{Detail, blocks};
+pub use html::escape as escape_html;
+pub use tracker::write_github_action_benchmark;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Format {
@@ -24,10 +24,10 @@ pub enum Format {
 
 pub fn write(report: &Report, format: Format, mut out: impl Write) -> io::Result<()> {
     let text = match format {
-        Format::Text => text::render(&blocks(report, MOST_ROWS)),
+        Format::Text => text::render(&blocks(report, Detail::News)),
         Format::Json => serde_json::to_string_pretty(report)? + "\n",
-        Format::Markdown => markdown::render(&blocks(report, MOST_ROWS)),
-        Format::Html => html::render(&blocks(report, usize::MAX)),
+        Format::Markdown => markdown::render(&blocks(report, Detail::News)),
+        Format::Html => html::render(&blocks(report, Detail::Everything)),
     };
     out.write_all(text.as_bytes())
 }

@@ -7,8 +7,11 @@ use crate::display::{
 };
 
 pub fn render(blocks: &[Block]) -> String {
+    let has_sections = blocks.iter().any(|block| matches!(block, Block::Heading(_)));
+    let gap = if has_sections { "\n" } else { "" };
     let block = |block: &Block| match block {
-        Block::Heading(text) | Block::Conclusion(_, text) => format!("\n{}", paragraph("", text)),
+        Block::Heading(text) => format!("\n{}", paragraph("", text)),
+        Block::Line(text) | Block::Conclusion(_, text) => format!("{gap}{}\n", printable(text)),
         Block::Paragraph(text) => paragraph("  ", text),
         // Not wrapped, so that a search of a log finds the whole sentence.
         Block::Alarms(alarms) => {

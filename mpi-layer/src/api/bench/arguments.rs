@@ -3,7 +3,10 @@
 use std::{path::PathBuf, time::Duration};
 
 use clap::{Parser, ValueEnum, value_parser};
-use mpiscope_analysis::compare::{DEFAULT_LAUNCHES, output};
+use mpiscope_analysis::{
+    compare::{DEFAULT_LAUNCHES, output},
+    launches::{Measure, parse_time},
+};
 
 /// MPI benchmarks. Exit codes: 0 fine or inconclusive, 1 a regression, 2 bad usage or a failure
 #[derive(Debug, Parser)]
@@ -27,12 +30,18 @@ pub struct Arguments {
     /// Save the results and this program under NAME [default: base, unless --baseline is given]
     #[arg(short, long, value_name = "NAME")]
     pub save_baseline: Option<String>,
-    /// Compare with the results saved under NAME, and fail on a regression
+    /// Compare with the baseline NAME, and fail on a regression
     #[arg(short, long, value_name = "NAME")]
     pub baseline: Option<String>,
-    /// Launch the baseline's program in turn with this one, so that the machine's drift cancels
+    /// Fail unless the baseline's program can be launched in turn with this one, as it is by default
     #[arg(long, requires = "baseline", conflicts_with = "append")]
     pub alternate: bool,
+    /// Compare with the baseline's saved results, and don't launch its program
+    #[arg(long, requires = "baseline", conflicts_with = "alternate")]
+    pub no_alternate: bool,
+    /// Count the instructions outside MPI under valgrind, in one launch, and measure no time
+    #[arg(long, conflicts_with = "append")]
+    instructions: bool,
     /// Add to the launches saved under NAME, and don't replace them
     #[arg(long, requires = "save_baseline")]
     pub append: bool,
@@ -48,14 +57,14 @@ pub struct Arguments {
     /// Rank counts, in place of each benchmark's own
     #[arg(long, value_name = "N,...", value_delimiter = ',', value_parser = value_parser!(u32).range(1..))]
     pub ranks: Vec<u32>,
-    /// How often to launch each benchmark
+    /// How often to launch each benchmark for its time
     #[arg(long, value_name = "N", default_value_t = DEFAULT_LAUNCHES, value_parser = value_parser!(u32).range(1..))]
     pub launches: u32,
     /// How long to measure in each launch
-    #[arg(long, value_name = "TIME", default_value = "200ms", value_parser = duration)]
+    #[arg(long, value_name = "TIME", default_value = "200ms", value_parser = parse_time)]
     pub measurement_time: Duration,
     /// Stop a benchmark whose launch, set-up or iteration takes longer
-    #[arg(long, value_name = "TIME", env = "MPISCOPE_BENCH_TIMEOUT", default_value = "60s", value_parser = duration)]
+    #[arg(long, value_name = "TIME", env = "MPISCOPE_BENCH_TIMEOUT", default_value = "60s", value_parser = parse_time)]
     pub timeout: Duration,
     /// The command that starts ranks. `-n RANKS` is added, unless it holds {ranks} [default: mpirun]
     #[arg(long, value_name = "COMMAND", env = "MPISCOPE_LAUNCHER")]
@@ -83,7 +92,7 @@ struct FromCargo {
     test_threads: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 enum Format {
     #[value(aliases = ["terse", "pretty"])]
     Text,
@@ -91,6 +100,8 @@ enum Format {
     #[value(alias = "md")]
     Markdown,
     Html,
+    /// This run's figures, for that action's tool customSmallerIsBetter
+    GithubActionBenchmark,
 }
 
 impl Arguments {
@@ -110,21 +121,27 @@ impl Arguments {
         is_wanted && !self.skip.iter().any(matches) && !self.from_cargo.ignored
     }
 
+    pub fn measure(&self) -> Measure {
+        if self.instructions { Measure::Instructions } else { Measure::Time }
+    }
+
+    /// Whether stdout is kept for a document.
+    pub fn writes_document(&self) -> bool {
+        self.format != Format::Text
+    }
+
+    /// Stdout then holds this run's figures, and the report goes to stderr.
+    pub fn feeds_tracker(&self) -> bool {
+        self.format == Format::GithubActionBenchmark
+    }
+
+    /// Of the report.
     pub fn format(&self) -> output::Format {
         match self.format {
-            Format::Text => output::Format::Text,
+            Format::Text | Format::GithubActionBenchmark => output::Format::Text,
             Format::Json => output::Format::Json,
             Format::Markdown => output::Format::Markdown,
             Format::Html => output::Format::Html,
         }
     }
-}
-
-/// A bare number is in seconds, as criterion has it.
-fn duration(text: &str) -> Result<Duration, &'static str> {
-    const LONGEST: Duration = Duration::from_secs(365 * 24 * 3600);
-    let seconds = || Duration::try_from_secs_f64(text.parse().ok()?).ok();
-    let time = seconds().or_else(|| humantime::parse_duration(text).ok());
-    time.filter(|time| !time.is_zero() && *time <= LONGEST)
-        .ok_or("expected a time such as 500ms or 30s")
 }

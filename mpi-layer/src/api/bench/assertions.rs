@@ -2,13 +2,14 @@
 
 use std::{path::Path, process, thread};
 
-use mpiscope_analysis::budgets;
+use mpiscope_analysis::budgets::{self, BudgetKey};
 use mpiscope_core::profile::Profile;
 
 use super::{
     arguments::Arguments,
     baseline::Target,
     benchmark::Benchmark,
+    counting,
     failure::{FAILURE, Fallible},
     job::Job,
     launcher::Launcher,
@@ -47,13 +48,14 @@ impl Budgets {
     }
 
     /// Launches the benchmark once at each of its rank counts, and holds it against the budgets.
+    /// `max_instructions` takes a second launch, under valgrind.
     ///
     /// Each rank is this test program, running the calling test up to this call. So call it on
     /// the test's own thread, and don't start MPI.
     #[track_caller]
     pub fn assert_benchmark(&self, benchmark: Benchmark) {
         match or_fail(Job::given()) {
-            None => or_fail(launch(&benchmark).and_then(|launches| self.hold(&launches))),
+            None => or_fail(self.launch(&benchmark).and_then(|launches| self.hold(&launches))),
             Some(job) if job.benchmark == benchmark.name => {
                 match job.serve(&benchmark, Threading::default()) {
                     Ok(()) => process::exit(0),
@@ -72,7 +74,11 @@ impl Budgets {
     }
 
     fn hold(&self, runs: &[Profile]) -> Fallible {
-        let checked = self.0.clone().for_only(runs).check(runs)?;
+        let budgets = self.0.clone().for_only(runs);
+        let checked = budgets.check(runs)?;
+        if let Some(key) = budgets.unmeasured(runs).first() {
+            return Err(format!("{} limits what this run has not measured", key.name()).into());
+        }
         if checked.is_empty() {
             return Err("no [[budget]] applies, so nothing was asserted".into());
         }
@@ -80,20 +86,29 @@ impl Budgets {
         let exceeded: String = exceeded.map(|budget| format!("\n  {budget}")).collect();
         if exceeded.is_empty() { Ok(()) } else { Err(format!("over budget:{exceeded}").into()) }
     }
-}
 
-fn launch(benchmark: &Benchmark) -> Fallible<Vec<Profile>> {
-    benchmark.validate()?;
-    let thread = thread::current();
-    let test =
-        thread.name().ok_or("call this on the test's own thread, whose name is the test's")?;
-    let (arguments, target) = (Arguments::from_environment()?, Target::current()?);
-    let launcher = Launcher::new(arguments.launcher.as_deref(), &target.baseline_root())?;
-    let only_this_test = [test, "--exact", "--include-ignored", "--nocapture", "--quiet"];
-    let jobs = rank_counts(benchmark, &arguments)
-        .into_iter()
-        .map(|ranks| Job::new(&target.name, benchmark, ranks, &arguments));
-    jobs.map(|job| launcher.launch(&target.program, &only_this_test, &job)).collect()
+    fn launch(&self, benchmark: &Benchmark) -> Fallible<Vec<Profile>> {
+        benchmark.validate()?;
+        let thread = thread::current();
+        let test =
+            thread.name().ok_or("call this on the test's own thread, whose name is the test's")?;
+        let (arguments, target) = (Arguments::from_environment()?, Target::current()?);
+        let launcher = Launcher::new(arguments.launcher.as_deref(), &target.baseline_root())?;
+        let only_this_test = [test, "--exact", "--include-ignored", "--nocapture", "--quiet"];
+        let launch_all = |counts_instructions| -> Fallible<Vec<Profile>> {
+            let jobs = rank_counts(benchmark, &arguments).into_iter().map(|ranks| Job {
+                counts_instructions,
+                ..Job::new(&target.name, benchmark, ranks, &arguments)
+            });
+            jobs.map(|job| launcher.launch(&target.program, &only_this_test, &job)).collect()
+        };
+        let mut launches = launch_all(false)?;
+        if self.0.unmeasured(&launches).contains(&BudgetKey::MaxInstructions) {
+            counting::ensure_possible()?;
+            launches.extend(launch_all(true)?);
+        }
+        Ok(launches)
+    }
 }
 
 #[track_caller]

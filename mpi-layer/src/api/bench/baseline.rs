@@ -1,12 +1,13 @@
 //! Saved results. A baseline is a folder of ordinary profiles, one for each launch, named
-//! `<target>.<benchmark>.<ranks>.<launch>.mpiscope`, and `programs/<target>`.
+//! `<target>.<benchmark>.<ranks>.<launch>.mpiscope`, and `programs/<target>`. Launches that
+//! counted instructions are in its folder `instructions`.
 
 use std::{
     env, fs, io,
     path::{Path, PathBuf},
 };
 
-use mpiscope_analysis::launches::BenchmarkRecord;
+use mpiscope_analysis::launches::{BenchmarkRecord, Measure, ProgramId};
 use mpiscope_core::{
     profile::Profile,
     store::{self, EXTENSION},
@@ -40,6 +41,10 @@ impl Target {
     }
 }
 
+pub fn program_id(program: &Path) -> io::Result<ProgramId> {
+    Ok(ProgramId(crc32fast::hash(&fs::read(program)?)))
+}
+
 /// One target's part of a baseline.
 pub struct Baseline {
     pub name: String,
@@ -70,9 +75,10 @@ impl Baseline {
         folder.is_dir().then_some(()).ok_or_else(|| missing().into())
     }
 
-    /// The benchmark's launches at all rank counts.
-    pub fn load(&self, benchmark: &str) -> Fallible<Vec<Profile>> {
-        let files = self.files(&self.prefix(benchmark))?;
+    /// The benchmarks' launches at all rank counts.
+    pub fn load(&self, benchmarks: &[&str], measure: Measure) -> Fallible<Vec<Profile>> {
+        let files = benchmarks.iter().map(|name| self.files(&self.prefix(name), measure));
+        let files = files.collect::<Fallible<Vec<_>>>()?.concat();
         Ok(files.iter().map(|file| store::read(file)).collect::<Result<_, _>>()?)
     }
 
@@ -80,9 +86,11 @@ impl Baseline {
     pub fn save(&self, launches: &[Profile]) -> Fallible {
         let Some(record) = launches.first().and_then(BenchmarkRecord::read) else { return Ok(()) };
         let prefix = format!("{}{}.", self.prefix(&record.name), launches[0].expected_ranks);
-        let mut stale = self.files(&prefix)?;
+        let measure = Measure::of(&launches[0]);
+        let mut stale = self.files(&prefix, measure)?;
         for (number, launch) in (1..).zip(launches) {
-            let file = self.folder.join(format!("{prefix}{number:03}.{EXTENSION}"));
+            let file =
+                measure.folder_in(&self.folder).join(format!("{prefix}{number:03}.{EXTENSION}"));
             store::write(&file, launch).map_err(|error| self.failed(&error))?;
             stale.retain(|old| *old != file);
         }
@@ -105,8 +113,9 @@ impl Baseline {
         format!("{}.{}.", self.target, file_name(benchmark))
     }
 
-    fn files(&self, prefix: &str) -> Fallible<Vec<PathBuf>> {
-        let names = fs::read_dir(&self.folder)
+    fn files(&self, prefix: &str, measure: Measure) -> Fallible<Vec<PathBuf>> {
+        let folder = measure.folder_in(&self.folder);
+        let names = fs::read_dir(&folder)
             .and_then(|entries| entries.map(|entry| Ok(entry?.file_name())).collect());
         let mut names: Vec<_> = match names {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
@@ -116,7 +125,7 @@ impl Baseline {
             name.to_str().is_some_and(|name| name.starts_with(prefix) && name.ends_with(EXTENSION))
         });
         names.sort();
-        Ok(names.iter().map(|name| self.folder.join(name)).collect())
+        Ok(names.iter().map(|name| folder.join(name)).collect())
     }
 
     fn failed(&self, error: &io::Error) -> String {

@@ -6,11 +6,20 @@ use std::{
     time::{Duration, Instant},
 };
 
-use mpiscope_analysis::launches::IterationPlan;
+use mpiscope_analysis::launches::{IterationPlan, MachineSpeed};
 use mpiscope_core::profile::Profile;
 
-use super::{failure::Fallible, ranks::Ranks, watchdog::Watchdog};
-use crate::api::control::{pause, reset, resume};
+use super::{
+    counting::{self, Callgrind},
+    failure::Fallible,
+    ranks::Ranks,
+    reference::Reference,
+    watchdog::Watchdog,
+};
+use crate::{
+    api::control::{pause, reset, resume},
+    spans::callgrind,
+};
 
 /// Many short samples: most then fit between two interruptions, and their median ignores the rest.
 const MOST_SAMPLES: u64 = 500;
@@ -19,8 +28,20 @@ const FEWEST_SAMPLES: u64 = 5;
 /// For a routine that the optimiser removed, and that takes no time however often it runs.
 const MOST_WARM_UP: u64 = 1 << 32;
 
-/// The plan, the ns of an iteration in each sample, and on rank 0 the profile.
-type Measured = (IterationPlan, Vec<f64>, Fallible<Option<Profile>>);
+/// Unless a benchmark names its number, as many iterations are counted as fit this time before
+/// callgrind counts, which then takes some ten times as long.
+const TIME_TO_COUNT: Duration = Duration::from_millis(500);
+const MOST_COUNTED: u64 = 10;
+
+pub(super) struct Measured {
+    pub plan: IterationPlan,
+    /// Of one iteration, in each sample.
+    pub samples_ns: Vec<f64>,
+    /// `None` under valgrind.
+    pub speed: Option<MachineSpeed>,
+    /// Only rank 0 gets it.
+    pub profile: Option<Profile>,
+}
 
 /// What a benchmark's body gets on each rank. Only what it passes to [`Self::iter`] or
 /// [`Self::iter_with_setup`] is timed and profiled.
@@ -38,7 +59,9 @@ pub struct Bencher<'a> {
     measurement: Duration,
     ranks: &'a Ranks,
     watchdog: &'a Watchdog,
-    measured: Option<Measured>,
+    /// If instructions are counted in place of time.
+    callgrind: Option<&'a Callgrind>,
+    measured: Option<Fallible<Measured>>,
 }
 
 impl<'a> Bencher<'a> {
@@ -48,11 +71,12 @@ impl<'a> Bencher<'a> {
         measurement: Duration,
         ranks: &'a Ranks,
         watchdog: &'a Watchdog,
+        callgrind: Option<&'a Callgrind>,
     ) -> Self {
-        Self { name, plan, measurement, ranks, watchdog, measured: None }
+        Self { name, plan, measurement, ranks, watchdog, callgrind, measured: None }
     }
 
-    pub(super) fn finish(self) -> Option<Measured> {
+    pub(super) fn finish(self) -> Option<Fallible<Measured>> {
         self.measured
     }
 
@@ -103,8 +127,15 @@ impl<'a> Bencher<'a> {
             }
         });
         pause();
-        reset();
+        if let Some(callgrind) = self.callgrind {
+            reset();
+            self.measured = Some(self.count(callgrind, plan, &mut setup, &mut routine));
+            return;
+        }
 
+        let mut reference = Reference::default();
+        reference.measure(self.ranks);
+        reset();
         let mut elapsed_ns = Vec::new();
         let (mut inputs, mut outputs) = (Vec::new(), Vec::with_capacity(plan.batch as usize));
         for _ in 0..plan.samples {
@@ -119,9 +150,48 @@ impl<'a> Bencher<'a> {
             outputs.clear();
             self.watchdog.feed();
         }
-        let slowest_ns = self.ranks.greatest(&elapsed_ns).into_iter();
-        let samples_ns = slowest_ns.map(|ns| ns as f64 / plan.batch as f64).collect();
-        self.measured = Some((plan, samples_ns, self.ranks.profile()));
+        reference.measure(self.ranks);
+        let (samples_ns, speed) =
+            (self.slowest(&elapsed_ns, plan.batch), Some(reference.speed(self.ranks)));
+        self.measured =
+            Some(self.ranks.profile().map(|profile| Measured { plan, samples_ns, speed, profile }));
+    }
+
+    /// The closures are `dyn`, so that this copy of their calls can't change how the timed one is inlined.
+    fn count<I, T>(
+        &self,
+        under: &Callgrind,
+        plan: IterationPlan,
+        setup: &mut dyn FnMut() -> I,
+        routine: &mut dyn FnMut(I) -> T,
+    ) -> Fallible<Measured> {
+        let mut elapsed_ns = Vec::new();
+        callgrind::start();
+        for _ in 0..plan.iterations() {
+            let input = setup();
+            resume();
+            let start = Instant::now();
+            let output = callgrind::count(|| black_box(black_box(&mut *routine)(input)));
+            elapsed_ns.push(nanoseconds(start.elapsed()));
+            pause();
+            output
+                .ok_or("an error handler has jumped out of MPI, so instructions went uncounted")?;
+            self.watchdog.feed();
+        }
+        let own = postcard::to_stdvec(&under.finish(plan.iterations())?)?;
+        self.watchdog.feed();
+        let (samples_ns, mut profile) = (self.slowest(&elapsed_ns, 1), self.ranks.profile()?);
+        let all = self.ranks.gather(own);
+        if let Some(profile) = &mut profile {
+            let all = all.iter().map(|counts| postcard::from_bytes(counts));
+            counting::add_up(&all.collect::<Result<Vec<_>, _>>()?, profile).write(profile);
+        }
+        Ok(Measured { plan, samples_ns, speed: None, profile })
+    }
+
+    /// Collective. The slowest rank's time for one iteration, in each sample.
+    fn slowest(&self, elapsed_ns: &[u64], batch: u64) -> Vec<f64> {
+        self.ranks.greatest(elapsed_ns).into_iter().map(|ns| ns as f64 / batch as f64).collect()
     }
 
     /// Every decision rests on the slowest rank's clock, so all ranks come to the same plan.
@@ -135,6 +205,12 @@ impl<'a> Bencher<'a> {
             work();
             self.ranks.greatest(&[nanoseconds(start.elapsed())])[0].max(1) as f64
         };
+        if self.callgrind.is_some() {
+            // The first iteration also pays for valgrind's translation of the code.
+            let [_, iteration_ns] = [(); 2].map(|()| slowest_ns(&mut || run(1)));
+            let samples = (TIME_TO_COUNT.as_nanos() as f64 / iteration_ns) as u64;
+            return IterationPlan { warm_up: 2, samples: samples.clamp(1, MOST_COUNTED), batch: 1 };
+        }
         let measurement_ns = self.measurement.as_nanos() as f64;
         let (mut warm_up, mut spent_ns, mut iteration_ns) = (0, 0.0, f64::INFINITY);
         self.ranks.barrier();

@@ -6,14 +6,15 @@ use std::{
     time::Duration,
 };
 
-use mpiscope_analysis::launches::{BenchmarkRecord, IterationPlan, statistics, title};
+use mpiscope_analysis::launches::{BenchmarkRecord, IterationPlan, Measure, statistics};
 use mpiscope_core::{profile::Profile, store};
 use serde::{Deserialize, Serialize};
 
 use super::{
     arguments::Arguments,
-    bencher::Bencher,
+    bencher::{Bencher, Measured},
     benchmark::Benchmark,
+    counting::{self, Callgrind},
     failure::{FAILURE, Fallible},
     ranks::{Ranks, Threading},
     watchdog::{Watchdog, leave},
@@ -35,6 +36,8 @@ pub struct Job {
     pub timeout: Duration,
     /// Where rank 0 saves the profile.
     pub result: PathBuf,
+    #[serde(default)]
+    pub counts_instructions: bool,
 }
 
 impl Job {
@@ -47,6 +50,7 @@ impl Job {
             measurement: arguments.measurement_time,
             timeout: arguments.timeout,
             result: PathBuf::new(),
+            counts_instructions: arguments.measure() == Measure::Instructions,
         }
     }
 
@@ -64,13 +68,22 @@ impl Job {
     }
 
     pub fn title(&self) -> String {
-        title(&self.benchmark, self.ranks)
+        let measure = if self.counts_instructions { Measure::Instructions } else { Measure::Time };
+        measure.title(&self.benchmark, self.ranks)
     }
 
     /// The whole life of a launched rank.
     pub fn serve(&self, benchmark: &Benchmark, threading: Threading) -> Fallible {
+        let mut callgrind = Callgrind::around_this_process().filter(|_| self.counts_instructions);
+        if self.counts_instructions && callgrind.is_none() {
+            return counting::rerun_under_valgrind();
+        }
+        let programs_threads = counting::kernel_threads();
         let watchdog = Watchdog::start(self.timeout, true)?;
         let ranks = Ranks::start(threading)?;
+        if let Some(callgrind) = &mut callgrind {
+            callgrind.leave_out(&(&counting::kernel_threads() - &programs_threads))?;
+        }
         if ranks.size() != self.ranks {
             return Err(format!(
                 "{} found itself in a job of {}. Does the launcher belong to the MPI that it was built with? See --launcher",
@@ -79,7 +92,7 @@ impl Job {
             )
             .into());
         }
-        if let Some(profile) = self.perform(benchmark, &ranks, &watchdog) {
+        if let Some(profile) = self.perform(benchmark, &ranks, &watchdog, callgrind.as_ref()) {
             store::write(&self.result, &profile)
                 .map_err(|error| format!("{}: {error}", self.result.display()))?;
         }
@@ -93,19 +106,22 @@ impl Job {
         benchmark: &Benchmark,
         ranks: &Ranks,
         watchdog: &Watchdog,
+        callgrind: Option<&Callgrind>,
     ) -> Option<Profile> {
         watchdog.watch(self.title(), ranks.rank());
         let mut bencher =
-            Bencher::new(&self.benchmark, self.plan, self.measurement, ranks, watchdog);
+            Bencher::new(&self.benchmark, self.plan, self.measurement, ranks, watchdog, callgrind);
         if catch_unwind(AssertUnwindSafe(|| (benchmark.body)(&mut bencher))).is_err() {
             leave(FAILURE, &format!("{} panicked on rank {}", self.title(), ranks.rank()));
         }
-        let Some((plan, samples_ns, profile)) = bencher.finish() else {
+        let Some(measured) = bencher.finish() else {
             leave(
                 FAILURE,
                 &format!("{} never called `iter` on rank {}", self.title(), ranks.rank()),
             );
         };
+        let Measured { plan, samples_ns, speed, profile } =
+            measured.unwrap_or_else(|error| leave(FAILURE, &error.to_string()));
         let record = BenchmarkRecord {
             target: self.target.clone(),
             name: self.benchmark.clone(),
@@ -114,8 +130,9 @@ impl Job {
             mean_ns: statistics::mean(&samples_ns),
             min_ns: samples_ns.into_iter().reduce(f64::min)?,
         };
-        let mut profile = profile.unwrap_or_else(|error| leave(FAILURE, &error.to_string()))?;
+        let mut profile = profile?;
         record.write(&mut profile);
+        speed.into_iter().for_each(|speed| speed.write(&mut profile));
         Some(profile)
     }
 }

@@ -11,13 +11,14 @@ use std::{
     time::{Duration, Instant},
 };
 
+use mpiscope_analysis::launches::InstructionCounts;
 use mpiscope_core::{profile::Profile, store};
 use tempfile::TempDir;
 
 use super::{
     failure::Fallible,
     job::Job,
-    ranks,
+    ranks, surroundings,
     watchdog::{HEARTBEAT, stalled},
 };
 
@@ -31,15 +32,6 @@ const PERMISSIONS: [(&str, &str); 4] = [
     ("OMPI_MCA_rmaps_base_oversubscribe", "1"),
     ("PRTE_MCA_rmaps_default_mapping_policy", ":oversubscribe"),
 ];
-
-/// Whether a launcher started this process as one of its ranks.
-pub fn is_launched() -> bool {
-    let marks =
-        ["OMPI_COMM_WORLD_SIZE", "PMI_RANK", "PMI_ID", "PMIX_RANK", "PALS_RANKID", "ALPS_APP_PE"];
-    // An interactive shell is a step of one task.
-    let is_slurm_step = env::var("SLURM_STEP_NUM_TASKS").is_ok_and(|tasks| tasks != "1");
-    cfg!(feature = "mpi") && (is_slurm_step || marks.iter().any(|mark| env::var_os(mark).is_some()))
-}
 
 pub struct Launcher {
     /// Empty in a build without MPI, whose program is started directly.
@@ -81,6 +73,7 @@ impl Launcher {
         let settings = PERMISSIONS.map(|(name, value)| (name, Path::new(value))).into_iter();
         let settings = settings.chain([("OMPI_MCA_orte_tmpdir_base", session.path())]);
         command.envs(settings.filter(|(name, _)| env::var_os(name).is_none()));
+        surroundings::leave_task(&mut command);
         let mut child =
             command.stdin(Stdio::null()).stdout(Stdio::piped()).spawn().map_err(|error| {
                 format!(
@@ -99,6 +92,9 @@ impl Launcher {
         let profile = store::read(&job.result)
             .map_err(|error| format!("{} left no result: {error}", job.title()))?;
         std::fs::remove_file(&job.result)?;
+        if job.counts_instructions && !InstructionCounts::are_in(&profile) {
+            return Err("it was built with an mpiscope that can't count instructions".into());
+        }
         Ok(profile)
     }
 }

@@ -20,15 +20,19 @@ mod assertions;
 mod baseline;
 mod bencher;
 mod benchmark;
+mod counting;
 mod failure;
+mod gate;
 mod job;
 mod launcher;
 #[cfg(feature = "mpi")]
 mod lockstep;
 mod ranks;
+mod reference;
 mod results;
 mod session;
 mod suite;
+mod surroundings;
 mod watchdog;
 
 pub use assertions::Budgets;

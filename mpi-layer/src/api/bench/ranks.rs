@@ -67,6 +67,22 @@ impl Ranks {
         greatest
     }
 
+    /// Rank 0 gets the bytes of all ranks, in order, and the others get none.
+    pub fn gather(&self, own: Vec<u8>) -> Vec<Vec<u8>> {
+        #[cfg(feature = "mpi")]
+        if self.rank() > 0 {
+            self.private.process_at_rank(0).send(&own[..]);
+            return Vec::new();
+        }
+        #[cfg_attr(not(feature = "mpi"), allow(unused_mut))]
+        let mut all = vec![own];
+        #[cfg(feature = "mpi")]
+        all.extend(
+            (1..self.private.size()).map(|rank| self.private.process_at_rank(rank).receive_vec().0),
+        );
+        all
+    }
+
     /// Collective. Rank 0 gets what all have recorded since the last reset.
     pub fn profile(&self) -> Fallible<Option<Profile>> {
         let profile = aggregate(&Comm::world())?.map(|profile| profile.0);

@@ -4,38 +4,36 @@ use std::{
     io::{self, Write},
     path::PathBuf,
     process::ExitCode,
+    slice,
 };
 
 use mpiscope_analysis::{
     budgets::Budgets,
-    compare::{
-        self, CompareError, Options, Outcome, Report,
-        output::{self, Format},
-    },
+    compare::{self, CompareError, InstructionTable, Options, Outcome, Report, output},
     display::{escape::printable, units},
-    launches::{BenchmarkRecord, Design, IterationPlan, statistics::median, titles},
+    launches::{BenchmarkRecord, Design, IterationPlan, ProgramId, statistics::median, titles},
 };
 use mpiscope_core::profile::Profile;
 
 use super::{
     arguments::Arguments,
-    baseline::{Baseline, Target},
+    baseline::{Baseline, Target, program_id},
     benchmark::Benchmark,
     failure::{Fallible, REGRESSION},
+    gate::{Gate, is_of},
     job::Job,
     suite::Suite,
 };
 
 pub struct Results<'a> {
     pub root: PathBuf,
+    pub gate: Option<Gate<'a>>,
     arguments: &'a Arguments,
     target: &'a Target,
     names: Vec<&'a str>,
     budgets: Budgets,
-    /// The baseline to gate on, and the one to save.
-    gate: Option<Baseline>,
-    destination: Option<Baseline>,
-    base: Vec<Profile>,
+    /// The baseline to save, and the program that goes into it.
+    destination: Option<(Baseline, ProgramId)>,
     /// What `--append` adds to.
     earlier: Vec<Profile>,
     new: Vec<Profile>,
@@ -54,77 +52,61 @@ impl<'a> Results<'a> {
             let name = name.filter(|_| !arguments.is_quick_pass());
             name.map(|name| Baseline::new(&root, name, target)).transpose()
         };
-        let load = |baseline: Option<&Baseline>| -> Fallible<Vec<Profile>> {
-            let each =
-                baseline.iter().flat_map(|from| selected.iter().map(|one| from.load(&one.name)));
-            Ok(each.collect::<Fallible<Vec<_>>>()?.into_iter().flatten().collect())
-        };
+        let selected: Vec<&str> = selected.iter().map(|one| one.name.as_str()).collect();
         let gate = baseline(arguments.baseline.as_deref())?;
-        gate.iter().try_for_each(Baseline::ensure_exists)?;
+        let gate = gate.map(|baseline| Gate::open(baseline, &selected, arguments)).transpose()?;
         let destination =
             baseline(arguments.save_baseline.as_deref().or(gate.is_none().then_some("base")))?;
-        let base = load(gate.as_ref())?;
-        if let Some(gate) = gate.as_ref().filter(|_| arguments.alternate && !base.is_empty())
-            && !gate.program().is_file()
-        {
-            let missing = gate.program();
-            return Err(format!(
-                "--alternate needs {}, which --save-baseline keeps",
-                missing.display()
-            )
-            .into());
-        }
+        let earlier = destination.as_ref().filter(|_| arguments.append);
+        let earlier = earlier.map(|baseline| baseline.load(&selected, arguments.measure()));
+        let program = destination.as_ref().map(|_| program_id(&target.program)).transpose()?;
         let file = arguments.budgets.as_deref().or(suite.budgets.as_deref());
         Ok(Self {
             arguments,
             target,
             names: suite.benchmarks.iter().map(|benchmark| benchmark.name.as_str()).collect(),
             budgets: file.map(Budgets::read).transpose()?.unwrap_or_default(),
-            earlier: load(destination.as_ref().filter(|_| arguments.append))?,
+            earlier: earlier.transpose()?.unwrap_or_default(),
             new: Vec::new(),
+            destination: destination.zip(program),
             root,
             gate,
-            destination,
-            base,
         })
     }
 
     /// The plan of the saved launches that new ones will be compared with or added to.
     pub fn saved_plan(&self, benchmark: &str, ranks: u32) -> Option<IterationPlan> {
-        let mut saved = self.base.iter().chain(&self.earlier);
-        BenchmarkRecord::read(saved.find(|run| is_of(run, benchmark, ranks))?)
-            .map(|record| record.plan)
-    }
-
-    /// `None` also for a benchmark that the baseline lacks.
-    pub fn program_to_alternate(&self, job: &Job) -> Option<PathBuf> {
-        let is_saved = self.base.iter().any(|run| is_of(run, &job.benchmark, job.ranks));
-        self.gate.as_ref().filter(|_| self.arguments.alternate && is_saved).map(Baseline::program)
+        let earlier = || self.earlier.iter().find(|run| is_of(run, benchmark, ranks));
+        let saved = self.gate.as_ref().and_then(|gate| gate.saved(benchmark, ranks));
+        Some(BenchmarkRecord::read(saved.or_else(earlier)?)?.plan)
     }
 
     /// Refuses an unlike baseline after one launch, not after all.
     pub fn ensure_alike(&self, job: &Job, first: &[Profile]) -> Fallible {
-        let saved = self.base.iter().find(|run| is_of(run, &job.benchmark, job.ranks));
-        let compared = saved
-            .map(|saved| self.compare(std::slice::from_ref(saved), first, &Budgets::default()));
+        let saved = self.gate.as_ref().and_then(|gate| gate.saved(&job.benchmark, job.ranks));
+        let compared =
+            saved.map(|saved| self.compare(slice::from_ref(saved), first, &Budgets::default()));
         Ok(compared.transpose().map(drop)?)
     }
 
     /// Takes the launches of the baseline's program, if any, and those of this one.
-    pub fn add(&mut self, job: &Job, [alternated, launches]: [Vec<Profile>; 2]) -> Fallible {
-        let is_this = |run: &Profile| is_of(run, &job.benchmark, job.ranks);
+    pub fn add(&mut self, job: &Job, [alternated, mut launches]: [Vec<Profile>; 2]) -> Fallible {
         if self.arguments.is_quick_pass() {
             self.say(&format!("test {} ... ok", job.title()));
             return Ok(());
         }
-        if !alternated.is_empty() {
-            self.base.retain(|run| !is_this(run));
-            self.base.extend(alternated);
+        if let Some(gate) = self.gate.as_mut().filter(|_| !alternated.is_empty()) {
+            gate.replace(job, alternated);
         }
-        let launches: Vec<_> =
-            self.earlier.extract_if(.., |run| is_this(run)).chain(launches).collect();
-        self.say(&format!("{}: {}", job.title(), timing(&launches)));
-        if let Some(destination) = &self.destination {
+        if let Some((_, program)) = self.destination {
+            launches.iter_mut().for_each(|launch| program.write(launch));
+        }
+        let earlier = self.earlier.extract_if(.., |run| is_of(run, &job.benchmark, job.ranks));
+        let launches: Vec<_> = earlier.chain(launches).collect();
+        let counted = launches.first().and_then(InstructionTable::of);
+        let cost = counted.as_ref().and_then(instructions).unwrap_or_else(|| timing(&launches));
+        self.say(&format!("{}: {cost}", job.title()));
+        if let Some((destination, _)) = &self.destination {
             if self.gate.is_none() && !self.arguments.append {
                 self.tell_change(destination, job, &launches);
             }
@@ -134,9 +116,18 @@ impl<'a> Results<'a> {
         Ok(())
     }
 
+    /// Takes the one launch of a target that runs under the user's launcher.
+    pub fn add_in_place(&mut self, job: &Job, launch: Profile) -> Fallible {
+        if let Some(gate) = &mut self.gate {
+            gate.not_alternated.insert(job.title(), "the target runs under a launcher".into());
+        }
+        self.add(job, [Vec::new(), vec![launch]])
+    }
+
     /// Only `--baseline` gates. What is about to be replaced is compared for information alone.
     fn tell_change(&self, replaced: &Baseline, job: &Job, launches: &[Profile]) {
-        let mut saved = replaced.load(&job.benchmark).unwrap_or_default();
+        let mut saved =
+            replaced.load(&[&job.benchmark], self.arguments.measure()).unwrap_or_default();
         saved.retain(|run| is_of(run, &job.benchmark, job.ranks));
         let report = self.compare(&saved, launches, &Budgets::default());
         for comparison in report.iter().flat_map(|report| &report.comparisons) {
@@ -152,37 +143,47 @@ impl<'a> Results<'a> {
         if self.arguments.is_quick_pass() {
             return Ok(ExitCode::SUCCESS);
         }
-        if let Some(named) =
-            self.destination.as_ref().filter(|_| self.arguments.save_baseline.is_some())
-        {
-            named.keep_program(self.target)?;
+        if let Some((destination, _)) = &self.destination {
+            destination.keep_program(self.target)?;
         }
-        let budgets = self.budgets.clone().for_part(&self.names, &self.new);
-        let report = if self.base.is_empty() {
-            budgets.ensure_thresholds_match(self.new.iter())?;
-            let mut report = Report::new(budgets.check(&self.new)?);
-            if self.gate.is_some() {
-                report.only_in_new = titles(&self.new);
+        let report = self.report()?;
+        let is_news =
+            self.gate.is_some() || report != Report::of_one_side(&[], &Budgets::default())?;
+        let written = if self.arguments.feeds_tracker() {
+            if is_news {
+                let _ = output::write(&report, self.arguments.format(), io::stderr());
             }
-            report
-        } else {
-            self.compare(&self.base, &self.new, &budgets)?
-        };
-        if self.gate.is_some()
-            || !report.budgets.is_empty()
-            || self.arguments.format() != Format::Text
-        {
+            output::write_github_action_benchmark(&self.new, io::stdout())
+        } else if is_news || self.arguments.writes_document() {
             self.say("");
-            match output::write(&report, self.arguments.format(), io::stdout()) {
-                Err(error) if error.kind() != io::ErrorKind::BrokenPipe => return Err(error.into()),
-                _ => {}
-            }
-        }
-        Ok(if report.outcome == Outcome::Regression {
-            REGRESSION.into()
+            output::write(&report, self.arguments.format(), io::stdout())
         } else {
-            ExitCode::SUCCESS
-        })
+            Ok(())
+        };
+        match written {
+            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
+            _ if report.outcome == Outcome::Regression => Ok(REGRESSION.into()),
+            _ => Ok(ExitCode::SUCCESS),
+        }
+    }
+
+    fn report(&self) -> Fallible<Report> {
+        let budgets = self.budgets.clone().for_part(&self.names, &self.new);
+        let mut report = match &self.gate {
+            Some(gate) if !gate.launches.is_empty() => {
+                self.compare(&gate.launches, &self.new, &budgets)?
+            }
+            _ => {
+                budgets.ensure_thresholds_match(self.new.iter())?;
+                let only_in_new = self.gate.iter().flat_map(|_| titles(&self.new)).collect();
+                Report { only_in_new, ..Report::of_one_side(&self.new, &budgets)? }
+            }
+        };
+        if let Some(gate) = &self.gate {
+            report.base = Some(format!("the baseline {:?}", gate.baseline.name));
+            report.new = Some("this build".into());
+        }
+        Ok(report)
     }
 
     fn compare(
@@ -191,23 +192,33 @@ impl<'a> Results<'a> {
         new: &[Profile],
         budgets: &Budgets,
     ) -> Result<Report, CompareError> {
-        let design = if self.arguments.alternate { Design::Alternated } else { Design::Separate };
-        compare::compare(base, new, Options { design, force: self.arguments.force, budgets })
+        let options =
+            Options { force: self.arguments.force, ..Options::new(Design::Separate, budgets) };
+        let against_gate = self.gate.as_ref().map(|gate| Options {
+            design: Design::Alternated,
+            not_alternated: &gate.not_alternated,
+            ..options
+        });
+        compare::compare(base, new, against_gate.unwrap_or(options))
     }
 
     /// Goes to stderr if stdout is kept for a document.
     fn say(&self, line: &str) {
-        let _ = match self.arguments.format() {
-            Format::Text => writeln!(io::stdout(), "{}", printable(line)),
-            _ if self.arguments.quiet => Ok(()),
-            _ => writeln!(io::stderr(), "{}", printable(line)),
+        let _ = match self.arguments.writes_document() {
+            false => writeln!(io::stdout(), "{}", printable(line)),
+            true if self.arguments.quiet => Ok(()),
+            true => writeln!(io::stderr(), "{}", printable(line)),
         };
     }
 }
 
-fn is_of(run: &Profile, benchmark: &str, ranks: u32) -> bool {
-    run.expected_ranks == ranks
-        && BenchmarkRecord::read(run).is_some_and(|record| record.name == benchmark)
+/// `4202400 an iteration on the busiest rank, and 8404800 on all`.
+fn instructions(counted: &InstructionTable) -> Option<String> {
+    let whole = counted.rows.first()?;
+    Some(format!(
+        "{:.0} an iteration on the busiest rank, and {:.0} on all",
+        whole.busiest, whole.all_ranks
+    ))
 }
 
 /// `412 µs an iteration (398 µs to 455 µs in 15 launches of 480 iterations)`.

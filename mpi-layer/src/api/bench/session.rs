@@ -9,8 +9,8 @@ use std::{
 use clap::Parser;
 use mpiscope_analysis::{
     compare::turns,
-    display::escape::printable,
-    launches::{BenchmarkRecord, IterationPlan},
+    display::{escape::printable, units::plural},
+    launches::{BenchmarkRecord, IterationPlan, Measure},
 };
 use mpiscope_core::profile::Profile;
 
@@ -18,12 +18,14 @@ use super::{
     arguments::Arguments,
     baseline::Target,
     benchmark::Benchmark,
+    counting,
     failure::{FAILURE, Fallible},
     job::Job,
-    launcher::{self, Launcher},
+    launcher::Launcher,
     ranks::Ranks,
     results::Results,
     suite::Suite,
+    surroundings::{self, Surroundings},
     watchdog::Watchdog,
 };
 
@@ -73,7 +75,10 @@ fn run(suite: &Suite) -> Fallible<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     }
     let session = Session { suite, selected, arguments: &arguments, target: &Target::current()? };
-    if launcher::is_launched() { session.run_in_place() } else { session.launch_all() }
+    match Surroundings::of_this_process() {
+        Surroundings::ByHand => session.launch_all(),
+        surroundings => session.run_in_place(&surroundings),
+    }
 }
 
 /// The rank counts to launch a benchmark at.
@@ -105,43 +110,88 @@ impl<'a> Session<'a> {
     }
 
     fn launch_all(&self) -> Fallible<ExitCode> {
+        if self.arguments.measure() == Measure::Instructions {
+            counting::ensure_possible()?;
+        }
         let mut results = self.results()?;
         let launcher = Launcher::new(self.arguments.launcher.as_deref(), &results.root)?;
-        let rounds = if self.arguments.is_quick_pass() { 1 } else { self.arguments.launches };
         for benchmark in &self.selected {
             for ranks in rank_counts(benchmark, self.arguments) {
-                let mut job =
-                    self.job(benchmark, ranks, results.saved_plan(&benchmark.name, ranks));
-                let programs =
-                    [results.program_to_alternate(&job), Some(self.target.program.clone())];
-                let mut sides: [Vec<Profile>; 2] = Default::default();
-                for round in 0..rounds {
-                    self.show_progress(&job, round, rounds);
-                    for side in turns(round) {
-                        let Some(program) = &programs[side] else { continue };
-                        let profile = launcher.launch(program, &[], &job)?;
-                        job.plan = BenchmarkRecord::read(&profile).map(|record| record.plan);
-                        sides[side].push(profile);
-                    }
-                    if round == 0 {
-                        results.ensure_alike(&job, &sides[1])?;
-                    }
-                }
-                self.show_progress(&job, rounds, rounds);
-                results.add(&job, sides)?;
+                let job = self.job(benchmark, ranks, results.saved_plan(&benchmark.name, ranks));
+                self.launch_in_turn(job, &launcher, &mut results)?;
             }
         }
         results.conclude()
     }
 
-    /// One launch of every benchmark, at the job's size. Only rank 0 reads and writes files.
-    fn run_in_place(&self) -> Fallible<ExitCode> {
-        let watchdog = Watchdog::start(self.arguments.timeout, false)?;
-        let ranks = Ranks::start(self.suite.threading)?;
-        let open = || match self.arguments.alternate {
-            true => Err("--alternate starts the launcher itself, and can't run under one".into()),
-            false => self.results(),
+    /// All launches of one benchmark at one rank count, of this program and of the baseline's.
+    fn launch_in_turn(&self, mut job: Job, launcher: &Launcher, results: &mut Results) -> Fallible {
+        let is_once = self.arguments.is_quick_pass() || job.counts_instructions;
+        let rounds = if is_once { 1 } else { self.arguments.launches };
+        let kept = results.gate.as_mut().map(|gate| gate.program_to_launch(&job)).transpose()?;
+        let mut programs = [kept.flatten(), Some(self.target.program.clone())];
+        let mut sides: [Vec<Profile>; 2] = Default::default();
+        for round in 0..rounds {
+            self.show_progress(&job, round, rounds);
+            for side in turns(round) {
+                let Some(program) = &programs[side] else { continue };
+                match (launcher.launch(program, &[], &job), &mut results.gate) {
+                    (Ok(profile), _) => {
+                        job.plan = BenchmarkRecord::read(&profile).map(|record| record.plan);
+                        sides[side].push(profile);
+                    }
+                    (Err(error), Some(gate)) if side == 0 => {
+                        let obstacle = format!("the baseline's program can't run: {error}");
+                        gate.do_without_program(&job, &obstacle)?;
+                        (programs[0], sides[0]) = (None, Vec::new());
+                    }
+                    (Err(error), _) => return Err(error),
+                }
+            }
+            if round == 0 {
+                results.ensure_alike(&job, &sides[1])?;
+            }
+        }
+        self.show_progress(&job, rounds, rounds);
+        results.add(&job, sides)
+    }
+
+    /// What can't be done as a rank of a job of this size.
+    fn ensure_possible_in_place(&self, size: u32) -> Fallible {
+        let Arguments { alternate, ranks, launcher, .. } = self.arguments;
+        let flag = match self.arguments.measure() {
+            Measure::Instructions => "--instructions",
+            _ if *alternate => "--alternate",
+            _ if !ranks.is_empty() && !ranks.contains(&size) => "--ranks",
+            _ => {
+                if launcher.is_some() || ranks.len() > 1 {
+                    eprintln!(
+                        "note: this is a job of {} already, so nothing is launched",
+                        plural(size, "rank")
+                    );
+                }
+                return Ok(());
+            }
         };
+        Err(format!(
+            "{flag} needs to start the launcher itself, but this process is part of a job of {} \
+             already. Run it without a launcher, and name that with --launcher",
+            plural(size, "rank")
+        )
+        .into())
+    }
+
+    /// One launch of every benchmark, at the job's size. Only rank 0 reads and writes files.
+    fn run_in_place(&self, surroundings: &Surroundings) -> Fallible<ExitCode> {
+        let watchdog = Watchdog::start(self.arguments.timeout, false)?;
+        watchdog
+            .watch("the start of MPI, in the job that a launcher's variables tell of,".into(), 0);
+        let ranks = Ranks::start(self.suite.threading)?;
+        if let (Surroundings::Task(environment), 1) = (surroundings, ranks.size()) {
+            drop(ranks);
+            match surroundings::start_again_by_hand(environment)? {}
+        }
+        let open = || self.ensure_possible_in_place(ranks.size()).and_then(|()| self.results());
         let mut results = (ranks.rank() == 0).then(open).transpose();
         for benchmark in &self.selected {
             let own = results.as_ref().ok().and_then(Option::as_ref);
@@ -155,9 +205,9 @@ impl<'a> Session<'a> {
                 ranks.size(),
                 (samples > 0).then_some(IterationPlan { warm_up, samples, batch }),
             );
-            let profile = job.perform(benchmark, &ranks, &watchdog);
+            let profile = job.perform(benchmark, &ranks, &watchdog, None);
             if let (Ok(Some(own)), Some(profile)) = (&mut results, profile)
-                && let Err(error) = own.add(&job, [Vec::new(), vec![profile]])
+                && let Err(error) = own.add_in_place(&job, profile)
             {
                 results = Err(error);
             }

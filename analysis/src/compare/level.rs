@@ -1,0 +1,47 @@
+//! One figure for the launches of one benchmark or program: what a history follows.
+
+use mpiscope_core::profile::Profile;
+
+use super::instruction_table::InstructionTable;
+use crate::launches::{BenchmarkRecord, Measure, Metric, statistics::typical};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Level {
+    pub title: String,
+    pub measure: Measure,
+    /// A benchmark's median or its busiest rank's instructions, or a run's time.
+    pub metric: Metric,
+    pub typical: f64,
+    pub least: f64,
+    pub most: f64,
+    pub launches: usize,
+}
+
+impl Level {
+    /// `None` without launches, and if their counts are damaged.
+    pub fn of(launches: &[&Profile]) -> Option<Self> {
+        let first = launches.first()?;
+        let (measure, record) = (Measure::of(first), BenchmarkRecord::read(first));
+        let metric = match measure {
+            Measure::Instructions => Metric::Instructions,
+            Measure::Time if record.is_some() => Metric::Median,
+            Measure::Time => Metric::Time,
+        };
+        let value = |run: &&Profile| match metric {
+            Metric::Instructions => Some(InstructionTable::of(run)?.rows.first()?.busiest),
+            Metric::Median => Some(BenchmarkRecord::read(run)?.median_ns),
+            _ => Some(run.measured.max.value as f64),
+        };
+        let values: Vec<f64> = launches.iter().map(value).collect::<Option<_>>()?;
+        let name = record.map_or_else(|| first.run.program.clone(), |record| record.name);
+        Some(Self {
+            title: measure.title(&name, first.expected_ranks),
+            measure,
+            metric,
+            typical: typical(&values),
+            least: values.iter().copied().reduce(f64::min)?,
+            most: values.iter().copied().reduce(f64::max)?,
+            launches: values.len(),
+        })
+    }
+}

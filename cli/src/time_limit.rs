@@ -1,0 +1,82 @@
+//! Runs a command, and ends all its processes if it takes too long.
+
+use std::{
+    io,
+    process::{Child, Command, ExitStatus},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    thread,
+    time::{Duration, Instant},
+};
+
+/// What a launcher gets to end its ranks.
+const GRACE: Duration = Duration::from_secs(5);
+
+const LONGEST_NAP: Duration = Duration::from_millis(100);
+
+#[derive(Debug)]
+pub enum Ending {
+    Exited(ExitStatus),
+    TimedOut(Duration),
+    Interrupted,
+}
+
+pub struct TimeLimit {
+    limit: Duration,
+    is_interrupted: Arc<AtomicBool>,
+}
+
+impl TimeLimit {
+    /// A command gets a process group of its own, which the terminal's signals don't reach. So from
+    /// now on this process takes them, and stops the command.
+    pub fn new(limit: Duration) -> io::Result<Self> {
+        let is_interrupted = Arc::default();
+        #[cfg(unix)]
+        for number in [libc::SIGINT, libc::SIGTERM, libc::SIGHUP] {
+            signal_hook::flag::register(number, Arc::clone(&is_interrupted))?;
+        }
+        Ok(Self { limit, is_interrupted })
+    }
+
+    pub fn run(&self, command: &mut Command) -> io::Result<Ending> {
+        #[cfg(unix)]
+        std::os::unix::process::CommandExt::process_group(command, 0);
+        let (mut child, start) = (command.spawn()?, Instant::now());
+        let ending = loop {
+            match child.try_wait()? {
+                Some(status) => return Ok(Ending::Exited(status)),
+                None if self.is_interrupted.load(Relaxed) => break Ending::Interrupted,
+                None if start.elapsed() > self.limit => break Ending::TimedOut(self.limit),
+                // Waking seldom keeps this process off the ranks' cores.
+                None => thread::sleep((start.elapsed() / 10).min(LONGEST_NAP)),
+            }
+        };
+        stop(&mut child)?;
+        Ok(ending)
+    }
+}
+
+/// SIGTERM comes first, since a launcher passes that on to its ranks.
+#[cfg(unix)]
+fn stop(child: &mut Child) -> io::Result<()> {
+    let group = child.id() as libc::pid_t;
+    // SAFETY: it touches no memory. No other group can have the ID while one of this group lives.
+    let reaches = |signal| unsafe { libc::killpg(group, signal) } == 0;
+    let start = Instant::now();
+    reaches(libc::SIGTERM);
+    while child.try_wait()?.is_none() || reaches(0) {
+        if start.elapsed() > GRACE {
+            reaches(libc::SIGKILL);
+            break;
+        }
+        thread::sleep(LONGEST_NAP);
+    }
+    child.wait().map(drop)
+}
+
+#[cfg(not(unix))]
+fn stop(child: &mut Child) -> io::Result<()> {
+    child.kill().and_then(|()| child.wait()).map(drop)
+}
