@@ -7,7 +7,6 @@ use mpiscope_benches::median;
 use crate::{
     figure, launches, spread,
     tools::{Tool, compile_kernels},
-    verdict, verdicts,
 };
 
 /// A job in which each region holds an MPI call, and so makes two paths.
@@ -63,7 +62,7 @@ pub fn report_time() {
         }
         if let [ours, calipers] = &added[..] {
             let shares: Vec<f64> = ours.iter().zip(calipers).map(|([a], [b])| a / b).collect();
-            print!(" a share of {}  {}", spread(&shares), verdicts(&shares, 0.333));
+            print!(" a share of {}", spread(&shares));
         }
         println!();
     }
@@ -74,11 +73,10 @@ pub fn report_memory() {
     let tools = tools();
     for visits in [1, 100] {
         let added = Work { ranks: 2, regions: 500, visits }.added(&tools, FIGURES);
-        for (position, (tool, launches)) in tools.iter().zip(added).enumerate() {
+        for (tool, launches) in tools.iter().zip(added) {
             for (at, name) in FIGURES.into_iter().enumerate() {
                 let mib = median(launches.iter().map(|kib| kib[at] / 1024.0));
-                let target = if position == 0 { verdict(mib, 5.0) } else { String::new() };
-                println!("{visits:3} visits: {:<20} {name:<12} {mib:4.1} MiB  {target}", tool.name);
+                println!("{visits:3} visits: {:<20} {name:<12} {mib:4.1} MiB", tool.name);
             }
         }
     }

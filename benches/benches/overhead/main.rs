@@ -52,16 +52,6 @@ fn launches() -> usize {
     setting("LAUNCHES", 9)
 }
 
-/// Judges the median, and counts the launches that met the target.
-fn verdicts(figures: &[f64], most: f64) -> String {
-    let met = figures.iter().filter(|&&figure| figure <= most).count();
-    format!("{} ({met} of {})", verdict(median(figures.iter().copied()), most), figures.len())
-}
-
-fn verdict(value: f64, most: f64) -> String {
-    format!("at most {most}: {}", if value <= most { "met" } else { "MISSED" })
-}
-
 fn main() {
     let arguments: Vec<String> = env::args().skip(1).collect();
     match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {

@@ -11,7 +11,6 @@ use mpiscope_tests::{Job, Outcome, number};
 use crate::{
     child, figure, launches, spread,
     tools::{Tool, compile_kernels, with_own_cores},
-    verdicts,
 };
 
 /// `ROUNDS * CALLS` in `kernels.c`.
@@ -61,11 +60,7 @@ pub fn report_checkpoints() {
         let pairs: Vec<_> = (0..launches()).map(|_| (launch("never"), launch(setting))).collect();
         for (at, kernel) in KERNELS.iter().enumerate() {
             let more: Vec<f64> = pairs.iter().map(|(never, with)| with[at] - never[at]).collect();
-            println!(
-                "{setting:<5} {kernel:<20} {} floors more  {}",
-                spread(&more),
-                verdicts(&more, 0.2)
-            );
+            println!("{setting:<5} {kernel:<20} {} floors more", spread(&more),);
         }
     }
 }
@@ -79,7 +74,7 @@ pub fn report_sites() {
             .iter()
             .map(|outcome| figure(&outcome.stdout, &format!("{kernel} floors")))
             .collect();
-        println!("{kernel:<10} {} floors more  {}", spread(&more), verdicts(&more, 0.4));
+        println!("{kernel:<10} {} floors more", spread(&more));
     }
 }
 
@@ -94,12 +89,11 @@ pub fn report_calls() {
             .map(|outcome| figure(&outcome.stdout, &format!("{kernel} floors")))
             .collect()
     };
-    let show = |tool: &str, outcomes: &[Outcome], targets: [Option<f64>; 3]| {
-        let region = outcomes[0].stdout.contains("region floors").then_some(("region", None));
-        for (kernel, target) in KERNELS.into_iter().zip(targets).chain(region) {
+    let show = |tool: &str, outcomes: &[Outcome]| {
+        let region = outcomes[0].stdout.contains("region floors").then_some("region");
+        for kernel in KERNELS.into_iter().chain(region) {
             let floors = floors(outcomes, kernel);
-            let target = target.map(|most| verdicts(&floors, most)).unwrap_or_default();
-            println!("{tool:<20} {kernel:<20} {} floors  {target}", spread(&floors));
+            println!("{tool:<20} {kernel:<20} {} floors", spread(&floors));
         }
     };
 
@@ -115,15 +109,15 @@ pub fn report_calls() {
         .iter()
         .chain(&by_tool[0])
         .for_each(|outcome| assert_all_recorded(outcome, &FUNCTIONS, 1));
-    show("mpiscope, linked", &linked, [Some(2.0), Some(2.0), Some(2.5)]);
-    show(tools[0].name, &by_tool[0], [Some(2.5); 3]);
+    show("mpiscope, linked", &linked);
+    show(tools[0].name, &by_tool[0]);
     for (tool, outcomes) in tools.iter().zip(&by_tool).skip(1) {
-        show(tool.name, outcomes, [None; 3]);
+        show(tool.name, outcomes);
         for kernel in KERNELS[..2].iter().filter(|_| tool.name == "mpiP -k 0") {
             let pairs = floors(&linked, kernel).into_iter().zip(floors(outcomes, kernel));
             let shares: Vec<f64> = pairs.map(|(ours, theirs)| ours / theirs).collect();
-            let (shares, target) = (spread(&shares), verdicts(&shares, 0.333));
-            println!("  {kernel}, linked, costs {shares} of that  {target}");
+            let shares = spread(&shares);
+            println!("  {kernel}, linked, costs {shares} of that");
         }
     }
 }

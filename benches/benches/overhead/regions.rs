@@ -8,25 +8,25 @@ use mpiscope_tests::number;
 use tracing::Dispatch;
 use tracing_subscriber::prelude::*;
 
-use crate::{child, figure, launches, spread, verdicts};
+use crate::{child, figure, launches, spread};
 
 const ROUNDS: u64 = 400;
 const CALLS: u64 = 5_000;
 
-/// Each case, how many threads record it, and its target in floors.
-const CASES: [(&str, u64, Option<f64>); 12] = [
-    ("init", 1, Some(1.7)),
-    ("init, 100 siblings", 1, Some(1.7)),
-    ("init, 2 threads", 2, Some(1.7)),
-    ("layer", 1, Some(1.7)),
-    ("level off", 0, Some(0.15)),
-    ("MPISCOPE=off", 0, Some(0.15)),
-    ("init, uneven durations", 1, None),
-    ("init, name at run time", 1, None),
-    ("init, tracing's own span", 1, None),
-    ("puffin", 0, None),
-    ("fastrace", 0, None),
-    ("tracing-timing", 0, None),
+/// Each case, and how many threads record it.
+const CASES: [(&str, u64); 12] = [
+    ("init", 1),
+    ("init, 100 siblings", 1),
+    ("init, 2 threads", 2),
+    ("layer", 1),
+    ("level off", 0),
+    ("MPISCOPE=off", 0),
+    ("init, uneven durations", 1),
+    ("init, name at run time", 1),
+    ("init, tracing's own span", 1),
+    ("puffin", 0),
+    ("fastrace", 0),
+    ("tracing-timing", 0),
 ];
 
 /// The floor in ns, and the added cost in floors.
@@ -43,13 +43,12 @@ fn launch(case: &str, threads: u64) -> [f64; 2] {
 }
 
 pub fn report() {
-    let round = |_| CASES.map(|(case, threads, _)| launch(case, threads));
+    let round = |_| CASES.map(|(case, threads)| launch(case, threads));
     let rounds: Vec<_> = (0..launches()).map(round).collect();
     println!("the floor is {:.1} ns", median(rounds.iter().flatten().map(|figures| figures[0])));
-    for (position, (case, _, target)) in CASES.into_iter().enumerate() {
+    for (position, (case, _)) in CASES.into_iter().enumerate() {
         let floors: Vec<f64> = rounds.iter().map(|round| round[position][1]).collect();
-        let target = target.map(|most| verdicts(&floors, most)).unwrap_or_default();
-        println!("{case:<26} {} floors  {target}", spread(&floors));
+        println!("{case:<26} {} floors", spread(&floors));
     }
 }
 

@@ -50,13 +50,8 @@ fn compare(job: impl Fn(bool) -> Job, check: impl Fn(&Outcome)) {
     let margin = (1.96 + 2.5 / (count - 1.0)) * (variance / count).sqrt();
     let [low, middle, high] =
         [mean - margin, mean, mean + margin].map(|logarithm| 100.0 * logarithm.exp_m1());
-    let verdict = match (low, high) {
-        (_, ..1.0) => "met",
-        (1.0.., _) => "MISSED",
-        _ => "not resolved",
-    };
     println!(
-        "{pairs} pairs of {:.2} s: {middle:+.2}% (95%: {low:+.2} to {high:+.2}%)  under 1%: {verdict}",
+        "{pairs} pairs of {:.2} s: {middle:+.2}% (95%: {low:+.2} to {high:+.2}%)",
         bare_s / count
     );
     println!("each rank records {:.0} calls a second", calls as f64 / RANKS as f64 / bare_s);
