@@ -2,7 +2,9 @@
 
 use std::{path::Path, process::Command};
 
-use mpiscope_analysis::launches::{BenchmarkRecord, IterationPlan, MachineSpeed};
+use mpiscope_analysis::launches::{
+    BenchmarkRecord, InstructionCounts, IterationPlan, MachineSpeed, PathInstructions, Tally,
+};
 use mpiscope_core::{
     profile::{Profile, Rank, RankBuilder},
     store,
@@ -47,11 +49,15 @@ fn history(root: &Path, arguments: &str, code: i32) -> String {
     text
 }
 
-/// Such as `3 worse`, for a step in the fourth version.
+/// Of the last series. `3 worse` is a step in the fourth version.
 fn steps(root: &Path, arguments: &str) -> Vec<String> {
     let json: Value =
         serde_json::from_str(&history(root, &format!("{arguments} -f json"), 0)).unwrap();
-    let points = json["series"][0]["points"].as_array().unwrap().iter().enumerate();
+    let points = json["series"].as_array().unwrap().last().unwrap()["points"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .enumerate();
     let steps = points.flat_map(|(at, point)| {
         let steps = point["steps"].as_array().unwrap().iter();
         steps.map(move |step| format!("{at} {}", step["kind"].as_str().unwrap()))
@@ -94,6 +100,26 @@ fn slowdowns_below_the_threshold_add_up_to_a_step() {
         &[100, 102, 104, 107, 108].map(|microseconds| (microseconds, 1.0, 2)),
     );
     assert_eq!(steps(root.path(), "."), ["3 worse"]);
+}
+
+#[test]
+fn a_step_in_the_instructions_of_one_region_is_marked_both_ways() {
+    let root = tempfile::tempdir().unwrap();
+    save_baselines(root.path(), &[(100, 1.0, 2); 5]);
+    for (version, in_region) in [10_000, 10_050, 10_200, 10_000, 10_200].into_iter().enumerate() {
+        let baseline = root.path().join(format!("v{}", 99 - version));
+        let mut run = store::read(&baseline.join("0.mpiscope")).unwrap();
+        let paths = [(vec![], 100_000), (vec![HOSTILE.into()], in_region)].map(|(path, all)| {
+            PathInstructions {
+                path,
+                ranks: vec![Tally { all, ..Tally::default() }],
+                ..Default::default()
+            }
+        });
+        InstructionCounts { threads: 1, paths: paths.into() }.write(&mut run);
+        store::write(&baseline.join("instructions/0.mpiscope"), &run).unwrap();
+    }
+    assert_eq!(steps(root.path(), "."), ["2 worse", "3 better", "4 worse"]);
 }
 
 #[test]

@@ -28,6 +28,7 @@
 //! | `intercept` (default) | Wraps and times every other MPI call |
 //! | `mpi-0-7` | Also takes the communicators of rsmpi 0.7 |
 //! | `bench` | The module `bench`: a harness for `cargo bench`, and budgets for tests |
+//! | `instructions` | Lets that harness count instructions in a build without `mpi` |
 //! | `off` | Annotations compile to nothing |
 //!
 //! With `default-features = false` it needs no MPI, libclang or C compiler, and profiles one rank.

@@ -13,6 +13,7 @@ pub fn percentage(fraction: f64, signed: bool) -> String {
     let decimals = usize::from(percent.abs() < 9.95);
     match signed {
         _ if percent > 1e6 => "over 1000000".into(),
+        true if percent.abs() < 0.05 => "+0.0".into(),
         true => format!("{percent:+.decimals$}"),
         false => format!("{percent:.decimals$}"),
     }

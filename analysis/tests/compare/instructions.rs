@@ -99,10 +99,7 @@ fn what_chance_may_have_added_is_inconclusive() {
     ] {
         let report = compared(&of(500_000, 300_000, 0), &new, "");
         assert_eq!(report.outcome, expected, "{new:?}");
-        assert_eq!(
-            text(&report).contains("likeliest place is pack"),
-            expected == Outcome::Inconclusive
-        );
+        assert_eq!(text(&report).contains("likeliest in pack"), expected == Outcome::Inconclusive);
     }
 }
 

@@ -183,5 +183,7 @@ fn unchanged_code_takes_two_lines_however_noisy() {
 #[test]
 fn an_inconclusive_slowdown_names_the_region_and_not_the_wait_for_it() {
     let report = diff(&steady([200_000; 2])[..2], &steady([200_000, 260_000])[..2]);
-    assert!(text(&report).contains("from too few launches. The likeliest place is step/stencil"));
+    assert!(
+        text(&report).contains("from too few launches. A slowdown is likeliest in step/stencil")
+    );
 }

@@ -5,7 +5,6 @@ use mpiscope_analysis::{compare::output::escape_html as escape, display::table::
 use super::{
     series::{History, Point, Series},
     steps::StepKind,
-    text::LEAST_SPAN,
 };
 
 /// The edges of the plot, within a drawing of 960 by 240.
@@ -59,7 +58,7 @@ struct Plot<'a> {
 impl<'a> Plot<'a> {
     fn of(series: &'a Series) -> Self {
         let [least, most] = series.range();
-        let margin = ((most - least) / 5.0).max(LEAST_SPAN * most / 2.0).max(1.0);
+        let margin = ((most - least) / 5.0).max(series.least_span() / 2.0).max(1.0);
         Self { series, range: [(least - margin).max(0.0), most + margin] }
     }
 

@@ -128,6 +128,11 @@ impl Series {
         [values().fold(f64::MAX, f64::min), values().fold(0.0, f64::max)]
     }
 
+    /// What a drawing spans at least, so that noise doesn't look like change.
+    pub fn least_span(&self) -> f64 {
+        self.range()[1] * if self.metric.is_time() { 0.1 } else { 0.02 }
+    }
+
     /// Each step with its point.
     pub fn steps(&self) -> impl Iterator<Item = (&Point, &Step)> {
         self.points.iter().flat_map(|point| point.steps.iter().map(move |step| (point, step)))

@@ -3,6 +3,8 @@
 //! Time and instructions are held against the versions since the last step, so that small
 //! slowdowns add up to one. Counts, bytes and memory are held against the version before.
 
+use std::collections::BTreeSet;
+
 use mpiscope_analysis::{
     budgets::Budgets,
     compare::{self, Change, CompareError, Comparison, Level, Options, Verdict},
@@ -107,35 +109,36 @@ fn in_cost(comparison: &Comparison) -> Option<Step> {
     let regression = comparison.regressions.iter().find(|found| {
         found.metric.is_instructions() || (found.metric.is_time() && found.path.is_empty())
     });
+    let mut counts = comparison.changes.iter().filter(|change| change.metric.is_instructions());
+    let leaner = counts.rfind(|change| change.verdict == Verdict::Better);
     let (kind, text) = match (regression, verdict) {
-        (Some(regression), _) => (StepKind::Worse, &regression.text),
-        (None, Verdict::Better) => (StepKind::Better, &comparison.summary),
+        (Some(regression), _) => (StepKind::Worse, regression.text.clone()),
+        (None, Verdict::Better) => (StepKind::Better, comparison.summary.clone()),
         (None, Verdict::Inconclusive) if comparison.machine_change.is_some() => {
-            (StepKind::Unclear, &comparison.summary)
+            (StepKind::Unclear, comparison.summary.clone())
         }
-        _ => return None,
+        _ => (StepKind::Better, fall(comparison, leaner?)),
     };
     let differences =
         comparison.differences.iter().map(|text| format!(". {}", text.trim_end_matches('.')));
-    Some(Step { kind, text: differences.fold(text.clone(), |text, more| text + &more) })
+    Some(Step { kind, text: differences.fold(text, |text, more| text + &more) })
 }
 
 fn in_amounts(comparison: &Comparison) -> impl Iterator<Item = Step> {
     let grown = comparison.regressions.iter().filter(|found| !is_cost(found.metric));
-    let shrunk = comparison
-        .changes
-        .iter()
-        .filter(|change| change.verdict == Verdict::Better && !is_cost(change.metric));
-    let fell = |change: &Change| {
-        let [base, new] = [change.base, change.new].map(|value| change.metric.show(value));
-        let place =
-            if change.path.is_empty() { comparison.name.clone() } else { change.path.join("/") };
-        Step {
-            kind: StepKind::Better,
-            text: format!("{place}: {} went from {base} to {new}", change.figure()),
-        }
-    };
+    // Bytes that fell with the calls are the same news.
+    let mut told = BTreeSet::new();
+    let shrunk = comparison.changes.iter().filter(move |change| {
+        change.verdict == Verdict::Better && !is_cost(change.metric) && told.insert(&change.path)
+    });
     grown
         .map(|found| Step { kind: StepKind::Worse, text: found.text.clone() })
-        .chain(shrunk.map(fell))
+        .chain(shrunk.map(|change| Step { kind: StepKind::Better, text: fall(comparison, change) }))
+}
+
+fn fall(comparison: &Comparison, change: &Change) -> String {
+    let [base, new] = [change.base, change.new].map(|value| change.metric.show(value));
+    let place =
+        if change.path.is_empty() { comparison.name.clone() } else { change.path.join("/") };
+    format!("{place}: {} went from {base} to {new}", change.figure())
 }

@@ -9,9 +9,6 @@ use super::series::{History, Point, Series};
 
 const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 
-/// The bars span at least this part of the value, so that noise doesn't look like change.
-pub(super) const LEAST_SPAN: f64 = 0.1;
-
 pub fn text(history: &History) -> String {
     let warnings = history.warnings.iter().map(|warning| paragraph("warning: ", warning));
     Vec::from_iter(history.series.iter().map(series).chain(warnings)).join("\n")
@@ -29,7 +26,7 @@ fn series(series: &Series) -> String {
     let mut text = paragraph("", &heading);
 
     let [least, most] = series.range();
-    let span = (most - least).max(LEAST_SPAN * most).max(f64::MIN_POSITIVE);
+    let span = (most - least).max(series.least_span()).max(f64::MIN_POSITIVE);
     let bar =
         |point: &Point| BARS[((point.value - least) / span * 7.0).round() as usize % BARS.len()];
     let mark = |point: &Point| {

@@ -10,7 +10,7 @@ ip link set lo up
 ip address add 127.0.0.2/8 dev lo
 hostname localhost
 mkdir state spool
-export SLURM_CONF=$PWD/slurm.conf
+export SLURM_CONF=$PWD/slurm.conf OMPI_MCA_oob_tcp_if_include=lo
 cat >"$SLURM_CONF" <<CONF
 ClusterName=test
 SlurmctldHost=localhost(127.0.0.1)
@@ -26,6 +26,8 @@ StateSaveLocation=$PWD/state
 SlurmdSpoolDir=$PWD/spool
 SlurmctldPidFile=$PWD/slurmctld.pid
 SlurmdPidFile=$PWD/slurmd.pid
+TmpFS=$PWD
+SlurmdLogFile=$PWD/steps.log
 NodeName=localhost NodeAddr=127.0.0.1 CPUs=4
 PartitionName=all Nodes=localhost Default=YES
 CONF
@@ -35,5 +37,5 @@ while [ $SECONDS -lt 30 ]; do
     [ "$(sinfo --noheader --format=%T 2>/dev/null)" = idle ] && { "$@"; exit; }
     sleep 0.2
 done
-tail slurmctld.log slurmd.log >&2
+tail slurmctld.log slurmd.log steps.log >&2
 exit 1

@@ -96,7 +96,9 @@ fn comparison(comparison: &Comparison, detail: Detail) -> Vec<Block> {
         if comparison.alternated { ", alternated" } else { "" },
     );
     let summary = match &comparison.suspect {
-        Some(path) => format!("{}. The likeliest place is {}", comparison.summary, path.join("/")),
+        Some(path) => {
+            format!("{}. A slowdown is likeliest in {}", comparison.summary, path.join("/"))
+        }
         None => comparison.summary.clone(),
     };
     let mut notes: Vec<String> = [("Added", &comparison.added), ("Removed", &comparison.removed)]

@@ -81,7 +81,7 @@ impl<'a> Gate<'a> {
         if self.saved(&job.benchmark, job.ranks).is_none() {
             let (name, title) = (&self.baseline.name, job.title());
             return Err(format!(
-                "the baseline {name:?} has no results of {title}, and {obstacle}: save them with \
+                "the baseline {name:?} has no results of {title}, and {obstacle}. Save them with \
                  --save-baseline, {} --instructions",
                 if job.counts_instructions { "with" } else { "without" }
             )

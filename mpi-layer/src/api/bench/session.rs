@@ -184,8 +184,7 @@ impl<'a> Session<'a> {
     /// One launch of every benchmark, at the job's size. Only rank 0 reads and writes files.
     fn run_in_place(&self, surroundings: &Surroundings) -> Fallible<ExitCode> {
         let watchdog = Watchdog::start(self.arguments.timeout, false)?;
-        watchdog
-            .watch("the start of MPI, in the job that a launcher's variables tell of,".into(), 0);
+        watchdog.watch("the wait for the job's other ranks".into(), 0);
         let ranks = Ranks::start(self.suite.threading)?;
         if let (Surroundings::Task(environment), 1) = (surroundings, ranks.size()) {
             drop(ranks);

@@ -1,16 +1,24 @@
 //! What the functions that callgrind names are to a benchmark.
+//!
+//! The lists hold the starts of names. None may cover a function that the program's own code can be
+//! inlined into, such as rayon's `join_context`.
 
-/// Starts of names. The few instructions of ours that run before collection is off.
-const OURS: [&str; 5] = [
+/// The few instructions of ours that run before collection is off.
+const OURS: [&str; 10] = [
+    "mpiscope::spans::async_region::",
     "mpiscope::spans::callgrind::",
+    "mpiscope::spans::foreign::",
+    "mpiscope::spans::layer::",
+    "mpiscope::spans::region::",
+    "mpiscope::spans::standalone::",
     "mpiscope::spans::uncounted::",
     "crabgrind::",
     "valgrind_client_request_expr",
     "MPI_",
 ];
 
-/// Parts of names. A thread runs these for as long as it has nothing to do.
-const WAITING: [&str; 12] = [
+/// A thread runs these for as long as it has nothing to do.
+const WAITING: [&str; 11] = [
     "rayon_core::registry::WorkerThread",
     "rayon_core::sleep::",
     "rayon_core::latch::",
@@ -19,15 +27,14 @@ const WAITING: [&str; 12] = [
     "std::sys::sync::",
     "std::sys::pal::unix::futex",
     "std::sync::mpmc::",
-    "::yield_now",
     "sched_yield",
     "gomp_barrier_wait",
     "gomp_team_barrier_wait",
 ];
 
-/// Starts of names. Their way depends on the state of the heap, which MPI shares with the program,
-/// or on which thread has stolen which job.
-const UNSTEADY: [&str; 16] = [
+/// The C library's. Their way depends on the state of the heap, which MPI shares with the program,
+/// or on whether another thread sleeps.
+const UNSTEADY: [&str; 15] = [
     "malloc",
     "calloc",
     "realloc",
@@ -43,7 +50,6 @@ const UNSTEADY: [&str; 16] = [
     "__libc_malloc",
     "__libc_calloc",
     "syscall",
-    "rayon_core::",
 ];
 
 /// The name to count a symbol's instructions under, which is the same in every build. `None` if
@@ -54,9 +60,8 @@ pub fn counted_name(symbol: &str) -> Option<String> {
         |(_, hash): &(&str, &str)| hash.len() == 16 && u64::from_str_radix(hash, 16).is_ok();
     let name = name.rsplit_once("::h").filter(is_hash).map_or(name, |(name, _)| name);
     let path = name.trim_start_matches('<');
-    if OURS.iter().any(|ours| path.starts_with(ours))
-        || WAITING.iter().any(|part| name.contains(part))
-    {
+    let yields = path.starts_with("std::") && path.ends_with("::yield_now");
+    if yields || OURS.iter().chain(&WAITING).any(|start| path.starts_with(start)) {
         None
     } else if path.starts_with("mpiscope::api::bench::") {
         // The compiler has inlined it into the harness.
@@ -69,13 +74,25 @@ pub fn counted_name(symbol: &str) -> Option<String> {
 }
 
 pub fn is_unsteady(name: &str) -> bool {
-    let name = name.trim_start_matches('<');
-    let is_of =
-        |start: &&str| name.starts_with(start) && name.contains("::") == start.contains("::");
-    UNSTEADY.iter().any(is_of)
+    !name.contains("::") && UNSTEADY.iter().any(|start| name.starts_with(start))
 }
 
-/// A call that went past the wrappers, as from Fortran, is counted with its spinning.
+/// A call that went past the wrappers is counted with its spinning.
 pub fn is_of_mpi(name: &str) -> bool {
     name.starts_with("PMPI_")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_what_cannot_hold_the_programs_code_is_left_out() {
+        let job =
+            "<rayon_core::job::StackJob<rayon_core::latch::SpinLatch, app::Sum> as Job>::execute";
+        assert_eq!(counted_name(job).as_deref(), Some(job));
+        assert_eq!(counted_name("<rayon_core::latch::SpinLatch as Latch>::set"), None);
+        assert_eq!(counted_name("app::step::h0123456789abcdef.llvm.42").unwrap(), "app::step");
+        assert_eq!(["_int_free", "free_energy::sum", job].map(is_unsteady), [true, false, false]);
+    }
 }

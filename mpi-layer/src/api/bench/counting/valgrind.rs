@@ -78,6 +78,8 @@ pub fn rerun_under_valgrind() -> Fallible {
         .arg(env::current_exe()?)
         .args(env::args_os().skip(1))
         .envs([(DUMPS_VARIABLE, dumps_path), (LOG_VARIABLE, log_path)])
+        // Or MPI's hwloc says on every rank that it can't use that part under valgrind.
+        .env("HWLOC_COMPONENTS", env::var_os("HWLOC_COMPONENTS").unwrap_or("-x86".into()))
         .status()
         .map_err(|error| cannot_start(&error))?;
     match status.code() {
