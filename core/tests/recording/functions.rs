@@ -10,6 +10,7 @@ fn no_id_ever_moves() {
     // Of the names in SST/macro's order, then of all that profiles have been saved with.
     assert_eq!(checksum_of_first(247), 0x6c8ce969);
     assert_eq!(checksum_of_first(562), 0xa65de04a);
+    assert_eq!(checksum_of_first(597), 0x0faafc0e);
     assert_eq!(MpiFunction::from_id(MpiFunction::ALL.len() as u16), None);
 }
 

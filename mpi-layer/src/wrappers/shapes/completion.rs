@@ -130,7 +130,8 @@ impl MovedData {
     }
 
     /// Ends a request that has completed. Its handle is now null, unless it is persistent.
-    #[inline(always)]
+    // Without optimisation, its inlined locals would fill a small stack all through the MPI call.
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn end(
         &mut self,
         booker: &mut TrafficBooker,
