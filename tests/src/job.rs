@@ -134,7 +134,7 @@ impl Job {
 }
 
 /// Run as root and on few cores, and skip the search for networks that makes each start slow.
-const OPEN_MPI_SETTINGS: [(&str, &str); 8] = [
+const OPEN_MPI_SETTINGS: [(&str, &str); 9] = [
     ("OMPI_ALLOW_RUN_AS_ROOT", "1"),
     ("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1"),
     ("OMPI_MCA_rmaps_base_oversubscribe", "1"),
@@ -143,6 +143,7 @@ const OPEN_MPI_SETTINGS: [(&str, &str); 8] = [
     ("OMPI_MCA_mpi_yield_when_idle", "1"),
     ("OMPI_MCA_pml", "ob1"),
     ("OMPI_MCA_btl", "^openib,ofi,uct"),
+    ("OMPI_MCA_btl_tcp_if_include", "lo"),
 ];
 
 pub struct Running {

@@ -3,10 +3,12 @@
 //! `MPICC` picks the MPI, as it does for the build: `mpicc.mpich` means `mpirun.mpich`.
 //! `MPISCOPE_TEST_WRAPPER` is a command, such as `valgrind -q`, to put before each rank's program.
 
+mod command;
 mod job;
 mod outcome;
 mod outside;
 
+pub use command::mpiscope_command;
 pub use job::{Job, Running, is_open_mpi, mpi_tool};
 pub use outcome::{Outcome, assert_sites_add_up, number};
 pub use outside::{outside_cargo, outside_target, succeed};

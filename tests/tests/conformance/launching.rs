@@ -3,10 +3,13 @@
 use std::{fs, process::Command};
 
 use mpiscope::Profile;
-use mpiscope_tests::{Job, is_open_mpi, mpi_tool, succeed};
+use mpiscope_tests::{Job, is_open_mpi, mpi_tool, mpiscope_command, succeed};
 use serde_json::{Value, json};
 
-use crate::programs::{compile, plain_suite, preload_library, preloaded};
+use crate::{
+    programs::{compile, plain_suite, preload_library, preloaded},
+    suite::assert_as_expected,
+};
 
 #[test]
 fn sessions_are_profiled_with_mpi_init_and_without() {
@@ -68,6 +71,18 @@ fn the_library_finds_its_mpi_without_help() {
     succeed(
         Command::new("true").env("LD_PRELOAD", preload_library()).env_remove("LD_LIBRARY_PATH"),
     );
+}
+
+#[test]
+#[ignore = "makes a release build of its own, which takes minutes"]
+fn one_command_builds_the_library_and_run_finds_it() {
+    let data = tempfile::tempdir().unwrap();
+    succeed(
+        Command::new(mpiscope_command()).arg("build-preload").env("XDG_DATA_HOME", data.path()),
+    );
+    let job = Job::new(mpiscope_command(), 2).arg("run").arg(plain_suite()).arg("control");
+    // Cargo's search path holds the library of these tests.
+    assert_as_expected(&job.env("XDG_DATA_HOME", data.path()).env("LD_LIBRARY_PATH", "").run());
 }
 
 #[test]

@@ -5,12 +5,11 @@ use std::{
     fs,
     path::{Path, PathBuf},
     process::Command,
-    sync::LazyLock,
     thread,
     time::{Duration, Instant},
 };
 
-use mpiscope_tests::{Job, Outcome, Running, number, outside_target, succeed};
+use mpiscope_tests::{Job, Outcome, Running, mpiscope_command, number, succeed};
 use serde_json::{Value, json};
 
 pub const PROGRAM: &str = env!("CARGO_BIN_EXE_dying");
@@ -102,16 +101,7 @@ pub fn assert_has(text: &str, part: &str) {
 
 /// The `mpiscope` command, in a job's folder.
 pub fn command(folder: &Path, words: &str) -> Command {
-    static BUILT: LazyLock<PathBuf> = LazyLock::new(|| {
-        succeed(Command::new(env!("CARGO")).args([
-            "build",
-            "--quiet",
-            "--package",
-            "mpiscope-cli",
-        ]));
-        outside_target().with_file_name("debug/mpiscope")
-    });
-    let mut command = Command::new(&*BUILT);
+    let mut command = Command::new(mpiscope_command());
     command.current_dir(folder).args(words.split(' '));
     command
 }
