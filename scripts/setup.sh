@@ -52,6 +52,8 @@ need() {
 
 need_linker() { need 'has cc' 'gcc libc6-dev' gcc gcc; }
 
+need_fortran() { need 'has gfortran' gfortran gcc-gfortran gcc; }
+
 need_mpi() {
     local missing=0
     need has_mpi 'libopenmpi-dev openmpi-bin' openmpi-devel open-mpi || missing=1
@@ -62,6 +64,16 @@ need_mpi() {
 # Benchmarks that count instructions need its headers when they are built.
 need_valgrind() {
     [ "$(uname)" != Linux ] || need 'has valgrind && [ -e "$(dirname "$(command -v valgrind)")/../include/valgrind/callgrind.h" ]' valgrind 'valgrind valgrind-devel' ''
+}
+
+# from_conda FOLDER PACKAGE...: installs them there from conda-forge, unless that has been done.
+from_conda() {
+    local prefix=$1
+    shift
+    [ "$(cat "$prefix/.packages" 2>/dev/null)" != "$*" ] || return 0
+    say "installing $* in $prefix"
+    rm -rf "$prefix"
+    timeout 600 micromamba create -y -q -p "$prefix" -c conda-forge "$@" >&2 && echo "$*" >"$prefix/.packages"
 }
 
 # launch RANKS PROGRAM...: under a time limit. Open MPI refuses to run as root, or with more ranks

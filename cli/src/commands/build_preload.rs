@@ -8,7 +8,7 @@ use std::{
 
 use anyhow::{Context, ensure};
 
-use crate::preload::{LIBRARY, Linkage, built_folder};
+use crate::preload::{LIBRARY, Linkage, built_folder, ensure_supported};
 
 /// Build the preload library for an MPI, and keep it where `mpiscope run` finds it
 #[derive(Debug, clap::Args)]
@@ -30,6 +30,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> anyhow::Result<ExitCode> {
+        ensure_supported()?;
         let mpicc = which::which(&self.mpicc).with_context(|| {
             format!("can't find the MPI compiler {}; name it with --mpicc", self.mpicc.display())
         })?;

@@ -36,6 +36,7 @@ pub struct Args {
 impl Args {
     /// Becomes the program, so that the launcher's signals and the exit code pass straight through.
     pub fn run(self) -> anyhow::Result<ExitCode> {
+        preload::ensure_supported()?;
         let (program, arguments) = self.command.split_first().context("no program to run")?;
         let file = which::which(program).ok();
         let library = match self.preload.filter(|path| !path.is_empty()) {

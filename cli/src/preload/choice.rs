@@ -39,14 +39,15 @@ pub fn library_for(program: Option<&Path>) -> anyhow::Result<PathBuf> {
     let remedy = "Build one with the program's MPI:\n    mpiscope build-preload --mpicc <its mpicc>\nOr name one with --preload, or in MPISCOPE_PRELOAD.";
     match (&fitting[..], by_hand.first(), &linked) {
         ([(library, _)], ..) | ([(library, _), ..], _, Some(_)) => Ok((*library).clone()),
-        (_, Some(library), _) => Ok(library.clone()),
+        ([(library, _), ..], ..) if by_hand.contains(library) => Ok((*library).clone()),
+        ([], Some(library), _) => Ok(library.clone()),
         ([], None, Some(linked)) => {
             bail!("there is no {LIBRARY} for {}.\n{remedy}", linked.mpi.display())
         }
         ([], None, None) => bail!(
             "there is no {LIBRARY} that fits, among those built, next to this command, in ../lib, or in LD_LIBRARY_PATH.\n{remedy}"
         ),
-        (several, None, None) => {
+        (several, _, None) => {
             let list: String =
                 several.iter().map(|(library, _)| format!("\n    {}", library.display())).collect();
             bail!(

@@ -7,3 +7,11 @@ mod places;
 pub use choice::library_for;
 pub use linkage::{Linkage, why_unseen};
 pub use places::{LIBRARY, built_folder};
+
+pub fn ensure_supported() -> anyhow::Result<()> {
+    anyhow::ensure!(
+        cfg!(target_os = "linux"),
+        "preloading needs Linux; here, link the mpiscope crate into the program"
+    );
+    Ok(())
+}

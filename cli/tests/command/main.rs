@@ -5,6 +5,8 @@ mod browser;
 mod exports;
 mod folders;
 mod page;
+#[cfg(target_os = "linux")]
+mod preload_libraries;
 mod profiles;
 mod query;
 mod report;

@@ -14,7 +14,7 @@ fn place_library(path: &Path) {
 }
 
 /// The command, installed as `bin/mpiscope` in a folder that has no library yet.
-fn installed(folder: &Path) -> impl Fn() -> Command + use<> {
+pub fn installed(folder: &Path) -> impl Fn() -> Command + use<> {
     let binary = folder.join("bin/mpiscope");
     fs::create_dir(folder.join("bin")).unwrap();
     // A copy written by this process could be inherited open by another test's child, and be busy.
@@ -24,8 +24,7 @@ fn installed(folder: &Path) -> impl Fn() -> Command + use<> {
         command
             .env_remove("MPISCOPE_PRELOAD")
             .env_remove("LD_LIBRARY_PATH")
-            .env("XDG_DATA_HOME", binary.with_file_name("data"))
-            .arg("run");
+            .env("XDG_DATA_HOME", binary.with_file_name("data"));
         command
     }
 }
@@ -33,8 +32,8 @@ fn installed(folder: &Path) -> impl Fn() -> Command + use<> {
 #[test]
 fn the_library_is_found_and_loaded_also_from_a_path_with_spaces() {
     let sandbox = Sandbox::new();
-    let run = installed(&sandbox.path(""));
-    let missing = run().arg("true").output().unwrap();
+    let mpiscope = installed(&sandbox.path(""));
+    let missing = mpiscope().args(["run", "true"]).output().unwrap();
     assert_eq!(missing.status.code(), Some(2));
     assert_has(&String::from_utf8_lossy(&missing.stderr), "mpiscope build-preload");
 
@@ -42,8 +41,8 @@ fn the_library_is_found_and_loaded_also_from_a_path_with_spaces() {
     for place in ["listed", "lib", "bin", "a:b$LIB"] {
         let library = sandbox.path(place).join(LIBRARY);
         place_library(&library);
-        let mut command = run();
-        command.env("LD_LIBRARY_PATH", sandbox.path("listed"));
+        let mut command = mpiscope();
+        command.arg("run").env("LD_LIBRARY_PATH", sandbox.path("listed"));
         if place.contains(':') {
             command.env("MPISCOPE_PRELOAD", &library);
         }

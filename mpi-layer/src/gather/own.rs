@@ -94,6 +94,12 @@ pub fn rank_profile(snapshot: &Snapshot, part: Part) -> Option<Profile> {
                 "the process had too little memory left for its call sites and samples",
             );
         }
+        if cfg!(not(target_os = "linux")) && Switch::Sites.is_on() && snapshot.places() > 0 {
+            notes.warn(
+                rank,
+                "call sites have no names, as that needs Linux; MPISCOPE_SITES=off leaves them out",
+            );
+        }
         #[cfg(intercepts)]
         crate::wrappers::blind_spots::warnings().for_each(|warning| notes.warn(rank, warning));
         session.notes.keys.iter().for_each(|(key, (_, value))| notes.set_key(rank, key, value));

@@ -21,7 +21,9 @@ static void bad_arguments(void) {
     fails(MOVES(0, 0, MPI_Recv, inbox, 5, MPI_INT, 77, 0, WORLD, MPI_STATUS_IGNORE));
     fails(MOVES(0, 0, MPI_Irecv, inbox, 5, MPI_DATATYPE_NULL, left, 0, WORLD, requests));
     fails(MOVES(0, 0, MPI_Bcast, inbox, 5, MPI_INT, 77, WORLD));
-    fails(MOVES(0, 0, MPI_Allreduce, outbox, inbox, 5, MPI_DATATYPE_NULL, MPI_SUM, WORLD));
+    /* MPICH 5 crashes on a reduction of the null datatype. */
+    fails(MOVES(0, 0, MPI_Allreduce, outbox, inbox, 5, MPI_INT, MPI_OP_NULL, WORLD));
+    fails(MOVES(0, 0, MPI_Allgather, outbox, 5, MPI_DATATYPE_NULL, inbox, 5, MPI_DATATYPE_NULL, WORLD));
     fails(CALLS(0, 0, MPI_Barrier, MPI_COMM_NULL));
     fails(CALLS(0, 0, MPI_Wait, NULL, statuses));
     fails(CALLS(0, 0, MPI_Waitall, -1, requests, MPI_STATUSES_IGNORE));
@@ -60,7 +62,13 @@ static void truncation(void) {
     fails(statuses[1].MPI_ERROR);
 
     post_good_and_bad("error in a status that is ignored");
+#if OMPI_MAJOR_VERSION >= 5
+    /* Without statuses, it leaves the error of a request that has already ended to the next wait. */
+    REQUIRE(MPI_Waitall(2, requests, MPI_STATUSES_IGNORE) != MPI_SUCCESS ||
+            MPI_Wait(&requests[1], MPI_STATUS_IGNORE) != MPI_SUCCESS);
+#else
     fails(MPI_Waitall(2, requests, MPI_STATUSES_IGNORE));
+#endif
 
     post_good_and_bad("error in the first status, which may leave the second pending");
     MPI_Request swapped[] = {requests[1], requests[0]};

@@ -2,12 +2,23 @@ use std::{path::Path, process::Command};
 
 use serde_json::{Value, json};
 
+/// Under the emulator that runs this test, if one does.
+fn program() -> Command {
+    let emulator = std::env::var("CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER");
+    let mut command = Command::new("env");
+    if let Some(emulator) = emulator.ok().filter(|_| cfg!(target_arch = "aarch64")) {
+        command.args(emulator.split_whitespace());
+    }
+    command.arg(env!("CARGO_BIN_EXE_outside-serial"));
+    command
+}
+
 #[test]
 fn every_annotation_gives_one_call_however_the_program_ends() {
     for ending in ["return", "exit", "unbound"] {
         let file = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("{ending}.json"));
         let _ = std::fs::remove_file(&file);
-        let mut program = Command::new(env!("CARGO_BIN_EXE_outside-serial"));
+        let mut program = program();
         assert!(
             program
                 .arg(ending)
@@ -19,6 +30,10 @@ fn every_annotation_gives_one_call_however_the_program_ends() {
         );
         let report: Value = serde_json::from_slice(&std::fs::read(file).unwrap()).unwrap();
         assert_eq!((&report["ranks"], &report["complete"]), (&json!(1), &json!(true)));
+
+        if cfg!(target_arch = "aarch64") {
+            assert_eq!(report["run"]["clock"], "cntvct");
+        }
 
         let rows = report["paths"].as_array().unwrap();
         assert!(rows.iter().all(|row| row["calls"] == 1), "{rows:?}");
