@@ -17,3 +17,4 @@ pub mod profile;
 pub mod recorder;
 pub mod reduction;
 pub mod store;
+pub mod trace;
