@@ -42,3 +42,10 @@ pub fn thread_rows(world_size: u32) -> usize {
     const ON_ALL_RANKS: usize = 1 << 15;
     (ON_ALL_RANKS / world_size.clamp(1, 1024) as usize).min(THREAD_ROWS)
 }
+
+/// The slots of the time series.
+pub const SLOTS: usize = 128;
+/// The paths whose series a rank follows while it runs, that its profile keeps, and that a merged one does.
+pub const FOLLOWED_PATHS: usize = 256;
+pub const SERIES_PATHS: usize = 64;
+pub const MERGED_SERIES_PATHS: usize = 256;

@@ -49,6 +49,8 @@ mod state;
 
 mod ffi;
 
+mod trace;
+
 mod sampling;
 mod spans;
 

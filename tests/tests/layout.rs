@@ -138,6 +138,7 @@ fn each_layer_imports_only_those_before_it() {
         "sys",
         "state",
         "ffi",
+        "trace",
         "spans",
         "wrappers",
         "sampling",

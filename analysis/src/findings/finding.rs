@@ -33,6 +33,12 @@ pub enum FindingKind {
     CrowdedCores,
     /// One rank needs far more memory than the rest. It costs no time, so `cost_ns` is 0.
     UnevenMemory,
+    /// One rank is late for a stretch of the run, and then another. The rank is that of the costliest stretch.
+    MovingImbalance,
+    /// A region's own time for each call grows through the run.
+    Slowdown,
+    /// One long event, in a place that is otherwise passed quickly.
+    Stall,
 }
 
 /// A cause of lost time.
@@ -51,6 +57,10 @@ pub struct Finding {
     pub site: Option<Place>,
     /// With sampling, the function that holds most of the late rank's excess, and its hottest line.
     pub hot_spot: Option<Place>,
+    /// When it begins, counted from the start of the run. `None` for one that is drawn from totals.
+    pub from_ns: Option<u64>,
+    /// When it ends.
+    pub to_ns: Option<u64>,
     /// The wall time that mending it could save.
     pub cost_ns: u64,
     /// The finding in words, with its evidence.

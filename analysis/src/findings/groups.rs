@@ -120,6 +120,7 @@ impl RankGroup {
             world_size: whole.world_size,
             ranks: self.ranks.clone(),
             ended_normally: whole.ended_normally,
+            slot_width: whole.slot_width,
             wall: of_bins(|bin| bin.wall_ns),
             measured: of_bins(|bin| bin.measured_ns),
             compute: of_bins(RankBin::compute_ns),
@@ -156,7 +157,8 @@ impl RankGroup {
         if part.bins.len() == node.bins.len() {
             return part;
         }
-        // The durations of single calls are known only for all groups together.
+        // The durations of single calls, and the series, are known only for all groups together.
+        part.detail.series = Default::default();
         (part.sums, part.durations) = (Sums::default(), Histogram::default());
         for (_, sums) in &part.bins {
             part.sums.add(&sums.widen());

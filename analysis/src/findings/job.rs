@@ -267,6 +267,8 @@ impl<'a> JobView<'a> {
             source,
             site,
             hot_spot: None,
+            from_ns: None,
+            to_ns: None,
             cost_ns,
             text,
         }

@@ -20,9 +20,13 @@ mod job;
 mod late_work;
 mod lost_work;
 mod memory;
+mod moving_imbalance;
 mod nested;
 mod overheads;
 mod places;
+mod slowdown;
+mod stall;
+mod timeline;
 mod unexplained;
 mod waits;
 
@@ -90,6 +94,9 @@ fn among_ranks(job: &JobView) -> Vec<Finding> {
     // The better the evidence for a kind of cause, the earlier it may claim the waiting.
     let mut found = Vec::from_iter(crowded_cores::find(job, &mut places, &mut waits));
     found.extend(idle_cores::find(job, &mut places, &mut waits));
+    found.extend(stall::find(job, &gaps, &mut places, &mut waits));
+    found.extend(moving_imbalance::find(job, &mut places, &mut waits));
+    found.extend(slowdown::find(job, &mut places, &mut waits, &found));
     found.extend(imbalance::find(job, &gaps, &mut places, &mut waits));
     found.extend(jitter::find(job, &places, &mut waits));
     between_calls::find(job, &gaps, &mut waits, &mut found);

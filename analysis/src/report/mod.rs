@@ -5,6 +5,7 @@ mod communication;
 mod csv;
 mod format;
 mod machine;
+mod over_time;
 mod parts;
 mod text;
 mod tree;

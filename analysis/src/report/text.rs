@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use mpiscope_core::profile::{IdleMethod, Rank, RankSet};
 
 use super::{
-    code, communication, machine,
+    code, communication, machine, over_time,
     parts::{
         DisplayPaths, Length, WorkerColumn, bytes_or_dash, on_main, present_ranks, share, time,
         time_or_dash,
@@ -26,6 +26,7 @@ pub fn text(summary: &Summary, length: Length) -> String {
         overview(summary, &names),
         summary.warnings.iter().map(|warning| paragraph("warning: ", warning)).collect(),
         findings(summary),
+        over_time::series(summary, &names, length),
         code::where_time_goes(summary, length),
         functions(summary, length),
         code::sites(summary, length),
@@ -73,6 +74,7 @@ fn overview(summary: &Summary, names: &DisplayPaths) -> String {
         );
     }
     text += &machine::headlines(summary, names);
+    text += &over_time::saved_trace(summary);
     if !summary.complete {
         let missing: RankSet = summary.missing_ranks.iter().copied().map(Rank).collect();
         let detail =

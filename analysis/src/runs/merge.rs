@@ -76,6 +76,7 @@ pub fn merge(
             }
         }
         selection.iter().for_each(|selection| selection.apply(&mut profile));
+        profile.widen_slots(census.slot_width);
         let added = merged.add(with_idle_times(&baseline, profile));
         added.map_err(|error| ReadError::new(file, ReadFault::Merge(error)))?;
     }

@@ -6,6 +6,7 @@ mod figures;
 mod hints;
 mod numbered;
 mod rows;
+mod series_rows;
 mod summarise;
 mod usage_rows;
 mod whole;
@@ -17,6 +18,7 @@ pub use rows::{
     Direction, FunctionRow, IoRow, LastArrival, MainThreadTimes, MessageRow, PathKind, PathRow,
     RankRow, RegionRow, RunRow, SizeCount,
 };
+pub use series_rows::{PathOverTime, RankOverTime, SavedTrace, Series};
 pub use summarise::{summarise, summarise_for_text};
 pub use usage_rows::{Memory, ThreadRow};
 pub use whole::Summary;

@@ -24,6 +24,7 @@ use super::{
         Direction, FunctionRow, IoRow, LastArrival, MainThreadTimes, MessageRow, PathKind, PathRow,
         RankRow, RegionRow, RunRow, SizeCount,
     },
+    series_rows::{saved_trace, series},
     usage_rows::{memory, thread_rows},
     whole::Summary,
 };
@@ -78,6 +79,8 @@ fn summary_with(profile: &Profile, mut scratch: Option<&mut QuantileScratch>) ->
         idle_method: profile.idle_method,
         efficiency: Efficiency::of_run(profile),
         memory: memory(profile, &tree),
+        series: series(profile, &tree, &order),
+        saved_trace: saved_trace(profile),
         findings,
         caveats,
         functions,

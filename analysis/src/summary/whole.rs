@@ -7,6 +7,7 @@ use super::{
     code_rows::{HotSpotRow, SiteRow},
     communicator_rows::{BlockRow, CommunicatorRow},
     rows::{FunctionRow, IoRow, MessageRow, PathRow, RankRow, RegionRow, RunRow},
+    series_rows::{SavedTrace, Series},
     usage_rows::{Memory, ThreadRow},
 };
 use crate::{efficiency::Efficiency, findings::Finding};
@@ -56,6 +57,10 @@ pub struct Summary {
     pub efficiency: Option<Efficiency>,
     /// `None` if it was not measured.
     pub memory: Option<Memory>,
+    /// The run over time. `None` if it was not measured.
+    pub series: Option<Series>,
+    /// `None` if no rank has saved a trace.
+    pub saved_trace: Option<SavedTrace>,
     /// Costliest first.
     pub findings: Vec<Finding>,
     /// What the findings have held back or left unexplained.

@@ -1,6 +1,11 @@
 //! One row of the table of ranks.
 
-use super::{communicators::HomeGroup, ranks::Rank, usage::Usage};
+use super::{
+    communicators::HomeGroup,
+    ranks::Rank,
+    series::{RankSlot, combine_slots},
+    usage::Usage,
+};
 
 /// The whole-run figures of one rank, or summed over neighbouring ones.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -24,6 +29,8 @@ pub struct RankBin {
     /// `None` if it was not measured.
     pub usage: Option<Usage>,
     pub group: Option<HomeGroup>,
+    /// By slot. Empty if it was not measured.
+    pub series: Vec<RankSlot>,
 }
 
 impl RankBin {
@@ -37,6 +44,7 @@ impl RankBin {
         self.wall_ns = self.wall_ns.saturating_add(other.wall_ns);
         self.measured_ns = self.measured_ns.saturating_add(other.measured_ns);
         self.mpi_ns = self.mpi_ns.saturating_add(other.mpi_ns);
+        combine_slots(&mut self.series, &other.series, RankSlot::add);
         match (&mut self.usage, other.usage) {
             (Some(ours), Some(theirs)) => ours.merge(theirs),
             (ours @ None, theirs) => *ours = theirs,

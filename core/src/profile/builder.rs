@@ -14,6 +14,7 @@ use super::{
     node::Node,
     ranks::{BinWidth, Blocks, Flow, Link, Rank, Spread},
     run::{IdleMethod, Notes, RunInfo},
+    series::SlotWidth,
     tree::Tree,
 };
 use crate::{function::MpiFunction, label::Label};
@@ -34,6 +35,7 @@ pub struct RankBuilder {
     pub notes: Notes,
     /// Its host, CPUs, threads, usage, and wall and measured time. The rest is filled in.
     pub facts: RankBin,
+    pub slot_width: SlotWidth,
     rank: Rank,
     world_size: u32,
     /// By `NodeRef`.
@@ -55,6 +57,7 @@ impl RankBuilder {
             run: RunInfo::default(),
             notes: Notes::default(),
             facts: RankBin { threads: 1, wall_ns, measured_ns: wall_ns, ..RankBin::default() },
+            slot_width: SlotWidth::default(),
             rank,
             world_size,
             measures: vec![Measures::default()],
@@ -193,7 +196,8 @@ impl RankBuilder {
         children.sort_unstable();
         let below_root = self.flatten(&children, NodeRef::ROOT, 0, index, &mut nodes);
         let outside_code = self.take_code(NodeRef::ROOT);
-        let outside_usage = self.take_detail(NodeRef::ROOT).usage;
+        let PathDetail { usage: outside_usage, series: outside_series, .. } =
+            self.take_detail(NodeRef::ROOT);
         let to = BinWidth::for_traffic(self.world_size).bin_of(rank);
         let blocks = self.blocks.iter().map(|(&from, &flow)| Blocks { from, to, flow });
         drop((children, self.measures));
@@ -218,6 +222,9 @@ impl RankBuilder {
             nodes,
             outside_code,
             outside_usage,
+            slot_width: self.slot_width,
+            outside_series,
+            trace: None,
             blocks: blocks.filter(|blocks| blocks.flow.count > 0).collect(),
             communicators,
             links: self.links.values().copied().filter(|link| link.flow().count > 0).collect(),

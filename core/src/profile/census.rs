@@ -1,17 +1,21 @@
 //! Bounds a merged profile. The ranks' paths are counted before they merge, and if they are too
-//! many, each rank folds the same ones. So what is kept is exact.
+//! many, each rank folds the same ones. So what is kept is exact. Their series get one width likewise.
 
 use std::hash::BuildHasher;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use serde::{Deserialize, Serialize};
 
-use super::{measures::Sums, model::Profile};
+use super::{measures::Sums, model::Profile, series::SlotWidth};
 use crate::limits::{MERGED_PATHS, PATH_BYTES};
 
 /// The regions' paths on some ranks, each by its hash. It forgets the cheapest of too many.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct PathCensus(FxHashMap<u64, Tally>);
+pub struct PathCensus {
+    tallies: FxHashMap<u64, Tally>,
+    /// The widest of those ranks'.
+    pub slot_width: SlotWidth,
+}
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 struct Tally {
@@ -57,38 +61,40 @@ impl PathCensus {
             tally.total_ns = tally.total_ns.max(node.sums.total_ns.try_into().unwrap_or(u64::MAX));
             (tally.paths, tally.ranks) = (tally.paths + 1, profile.ranks.count());
         }
-        Self(tallies)
+        Self { tallies, slot_width: profile.slot_width }
     }
 
     pub fn merge(&mut self, other: Self) {
-        for (hash, theirs) in other.0 {
-            let ours = self.0.entry(hash).or_default();
+        self.slot_width = self.slot_width.max(other.slot_width);
+        for (hash, theirs) in other.tallies {
+            let ours = self.tallies.entry(hash).or_default();
             ours.total_ns = ours.total_ns.saturating_add(theirs.total_ns);
             ours.paths = ours.paths.max(theirs.paths);
             ours.ranks = ours.ranks.saturating_add(theirs.ranks);
         }
         // What is left is still too many, so the selection knows.
-        if self.0.len() > 2 * MERGED_PATHS {
+        if self.tallies.len() > 2 * MERGED_PATHS {
             for (_, hash) in self.by_cost().into_iter().rev().skip(MERGED_PATHS + 1) {
-                self.0.remove(&hash);
+                self.tallies.remove(&hash);
             }
         }
     }
 
     /// About what the merged call tree will take.
     pub fn bytes(&self) -> usize {
-        self.0.values().map(|tally| tally.bytes()).sum()
+        self.tallies.values().map(|tally| tally.bytes()).sum()
     }
 
     /// `None` if all paths fit. Else the costliest fill half, and overflow entries may take the rest.
     pub fn select(&self, most_bytes: usize) -> Option<PathSelection> {
-        let paths: usize = self.0.values().map(|tally| tally.paths as usize).sum();
+        let paths: usize = self.tallies.values().map(|tally| tally.paths as usize).sum();
         if paths <= MERGED_PATHS && self.bytes() <= most_bytes {
             return None;
         }
         let (mut paths, mut bytes, mut kept) = (0, 0, Vec::new());
         for (_, hash) in self.by_cost().into_iter().rev() {
-            (paths, bytes) = (paths + self.0[&hash].paths as usize, bytes + self.0[&hash].bytes());
+            (paths, bytes) =
+                (paths + self.tallies[&hash].paths as usize, bytes + self.tallies[&hash].bytes());
             if paths > MERGED_PATHS / 2 || bytes > most_bytes / 2 {
                 break;
             }
@@ -100,7 +106,8 @@ impl PathCensus {
 
     /// Times and hashes, ascending.
     fn by_cost(&self) -> Vec<(u64, u64)> {
-        let mut all: Vec<_> = self.0.iter().map(|(&hash, tally)| (tally.total_ns, hash)).collect();
+        let mut all: Vec<_> =
+            self.tallies.iter().map(|(&hash, tally)| (tally.total_ns, hash)).collect();
         all.sort_unstable();
         all
     }

@@ -1,7 +1,8 @@
-//! What a path has beside its own figures: the machine's usage, and its communicators.
+//! What a path has beside its own figures: the machine's usage, its communicators, and its series.
 
 use super::{
     communicators::CommunicatorShare,
+    series::PathSeries,
     usage::{ExtraRecording, PathUsage},
 };
 
@@ -14,6 +15,7 @@ pub struct PathDetail {
     pub communicators: Vec<CommunicatorShare>,
     /// Whether some rank spends most of this call's time on other communicators than its group's.
     pub leaves_group: bool,
+    pub series: PathSeries,
 }
 
 impl PathDetail {
@@ -22,5 +24,6 @@ impl PathDetail {
         self.recording.add(&other.recording);
         CommunicatorShare::merge_all(&mut self.communicators, other.communicators);
         self.leaves_group |= other.leaves_group;
+        self.series.merge(other.series);
     }
 }

@@ -67,9 +67,11 @@ impl RankBuilder {
         }
     }
 
-    pub fn add_detail(&mut self, placement: Placement, detail: PathDetail) {
+    pub fn add_detail(&mut self, placement: Placement, mut detail: PathDetail) {
         if let Some(node) = placement.node().filter(|_| detail != PathDetail::default()) {
-            self.detail(node).merge(detail);
+            let ours = self.detail(node);
+            ours.series.add(std::mem::take(&mut detail.series));
+            ours.merge(detail);
         }
     }
 }

@@ -8,6 +8,7 @@ use super::{
     node::Node,
     ranks::Rank,
     sorted::{merge_from, merge_sorted},
+    trace_cover::TraceCover,
     usage::PathUsage,
 };
 
@@ -21,11 +22,13 @@ pub enum MergeError {
 
 impl Profile {
     /// Adds the other ranks' measurements. On an error, `self` is unchanged.
-    pub fn merge(&mut self, other: Self) -> Result<(), MergeError> {
+    pub fn merge(&mut self, mut other: Self) -> Result<(), MergeError> {
         if self.world_size != other.world_size {
             return Err(MergeError::DifferentWorlds(self.world_size, other.world_size));
         }
         let ranks = self.ranks.disjoint_union(&other.ranks).map_err(MergeError::SameRank)?;
+        self.widen_slots(other.slot_width);
+        other.widen_slots(self.slot_width);
         if other.ranks.first() < self.ranks.first() {
             self.run = other.run;
         }
@@ -63,6 +66,9 @@ impl Profile {
         merge_trees(&mut self.nodes, other.nodes);
         self.outside_code.merge(other.outside_code);
         PathUsage::merge_bins(&mut self.outside_usage, other.outside_usage);
+        self.outside_series.merge(other.outside_series);
+        self.keep_costliest_series();
+        self.trace = TraceCover::merge(self.trace, other.trace);
         Ok(())
     }
 

@@ -1,6 +1,7 @@
 //! The profile: what one rank or many measured. It is merged and analysed in this form, and
 //! [`format`](crate::format) turns it into bytes.
 
+mod all_series;
 mod bin;
 mod builder;
 mod census;
@@ -17,7 +18,9 @@ mod node;
 mod place;
 mod ranks;
 mod run;
+mod series;
 mod sorted;
+mod trace_cover;
 mod tree;
 mod usage;
 mod validate;
@@ -39,6 +42,8 @@ pub use node::Node;
 pub use place::{Address, Module, ModuleIdentity, Place, SourceLine, Stack};
 pub use ranks::{BinWidth, Blocks, Flow, Link, MAX_BINS, Rank, RankSet, Spread};
 pub use run::{IdleMethod, Notes, RunInfo, Warning};
+pub use series::{PathSeries, PathSlot, RankSlot, SlotWidth};
+pub use trace_cover::TraceCover;
 pub use tree::Tree;
 pub use usage::{
     Descheduled, ExtraRecording, PathUsage, ThreadLayout, ThreadRole, ThreadUsage, Usage,

@@ -10,6 +10,8 @@ use super::{
     node::Node,
     ranks::{BinWidth, Blocks, Link, Rank, RankSet, Spread},
     run::{IdleMethod, Notes, RunInfo, Warning},
+    series::{PathSeries, SlotWidth},
+    trace_cover::TraceCover,
     tree::Tree,
     usage::PathUsage,
 };
@@ -45,6 +47,12 @@ pub struct Profile {
     pub outside_code: PathCode,
     /// What each bin used outside all paths that were measured apart, ascending by bin index.
     pub outside_usage: Vec<(u16, PathUsage)>,
+    /// That of all series.
+    pub slot_width: SlotWidth,
+    /// The main threads' time outside all paths.
+    pub outside_series: PathSeries,
+    /// `None` if no rank has saved a trace.
+    pub trace: Option<TraceCover>,
     /// Each label's total time over all paths, recursion counted once. Ascending by label.
     pub flat: Vec<(Label, Spread)>,
     /// Point-to-point traffic between bins of ranks, ascending by sender and receiver.

@@ -9,6 +9,7 @@ use super::{
     node::Node,
     place::Place,
     ranks::{Rank, RankSet},
+    series::{PathSeries, SlotWidth},
 };
 use crate::{label::Label, limits};
 
@@ -95,6 +96,7 @@ impl Profile {
         self.bins.iter().for_each(|bin| present[usize::from(bin.index)] = true);
         self.validate_usage(&present)?;
         self.validate_communicators(last_end)?;
+        self.validate_series()?;
         let mut open: Vec<&Label> = Vec::new();
         self.outside_code.validate(&present)?;
         require(self.outside_code.sites.is_empty(), "it has call sites outside all calls")?;
@@ -134,6 +136,23 @@ impl Profile {
                 && self.peak_memory.sum < MAX_SUM
                 && of_paths.into_iter().all(|bins| bins_fit(bins, present_bins)),
             "its use of CPU and memory is malformed",
+        )
+    }
+
+    fn validate_series(&self) -> Result<(), &'static str> {
+        let fits = |series: &PathSeries| {
+            series.slots.len() <= if series.ranks == 0 { 0 } else { limits::SLOTS }
+                && series.ranks <= self.ranks.count()
+                && series
+                    .slots
+                    .iter()
+                    .all(|slot| slot.min_ns <= slot.max_ns && slot.max_rank.0 < self.world_size)
+        };
+        require(
+            (SlotWidth::NARROWEST..=SlotWidth::WIDEST).contains(&self.slot_width)
+                && self.bins.iter().all(|bin| bin.series.len() <= limits::SLOTS)
+                && self.path_series().all(fits),
+            "its time series is malformed",
         )
     }
 

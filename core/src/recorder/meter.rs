@@ -3,11 +3,7 @@
 //! A reading takes system calls, so the main thread takes one only when a call starts or ends and
 //! one is due. What was used since the last goes to the innermost call that was open nearly all the while.
 
-use std::{
-    sync::{Mutex, MutexGuard, TryLockError},
-    thread,
-    time::Duration,
-};
+use std::sync::Mutex;
 
 use litemap::LiteMap;
 use rustc_hash::FxHashMap;
@@ -16,6 +12,7 @@ use super::{
     allocation::allocating,
     cache::make_room,
     paths::{self, CallPath},
+    patience::{PATIENT, locked_within},
     pauses,
     tasks::{RecordedPart, TaskTable},
     thread_record::{ThreadRecord, ThreadTimes},
@@ -82,34 +79,15 @@ struct Meter {
 
 static METER: Mutex<Option<Meter>> = Mutex::new(None);
 
-/// Its holder may have been stopped for good, by a signal or a fork.
-fn meter_within(tries: u32) -> Option<MutexGuard<'static, Option<Meter>>> {
-    (0..tries).find_map(|tried| {
-        // It is mostly held for a microsecond.
-        match tried {
-            0 => {}
-            1..50 => thread::yield_now(),
-            _ => thread::sleep(Duration::from_micros(500)),
-        }
-        match METER.try_lock() {
-            Ok(meter) => Some(meter),
-            Err(TryLockError::Poisoned(poisoned)) => Some(poisoned.into_inner()),
-            Err(TryLockError::WouldBlock) => None,
-        }
-    })
-}
-
 fn with_meter<R>(tries: u32, work: impl FnOnce(&mut Meter) -> R) -> Option<R> {
-    process::keeping_errno(|| allocating(|| meter_within(tries)?.as_mut().map(work)))?
+    process::keeping_errno(|| allocating(|| locked_within(&METER, tries)?.as_mut().map(work)))?
 }
-
-const PATIENT: u32 = 250;
 
 /// Counts from now on. `of_mpi` are the threads that MPI has started.
 pub(super) fn start(main: &'static ThreadRecord, of_mpi: Vec<Task>) {
     let has_openmp = process::has_openmp();
     allocating(|| {
-        meter_within(PATIENT).map(|mut meter| {
+        locked_within(&METER, PATIENT).map(|mut meter| {
             *meter = Some(Meter::new(main, TaskTable::new(main.task(), of_mpi), has_openmp))
         })
     });

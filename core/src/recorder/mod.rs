@@ -18,11 +18,14 @@ mod note;
 mod overflow;
 mod own_windows;
 mod paths;
+mod patience;
 mod pauses;
 mod piecewise;
 mod publish;
 mod reading;
+mod ring;
 mod samples;
+mod series;
 mod sizes;
 mod snapshot;
 mod stack;
@@ -31,6 +34,8 @@ mod tasks;
 mod thread_record;
 mod threads;
 mod to_profile;
+mod trace;
+mod trace_cursor;
 mod usage;
 mod writer;
 
@@ -45,6 +50,7 @@ pub use own_windows::WindowId;
 pub use paths::{CallPath, LabelId, Source};
 pub use pauses::{Epoch, is_paused};
 pub use piecewise::PiecewiseCall;
+pub use ring::{LEAST_RING_BYTES, MOST_RING_BYTES};
 pub use samples::SampleContext;
 pub use snapshot::{
     Snapshot, ThreadSnapshot, Window, close_window, progress, reset, snapshot, snapshot_bytes,
@@ -55,4 +61,6 @@ pub use threads::{
     event_cost_ns, ignore_this_thread, with_leased_writer, with_writer, with_writer_if,
 };
 pub use to_profile::Extract;
+pub use trace::{TraceReading, read_trace, start_trace, stop_trace};
+pub use trace_cursor::is_tracing;
 pub use writer::{EndedCall, Writer};

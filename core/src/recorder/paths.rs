@@ -111,6 +111,14 @@ pub(super) fn child(parent: &'static CallPath, label: LabelId) -> Option<&'stati
     catalogue().child(parent, label)
 }
 
+/// By ID, the root first.
+pub(super) fn all() -> Vec<&'static CallPath> {
+    let catalogue = catalogue();
+    let mut all = vec![&ROOT; catalogue.paths.len() + 1];
+    catalogue.paths.values().for_each(|path| all[path.id as usize] = path);
+    all
+}
+
 pub(super) fn purpose(label: &Label) -> Purpose {
     if matches!(label, Label::Region { .. }) { Purpose::Region } else { Purpose::Totals }
 }

@@ -20,6 +20,7 @@ use super::{
     publish::FrameContents,
     reading::{CounterReading, Extremes, UnfinishedCalls},
     samples::{self, SampleRow},
+    series::{self, Series},
     thread_record::ThreadRecord,
     threads,
     usage::UsageReading,
@@ -51,9 +52,10 @@ pub struct Snapshot {
     pub measured_ns: u64,
     /// Ascending by number.
     pub threads: Vec<ThreadSnapshot>,
-    /// Only a window from the start or the last reset has these two.
+    /// Only a window from the start or the last reset has these three.
     pub(super) samples: Vec<SampleRow>,
     pub(super) usage: Option<UsageReading>,
+    pub(super) series: Option<Series>,
 }
 
 #[derive(Debug)]
@@ -106,6 +108,8 @@ struct WindowLedger {
     own: OwnWindows<WindowStart>,
     /// Calls that ended before the run started.
     startup: FxHashMap<usize, Measures>,
+    /// On the clock.
+    last_reset_ns: u64,
 }
 
 static LEDGER: LazyLock<Mutex<WindowLedger>> = LazyLock::new(Mutex::default);
@@ -130,7 +134,12 @@ pub fn start_run(of_mpi: Vec<Task>) {
     if let Some(main) = main {
         meter::start(main, of_mpi);
     }
+    for thread in threads::all() {
+        let innermost = thread.root.higher().map_while(|level| level.frame.read()).last();
+        thread.path_at_start.set(innermost.map_or(0, |call| call.node.path.id.into()));
+    }
     ledger.whole.clock_ns = ledger.restart();
+    ledger.restart_series();
 }
 
 /// Forgets all calls so far. Those that are open count from here.
@@ -139,10 +148,22 @@ pub fn reset() {
     ledger.startup.clear();
     meter::restart();
     ledger.restart();
+    ledger.restart_series();
 }
 
 pub fn snapshot(window: Window) -> Snapshot {
     ledger().snapshot(window)
+}
+
+/// The start of the run and the last reset, both on the clock, and whether a pause has come since that.
+pub(super) fn counted_stretch() -> (u64, u64, bool) {
+    let (ledger, clock_ns) = (ledger(), Clock::get().now_ns());
+    let recorded_ns = pauses::at(clock_ns).ns.saturating_sub(ledger.whole.recorded_ns);
+    (
+        ledger.whole.clock_ns,
+        ledger.last_reset_ns,
+        recorded_ns < clock_ns.saturating_sub(ledger.last_reset_ns),
+    )
 }
 
 /// Frees what is kept for it.
@@ -177,7 +198,7 @@ impl WindowLedger {
         let clock_ns = Clock::get().now_ns();
         self.whole.recorded_ns = pauses::at(clock_ns).ns;
         pauses::set_floor(self.whole.recorded_ns);
-        self.last_flush = None;
+        (self.last_reset_ns, self.last_flush) = (clock_ns, None);
         self.flushed_extremes.clear();
         samples::forget();
         self.own = OwnWindows::default();
@@ -193,6 +214,10 @@ impl WindowLedger {
                 .extend(read_traffic(thread).map(|(address, _, traffic)| (address, traffic)));
         }
         clock_ns
+    }
+
+    fn restart_series(&self) {
+        threads::main_record().inspect(|main| series::start(main, self.whole.clock_ns));
     }
 
     fn since(
@@ -238,6 +263,7 @@ impl WindowLedger {
         };
         // First, so that neither the time nor the memory of this snapshot is in it.
         let usage = last_flush.is_none().then(|| read_usage(now)).flatten();
+        let series = last_flush.is_none().then(|| series::read(clock_ns)).flatten();
         let mut flushed = Vec::new();
 
         let mut threads = Vec::new();
@@ -322,6 +348,7 @@ impl WindowLedger {
             threads,
             samples,
             usage,
+            series,
         };
         if let Some(next_mark) = next_mark {
             self.start_next_windows(window, next_mark, &flushed);

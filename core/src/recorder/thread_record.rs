@@ -29,6 +29,10 @@ pub(super) struct ThreadRecord {
     pub note: SharedNote,
     /// The time of outermost frames whose paths are not outermost, as they began on another thread.
     pub adopted_ns: Counter,
+    /// How many blocks of the trace it has begun.
+    pub trace_blocks: Counter,
+    /// The ID of the path that it was in at the start of the run.
+    pub path_at_start: Counter,
     /// Its times before the thread that writes it now, or before the last reset.
     earlier_times: [Counter; 2],
 }
@@ -67,6 +71,8 @@ impl ThreadRecord {
             peers: List::default(),
             note: SharedNote::default(),
             adopted_ns: Counter::default(),
+            trace_blocks: Counter::default(),
+            path_at_start: Counter::default(),
             earlier_times: Default::default(),
         }
     }

@@ -193,6 +193,7 @@ pub fn event_cost_ns() -> u32 {
         let Some(writer) = try_leak(ThreadRecord::new(u32::MAX)).and_then(Writer::new) else {
             return 0;
         };
+        writer.trace_cursor.leave_out();
         let clock = Clock::get();
         let batch = |_| {
             let start = clock.now_ns();

@@ -11,8 +11,8 @@ use super::{
 };
 
 use crate::profile::{
-    CodeRow, CodeSums, CommunicatorFacts, ExtraRecording, PathCode, PathDetail, Place, Placement,
-    PreviousCall, Rank, RankBuilder, SourceLine, Stack,
+    CodeRow, CodeSums, CommunicatorFacts, ExtraRecording, PathCode, PathDetail, PathSeries,
+    PathSlot, Place, Placement, PreviousCall, Rank, RankBuilder, SourceLine, Stack,
 };
 
 /// Which part of a snapshot to take.
@@ -23,7 +23,7 @@ pub struct Extract<'a> {
     pub most_paths: Option<usize>,
     pub with_sites: bool,
     pub with_samples: bool,
-    /// CPU time, threads and memory.
+    /// CPU time, threads, memory and the series.
     pub with_usage: bool,
     /// By their numbers.
     pub communicators: &'a [CommunicatorFacts],
@@ -101,6 +101,18 @@ impl Snapshot {
                 builder.add_detail(
                     placement,
                     PathDetail { usage: vec![(bin, usage)], ..PathDetail::default() },
+                );
+            }
+        }
+        if let Some(series) = self.series.as_ref().filter(|_| extract.with_usage) {
+            (builder.slot_width, builder.facts.series) = (series.width, series.rank.clone());
+            for row in &series.paths {
+                let slots =
+                    row.slots.iter().map(|time| PathSlot::of(rank, time.calls, time.ns)).collect();
+                let placement = place(row.path, most_paths, &mut builder, &mut placements);
+                builder.add_detail(
+                    placement,
+                    PathDetail { series: PathSeries { ranks: 1, slots }, ..PathDetail::default() },
                 );
             }
         }

@@ -12,10 +12,18 @@ use super::{
     paths::{self, CallPath, LabelId},
     pauses::{self, Moment},
     publish::FrameContents,
+    series,
     stack::StackLevel,
     thread_record::ThreadRecord,
+    trace_cursor::{TraceCursor, is_tracing},
 };
-use crate::{clock::Clock, label::Label, memory::try_leak};
+use crate::{
+    clock::Clock,
+    function::MpiFunction,
+    label::Label,
+    memory::try_leak,
+    trace::{Event, PathNumber},
+};
 
 /// Leaves no time before a thread's first call: when the thread began is not known.
 const NO_CALL_YET: u64 = u64::MAX;
@@ -37,7 +45,7 @@ pub struct Writer {
     /// The innermost open call, or the root.
     top: Cell<&'static StackLevel>,
     last_token: Cell<u64>,
-    /// When on the clock this thread is to ask the meter for a reading. Only the main thread ever is.
+    /// When on the clock this thread is to come to the meter and the series. Only the main thread ever is.
     pub(super) meter_due_ns: Cell<u64>,
     /// For the caller: the call by which this thread is inside the library that is being recorded.
     pub in_library: Cell<Option<Token>>,
@@ -45,6 +53,7 @@ pub struct Writer {
     pub watchers: Cell<u32>,
     /// This thread's last MPI call, or its root, and the recorded time at which that ended.
     last_call: Cell<(&'static Counters, u64)>,
+    pub trace_cursor: TraceCursor,
     pub(super) layouts: StackLayouts,
     pub(super) cache: LookupCache,
 }
@@ -63,6 +72,7 @@ impl Writer {
             in_library: Cell::new(None),
             watchers: Cell::new(0),
             last_call: Cell::new((root, NO_CALL_YET)),
+            trace_cursor: TraceCursor::default(),
             layouts: StackLayouts::default(),
             cache: LookupCache::new(record, root)?,
         })
@@ -125,6 +135,9 @@ impl Writer {
         let (node, level) = (self.recent_child(label)?, self.top.get().known_above()?);
         let clock_ns = self.clock.counter_ns().filter(|&ns| ns < self.meter_due_ns.get())?;
         let start = pauses::unless_paused(clock_ns)?;
+        if is_tracing() && !self.trace_cursor.try_write(entering(node, clock_ns)) {
+            return None;
+        }
         level.frame.open(FrameContents {
             token: token.0.get(),
             node,
@@ -157,6 +170,9 @@ impl Writer {
             self.top.set(below);
             counters.total_ns.add(ns);
             counters.sample(ns);
+            if is_tracing() {
+                self.trace_leave(clock_ns);
+            }
             return Some(EndedCall { counters, ns, start_ns });
         }
         self.exit_in_general(token, clock_ns)
@@ -208,6 +224,11 @@ impl Writer {
         let open = level.frame.read()?;
         level.frame.close();
         self.top.set(level.below?);
+        // A repeat is not in the trace, but the calls above it are entered anew.
+        let has_higher = level.known_above().is_some_and(|above| above.frame.token() != 0);
+        if is_tracing() && (has_higher || FrameKind::unpack(open.extra).0 != FrameKind::Repeat) {
+            self.trace_leave(clock_ns);
+        }
         let ended = self.book_time(level, &open, now).map(|ns| {
             let (kind, earlier_ns) = FrameKind::unpack(open.extra);
             match kind {
@@ -232,7 +253,10 @@ impl Writer {
                 kind => self.child(open.node.path.label_id, kind),
             };
             if let Some(node) = node {
-                self.push_open(|| FrameContents { node, start: now.ns, extra, ..open });
+                self.push_open(|| {
+                    self.trace_entry(node, FrameKind::unpack(extra).0, clock_ns);
+                    FrameContents { node, start: now.ns, extra, ..open }
+                });
             }
         }
         ended
@@ -260,11 +284,15 @@ impl Writer {
     pub(super) fn push(&self, node: &'static Counters, token: Token, kind: FrameKind) {
         self.push_open(
             #[inline(always)]
-            || FrameContents {
-                token: token.0.get(),
-                node,
-                start: pauses::at(self.start_on_clock()).ns,
-                extra: kind.pack(),
+            || {
+                let clock_ns = self.start_on_clock();
+                self.trace_entry(node, kind, clock_ns);
+                FrameContents {
+                    token: token.0.get(),
+                    node,
+                    start: pauses::at(clock_ns).ns,
+                    extra: kind.pack(),
+                }
             },
         );
     }
@@ -282,7 +310,7 @@ impl Writer {
     #[cold]
     #[inline(never)]
     fn read_meter(&self, clock_ns: u64) -> u64 {
-        self.meter_due_ns.set(meter::read_if_due(clock_ns));
+        self.meter_due_ns.set(series::advance_if_due(clock_ns).min(meter::read_if_due(clock_ns)));
         self.clock.now_ns()
     }
 
@@ -321,4 +349,44 @@ impl Writer {
     pub fn note_call(&self, token: Token, first: u64, rest: impl Iterator<Item = u64>) {
         self.record.note.set(token.0.get(), first, rest);
     }
+}
+
+/// The trace.
+impl Writer {
+    /// For an event that tells what the call that has just ended did.
+    #[inline(never)]
+    pub fn trace(&self, event: Event) {
+        self.trace_cursor.write(self.record, event);
+    }
+
+    /// Begins a call that has no frame, and so is only in the trace. [`Self::trace_untimed_end`] ends it.
+    pub fn trace_untimed_start(&self, function: MpiFunction) {
+        self.trace(Event::EnterUntimed { function: function.id(), ns: self.clock.now_ns() });
+    }
+
+    pub fn trace_untimed_end(&self) {
+        self.trace_leave(self.clock.now_ns());
+    }
+
+    #[inline(always)]
+    fn trace_entry(&self, node: &Counters, kind: FrameKind, clock_ns: u64) {
+        if is_tracing() && kind != FrameKind::Repeat {
+            self.trace_enter(node, clock_ns);
+        }
+    }
+
+    #[inline(never)]
+    fn trace_enter(&self, node: &Counters, clock_ns: u64) {
+        self.trace_cursor.write(self.record, entering(node, clock_ns));
+    }
+
+    #[inline(never)]
+    fn trace_leave(&self, ns: u64) {
+        self.trace_cursor.write(self.record, Event::Leave { to: PathNumber(self.path().id), ns });
+    }
+}
+
+#[inline(always)]
+fn entering(node: &Counters, ns: u64) -> Event {
+    Event::Enter { path: PathNumber(node.path.id), ns }
 }

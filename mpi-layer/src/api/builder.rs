@@ -13,8 +13,9 @@ use crate::{
         settings::{
             Functions,
             choices::{
-                Checkpoints, Choices, INTERVALS, LEVELS, Mode, REPORTS, Report, Sampling, absolute,
-                checked_interval, checked_level, checked_report,
+                Checkpoints, Choices, INTERVALS, LEVELS, Mode, REPORTS, RING_SIZES, Report,
+                Sampling, Tracing, absolute, checked_interval, checked_level, checked_report,
+                checked_ring,
             },
         },
     },
@@ -24,7 +25,7 @@ use crate::{
 ///
 /// A variable in the environment wins over its method, so a run can be changed without a build.
 /// Rank 0's settings hold for all ranks from `MPI_Init` on. After that, [`mode`](Self::mode),
-/// [`level`](Self::level) and [`sync`](Self::sync) are ignored with a warning, as is a bad value.
+/// [`level`](Self::level), [`sync`](Self::sync) and [`trace`](Self::trace) are ignored with a warning, as is a bad value.
 ///
 /// ```standalone_crate
 /// use std::time::Duration;
@@ -129,6 +130,18 @@ impl Builder {
         self.0.sampling = self
             .checked("sample_every", interval, checked_interval, INTERVALS)
             .map(Sampling::Every);
+        self
+    }
+
+    /// Keeps the newest 64 MiB of each rank's events, for exact waits and a timeline: `MPISCOPE_TRACE`.
+    pub fn trace(mut self, on: bool) -> Self {
+        self.0.tracing = Some(Tracing::switched(on));
+        self
+    }
+
+    /// Keeps this many bytes of each rank's newest events: `MPISCOPE_TRACE=256MiB`.
+    pub fn trace_buffer(mut self, bytes: u64) -> Self {
+        self.0.tracing = self.checked("trace_buffer", bytes, checked_ring, RING_SIZES);
         self
     }
 

@@ -25,6 +25,7 @@ use super::{
 use crate::{
     state::session::ABORT_CAUSE,
     sys::{fork, say, shown, signals, thread::Task},
+    trace::TraceFile,
 };
 
 /// What a process does this soon after a signal to stop is put down to that. Slurm allows as long.
@@ -183,9 +184,12 @@ impl OwnFile {
     ) -> Option<PathBuf> {
         let identity = Identity::current();
         let directory = identity.directory.as_deref()?;
-        let profile = fork::held_off(|| {
+        let mut profile = fork::held_off(|| {
             self.watch.profile(&identity, self.finalizing.clone(), ending, detail)
         });
+        // A trace is written only once the program has stopped running.
+        let has_stopped = occasion != Ending::Checkpoint || ending == Ending::Finished;
+        let trace = profile.as_mut().filter(|_| has_stopped).and_then(TraceFile::beside);
         let folder = store::rank_folder(directory, &identity.run_id);
         let path = store::rank_file(directory, &identity.run_id, identity.rank, process::id());
         let mut write = |is_gone: bool| {
@@ -211,6 +215,14 @@ impl OwnFile {
         self.notices.is_failure_known = false;
         if let Some(elsewhere) = self.path.replace(path.clone()).filter(|old| *old != path) {
             remove_with_folder(&elsewhere);
+        }
+        if let Some(Err(error)) = trace.map(|trace| trace.save())
+            && self.notices.claim("trace", Some(&folder)).unwrap_or(true)
+        {
+            say(format_args!(
+                "warning: the trace of rank {} can't be saved: {error}",
+                identity.rank
+            ));
         }
         Some(folder)
     }

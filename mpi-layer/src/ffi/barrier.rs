@@ -22,13 +22,17 @@ unsafe fn agreed(comm: MPI_Comm) -> Option<communicator::CommunicatorRef> {
 }
 
 /// Takes the barrier before a timed phase, while the guard that `start_timing` gives lives.
-pub fn before_phase<G>(comm: CommHandle, start_timing: impl FnOnce() -> G) {
+/// Gives the communicator if it has.
+pub fn before_phase<G>(
+    comm: CommHandle,
+    start_timing: impl FnOnce() -> G,
+) -> Option<communicator::CommunicatorRef> {
     // SAFETY: the handle borrows a live communicator.
     unsafe {
-        if agreed(comm.raw).is_some() {
+        agreed(comm.raw).inspect(|_| {
             let _timing = start_timing();
             PMPI_Barrier(comm.raw);
-        }
+        })
     }
 }
 

@@ -85,10 +85,14 @@ impl Communicator {
         self.peer_group()?.world_rank(peer)
     }
 
+    /// Of both groups, if it has two.
+    pub fn members(&self) -> u32 {
+        (self.size + self.groups.remote.as_ref().map_or(0, Group::size)) as u32
+    }
+
     fn facts(&self) -> CommunicatorFacts {
         let Lineage { id, origin } = self.lineage.clone();
-        let size = self.size + self.groups.remote.as_ref().map_or(0, Group::size);
-        CommunicatorFacts { id, size: size as u32, origin, given_name: None }
+        CommunicatorFacts { id, size: self.members(), origin, given_name: None }
     }
 
     fn state(&self) -> CommunicatorState {

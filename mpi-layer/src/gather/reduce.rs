@@ -5,7 +5,7 @@ use mpiscope_core::{
     format,
     limits::MERGED_BYTES,
     memory,
-    profile::{PathCensus, PathSelection, Profile},
+    profile::{PathCensus, PathSelection, Profile, SlotWidth},
 };
 
 use super::team::{Mergeable, Team};
@@ -18,10 +18,11 @@ use crate::{
 /// warning that gives the cause of each loss on the way.
 pub fn merged_profile(team: Team, mut own: Option<Profile>) -> Result<Option<Profile>, MpiError> {
     let (baseline, mut losses) = pooled_baseline(team, own.as_ref())?;
-    let selection = select_paths(team, own.as_ref())?;
+    let (selection, slot_width) = take_census(team, own.as_ref())?;
     shielded(|| {
         own.as_mut().map(|own| {
             selection.iter().for_each(|selection| selection.apply(own));
+            own.widen_slots(slot_width);
             baseline.estimate(own);
         })
     });
@@ -51,16 +52,20 @@ pub fn pooled_baseline(
     Ok((postcard::from_bytes(&pooled).unwrap_or_default(), losses))
 }
 
-/// Collective. The paths to keep, if the first rank has no memory for them all.
-fn select_paths(team: Team, own: Option<&Profile>) -> Result<Option<PathSelection>, MpiError> {
+/// Collective. The paths to keep, if the first rank has no memory for them all, and the width of all series.
+fn take_census(
+    team: Team,
+    own: Option<&Profile>,
+) -> Result<(Option<PathSelection>, SlotWidth), MpiError> {
     if team.rank_and_size().1 == 1 {
-        return Ok(None);
+        return Ok(Default::default());
     }
     let mut census = shielded(|| own.map(PathCensus::of)).flatten().unwrap_or_default();
     team.fold(&mut census)?;
     let select = || census.select(memory::available_of(census.bytes().min(MERGED_BYTES)));
     let selection = team.is_first().then(|| shielded(select)).flatten().flatten();
-    let agreed = team.broadcast(postcard::to_stdvec(&selection).unwrap_or_default())?;
+    let agreed =
+        team.broadcast(postcard::to_stdvec(&(selection, census.slot_width)).unwrap_or_default())?;
     Ok(postcard::from_bytes(&agreed).unwrap_or_default())
 }
 

@@ -28,8 +28,13 @@ use crate::{
     },
     gather::{self, Team},
     sampling,
-    state::{phase::Phase, session, settings::choices::Sampling},
+    state::{
+        phase::Phase,
+        session,
+        settings::choices::{Sampling, Tracing},
+    },
     sys::{locked, next::NextDefinition, say, shielded, signals, thread::Alarm},
+    trace::{self, TraceFile},
 };
 
 /// How long a rank that is unwinding from a panic waits for the others to reach `MPI_Finalize`.
@@ -96,6 +101,7 @@ fn begin() -> Option<Alarm> {
         crate::wrappers::blind_spots::Loss::CallNeverReturned.note();
     }
     sampling::follow(Sampling::Off);
+    trace::end();
     let snapshot = gather::snapshot(Window::Whole);
     let mut finalization = locked(&FINALIZATION);
     (finalization.snapshot, finalization.has_begun) = (snapshot, true);
@@ -148,6 +154,7 @@ fn missed_calls() -> Option<String> {
 }
 
 fn finish() {
+    trace::end();
     process::release_reserve();
     #[cfg(intercepts)]
     if let Some(warning) = missed_calls() {
@@ -179,9 +186,9 @@ fn finish() {
 
 /// Returns whether the profile of all ranks is safely on disk.
 fn finish_together(channel: &Channel, snapshot: Option<&Snapshot>) -> Result<bool, MpiError> {
-    let (is_wanted, patience) = {
+    let (is_wanted, patience, tracing) = {
         let session = session::lock();
-        (session.is_wanted, session.settings.finalize_patience())
+        (session.is_wanted, session.settings.finalize_patience(), session.settings.tracing())
     };
     let mut is_patient = true;
     let [any_wants, ..] = channel.all_max([is_wanted.into(); 3], &mut |waited| {
@@ -198,7 +205,11 @@ fn finish_together(channel: &Channel, snapshot: Option<&Snapshot>) -> Result<boo
         return Ok(false);
     }
     let own = snapshot.and_then(|snapshot| gather::rank_profile(snapshot, gather::Part::All));
-    let own = own.map(|own| Profile { ended_normally: !thread::panicking(), ..own });
+    let mut own = own.map(|own| Profile { ended_normally: !thread::panicking(), ..own });
+    if tracing != Tracing::Off {
+        trace::align_clocks(channel)?;
+        shielded(|| own.as_mut().map(TraceFile::save_beside));
+    }
     let merged = gather::merged_profile(Team::over(channel), own)?;
     if merged.is_none() && channel.rank == 0 {
         say(format_args!("there is no report, as the ranks had too little memory left for one"));

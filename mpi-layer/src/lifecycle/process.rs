@@ -25,6 +25,7 @@ use crate::{
         hooks::{self, ExitHandler},
         locked, say, shielded, signals, streams,
     },
+    trace::{self, TraceFile},
 };
 
 /// Address space for the report of a program that has used up the rest. It is never touched.
@@ -91,6 +92,7 @@ extern "C" fn in_forked_child() {
         false => Phase::ForkedFromRank.enter(),
     }
     switches::set_level(0);
+    mpiscope_core::recorder::stop_trace();
 }
 
 /// Reports, if our `MPI_Init` never ran and that hasn't been done.
@@ -102,6 +104,7 @@ pub fn finish_serial(is_success: bool) {
     shielded(|| {
         release_reserve();
         sampling::follow(Sampling::Off);
+        trace::end();
         #[cfg(feature = "mpi")]
         super::unseen::start().inspect(|warning| session::lock().warn(warning));
         if checkpoints().has_company() {
@@ -110,6 +113,7 @@ pub fn finish_serial(is_success: bool) {
         }
         let mut own = gather::rank_profile(&gather::snapshot(Window::Whole)?, gather::Part::All)?;
         own.ended_normally = is_success && !thread::panicking();
+        TraceFile::save_beside(&mut own);
         let merged = gather::merged_profile(Team::ALONE, Some(own)).ok()??;
         checkpoints().stand_down(deliver(merged));
         Some(())

@@ -13,6 +13,7 @@ use crate::{
         switches,
     },
     sys::{facts, launcher},
+    trace,
 };
 
 /// Asks for a profile, and says whether this is the first to do so.
@@ -38,6 +39,7 @@ pub fn request_profile(choices: Choices) -> bool {
                 (rank, world_size, launcher::run_id());
         }
         process::watch();
+        trace::follow(&mut session);
         recorder::start_run(Vec::new());
     }
     let sampling = session.settings.sampling();

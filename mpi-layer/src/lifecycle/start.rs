@@ -30,10 +30,14 @@ use crate::{
     state::{
         phase::Phase,
         session,
-        settings::{Mode, choices::Sampling},
+        settings::{
+            Mode,
+            choices::{Sampling, Tracing},
+        },
         switches::{self, Switch},
     },
     sys::{facts, launcher, say, shielded, streams},
+    trace,
 };
 
 /// Whichever process starts MPI is the rank, even if a supervisor forked it after `init()`.
@@ -69,6 +73,7 @@ pub fn around(init: &dyn Fn() -> c_int) -> c_int {
 }
 
 fn stand_down() {
+    recorder::stop_trace();
     let mut session = session::lock();
     session.has_stood_down = true;
     if session.is_wanted {
@@ -116,6 +121,7 @@ pub unsafe fn around_session(
                 (session.rank, session.world_size, session.has_only_sessions) =
                     (Rank(rank as u32), size as u32, true);
                 switches::follow(&session.settings);
+                trace::follow(&mut session);
                 drop(session);
                 start_recording(&earlier_threads, true);
             });
@@ -194,12 +200,15 @@ fn start(
     }
     (session.settings, session.run, session.is_spawned) = (settings, run, is_spawned);
     (session.rank, session.world_size) = (Rank(world.rank as u32), world.size as u32);
+    trace::follow(&mut session);
+    let is_traced = session.settings.tracing() != Tracing::Off;
     drop(session);
     if mode == Mode::Off {
         channel.into_iter().for_each(Channel::free);
         return Ok(());
     }
 
+    channel.as_ref().filter(|_| is_traced).map(trace::align_clocks).transpose()?;
     finish::arrange(channel);
     start_recording(earlier_threads, is_wanted);
     #[cfg(intercepts)]

@@ -250,7 +250,12 @@ impl AnnotationSite {
             }
             (None, label) => LabelId::from_bits(label),
         };
-        crate::ffi::barrier::before_phase(comm, || super::own_time::OwnTime::start(label()));
+        let timing = || super::own_time::OwnTime::start(label());
+        if let Some(comm) = crate::ffi::barrier::before_phase(comm, timing) {
+            mpiscope_core::recorder::with_leased_writer(|writer| {
+                crate::trace::Tracer::of(writer).map(|tracer| tracer.own_barrier(&comm))
+            });
+        }
     }
 
     #[cfg(not(feature = "mpi"))]

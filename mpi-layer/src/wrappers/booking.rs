@@ -8,7 +8,7 @@ use mpiscope_core::{
 };
 
 use super::traced::TracedCall;
-use crate::{ffi::barrier::Arrival, spans::operation};
+use crate::{ffi::barrier::Arrival, spans::operation, trace::Tracer};
 
 /// Whose bytes a call's are.
 #[derive(Clone, Copy, Debug)]
@@ -33,6 +33,7 @@ pub struct TrafficBooker<'a> {
     /// The call's own.
     pub owner: BytesOwner,
     pub span: Option<&'a mut TracedCall>,
+    pub tracer: Option<Tracer<'a>>,
 }
 
 impl TrafficBooker<'_> {

@@ -9,7 +9,10 @@ use mpi::ffi::MPI_Status;
 use mpiscope_core::recorder::CommunicatorNumber;
 
 use super::{awaited::Awaited, booking::TrafficBooker};
-use crate::ffi::constants::{self, blank_status};
+use crate::{
+    ffi::constants::{self, blank_status},
+    trace::Tracer,
+};
 
 /// The call that a wrapper stands in for.
 pub trait Wrapper: Copy {
@@ -46,6 +49,9 @@ pub trait TimedCall {
 
     /// For use once the call has been timed.
     fn booker(&mut self) -> TrafficBooker<'_>;
+
+    /// `None` unless there is a trace.
+    fn tracer(&self) -> Option<Tracer<'_>>;
 
     /// Notes how much data a call that could have waited moved or completed, for idle estimates.
     fn book_timing(&self, size: u64);

@@ -19,6 +19,7 @@ use crate::{
     spans::operation,
     state::{phase::Phase, switches::is_timed},
     sys::unwind::Anchor,
+    trace::Tracer,
 };
 
 /// The real call, given its status argument. A `dyn Fn` would compile three methods for each of
@@ -113,7 +114,7 @@ pub struct GeneralCall<'a> {
 }
 
 /// Where a call's time goes.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 enum Timing {
     Own,
     /// The operation around it holds its time.
@@ -141,7 +142,13 @@ impl TimedCall for GeneralCall<'_> {
             writer: self.timer.writer,
             owner: self.owner,
             span: self.span.as_deref_mut(),
+            tracer: Tracer::of(self.timer.writer),
         }
+    }
+
+    #[inline(always)]
+    fn tracer(&self) -> Option<Tracer<'_>> {
+        Tracer::of(self.timer.writer)
     }
 
     #[inline(never)]
@@ -180,7 +187,9 @@ impl<'a> GeneralCall<'a> {
         if writer.watchers.get() > 0 {
             self.span = TracedCall::start(self.function, awaited.peer_and_tag());
         }
-        match is_timed(self.function).then(|| counters_for(writer, self.function, self.anchor)) {
+        let timing = match is_timed(self.function)
+            .then(|| counters_for(writer, self.function, self.anchor))
+        {
             _ if writer.path().within_mpi => {
                 writer
                     .innermost_token()
@@ -193,6 +202,30 @@ impl<'a> GeneralCall<'a> {
                 Timing::Own
             }
             _ => Timing::LeftOut,
+        };
+        if recorder::is_tracing() {
+            self.start_in_trace(timing);
+        }
+        timing
+    }
+
+    fn start_in_trace(&self, timing: Timing) {
+        let writer = self.timer.writer;
+        if timing != Timing::Own {
+            writer.trace_untimed_start(self.function);
+        }
+        if self.function.role() == Role::Polling {
+            writer.trace_cursor.join_polls();
+        }
+    }
+
+    fn stop_in_trace(&self, timing: Timing) {
+        let writer = self.timer.writer;
+        if timing != Timing::Own {
+            writer.trace_untimed_end();
+        }
+        if self.function.role() == Role::Polling {
+            writer.trace_cursor.end_poll();
         }
     }
 
@@ -206,6 +239,9 @@ impl<'a> GeneralCall<'a> {
             }
             Timing::WithinOperation => self.join_operation(),
             Timing::LeftOut => {}
+        }
+        if recorder::is_tracing() {
+            self.stop_in_trace(timing);
         }
     }
 

@@ -12,6 +12,7 @@ mod booking;
 pub mod bypass;
 mod call;
 mod datatypes;
+mod events;
 mod general;
 mod generated;
 #[cfg(wraps_libc)]

@@ -2,6 +2,7 @@
 //! block included, and the same with `MPI_IN_PLACE` as without.
 
 use std::{
+    cell::Cell,
     ffi::{c_int, c_void},
     iter,
 };
@@ -26,6 +27,8 @@ pub struct CollectiveCall<'a> {
     pub comm: &'a Communicator,
     pub raw: MPI_Comm,
     pub sink: &'a BlockSink<'a>,
+    /// Set if this rank turns out to be the root.
+    pub is_root: &'a Cell<bool>,
 }
 
 /// This rank's part in a collective with a root (MPI 4.0, section 6.2.2).
@@ -49,12 +52,14 @@ fn both(incoming: u64, outgoing: u64) -> Bytes {
 )]
 impl CollectiveCall<'_> {
     fn part(&self, root: c_int) -> RootedRole {
-        match self.comm.is_inter() {
+        let part = match self.comm.is_inter() {
             false if root == self.comm.rank => RootedRole::Root,
             true if root == constants::root() => RootedRole::RemoteRoot,
             true if root == constants::proc_null() => RootedRole::Bystander,
             _ => RootedRole::Member,
-        }
+        };
+        self.is_root.set(matches!(part, RootedRole::Root | RootedRole::RemoteRoot));
+        part
     }
 
     unsafe fn all(&self, blocks: Blocks) -> u64 {

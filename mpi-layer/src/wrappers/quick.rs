@@ -1,4 +1,4 @@
-//! Records the usual call: timed, outside any operation, and watched by no span.
+//! Records the usual call: timed, outside any operation, watched by no span, and not traced.
 //! That is decided for each call, from the state of its own thread.
 //!
 //! Each function that the table marks `quick` has its shape compiled into its wrapper with these
@@ -9,7 +9,7 @@ use std::ffi::{c_int, c_void};
 use mpi::ffi::MPI_Status;
 use mpiscope_core::{
     function::MpiFunction,
-    recorder::{CommunicatorNumber, Counters, EndedCall, Writer, with_leased_writer},
+    recorder::{CommunicatorNumber, Counters, EndedCall, Writer, is_tracing, with_leased_writer},
 };
 
 use super::{
@@ -21,6 +21,7 @@ use super::{
 use crate::{
     state::{phase::Phase, switches::is_timed},
     sys::{next::NextDefinition, unwind::Anchor},
+    trace::Tracer,
 };
 
 /// Gives `record` the call and the next definition's address. `None` leaves it to the general way.
@@ -36,6 +37,7 @@ pub fn attempt(
         |writer| {
             if !Phase::Parallel.is_current()
                 || !is_timed(function)
+                || is_tracing()
                 || writer.watchers.get() > 0
                 || writer.in_library.get().is_some()
             {
@@ -114,7 +116,12 @@ impl TimedCall for QuickCall<'_> {
     #[inline(always)]
     fn booker(&mut self) -> TrafficBooker<'_> {
         let owner = self.ended.map_or(BytesOwner::Nobody, |ended| BytesOwner::Path(ended.counters));
-        TrafficBooker { writer: self.timer.writer, owner, span: None }
+        TrafficBooker { writer: self.timer.writer, owner, span: None, tracer: None }
+    }
+
+    #[inline(always)]
+    fn tracer(&self) -> Option<Tracer<'_>> {
+        None
     }
 
     #[inline(always)]

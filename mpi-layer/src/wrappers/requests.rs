@@ -28,6 +28,7 @@ use crate::{
         library,
     },
     sys::{locked, locked_soon},
+    trace::TracedPost,
 };
 
 /// From `Receive` on, bytes are booked when the request completes.
@@ -83,6 +84,7 @@ pub struct Request {
     pub wildcard: Option<CommunicatorRef>,
     pub partner: Partner,
     pub communicator: CommunicatorNumber,
+    pub traced: TracedPost,
 }
 
 impl Request {
@@ -110,7 +112,7 @@ impl EntryNumber {
 }
 
 const SLOTS: usize = 1024;
-/// Each takes about 180 bytes.
+/// Each takes about 200 bytes.
 const MOST_REQUESTS: usize = 1 << 20;
 
 struct RequestEntry {

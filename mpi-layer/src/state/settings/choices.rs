@@ -3,6 +3,7 @@
 use std::{ffi::OsString, path::PathBuf, time::Duration};
 
 use mpiscope_analysis::report::Format;
+use mpiscope_core::recorder::{LEAST_RING_BYTES, MOST_RING_BYTES};
 use serde::{Deserialize, Serialize};
 
 use super::functions::Functions;
@@ -72,6 +73,21 @@ impl Sampling {
     }
 }
 
+/// Whether events are kept: `MPISCOPE_TRACE`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Tracing {
+    #[default]
+    Off,
+    /// For all threads of a rank.
+    Ring { bytes: u64 },
+}
+
+impl Tracing {
+    pub fn switched(on: bool) -> Self {
+        if on { Self::Ring { bytes: 64 << 20 } } else { Self::Off }
+    }
+}
+
 /// What one source has chosen.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Choices {
@@ -85,6 +101,7 @@ pub struct Choices {
     pub functions: Option<Functions>,
     pub sites: Option<bool>,
     pub sampling: Option<Sampling>,
+    pub tracing: Option<Tracing>,
     /// Warnings about values that were left out.
     pub complaints: Vec<String>,
 }
@@ -98,6 +115,12 @@ pub const LEVELS: &str = "0, 1, 2 or 3";
 pub const REPORTS: &str = "stderr, stdout, none, or a file ending in .txt, .json or .csv";
 
 pub const INTERVALS: &str = "a time of at least 1ms, such as 500ms or 30s";
+
+pub const RING_SIZES: &str = "a size of 1MiB to 16GiB, such as 256MiB";
+
+pub fn checked_ring(bytes: u64) -> Option<Tracing> {
+    (LEAST_RING_BYTES..=MOST_RING_BYTES).contains(&bytes).then_some(Tracing::Ring { bytes })
+}
 
 pub fn checked_level(level: u8) -> Option<u8> {
     (level <= 3).then_some(level)

@@ -4,8 +4,8 @@ use std::{ffi::OsString, time::Duration};
 
 use super::{
     choices::{
-        Checkpoints, Choices, INTERVALS, LEVELS, Mode, REPORTS, Report, Sampling, absolute,
-        checked_interval, checked_level, checked_report,
+        Checkpoints, Choices, INTERVALS, LEVELS, Mode, REPORTS, RING_SIZES, Report, Sampling,
+        Tracing, absolute, checked_interval, checked_level, checked_report, checked_ring,
     },
     functions::Functions,
 };
@@ -89,6 +89,13 @@ pub(super) fn read(variable: impl Fn(&str) -> Option<OsString>) -> Choices {
                 switch(word).map(Sampling::switched).or(interval(word).ok().map(Sampling::Every));
             chosen.ok_or_else(|| expected("on, off, or a time of at least 1ms, such as 10ms"))
         }),
+        tracing: reader.read("MPISCOPE_TRACE", |word, _| {
+            let sized = || checked_ring(word.parse::<bytesize::ByteSize>().ok()?.0);
+            switch(word)
+                .map(Tracing::switched)
+                .or_else(sized)
+                .ok_or_else(|| expected(&format!("on, off, or {RING_SIZES}")))
+        }),
         complaints: reader.complaints,
     }
 }
@@ -113,6 +120,8 @@ mod tests {
             ("MPISCOPE_CHECKPOINT", "0s"),
             ("MPISCOPE_FINALIZE_WAIT", "soon"),
             ("MPISCOPE_SITES", "3"),
+            ("MPISCOPE_TRACE", "256"),
+            ("MPISCOPE_TRACE", "1TiB"),
             ("MPISCOPE_SAMPLE", "10us"),
             ("MPISCOPE_FUNCTIONS", "MPI_Sned"),
         ] {
@@ -126,6 +135,10 @@ mod tests {
     #[test]
     fn case_and_spaces_do_not_matter() {
         assert_eq!(choices("MPISCOPE", " OFF ").mode, Some(Mode::Off));
+        assert_eq!(
+            choices("MPISCOPE_TRACE", "256 MiB").tracing,
+            Some(Tracing::Ring { bytes: 256 << 20 })
+        );
         assert_eq!(choices("MPISCOPE_DIR", "None").directory, Some(None));
         assert_eq!(
             choices("MPISCOPE_CHECKPOINT", "500ms").checkpoints,

@@ -5,7 +5,7 @@ use std::{ffi::OsString, path::PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    choices::{Checkpoints, Choices, Destination, Mode, Sampling, absolute},
+    choices::{Checkpoints, Choices, Destination, Mode, Sampling, Tracing, absolute},
     environment,
     functions::Functions,
 };
@@ -85,6 +85,12 @@ impl Settings {
             .unwrap_or_default()
     }
 
+    pub fn tracing(&self) -> Tracing {
+        self.chosen(|choices| choices.tracing)
+            .filter(|_| self.mode() != Mode::Off)
+            .unwrap_or_default()
+    }
+
     pub fn complaints(&self) -> impl Iterator<Item = &String> {
         self.environment.complaints.iter().chain(&self.program.complaints)
     }
@@ -108,6 +114,12 @@ impl Settings {
             refuse(
                 "mode",
                 environment.mode.is_none() && new.mode.take().is_some_and(|new| new != mode),
+            );
+            let tracing = new.tracing.take();
+            refuse(
+                "trace",
+                environment.tracing.is_none()
+                    && tracing.is_some_and(|new| new != old.tracing.unwrap_or_default()),
             );
             if mode != Mode::Local {
                 let level = new.level.take();
@@ -135,6 +147,7 @@ impl Settings {
             functions: new.functions.or(old.functions),
             sites: new.sites.or(old.sites),
             sampling: new.sampling.or(old.sampling),
+            tracing: new.tracing.or(old.tracing),
             complaints: new.complaints,
         };
     }

@@ -4,6 +4,7 @@ use mpiscope_core::profile::Bytes;
 
 use crate::{
     ffi::communicator::CommunicatorRef,
+    trace::TracedPost,
     wrappers::{
         arguments::{Partner, TransferMode},
         booking::TrafficBooker,
@@ -33,7 +34,7 @@ pub(super) unsafe fn begin(
     transfer: Transfer,
     mode: TransferMode,
     wildcard: impl FnOnce() -> Option<CommunicatorRef>,
-    partner: Partner,
+    (partner, traced): (Partner, TracedPost),
 ) {
     if !matches!(mode, TransferMode::Persistent(_)) {
         book_start(&mut call.booker(), transfer);
@@ -50,7 +51,8 @@ pub(super) unsafe fn begin(
 
     let communicator = call.communicator();
     requests::note_communicator(communicator);
-    let request = move || Request { transfer, is_active, starter, wildcard, partner, communicator };
+    let request =
+        move || Request { transfer, is_active, starter, wildcard, partner, communicator, traced };
     with_table(
         #[inline(always)]
         move |table| table.insert(handle, request),

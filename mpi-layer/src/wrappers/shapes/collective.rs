@@ -1,6 +1,6 @@
 //! Collectives.
 
-use std::ffi::c_int;
+use std::{cell::Cell, ffi::c_int};
 
 use mpi::ffi::MPI_Comm;
 use mpiscope_core::profile::Bytes;
@@ -14,6 +14,7 @@ use crate::{
         handles::Handle,
     },
     state::switches::Switch,
+    trace::TracedPost,
     wrappers::{
         arguments::{Partner, TransferMode},
         awaited::Awaited,
@@ -61,16 +62,32 @@ pub unsafe fn collective(
                             .inspect(|comm| partner.number = enter(comm, mode))
                     };
                     let sink = BlockSink::new(call.booker(), mode);
-                    let bytes = known
-                        .or_else(learn)
-                        .map(|comm| payload(CollectiveCall { comm: &comm, raw, sink: &sink }));
+                    let (comm, is_root) = (known.or_else(learn), &Cell::new(false));
+                    let bytes = comm
+                        .as_ref()
+                        .map(|comm| payload(CollectiveCall { comm, raw, sink: &sink, is_root }))
+                        .unwrap_or_default();
                     sink.finish();
+                    let traced = match (call.tracer(), &comm, mode) {
+                        (Some(tracer), Some(comm), TransferMode::Now | TransferMode::Posted(_)) => {
+                            let is_blocking = matches!(mode, TransferMode::Now);
+                            let post = tracer.collective(
+                                comm,
+                                partner.number as u64,
+                                is_blocking,
+                                is_root.get(),
+                                bytes.larger(),
+                            );
+                            TracedPost::new(Some(post), comm.lineage.id)
+                        }
+                        _ => TracedPost::NONE,
+                    };
                     begin(
                         call,
-                        Transfer::new(TransferKind::Payload, bytes.unwrap_or_default()),
+                        Transfer::new(TransferKind::Payload, bytes),
                         mode,
                         || None,
-                        partner,
+                        (partner, traced),
                     );
                 }
             }

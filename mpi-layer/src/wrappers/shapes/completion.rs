@@ -16,6 +16,7 @@ use crate::{
         awaited::Awaited,
         booking::TrafficBooker,
         call::{TimedCall, Wrapper},
+        events,
         requests::{self, EntryNumber, Request, RequestTable, Transfer, TransferKind, with_table},
         scratch::ScratchArray,
         status::arrived,
@@ -125,6 +126,9 @@ impl MovedData {
             if kind == TransferKind::FileRead {
                 return;
             }
+        }
+        if let Some(tracer) = booker.tracer {
+            events::completed(tracer, request, status, bytes.incoming);
         }
         self.add(Self { bytes, requests: 1 });
     }
@@ -371,6 +375,9 @@ pub unsafe fn start(wrapper: impl Wrapper, count: c_int, requests: *mut MPI_Requ
                     let mut booker = booker.on(request.communicator);
                     (request.is_active, request.starter) = (true, booker.defer());
                     book_start(&mut booker, request.transfer);
+                    if let Some(tracer) = booker.tracer {
+                        request.traced = events::restarted(tracer, request);
+                    }
                     if request.transfer.kind == TransferKind::Payload {
                         let blocks = table.blocks.get(&handle.key()).into_iter().flatten();
                         blocks.for_each(|&(from, bytes)| booker.block(from, bytes));

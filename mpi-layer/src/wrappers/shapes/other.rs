@@ -11,6 +11,7 @@ use crate::{
         constants::{self, SUCCESS},
         handles::Handle,
     },
+    trace::TracedPost,
     wrappers::{
         arguments::{Partner, TransferMode, TypedCount},
         awaited::Awaited,
@@ -39,7 +40,7 @@ unsafe fn without_partner(
                 transfer = Transfer::nothing();
             }
             // SAFETY: the call has succeeded.
-            unsafe { begin(call, transfer, mode, || None, Partner::default()) };
+            unsafe { begin(call, transfer, mode, || None, (Partner::default(), TracedPost::NONE)) };
         }
         code
     })

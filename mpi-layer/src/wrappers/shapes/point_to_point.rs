@@ -1,6 +1,6 @@
 //! Sends, receives and probes.
 
-use std::ffi::c_int;
+use std::{ffi::c_int, mem::MaybeUninit};
 
 use mpi::ffi::{MPI_Comm, MPI_Message, MPI_Request, MPI_Status};
 use mpiscope_core::{
@@ -15,10 +15,12 @@ use crate::{
         constants::{self, SUCCESS},
         handles::Handle,
     },
+    trace::TracedPost,
     wrappers::{
         arguments::{Endpoint, Partner, TransferMode, TypedCount},
         awaited::Awaited,
         call::{TimedCall, Wrapper},
+        events::{self, Found},
         requests::{Transfer, TransferKind, with_table},
         status::arrived,
     },
@@ -34,6 +36,22 @@ unsafe fn sending(data: TypedCount, to: Endpoint) -> Transfer {
     // SAFETY: passed on from the caller.
     let (peer, bytes) = unsafe { (to.world_rank(), data.bytes()) };
     Transfer { kind: TransferKind::Send, peer, bytes: Bytes::outgoing(bytes) }
+}
+
+/// # Safety
+/// A call has just accepted this endpoint.
+#[inline(always)]
+unsafe fn trace_start(
+    call: &impl TimedCall,
+    transfer: Transfer,
+    other: Endpoint,
+    mode: TransferMode,
+) -> TracedPost {
+    match call.tracer() {
+        // SAFETY: passed on from the caller.
+        Some(tracer) => unsafe { events::begun(tracer, transfer, other, mode) },
+        None => TracedPost::NONE,
+    }
 }
 
 /// Keeps a receive for the call that completes it. `size` is what will come, if that is known.
@@ -64,7 +82,8 @@ unsafe fn begin_receive(
             },
         };
         let wildcard = || if is_wildcard { communicator::with_peers(from.comm) } else { None };
-        begin(call, transfer, mode, wildcard, from.into());
+        let traced = trace_start(call, transfer, from, mode);
+        begin(call, transfer, mode, wildcard, (from.into(), traced));
     }
 }
 
@@ -98,6 +117,10 @@ unsafe fn book_arrival_from(
     if from.is_nobody() {
         return None;
     }
+    if let Some(tracer) = call.tracer() {
+        // SAFETY: passed on from the caller.
+        unsafe { events::found(tracer, from.comm, status, Found::Taken) };
+    }
     // SAFETY: passed on from the caller.
     book_arrival(call, status, |rank| unsafe { Endpoint { rank, ..from }.world_rank() })
 }
@@ -115,7 +138,11 @@ pub unsafe fn send(
             let code = call.time(Awaited::Peer(to), || wrapper.forward());
             if code == SUCCESS {
                 // SAFETY: the call has succeeded.
-                unsafe { begin(call, sending(data, to), mode, || None, to.into()) };
+                unsafe {
+                    let sent = sending(data, to);
+                    let traced = trace_start(call, sent, to, mode);
+                    begin(call, sent, mode, || None, (to.into(), traced));
+                }
             }
             code
         },
@@ -183,6 +210,7 @@ pub unsafe fn send_receive(
             if let Some(status) = status {
                 let sent = sending(data, to);
                 book_start(&mut call.booker(), sent);
+                trace_start(call, sent, to, TransferMode::Now);
                 let received = book_arrival_from(call, &status, from);
                 if let Some(size) = sent_bytes(&sent).max(received) {
                     call.book_timing(size);
@@ -207,6 +235,7 @@ pub unsafe fn post_send_receive(
         if code == SUCCESS {
             let sent = sending(data, to);
             book_start(&mut call.booker(), sent);
+            trace_start(call, sent, to, TransferMode::Posted(request));
             // MPICH leaves this request's status as some earlier request had it.
             let size = (constants::is_mpich() != 0 && !from.is_nobody()).then(|| room.bytes());
             let also_sent = sent_bytes(&sent).unwrap_or(0);
@@ -216,40 +245,91 @@ pub unsafe fn post_send_receive(
     })
 }
 
+/// Makes and times a probe, and says whether it has found a message. Only a trace needs the status.
+///
+/// # Safety
+/// The communicator, flag and status are the call's.
+#[inline(always)]
+unsafe fn look(
+    (wrapper, call): (impl Wrapper, &mut impl TimedCall),
+    (awaited, comm): (Awaited, MPI_Comm),
+    (flag, status): (Option<*mut c_int>, *mut MPI_Status),
+    found: Found,
+) -> (c_int, bool) {
+    let mut own = MaybeUninit::zeroed();
+    let status = if call.tracer().is_some() && status == constants::status_ignore() {
+        own.as_mut_ptr()
+    } else {
+        status
+    };
+    let code = call.time(awaited, || wrapper.forward_with(status));
+    // SAFETY: a call that succeeds has set the flag, and with that the status.
+    unsafe {
+        let has_found = code == SUCCESS && flag.is_none_or(|flag| *flag != 0);
+        if let Some(tracer) =
+            call.tracer().filter(|_| has_found && status != constants::status_ignore())
+        {
+            events::found(tracer, comm, &*status, found);
+        }
+        (code, has_found)
+    }
+}
+
 /// A poll has nothing to book but its time.
 #[inline]
-pub unsafe fn poll(wrapper: impl Wrapper, comm: MPI_Comm) -> c_int {
+pub unsafe fn poll(
+    wrapper: impl Wrapper,
+    comm: MPI_Comm,
+    flag: *mut c_int,
+    status: *mut MPI_Status,
+) -> c_int {
+    // SAFETY: the arguments are the call's.
     wrapper.intercept(
         #[inline(always)]
-        |call| call.time(Awaited::On(communicator::number(comm)), || wrapper.forward()),
+        |call| unsafe {
+            let awaited = Awaited::On(communicator::number(comm));
+            look((wrapper, call), (awaited, comm), (Some(flag), status), Found::OnlySeen).0
+        },
     )
 }
 
 #[inline]
-pub unsafe fn probe(wrapper: impl Wrapper, from: Endpoint) -> c_int {
-    wrapper.intercept(|call| {
-        let code = call.time(Awaited::Peer(from), || wrapper.forward());
-        if code == SUCCESS && !from.is_nobody() {
+pub unsafe fn probe(wrapper: impl Wrapper, from: Endpoint, status: *mut MPI_Status) -> c_int {
+    // SAFETY: the arguments are the call's.
+    wrapper.intercept(|call| unsafe {
+        let (code, has_found) = look(
+            (wrapper, call),
+            (Awaited::Peer(from), from.comm),
+            (None, status),
+            Found::OnlySeen,
+        );
+        if has_found && !from.is_nobody() {
             call.book_timing(0);
         }
         code
     })
 }
 
-/// `found` is the flag of `MPI_Improbe`.
+/// `flag` is that of `MPI_Improbe`.
 #[inline]
 pub unsafe fn matched_probe(
     wrapper: impl Wrapper,
     from: Endpoint,
-    found: Option<*mut c_int>,
+    flag: Option<*mut c_int>,
     message: *mut MPI_Message,
+    status: *mut MPI_Status,
 ) -> c_int {
     // SAFETY: the flag, message and communicator are read only after success.
     wrapper.intercept(
         #[inline(always)]
         |call| unsafe {
-            let code = call.time(Awaited::Peer(from), || wrapper.forward());
-            if code == SUCCESS && !from.is_nobody() && found.is_none_or(|found| *found != 0) {
+            let (code, has_found) = look(
+                (wrapper, call),
+                (Awaited::Peer(from), from.comm),
+                (flag, status),
+                Found::Taken,
+            );
+            if has_found && !from.is_nobody() {
                 call.book_timing(0);
                 if let Some(comm) = communicator::with_peers(from.comm) {
                     with_table(|table| {
@@ -314,7 +394,7 @@ pub unsafe fn post_matched_receive(
                 Transfer::new(kind, Bytes::NONE),
                 TransferMode::Posted(request),
                 || wildcard,
-                Partner::default(),
+                (Partner::default(), TracedPost::NONE),
             );
         }
         code

@@ -1,0 +1,112 @@
+//! The rows about the run over time.
+
+use mpiscope_core::profile::{PathSeries, PathSlot, Profile, RankBin, RankSlot, Tree};
+use serde::Serialize;
+
+/// The main threads' time in slots of one width, from the start of the run. All lists have one entry for each slot.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Series {
+    /// The width of a slot. The last one ends with the run.
+    pub slot_ns: u64,
+    /// One for each row of `per_rank`.
+    pub ranks: Vec<RankOverTime>,
+    /// The costliest, in the order of `paths`. An empty path, for code outside all regions, comes first.
+    pub paths: Vec<PathOverTime>,
+}
+
+/// One rank, or the sum of a bin.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct RankOverTime {
+    /// The lowest of the bin.
+    pub rank: u32,
+    /// Its time outside MPI.
+    pub compute_ns: Vec<u64>,
+    /// Its time inside MPI.
+    pub mpi_ns: Vec<u64>,
+}
+
+/// One path's self time.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct PathOverTime {
+    /// As in `paths`.
+    pub path: Vec<String>,
+    /// How many the figures are over: those on which it is among the costliest.
+    pub ranks: u32,
+    /// Those that ended in the slot, on all these ranks.
+    pub calls: Vec<u64>,
+    /// The least of any rank.
+    pub min_ns: Vec<u64>,
+    /// The mean over ranks.
+    pub mean_ns: Vec<u64>,
+    /// The most of any rank.
+    pub max_ns: Vec<u64>,
+    /// The rank that has the most. `None` if none has any.
+    pub max_rank: Vec<Option<u32>>,
+}
+
+/// What the ranks' saved traces hold.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct SavedTrace {
+    /// How many have saved one.
+    pub ranks: u32,
+    /// The start of the stretch that they all cover. It is 0 if no ring was full.
+    pub from_ns: u64,
+    /// Its end.
+    pub to_ns: u64,
+    /// The size of a rank's ring.
+    pub ring_bytes: u64,
+    /// The size that would have held the whole run.
+    pub needed_bytes: u64,
+}
+
+fn by_slot<S: Default + Copy, T>(slots: &[S], all: usize, figure: impl Fn(S) -> T) -> Vec<T> {
+    (0..all).map(|at| figure(slots.get(at).copied().unwrap_or_default())).collect()
+}
+
+/// `order` is that of the summary's paths.
+pub(super) fn series(profile: &Profile, tree: &Tree, order: &[usize]) -> Option<Series> {
+    let all = profile.bins.iter().map(|bin| bin.series.len()).max().filter(|&all| all > 0)?;
+    let of_rank = |bin: &RankBin| {
+        let list = |figure: fn(RankSlot) -> u64| by_slot(&bin.series, all, figure);
+        RankOverTime {
+            rank: bin.first_rank.0,
+            compute_ns: list(|slot| slot.compute_ns),
+            mpi_ns: list(|slot| slot.mpi_ns),
+        }
+    };
+    let of_path = |(at, series): (Option<usize>, &PathSeries)| {
+        let list = |figure: &dyn Fn(PathSlot) -> u64| by_slot(&series.slots, all, figure);
+        PathOverTime {
+            path: at.map(|node| tree.path(node)).unwrap_or_default(),
+            ranks: series.ranks,
+            calls: list(&|slot| slot.calls),
+            min_ns: list(&|slot| slot.min_ns),
+            mean_ns: list(&|slot| slot.sum_ns / u64::from(series.ranks)),
+            max_ns: list(&|slot| slot.max_ns),
+            max_rank: by_slot(&series.slots, all, |slot| {
+                (slot.max_ns > 0).then_some(slot.max_rank.0)
+            }),
+        }
+    };
+    let of_nodes = order.iter().map(|&node| (Some(node), &profile.nodes[node].detail.series));
+    let paths = [(None, &profile.outside_series)].into_iter().chain(of_nodes);
+    Some(Series {
+        slot_ns: profile.slot_width.ns(),
+        ranks: profile.bins.iter().map(of_rank).collect(),
+        paths: paths.filter(|(_, series)| series.ranks > 0).map(of_path).collect(),
+    })
+}
+
+pub(super) fn saved_trace(profile: &Profile) -> Option<SavedTrace> {
+    profile.trace.map(|it| SavedTrace {
+        ranks: it.ranks,
+        from_ns: it.from_ns,
+        to_ns: it.to_ns,
+        ring_bytes: it.ring_bytes,
+        needed_bytes: it.needed_bytes,
+    })
+}

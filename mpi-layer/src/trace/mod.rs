@@ -1,0 +1,21 @@
+//! The trace of `MPISCOPE_TRACE`: its start, what MPI calls add to it, the ranks' clocks, and its file.
+//! The recorder itself writes the starts and ends of regions and calls.
+
+#[cfg(feature = "mpi")]
+mod alignment;
+#[cfg(feature = "mpi")]
+mod calls;
+mod clocks;
+mod file;
+#[cfg(intercepts)]
+mod sequences;
+mod switch;
+
+#[cfg(feature = "mpi")]
+pub use alignment::align_clocks;
+#[cfg(intercepts)]
+pub use calls::TracedPost;
+#[cfg(feature = "mpi")]
+pub use calls::Tracer;
+pub use file::TraceFile;
+pub use switch::{end, follow};
