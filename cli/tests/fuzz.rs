@@ -205,6 +205,7 @@ fn no_damaged_profile_causes_a_panic_or_a_huge_allocation() {
         dead,
         profiles::large(3, 10),
         profiles::amdahl(2),
+        profiles::solver_over_time(),
         profiles::hybrid_solver("pool"),
         in_two_groups(),
     ];

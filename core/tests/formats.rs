@@ -15,9 +15,9 @@ use mpiscope_core::{
         Address, Blocks, Bytes, CodeKind, CodeRow, CodeSums, CommunicatorFacts, CommunicatorId,
         CommunicatorRow, CommunicatorShare, CommunicatorState, Descheduled, Ending, ExtraRecording,
         Flow, HomeGroup, Measures, Module, ModuleIdentity, NodeRef, OpenCall, OpenRegion,
-        PathDetail, PathUsage, Place, PreviousCall, Profile, Rank, RankBuilder, RankState, RunInfo,
-        SectionTag, SourceLine, Spread, Stack, ThreadLayout, ThreadRole, ThreadState, ThreadUsage,
-        Usage,
+        PathDetail, PathSeries, PathSlot, PathUsage, Place, PreviousCall, Profile, Rank,
+        RankBuilder, RankSlot, RankState, RunInfo, SectionTag, SlotWidth, SourceLine, Spread,
+        Stack, ThreadLayout, ThreadRole, ThreadState, ThreadUsage, TraceCover, Usage,
     },
     store,
 };
@@ -218,6 +218,7 @@ fn sample_with_usage() -> Profile {
             sizes: node.sizes.clone(),
         }],
         leaves_group: true,
+        ..PathDetail::default()
     };
     let facts = CommunicatorFacts {
         id,
@@ -235,6 +236,21 @@ fn sample_with_usage() -> Profile {
 fn the_sections_of_usage_and_communicators_keep_their_layout() {
     let file = sample_file(2).with_file_name("usage.mpiscope");
     assert_eq!(store::read(&file).unwrap(), sample_with_usage());
+}
+
+#[test]
+fn the_sections_of_the_series_and_the_trace_keep_their_layout() {
+    let mut profile = sample_with_usage();
+    let slot = PathSlot { calls: 31, sum_ns: 65, min_ns: 32, max_ns: 33, max_rank: Rank(1) };
+    profile.slot_width = SlotWidth::at_least(1 << 30);
+    profile.bins[1].series = vec![RankSlot { compute_ns: 34, mpi_ns: 35 }];
+    profile.outside_series = PathSeries { ranks: 2, slots: vec![slot] };
+    profile.nodes[0].detail.series =
+        PathSeries { ranks: 1, slots: vec![PathSlot::default(), slot] };
+    profile.trace =
+        Some(TraceCover { ranks: 2, from_ns: 36, to_ns: 37, ring_bytes: 38, needed_bytes: 39 });
+    let file = sample_file(2).with_file_name("series.mpiscope");
+    assert_eq!(store::read(&file).unwrap(), profile);
 }
 
 #[test]

@@ -4,7 +4,8 @@ use mpiscope_core::{
     format,
     profile::{
         Bytes, CodeRow, CodeSums, CommunicatorFacts, CommunicatorId, Descheduled, Flow, Measures,
-        PathUsage, Place, PreviousCall, Profile, Rank, RankBuilder, Stack, ThreadLayout, Usage,
+        PathSeries, PathSlot, PathUsage, Place, PreviousCall, Profile, Rank, RankBuilder, RankSlot,
+        Stack, ThreadLayout, Usage,
     },
 };
 use proptest::{
@@ -87,6 +88,10 @@ fn add_usage(builder: &mut RankBuilder, rank: Rank, events: &[Event]) {
         let (node, bin) = (builder.node(path), builder.bin());
         builder.detail(node).usage =
             vec![(bin, PathUsage { wall_ns: ns, cpu_ns: calls, ..PathUsage::default() })];
+        let slots = (calls % 5 + 1) as usize;
+        builder.facts.series = vec![RankSlot { compute_ns: ns, mpi_ns: bytes }; slots];
+        builder.detail(node).series =
+            PathSeries { ranks: 1, slots: vec![PathSlot::of(rank, calls, ns % 3); slots] };
         builder.received_blocks(Rank(peer), Flow { count: calls, bytes });
         if let Ok(function) = path.rsplit('/').next().unwrap().parse()
             && path.contains("MPI_")

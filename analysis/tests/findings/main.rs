@@ -5,6 +5,7 @@ mod groups;
 mod healthy;
 mod idle;
 mod machine;
+mod over_time;
 mod overheads;
 mod simulation;
 mod wording;

@@ -5,7 +5,8 @@ use mpiscope_analysis::{
     idle::TransferBaseline,
 };
 use mpiscope_core::profile::{
-    Bytes, CommunicatorFacts, CommunicatorId, Flow, Measures, Profile, Rank, RankBuilder,
+    Bytes, CommunicatorFacts, CommunicatorId, Flow, Measures, NodeRef, PathSlot, Profile, Rank,
+    RankBuilder, RankSlot, SlotWidth,
 };
 
 pub const US: u64 = 1_000;
@@ -18,6 +19,39 @@ pub const READY: u64 = 2 * US;
 pub struct Simulation {
     pub ranks: Vec<RankBuilder>,
     now: Vec<u64>,
+    /// Each rank's, in the order of time.
+    history: Vec<Vec<Calls>>,
+}
+
+#[derive(Clone)]
+struct Calls {
+    path: String,
+    start_ns: u64,
+    count: u64,
+    each_ns: u64,
+}
+
+fn add_series(rank: Rank, builder: &mut RankBuilder, history: &[Calls], width: SlotWidth) {
+    let (width_ns, slots) = (width.ns(), (builder.facts.wall_ns / width.ns()) as usize + 1);
+    (builder.slot_width, builder.facts.series) = (width, vec![RankSlot::default(); slots]);
+    for &Calls { ref path, start_ns, count, each_ns } in
+        history.iter().filter(|calls| calls.each_ns > 0)
+    {
+        let node = if path.is_empty() { NodeRef::ROOT } else { builder.node(path) };
+        let end_ns = start_ns + count * each_ns;
+        for slot in start_ns / width_ns..=end_ns / width_ns {
+            let [from_ns, to_ns] =
+                [slot, slot + 1].map(|edge| (edge * width_ns).clamp(start_ns, end_ns) - start_ns);
+            let ended = if path.is_empty() { 0 } else { to_ns / each_ns - from_ns / each_ns };
+            let RankSlot { compute_ns, mpi_ns } = &mut builder.facts.series[slot as usize];
+            *(if path.contains("MPI_") { mpi_ns } else { compute_ns }) += to_ns - from_ns;
+            let series = &mut builder.detail(node).series;
+            series.ranks = 1;
+            series.slots.resize(slots, PathSlot::default());
+            let slot = &mut series.slots[slot as usize];
+            *slot = PathSlot::of(rank, slot.calls + ended, slot.sum_ns + to_ns - from_ns);
+        }
+    }
 }
 
 impl Simulation {
@@ -28,11 +62,21 @@ impl Simulation {
             builder.run.event_cost_ns = 35;
             builder
         };
-        Self { ranks: (0..size).map(rank).collect(), now: vec![0; size as usize] }
+        Self {
+            ranks: (0..size).map(rank).collect(),
+            now: vec![0; size as usize],
+            history: vec![Vec::new(); size as usize],
+        }
     }
 
     /// Spends time in a path, or outside all regions for `""`.
     pub fn calls(&mut self, rank: usize, path: &str, calls: u64, ns: u64, bytes: Option<Bytes>) {
+        self.history[rank].push(Calls {
+            path: path.into(),
+            start_ns: self.now[rank],
+            count: calls,
+            each_ns: ns,
+        });
         self.now[rank] += calls * ns;
         match bytes {
             _ if path.is_empty() => {}
@@ -110,11 +154,13 @@ impl Simulation {
 
     /// Estimates and merges as the ranks of a job do.
     pub fn finish_with(self, mut floors: TransferBaseline) -> Profile {
-        let finish = |(mut rank, now): (RankBuilder, u64)| {
-            (rank.facts.wall_ns, rank.facts.measured_ns) = (now, now);
-            rank.finish()
+        let width = SlotWidth::for_run(*self.now.iter().max().unwrap());
+        let finish = |(rank, mut builder): (usize, RankBuilder)| {
+            (builder.facts.wall_ns, builder.facts.measured_ns) = (self.now[rank], self.now[rank]);
+            add_series(Rank(rank as u32), &mut builder, &self.history[rank], width);
+            builder.finish()
         };
-        let mut ranks: Vec<Profile> = self.ranks.into_iter().zip(self.now).map(finish).collect();
+        let mut ranks: Vec<Profile> = self.ranks.into_iter().enumerate().map(finish).collect();
         ranks.iter().for_each(|rank| floors.merge(TransferBaseline::of(rank)));
         ranks.iter_mut().for_each(|rank| floors.estimate(rank));
         merged(ranks)

@@ -4,6 +4,7 @@
 
 mod cases;
 mod node;
+mod over_time;
 mod truth;
 mod unannotated;
 
@@ -44,6 +45,10 @@ fn main() -> ExitCode {
                 node::programs::run(value(), value().parse().unwrap());
                 return ExitCode::SUCCESS;
             }
+            "--shape" => {
+                over_time::programs::run(value(), value().parse().unwrap());
+                return ExitCode::SUCCESS;
+            }
             "--launches" => {
                 launches =
                     value().parse().ok().filter(|&n| n > 0).expect("--launches takes a count")
@@ -59,7 +64,9 @@ fn main() -> ExitCode {
         |name: &str| filters.is_empty() || filters.iter().any(|part| name.contains(part));
     let is_chosen = |case: &Case| is_named(case.name);
     assert!(
-        CASES.iter().any(is_chosen) || node::CASES.iter().any(|case| is_named(case.name)),
+        CASES.iter().any(is_chosen)
+            || node::CASES.iter().any(|case| is_named(case.name))
+            || over_time::SHAPES.iter().any(|shape| is_named(shape.name)),
         "no case matches {filters:?}"
     );
     println!(
@@ -81,6 +88,10 @@ fn main() -> ExitCode {
     node::print_heading();
     for case in node::CASES.iter().filter(|case| is_named(case.name)) {
         all_pass &= case.print_row(launches);
+    }
+    over_time::print_heading();
+    for shape in over_time::SHAPES.iter().filter(|shape| is_named(shape.name)) {
+        all_pass &= shape.print_row(launches);
     }
     if all_pass { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }

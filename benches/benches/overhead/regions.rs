@@ -14,10 +14,11 @@ const ROUNDS: u64 = 400;
 const CALLS: u64 = 5_000;
 
 /// Each case, and how many threads record it.
-const CASES: [(&str, u64); 12] = [
+const CASES: [(&str, u64); 13] = [
     ("init", 1),
     ("init, 100 siblings", 1),
     ("init, 2 threads", 2),
+    ("init, traced", 1),
     ("layer", 1),
     ("level off", 0),
     ("MPISCOPE=off", 0),
@@ -32,7 +33,9 @@ const CASES: [(&str, u64); 12] = [
 /// The floor in ns, and the added cost in floors.
 fn launch(case: &str, threads: u64) -> [f64; 2] {
     let mode = if case == "MPISCOPE=off" { "off" } else { "on" };
-    let outcome = child(None, &["region", case]).env("MPISCOPE", mode).run();
+    let trace = if case == "init, traced" { "on" } else { "off" };
+    let outcome =
+        child(None, &["region", case]).env("MPISCOPE", mode).env("MPISCOPE_TRACE", trace).run();
     if threads > 0 {
         let rows = outcome.rows("paths").iter();
         let leaves = rows.filter(|row| row["path"].as_array().is_some_and(|path| path.len() == 3));
@@ -152,7 +155,7 @@ fn against_bare(work: impl Fn() + Copy) {
 pub fn measure(case: &str) {
     let _profile = (case.starts_with("init") || case.contains("off")).then(mpiscope::init);
     match case {
-        "init" | "MPISCOPE=off" => against_bare(annotated),
+        "init" | "init, traced" | "MPISCOPE=off" => against_bare(annotated),
         "level off" => against_bare(detailed),
         "init, 100 siblings" => compare(
             || time(100, siblings!()),

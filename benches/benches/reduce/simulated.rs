@@ -6,9 +6,10 @@
 
 use std::{collections::BTreeMap, ops::Range};
 
+use mpiscope_core::limits::{SERIES_PATHS, SLOTS};
 use mpiscope_core::profile::{
-    BinWidth, Blocks, Bytes, Flow, Link, PathUsage, Profile, Rank, RankBuilder, ThreadLayout,
-    ThreadUsage, Usage,
+    BinWidth, Blocks, Bytes, Flow, Link, PathSeries, PathSlot, PathUsage, Profile, Rank,
+    RankBuilder, RankSlot, SlotWidth, ThreadLayout, ThreadUsage, Usage,
 };
 
 const REGIONS: usize = 40;
@@ -80,6 +81,21 @@ fn add_usage(builder: &mut RankBuilder, rank: u32) {
     }
 }
 
+/// All slots are used, for as many paths as a rank keeps.
+fn add_series(builder: &mut RankBuilder, rank: u32) {
+    builder.slot_width = SlotWidth::for_run(builder.facts.wall_ns);
+    let ns = |slot: usize| random((rank as usize * SLOTS + slot) as u64) % (1 << 30);
+    builder.facts.series =
+        (0..SLOTS).map(|slot| RankSlot { compute_ns: 16 * ns(slot), mpi_ns: ns(slot) }).collect();
+    for path in 0..SERIES_PATHS {
+        let node =
+            builder.node(&format!("solver_region_{}/{}", path % REGIONS, CALLS[path / REGIONS]));
+        let slots =
+            (0..SLOTS).map(|slot| PathSlot::of(Rank(rank), 1000, ns(slot + path))).collect();
+        builder.detail(node).series = PathSeries { ranks: 1, slots };
+    }
+}
+
 impl Job {
     fn peers(self, rank: u32) -> impl Iterator<Item = Rank> {
         let side = 1 << (self.ranks.ilog2() / 3);
@@ -114,6 +130,7 @@ impl Job {
             builder.received_blocks(peer, FLOW);
         }
         add_usage(&mut builder, rank);
+        add_series(&mut builder, rank);
         builder.finish()
     }
 

@@ -8,7 +8,7 @@ use std::{
 use mpiscope_analysis::summary::{Summary, summarise};
 use mpiscope_core::{
     histogram::Histogram,
-    profile::{Flow, Node, Profile, Rank, Sums},
+    profile::{Flow, Node, Profile, Rank, RankSlot, Sums},
 };
 use serde::Serialize;
 
@@ -32,6 +32,10 @@ struct Data {
     /// One for each of the summary's paths.
     details: Vec<Detail>,
     heat_map: Vec<HeatRow>,
+    /// Those of the series. The next two have the mean of each bin for each slot.
+    slots: usize,
+    compute_over_time: String,
+    mpi_over_time: String,
     traffic_bytes: String,
     traffic_messages: String,
     block_bytes: String,
@@ -58,6 +62,7 @@ pub fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
     summary.messages = Vec::new();
     summary.collective_messages = Vec::new();
     summary.missing_ranks = Vec::new();
+    summary.series.iter_mut().for_each(|series| series.ranks = Vec::new());
 
     let tree = profile.tree();
     let order = tree.by_time();
@@ -93,7 +98,17 @@ pub fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
     let blocks = |value: fn(Flow) -> u64| {
         pack(profile.blocks.iter().map(|blocks| (cell(blocks.from, blocks.to), value(blocks.flow))))
     };
+    let slots = profile.bins.iter().map(|bin| bin.series.len()).max().unwrap_or(0);
+    let over_time = |value: fn(&RankSlot) -> u64| {
+        pack(profile.bins.iter().flat_map(|bin| {
+            let cells = usize::from(bin.index) * slots..;
+            cells.zip(bin.series.iter().map(move |slot| value(slot) / u64::from(bin.ranks)))
+        }))
+    };
     let data = Data {
+        slots,
+        compute_over_time: over_time(|slot| slot.compute_ns),
+        mpi_over_time: over_time(|slot| slot.mpi_ns),
         bins,
         traffic_bins,
         missing_ranks: profile.missing_ranks().to_string(),
@@ -106,7 +121,15 @@ pub fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
         block_messages: blocks(|flow| flow.count),
         summary,
     };
-    let script = assets!("tree.js", "ranks.js", "traffic.js", "code.js", "machine.js", "report.js");
+    let script = assets!(
+        "tree.js",
+        "ranks.js",
+        "time.js",
+        "traffic.js",
+        "code.js",
+        "machine.js",
+        "report.js"
+    );
     Layout { body: assets!("report.html"), script }.write(&data, out)
 }
 

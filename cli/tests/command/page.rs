@@ -18,6 +18,7 @@ fn pages_work_in_chromium() {
         the_theme_follows_the_system_and_the_button,
         sites_and_hot_spots_have_tables,
         threads_memory_and_communicators_are_shown,
+        the_run_is_shown_over_time,
         names_stay_text,
         the_flame_graph_is_well_formed,
         unusual_profiles_draw,
@@ -131,6 +132,23 @@ fn threads_memory_and_communicators_are_shown(browser: &mut Browser) {
         browser.texts("#tree tbody tr:nth-child(2) td")[4..10],
         ["500 ms", "800 ms", "2", "63%", "1.00", "5.00 s"]
     );
+}
+
+fn the_run_is_shown_over_time(browser: &mut Browser) {
+    let is_hidden = "document.querySelector('#ranks-over-time').closest('section').hidden";
+    open_report(browser, &profiles::solver());
+    assert_eq!(browser.evaluate(is_hidden), true);
+
+    open_report(browser, &profiles::solver_over_time());
+    assert_eq!(browser.texts("#over-time-name"), ["assemble over time"]);
+    browser.hover("#chosen-over-time svg");
+    assert_has(&browser.texts("#tooltip")[0], "most: 6.71 ms on rank 2mean: 4.19 ms4 calls");
+    browser.hover("#ranks-over-time svg");
+    assert_has(&browser.texts("#tooltip")[0], "rank 2 on node1");
+    assert_has(&browser.texts("#tooltip")[0], "compute 6.71 ms, MPI 1.68 ms");
+    assert_has(&browser.texts("#run")[0], "4 ranks, from 250 ms to 1.00 s");
+    browser.click("#tree tbody tr:nth-child(4)");
+    assert_has(&browser.texts("#chosen-over-time")[0], "too little self time");
 }
 
 fn names_stay_text(browser: &mut Browser) {

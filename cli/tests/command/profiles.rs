@@ -7,8 +7,9 @@ use mpiscope_core::{
     label::Label,
     profile::{
         Address, Bytes, CodeRow, CodeSums, CommunicatorFacts, CommunicatorId, Descheduled, Ending,
-        Flow, Module, NodeRef, PathUsage, Place, Profile, Rank, RankBuilder, RankState, SourceLine,
-        Stack, ThreadLayout, ThreadRole, ThreadUsage, Usage,
+        Flow, Module, NodeRef, PathSeries, PathSlot, PathUsage, Place, Profile, Rank, RankBuilder,
+        RankSlot, RankState, SlotWidth, SourceLine, Stack, ThreadLayout, ThreadRole, ThreadUsage,
+        TraceCover, Usage,
     },
 };
 
@@ -273,4 +274,26 @@ pub fn hybrid_solver(name: &str) -> Profile {
         builder.received_blocks(Rank(0), Flow { count: 1, bytes: 1 << 20 });
         builder.finish()
     })
+}
+
+/// The solver with a series of 120 slots, in which rank 2 assembles for twice as long as the others.
+pub fn solver_over_time() -> Profile {
+    let rank = |rank| {
+        let mut builder = solver_builder(rank);
+        builder.slot_width = SlotWidth::for_run(1000 * MS);
+        let (width_ns, assemble) = (builder.slot_width.ns(), builder.node("solve/assemble"));
+        let compute_ns = width_ns / 10 * if rank == 2 { 8 } else { 4 };
+        builder.facts.series = vec![RankSlot { compute_ns, mpi_ns: width_ns - compute_ns }; 120];
+        builder.detail(assemble).series =
+            PathSeries { ranks: 1, slots: vec![PathSlot::of(Rank(rank), 1, compute_ns); 120] };
+        builder.finish()
+    };
+    let trace = TraceCover {
+        ranks: 4,
+        from_ns: 250 * MS,
+        to_ns: 1000 * MS,
+        ring_bytes: 3 << 20,
+        needed_bytes: 4 << 20,
+    };
+    Profile { trace: Some(trace), ..job(4, rank) }
 }

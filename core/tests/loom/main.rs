@@ -1,11 +1,11 @@
 //! Runs the recorder's own writer against its own reader, in every interleaving and reordering
-//! that loom finds. Only the atomics, the clock and the meter are replaced.
+//! that loom finds. Only the atomics, the clock, the meter and the series are replaced.
 //!
 //! It has no harness, which would also run these modules' unit tests, outside loom.
 
 #![allow(dead_code, unused_imports, reason = "only a part of each module is under test")]
 
-use mpiscope_core::{function, histogram, label, limits, memory, process, profile};
+use mpiscope_core::{function, histogram, label, limits, memory, process, profile, trace};
 
 #[path = "../../src/recorder/allocation.rs"]
 mod allocation;
@@ -33,12 +33,16 @@ mod pauses;
 mod publish;
 #[path = "../../src/recorder/reading.rs"]
 mod reading;
+#[path = "../../src/recorder/ring.rs"]
+mod ring;
 #[path = "../../src/recorder/sizes.rs"]
 mod sizes;
 #[path = "../../src/recorder/stack.rs"]
 mod stack;
 #[path = "../../src/recorder/thread_record.rs"]
 mod thread_record;
+#[path = "../../src/recorder/trace_cursor.rs"]
+mod trace_cursor;
 #[path = "../../src/recorder/writer.rs"]
 mod writer;
 
@@ -49,6 +53,13 @@ mod list;
 /// Only a main thread asks it for a reading, and there is none here.
 mod meter {
     pub fn read_if_due(_: u64) -> u64 {
+        unreachable!()
+    }
+}
+
+/// Likewise.
+mod series {
+    pub fn advance_if_due(_: u64) -> u64 {
         unreachable!()
     }
 }

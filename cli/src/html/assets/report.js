@@ -99,7 +99,7 @@ function showTables() {
   ];
   showTable(byId("io"), ioColumns, summary.io, 4);
 
-  const { run } = summary;
+  const { run, saved_trace: trace } = summary;
   showTerms(byId("run"), [
     ["Run ID", run.id],
     ["Command", [run.program, ...run.arguments].join(" ")],
@@ -108,6 +108,7 @@ function showTables() {
     ["Threads that recorded", count(sum(summary.per_rank.map((bin) => bin.threads)))],
     ["MPI library", run.mpi_library?.replace(/\s+/g, " ")],
     ["MPI_Init", run.init_ns && duration(run.init_ns)],
+    ["Trace", trace && `${plural(trace.ranks, "rank")}, from ${duration(trace.from_ns)} to ${duration(trace.to_ns)}`],
     ["Build", run.build],
     ["Profiler", `mpiscope ${run.profiler_version}, ${run.clock} clock, level ${run.level}`],
     ["Profiler's cost", `about ${percent(shareOf(summary.overhead_wall_ns))}`],
@@ -123,4 +124,4 @@ showTables();
 showTraffic();
 showRankUsage();
 showThreads();
-keepDrawn(() => [drawChosen, drawHeatMap, drawRankTimes, messageMatrix.draw, blockMatrix.draw, drawSizes].forEach((draw) => draw()));
+keepDrawn(() => [drawChosen, drawRanksOverTime, drawChosenOverTime, drawHeatMap, drawRankTimes, messageMatrix.draw, blockMatrix.draw, drawSizes].forEach((draw) => draw()));

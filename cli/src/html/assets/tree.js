@@ -155,6 +155,7 @@ function choose(row) {
   reveal(row);
   drawTree();
   drawChosen();
+  drawChosenOverTime();
 }
 
 function jumpTo(row) {

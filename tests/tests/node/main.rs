@@ -1,6 +1,8 @@
 //! CPU time, threads and memory, against what the programs measure themselves. Nothing here
 //! depends on how many cores the programs really get.
 
+mod series;
+
 use std::thread::available_parallelism;
 
 use mpiscope_tests::{Job, Outcome, number};
