@@ -15,6 +15,10 @@ pub struct Efficiency {
     pub load_balance: f64,
     /// max(u) / T.
     pub communication: f64,
+    /// From a trace, max(u) over the run's time on an ideal network: what ranks lose by waiting in turn.
+    pub serialisation: Option<f64>,
+    /// From a trace, the time on an ideal network over T. With `serialisation`, its product is `communication`.
+    pub transfer: Option<f64>,
     /// Of a run with pools of threads: their CPU time while the main threads are outside MPI, over
     /// that time once for each thread. Spinning counts as busy.
     pub threads: Option<f64>,
@@ -32,6 +36,8 @@ impl Efficiency {
                 parallel: load_balance * communication,
                 load_balance,
                 communication,
+                serialisation: None,
+                transfer: None,
                 threads: None,
                 ranks: compute.ranks,
             }

@@ -5,7 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use anyhow::ensure;
+use anyhow::{Context, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 use mpiscope_analysis::{
     launches::Measure,
@@ -14,7 +14,10 @@ use mpiscope_analysis::{
 };
 use mpiscope_core::profile::Profile;
 
-use crate::output;
+use crate::{
+    output,
+    trace::{MatchedTrace, TraceFolder},
+};
 
 pub const PATH_HELP: &str =
     "A saved profile, a run's folder of per-rank files, or an output folder (its newest run)";
@@ -27,6 +30,20 @@ pub fn load(source: &RunFiles) -> anyhow::Result<Profile> {
     let mut profile = with_progress(|progress| source.load(progress))?;
     name_code(&mut profile);
     Ok(profile)
+}
+
+/// The trace of the run that `path` means, which may also be the trace's own folder.
+pub fn open_trace(path: &Path) -> anyhow::Result<MatchedTrace> {
+    if let Some(folder) = TraceFolder::at(path)? {
+        return MatchedTrace::read(&folder);
+    }
+    let source = RunFiles::find(path)?;
+    let profile = with_progress(|progress| source.load(progress))?;
+    let folder = TraceFolder::of_run(&source, &profile.run.id)?.with_context(|| {
+        let path = source.path().display();
+        format!("{path}: this run has no trace beside it; run it with MPISCOPE_TRACE=on")
+    })?;
+    MatchedTrace::read(&folder)
 }
 
 /// All runs that these paths hold. Each must hold one.

@@ -11,6 +11,8 @@ pub mod scaling;
 mod self_time;
 pub mod stuck;
 mod time_limit;
+pub mod trace;
+pub mod what_if;
 
 use std::process::ExitCode;
 

@@ -2,7 +2,7 @@
 
 use std::{
     fs::File,
-    io::{self, BufWriter, Write},
+    io::{self, BufWriter, IsTerminal, Write},
     path::{Path, PathBuf},
 };
 
@@ -60,12 +60,20 @@ impl Output {
         self.file.as_ref()?.extension()?.to_str()
     }
 
+    fn path(&self) -> Option<&Path> {
+        self.file.as_deref().filter(|&path| path != Path::new("-"))
+    }
+
+    pub fn is_terminal(&self) -> bool {
+        self.path().is_none() && io::stdout().is_terminal()
+    }
+
     /// A closed pipe is no error, so the exit code stays what the command found.
     pub fn write(
         &self,
         write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
     ) -> anyhow::Result<()> {
-        let Some(path) = self.file.as_deref().filter(|&path| path != Path::new("-")) else {
+        let Some(path) = self.path() else {
             return buffered(io::stdout().lock(), write).context("can't write to stdout");
         };
         ensure!(

@@ -75,7 +75,7 @@ fn write_everything(profile: &Profile, random: &mut Rng) -> io::Result<()> {
     let summary = summarise(profile);
     let format = [Format::Text, Format::Json, Format::Csv];
     format.iter().try_for_each(|&format| report::write(&summary, format, Length::Full, out))?;
-    html::report(profile, out)?;
+    html::report(profile, summarise(profile), out)?;
     for export in [Export::Caliper, Export::Folded, Export::Hlog, Export::Svg] {
         // A profile without any time has no flame graph.
         export

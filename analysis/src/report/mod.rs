@@ -8,6 +8,7 @@ mod machine;
 mod over_time;
 mod parts;
 mod text;
+pub mod traced;
 mod tree;
 
 pub use format::{Format, write};

@@ -10,6 +10,7 @@ use super::{
         DisplayPaths, Length, WorkerColumn, bytes_or_dash, on_main, present_ranks, share, time,
         time_or_dash,
     },
+    traced,
     tree::{call_tree, has_tree, is_partial},
 };
 use crate::{
@@ -22,11 +23,14 @@ use crate::{
 
 pub fn text(summary: &Summary, length: Length) -> String {
     let names = DisplayPaths::new(summary);
+    let [critical_path, wait_causes, traced_waits] = traced::sections(summary, &names, length);
     let sections = [
         overview(summary, &names),
         summary.warnings.iter().map(|warning| paragraph("warning: ", warning)).collect(),
         findings(summary),
         over_time::series(summary, &names, length),
+        critical_path,
+        wait_causes,
         code::where_time_goes(summary, length),
         functions(summary, length),
         code::sites(summary, length),
@@ -35,6 +39,7 @@ pub fn text(summary: &Summary, length: Length) -> String {
         machine::threads(summary, length),
         machine::ranks(summary, length),
         waiting(summary, &names, length),
+        traced_waits,
         communication::communicators(summary, length),
         communication::blocks(summary, length),
         io(summary, &names, length),
@@ -73,6 +78,7 @@ fn overview(summary: &Summary, names: &DisplayPaths) -> String {
             ),
         );
     }
+    text += &traced::factors(summary);
     text += &machine::headlines(summary, names);
     text += &over_time::saved_trace(summary);
     if !summary.complete {
@@ -168,7 +174,8 @@ fn waiting(summary: &Summary, names: &DisplayPaths, length: Length) -> String {
         return String::new();
     }
     rows.sort_by_cached_key(|&(_, idle_ns)| Reverse(idle_ns));
-    let is_synchronised = summary.idle_method == IdleMethod::Synchronised;
+    let is_synchronised = summary.idle_method == IdleMethod::Synchronised
+        || rows.iter().any(|(row, _)| row.last_to_arrive.is_some());
     let headings = ["Waiting in", "idle", "of its time", "most often last", "times"];
     let most = length.rows(3);
     let workers =
@@ -213,6 +220,8 @@ fn legend(summary: &Summary) -> String {
     if summary.idle_method == IdleMethod::Synchronised {
         text += " Idle time in blocking collectives is measured by a barrier before each, which perturbs the run; \
                  other idle time is an estimate.";
+    } else if summary.idle_method == IdleMethod::Traced {
+        text += " Idle time is measured from the trace.";
     } else if summary.functions.iter().any(|row| row.figures.idle_ns.is_some()) {
         text += " Idle time is an estimate.";
     }

@@ -8,6 +8,7 @@ mod numbered;
 mod rows;
 mod series_rows;
 mod summarise;
+mod trace_rows;
 mod usage_rows;
 mod whole;
 
@@ -20,5 +21,6 @@ pub use rows::{
 };
 pub use series_rows::{PathOverTime, RankOverTime, SavedTrace, Series};
 pub use summarise::{summarise, summarise_for_text};
+pub use trace_rows::{CauseRow, CriticalPathRow, TraceRow, WaitKind, WaitRow};
 pub use usage_rows::{Memory, ThreadRow};
 pub use whole::Summary;

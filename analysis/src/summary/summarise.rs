@@ -99,6 +99,10 @@ fn summary_with(profile: &Profile, mut scratch: Option<&mut QuantileScratch>) ->
         collective_messages: block_rows(profile),
         communicators: communicator_rows(profile),
         threads: thread_rows(profile),
+        trace: None,
+        critical_path: Vec::new(),
+        waits: Vec::new(),
+        wait_causes: Vec::new(),
     }
 }
 

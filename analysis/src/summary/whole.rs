@@ -8,6 +8,7 @@ use super::{
     communicator_rows::{BlockRow, CommunicatorRow},
     rows::{FunctionRow, IoRow, MessageRow, PathRow, RankRow, RegionRow, RunRow},
     series_rows::{SavedTrace, Series},
+    trace_rows::{CauseRow, CriticalPathRow, TraceRow, WaitRow},
     usage_rows::{Memory, ThreadRow},
 };
 use crate::{efficiency::Efficiency, findings::Finding};
@@ -91,6 +92,14 @@ pub struct Summary {
     pub communicators: Vec<CommunicatorRow>,
     /// Ascending by rank. A rank's main thread comes first, and then the others by descending CPU time.
     pub threads: Vec<ThreadRow>,
+    /// Of the three lists after it. Only the `mpiscope` command reads a trace, so elsewhere they are empty.
+    pub trace: Option<TraceRow>,
+    /// Costliest first. The rows add up to the stretch that the trace covers.
+    pub critical_path: Vec<CriticalPathRow>,
+    /// Costliest first.
+    pub waits: Vec<WaitRow>,
+    /// Of all waits, costliest first.
+    pub wait_causes: Vec<CauseRow>,
 }
 
 impl Summary {

@@ -2,16 +2,50 @@
 
 use std::{path::PathBuf, process::ExitCode};
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
+use clap::ValueEnum;
+use mpiscope_analysis::display::units::plural;
 
-use crate::{export::Export, input, output::Output};
+use crate::{
+    export::{
+        Export,
+        perfetto::{self, Excerpt, ExcerptFlags},
+    },
+    input,
+    output::{self, Output},
+};
 
-/// Write a saved run for Hatchet, a flame graph tool or HdrHistogram's tools
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+enum ExportFormat {
+    /// Caliper's json-split, which Hatchet reads (.json)
+    Caliper,
+    /// Folded stacks, for flame graph tools and speedscope (.folded)
+    Folded,
+    /// A flame graph (.svg)
+    Svg,
+    /// HdrHistogram's interval log, with one histogram for each path (.hlog)
+    Hlog,
+    /// The run's trace, for Perfetto's timeline (.pftrace)
+    Perfetto,
+}
+
+impl ExportFormat {
+    fn for_extension(extension: &str) -> Option<Self> {
+        match extension {
+            "json" => Some(Self::Caliper),
+            "pftrace" | "perfetto-trace" => Some(Self::Perfetto),
+            _ => Self::from_str(extension, true).ok(),
+        }
+    }
+}
+
+/// Write a saved run for Perfetto, Hatchet, a flame graph tool or HdrHistogram's tools
 #[derive(Debug, clap::Args)]
 #[command(after_help = "\
 Examples:
   mpiscope export mpiscope-out -o flame.svg
   mpiscope export mpiscope-out --format caliper -o run.json
+  mpiscope export mpiscope-out -o run.pftrace --from 2s --to 3s --ranks 0-7
   mpiscope export run.mpiscope --format folded | sort")]
 pub struct Args {
     #[arg(help = input::PATH_HELP)]
@@ -21,20 +55,48 @@ pub struct Args {
     paths_only: bool,
     /// What to write [default: by the extension of FILE]
     #[arg(short, long)]
-    format: Option<Export>,
+    format: Option<ExportFormat>,
     #[command(flatten)]
     output: Output,
+    #[command(flatten)]
+    excerpt: ExcerptFlags,
 }
 
 impl Args {
     pub fn run(self) -> anyhow::Result<ExitCode> {
-        let format = self.format.or_else(|| Export::for_extension(self.output.extension()?));
-        let format = format.context("choose a format: --format caliper, folded, svg or hlog")?;
+        let format = self.format.or_else(|| ExportFormat::for_extension(self.output.extension()?));
+        let choose = "choose a format: --format caliper, folded, svg, hlog or perfetto";
+        let format = match format.context(choose)? {
+            ExportFormat::Caliper => Export::Caliper,
+            ExportFormat::Folded => Export::Folded,
+            ExportFormat::Svg => Export::Svg,
+            ExportFormat::Hlog => Export::Hlog,
+            ExportFormat::Perfetto => return self.write_trace(),
+        };
+        ensure!(
+            self.excerpt == ExcerptFlags::default(),
+            "--from, --to, --ranks and --arrows are only for --format perfetto"
+        );
         let mut profile = input::open_with_warning(&self.path)?;
         if self.paths_only {
             profile.code_mut().for_each(|code| *code = Default::default());
         }
         self.output.write(|out| format.write(&profile, out))?;
+        Ok(ExitCode::SUCCESS)
+    }
+
+    fn write_trace(self) -> anyhow::Result<ExitCode> {
+        ensure!(!self.output.is_terminal(), "Perfetto's format is binary; name a file with -o");
+        let matched = input::open_trace(&self.path)?;
+        matched.warnings.iter().for_each(|warning| output::warning(warning));
+        let excerpt = Excerpt::new(&matched, self.excerpt)?;
+        if excerpt.left_out > 0 {
+            output::note(&format!(
+                "no arrow for {} with shorter calls; choose a shorter stretch, or more with --arrows",
+                plural(excerpt.left_out as u64, "message")
+            ));
+        }
+        self.output.write(|out| perfetto::write(&excerpt, out))?;
         Ok(ExitCode::SUCCESS)
     }
 }

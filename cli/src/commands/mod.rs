@@ -12,6 +12,7 @@ mod report;
 mod run;
 mod scale;
 mod stuck;
+mod what_if;
 
 use std::process::ExitCode;
 
@@ -24,6 +25,7 @@ pub enum Command {
     Merge(merge::Args),
     Scale(scale::Args),
     Stuck(stuck::Args),
+    WhatIf(what_if::Args),
     Export(export::Args),
     #[cfg(unix)]
     Run(run::Args),
@@ -42,6 +44,7 @@ impl Command {
             Self::Merge(args) => args.run(),
             Self::Scale(args) => args.run(),
             Self::Stuck(args) => args.run(),
+            Self::WhatIf(args) => args.run(),
             Self::Export(args) => args.run(),
             #[cfg(unix)]
             Self::Run(args) => args.run(),

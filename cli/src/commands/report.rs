@@ -4,12 +4,15 @@ use std::{path::PathBuf, process::ExitCode};
 
 use mpiscope_analysis::{
     report::{self, Format, Length},
-    summary::summarise,
+    runs::RunFiles,
+    summary::{Summary, summarise},
 };
+use mpiscope_core::profile::Profile;
 
 use crate::{
     html, input,
     output::{FORMAT_HELP, Output, PageFormat},
+    trace::{MatchedTrace, TraceFolder, summarise_traced},
 };
 
 /// Show a saved run as text, JSON, CSV or an HTML page
@@ -28,20 +31,39 @@ pub struct Args {
     /// Show every row of the text report, not only the costliest
     #[arg(short, long)]
     all: bool,
+    /// Leave the run's trace unread, and show the profile alone
+    #[arg(long)]
+    no_trace: bool,
     #[command(flatten)]
     output: Output,
 }
 
 impl Args {
     pub fn run(self) -> anyhow::Result<ExitCode> {
-        let profile = input::open(&self.path)?;
+        let source = RunFiles::find(&self.path)?;
+        let mut profile = input::load(&source)?;
+        let summary =
+            if self.no_trace { summarise(&profile) } else { with_any_trace(&source, &mut profile) };
         let length = if self.all { Length::Full } else { Length::Screen };
         self.output.write(|out| match self.output.format(self.format) {
-            PageFormat::Text => report::write(&summarise(&profile), Format::Text, length, out),
-            PageFormat::Json => report::write(&summarise(&profile), Format::Json, length, out),
-            PageFormat::Csv => report::write(&summarise(&profile), Format::Csv, length, out),
-            PageFormat::Html => html::report(&profile, out),
+            PageFormat::Text => report::write(&summary, Format::Text, length, out),
+            PageFormat::Json => report::write(&summary, Format::Json, length, out),
+            PageFormat::Csv => report::write(&summary, Format::Csv, length, out),
+            PageFormat::Html => html::report(&profile, summary, out),
         })?;
         Ok(ExitCode::SUCCESS)
+    }
+}
+
+/// A trace that can't be used leaves a warning, as the profile is still worth showing.
+fn with_any_trace(source: &RunFiles, profile: &mut Profile) -> Summary {
+    let folder = TraceFolder::of_run(source, &profile.run.id);
+    match folder.and_then(|folder| folder.as_ref().map(MatchedTrace::read).transpose()) {
+        Ok(Some(matched)) => summarise_traced(profile, &matched),
+        Ok(None) => summarise(profile),
+        Err(error) => {
+            profile.warn(format!("the trace is left out: {error:#}"));
+            summarise(profile)
+        }
     }
 }

@@ -16,11 +16,14 @@ use mpiscope_analysis::{
 
 use crate::{
     input,
-    stuck::{self, Job, Verdict},
+    stuck::{self, Extent, Job, Verdict},
+    trace::TraceFolder,
 };
 
 const REFRESH: Duration = Duration::from_secs(1);
 const SCREENFUL: usize = 20;
+const LAST_CALLS_ON_SCREEN: Extent = Extent { ranks: 6, calls: 3 };
+const ALL_LAST_CALLS: Extent = Extent { ranks: usize::MAX, calls: 12 };
 
 /// Explain a hang from a job's checkpoints
 #[derive(Debug, clap::Args)]
@@ -39,7 +42,7 @@ pub struct Args {
     /// How long a rank must end nothing to count as waiting; never less than its checkpoints can show
     #[arg(long, value_name = "TIME", default_value = "1s", value_parser = humantime::parse_duration)]
     after: Duration,
-    /// List every group of ranks, not only a screenful
+    /// List every group of ranks and, from a trace, every rank's last calls, not only a screenful
     #[arg(short, long)]
     all: bool,
 }
@@ -94,9 +97,18 @@ impl Args {
         let diagnosis = stuck::diagnose(&job, self.after);
         let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
         let most_groups = if self.all { usize::MAX } else { SCREENFUL };
-        Ok(Look {
-            text: title + &stuck::text(&job, &diagnosis, now.as_millis() as u64, most_groups),
-            is_finished: diagnosis.verdict == Verdict::Finished,
-        })
+        let mut text = title + &stuck::text(&job, &diagnosis, now.as_millis() as u64, most_groups);
+        if let Ok(Some(folder)) = TraceFolder::of_run(&source, &profile.run.id) {
+            let suspects: Vec<_> = match &diagnosis.verdict {
+                Verdict::Deadlock(cycle) => cycle.iter().copied().take(SCREENFUL).collect(),
+                Verdict::Died(ranks) | Verdict::Stalled { unaccounted: ranks, .. } => {
+                    ranks.iter().take(SCREENFUL).collect()
+                }
+                _ => Vec::new(),
+            };
+            let extent = if self.all { ALL_LAST_CALLS } else { LAST_CALLS_ON_SCREEN };
+            text += &stuck::last_calls(&folder, &suspects, extent);
+        }
+        Ok(Look { text, is_finished: diagnosis.verdict == Verdict::Finished })
     }
 }

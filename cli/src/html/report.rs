@@ -5,7 +5,7 @@ use std::{
     io::{self, Write},
 };
 
-use mpiscope_analysis::summary::{Summary, summarise};
+use mpiscope_analysis::summary::Summary;
 use mpiscope_core::{
     histogram::Histogram,
     profile::{Flow, Node, Profile, Rank, RankSlot, Sums},
@@ -19,6 +19,8 @@ use super::{
 use crate::self_time;
 
 const HEAT_MAP_ROWS: usize = 16;
+/// The costliest of a trace's waits, of which each rank has its own.
+const MOST_TRACED_ROWS: usize = 5000;
 const CURVE_POINTS_PER_DECADE: u32 = 16;
 
 #[derive(Serialize)]
@@ -56,13 +58,13 @@ struct HeatRow {
     self_by_rank: String,
 }
 
-pub fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
-    let mut summary = summarise(profile);
+pub fn write(profile: &Profile, mut summary: Summary, out: &mut dyn Write) -> io::Result<()> {
     // Each can have a million entries, so the page gets them in a shorter form.
     summary.messages = Vec::new();
     summary.collective_messages = Vec::new();
     summary.missing_ranks = Vec::new();
     summary.series.iter_mut().for_each(|series| series.ranks = Vec::new());
+    summary.waits.truncate(MOST_TRACED_ROWS);
 
     let tree = profile.tree();
     let order = tree.by_time();
@@ -128,6 +130,7 @@ pub fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
         "traffic.js",
         "code.js",
         "machine.js",
+        "traced.js",
         "report.js"
     );
     Layout { body: assets!("report.html"), script }.write(&data, out)

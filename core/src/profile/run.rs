@@ -38,6 +38,8 @@ pub enum IdleMethod {
     Estimated,
     /// Those of blocking collectives are measured with a barrier; the rest are estimated.
     Synchronised,
+    /// They are the waits in the run's trace. Only the `mpiscope` command works those out.
+    Traced,
 }
 
 /// Who raised a warning.

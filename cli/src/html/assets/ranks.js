@@ -82,6 +82,6 @@ function drawRankTimes() {
   const yAxis = (most) => timeAxis("time", most);
   const height = heatMapHeight - 20;
   stackedBars(byId("rank-times"), { x: rankAxis("rank"), yAxis, height, series, heading: rankName, format: duration });
-  const method = summary.idle_method === "synchronised" ? "measured in collectives, else estimated" : "estimated";
+  const method = { synchronised: "measured in collectives, else estimated", traced: "measured from the trace" }[summary.idle_method] ?? "estimated";
   show(byId("idle-note"), `Idle is MPI time spent waiting for a partner (${method}).`);
 }

@@ -20,6 +20,8 @@ function showOverview() {
       [`Parallel efficiency${ofSome}`, ofMany(efficiency?.parallel)],
       ["Load balance", ofMany(efficiency?.load_balance)],
       ["Communication", ofMany(efficiency?.communication)],
+      ["Serialisation", efficiency?.serialisation ? ofMany(efficiency.serialisation) : null],
+      ["Transfer", efficiency?.transfer ? ofMany(efficiency.transfer) : null],
       ["Thread efficiency", efficiency?.threads ? percent(efficiency.threads) : null],
       ["Peak memory", summary.memory && bytes(summary.memory.max_bytes)],
     ],
@@ -118,6 +120,7 @@ function showTables() {
 
 showOverview();
 setUpTree();
+showTraced();
 showHotSpots();
 showSites();
 showTables();

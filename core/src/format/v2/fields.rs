@@ -113,7 +113,7 @@ macro_rules! variant_codes {
 }
 
 variant_codes! {
-    IdleMethod { Estimated = 0, Synchronised = 1 }
+    IdleMethod { Estimated = 0, Synchronised = 1, Traced = 2 }
     ThreadRole { Main = 0, Worker = 1, Mpi = 2, Profiler = 3, Unseen = 4 }
     Ending {
         Finished = 0, Checkpoint = 1, WaitingInFinalize = 2, Panic = 3, Abort = 4, Exit = 5,

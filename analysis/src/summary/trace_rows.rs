@@ -1,0 +1,81 @@
+//! What the `mpiscope` command works out from a run's trace.
+
+use serde::Serialize;
+
+/// What the figures of a trace stand on.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct TraceRow {
+    /// Those whose traces could be read.
+    pub ranks: u32,
+    /// How many they hold.
+    pub events: u64,
+    /// The start of the stretch that they all cover, from the end of `MPI_Init`.
+    pub from_ns: u64,
+    /// Its end.
+    pub to_ns: u64,
+    /// Whether that is what the profile covers, whose idle times are then the trace's.
+    pub covers_profile: bool,
+    /// As in the efficiencies, for this stretch.
+    pub serialisation: Option<f64>,
+    /// The same.
+    pub transfer: Option<f64>,
+    /// The calls that, by the aligned clocks, ended before a partner began.
+    pub corrected_calls: u64,
+    /// The furthest that one of them was moved.
+    pub clock_correction_ns: u64,
+}
+
+/// One rank's self time in one path, as far as it lies on the critical path.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct CriticalPathRow {
+    /// Empty for the time outside all regions.
+    pub path: Vec<String>,
+    /// In `MPI_COMM_WORLD`.
+    pub rank: u32,
+    /// It holds no waiting.
+    pub ns: u64,
+}
+
+/// What a call has waited for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum WaitKind {
+    /// A receive or a probe, for the send.
+    LateSender,
+    /// A send, for the receive.
+    LateReceiver,
+    /// A collective, for a member.
+    Collective,
+    /// The end of the run, for the last rank.
+    Finalize,
+}
+
+/// One rank's waits of one kind in one path.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct WaitRow {
+    /// It ends in the MPI function.
+    pub path: Vec<String>,
+    /// The rank that waited.
+    pub rank: u32,
+    /// What for.
+    pub kind: WaitKind,
+    /// The calls that waited.
+    pub count: u64,
+    /// On all threads.
+    pub ns: u64,
+    /// The partner that it waited for longest, which may itself have been held up.
+    pub late_rank: u32,
+    /// The largest four, costliest first.
+    pub causes: Vec<CauseRow>,
+}
+
+/// The waiting that one rank's time in one path has caused, directly or through other ranks.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct CauseRow {
+    /// In `MPI_COMM_WORLD`.
+    pub rank: u32,
+    /// Empty for the time outside all regions.
+    pub path: Vec<String>,
+    /// Summed over the ranks that waited.
+    pub ns: u64,
+}

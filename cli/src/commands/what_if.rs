@@ -1,0 +1,67 @@
+//! `mpiscope what-if`
+
+use std::{path::PathBuf, process::ExitCode};
+
+use mpiscope_analysis::report::Length;
+
+use crate::{
+    input,
+    output::{FORMAT_HELP, Output},
+    what_if::{self, Changes, Scaling},
+};
+
+#[derive(Clone, Copy, Debug, Default, clap::ValueEnum)]
+enum PredictionFormat {
+    #[default]
+    Text,
+    Json,
+}
+
+/// Predict a traced run's wall time with a region faster or balanced, or on an ideal network
+#[derive(Debug, clap::Args)]
+#[command(
+    group(clap::ArgGroup::new("change").required(true).multiple(true)),
+    after_help = "\
+Examples:
+  mpiscope what-if mpiscope-out --scale assemble=0.5
+  mpiscope what-if mpiscope-out --balance solve/assemble --ideal-network
+
+NAME is a region, or the end of a path. The run needs a trace: set MPISCOPE_TRACE=on."
+)]
+pub struct Args {
+    #[arg(help = input::PATH_HELP)]
+    path: PathBuf,
+    /// Multiply this region's time outside MPI, or this MPI function's time without its waiting
+    #[arg(long, value_name = "NAME=FACTOR", group = "change")]
+    scale: Vec<Scaling>,
+    /// Give each rank that runs this region the mean of their times
+    #[arg(long, value_name = "NAME", group = "change")]
+    balance: Vec<String>,
+    /// Let messages and collectives take no time once their partners are there
+    #[arg(long, group = "change")]
+    ideal_network: bool,
+    #[arg(short, long, help = FORMAT_HELP)]
+    format: Option<PredictionFormat>,
+    /// Show every row of the text, not only the costliest
+    #[arg(short, long)]
+    all: bool,
+    #[command(flatten)]
+    output: Output,
+}
+
+impl Args {
+    pub fn run(self) -> anyhow::Result<ExitCode> {
+        let Self { scale, balance, ideal_network, .. } = self;
+        let changes = Changes { scale, balance, ideal_network };
+        let prediction = what_if::predict(&input::open_trace(&self.path)?, changes)?;
+        let length = if self.all { Length::Full } else { Length::Screen };
+        self.output.write(|out| match self.output.format(self.format) {
+            PredictionFormat::Text => out.write_all(what_if::text(&prediction, length).as_bytes()),
+            PredictionFormat::Json => {
+                serde_json::to_writer_pretty(&mut *out, &prediction)?;
+                writeln!(out)
+            }
+        })?;
+        Ok(ExitCode::SUCCESS)
+    }
+}

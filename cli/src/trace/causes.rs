@@ -1,0 +1,163 @@
+//! Which rank and region caused each wait.
+//!
+//! The two ranks of a wait are compared from the moment at which they last met. The wait is shared
+//! among the paths in which the late rank spent longer than the other, and the late rank's own
+//! waits, which hand their part on to their causes. So a chain of waits leads back to its start,
+//! and work that both ranks do is no cause, even if it runs during the wait.
+
+use mpiscope_analysis::summary::WaitKind;
+use mpiscope_core::profile::Rank;
+use rustc_hash::FxHashMap;
+
+use super::{
+    model::{Ns, Trace},
+    paths::PathId,
+    waits::{Moment, Wait, Waits},
+};
+
+/// Of one wait. Smaller ones go to these.
+const MOST_CAUSES: usize = 4;
+/// Every wait may look back this many steps,
+const LEAST_STEPS: f64 = 64.0;
+/// and all together this many times the trace's, which keeps the cost linear. Half of that is
+/// shared evenly, and half by the waits' lengths.
+const PASSES: f64 = 8.0;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Cause {
+    pub rank: Rank,
+    pub path: PathId,
+    /// Those of a wait add up to 1.
+    pub share: f32,
+}
+
+pub type Causes = [Cause; MOST_CAUSES];
+
+/// One entry for each of the waits.
+pub fn find(trace: &Trace, waits: &Waits, times: &[Ns]) -> Vec<Causes> {
+    let mut search = CauseSearch {
+        trace,
+        waits,
+        times,
+        found: Vec::with_capacity(waits.all.len()),
+        excess_ns: vec![0; trace.paths.all().len()],
+        touched: Vec::new(),
+        late_waits: Vec::new(),
+        candidates: Vec::new(),
+    };
+    let length = |wait: &Wait| wait.stretch(times).ns() as f64;
+    let (all_ns, count) = (waits.all.iter().map(length).sum::<f64>(), waits.all.len() as f64);
+    let mut meetings =
+        Meetings { of_pairs: FxHashMap::default(), of_groups: vec![Ns::MIN; trace.threads.len()] };
+    for wait in &waits.all {
+        let share = (1.0 / count).midpoint(length(wait) / all_ns);
+        let reach = (LEAST_STEPS + share * PASSES * times.len() as f64) as usize;
+        let met_ns = meetings.replace(wait, wait.stretch(times).to).min(wait.stretch(times).from);
+        let earliest_ns = |Moment { thread, step }| {
+            let first = trace.threads[thread as usize].steps.start;
+            times[(step as usize).saturating_sub(reach).max(first)]
+        };
+        search.explain(wait, met_ns.max(earliest_ns(wait.from)).max(earliest_ns(wait.until)));
+    }
+    search.found
+}
+
+/// When threads last went on together, as one had waited for the other.
+struct Meetings {
+    of_pairs: FxHashMap<(u32, u32), Ns>,
+    /// Each thread's last collective.
+    of_groups: Vec<Ns>,
+}
+
+impl Meetings {
+    /// Notes this wait's end, and gives the meeting before it.
+    fn replace(&mut self, wait: &Wait, end_ns: Ns) -> Ns {
+        let (a, b) = (wait.from.thread, wait.until.thread);
+        let pair = (a.min(b), a.max(b));
+        let in_group_ns = self.of_groups[a as usize].min(self.of_groups[b as usize]);
+        let in_pair_ns = if wait.kind == WaitKind::Collective {
+            (self.of_groups[a as usize], self.of_groups[b as usize]) = (end_ns, end_ns);
+            self.of_pairs.get(&pair).copied()
+        } else {
+            self.of_pairs.insert(pair, end_ns)
+        };
+        in_pair_ns.map_or(in_group_ns, |ns| ns.max(in_group_ns))
+    }
+}
+
+struct CauseSearch<'a> {
+    trace: &'a Trace,
+    waits: &'a Waits,
+    times: &'a [Ns],
+    found: Vec<Causes>,
+    /// By path: the late thread's time less the other's. Only the `touched` are not 0.
+    excess_ns: Vec<Ns>,
+    touched: Vec<PathId>,
+    /// The late thread's own: their places, and their lengths.
+    late_waits: Vec<(usize, Ns)>,
+    candidates: Vec<Cause>,
+}
+
+impl CauseSearch<'_> {
+    fn explain(&mut self, wait: &Wait, since_ns: Ns) {
+        let own_waits_ns = self.add_steps(wait.from, since_ns, -1);
+        self.late_waits.clear();
+        let late_waits_ns = self.add_steps(wait.until, since_ns, 1);
+
+        let rank = self.trace.threads[wait.until.thread as usize].rank;
+        self.candidates.clear();
+        for path in self.touched.drain(..) {
+            let ns = std::mem::take(&mut self.excess_ns[path.index()]);
+            self.candidates.extend((ns > 0).then_some(Cause { rank, path, share: ns as f32 }));
+        }
+        // What both threads waited has delayed neither against the other.
+        let handed_on = (late_waits_ns - own_waits_ns) as f32 / late_waits_ns.max(1) as f32;
+        for &(place, ns) in self.late_waits.iter().filter(|_| handed_on > 0.0) {
+            let causes = self.found.get(place).into_iter().flatten().filter(|it| it.share > 0.0);
+            let weight = handed_on * ns as f32;
+            self.candidates.extend(causes.map(|it| Cause { share: it.share * weight, ..*it }));
+        }
+        let causes = self.largest().unwrap_or_else(|| {
+            let mut only = Causes::default();
+            only[0] = Cause { rank, path: PathId::ROOT, share: 1.0 };
+            only
+        });
+        self.found.push(causes);
+    }
+
+    /// Books a thread's steps from `since_ns` up to this moment, and gives its waiting in them.
+    fn add_steps(&mut self, Moment { thread, step }: Moment, since_ns: Ns, sign: Ns) -> Ns {
+        let steps = self.trace.threads[thread as usize].steps.start..step as usize;
+        let mut all_waits_ns = 0;
+        for step in steps.rev().take_while(|&step| self.times[step + 1] > since_ns) {
+            let (mut from_ns, to_ns) = (self.times[step].max(since_ns), self.times[step + 1]);
+            if let Some((place, wait)) = self.waits.at(step) {
+                let waited_ns = wait.stretch(self.times).overlap(from_ns, to_ns) as Ns;
+                self.late_waits.push((place, waited_ns));
+                (from_ns, all_waits_ns) = (from_ns + waited_ns, all_waits_ns + waited_ns);
+            }
+            let path = self.trace.step_paths[step];
+            if self.excess_ns[path.index()] == 0 {
+                self.touched.push(path);
+            }
+            self.excess_ns[path.index()] += sign * (to_ns - from_ns);
+        }
+        all_waits_ns
+    }
+
+    fn largest(&mut self) -> Option<Causes> {
+        let candidates = &mut self.candidates;
+        candidates.sort_unstable_by_key(|it| (it.rank, it.path));
+        candidates.dedup_by(|next, kept| {
+            let is_same = (next.rank, next.path) == (kept.rank, kept.path);
+            kept.share += if is_same { next.share } else { 0.0 };
+            is_same
+        });
+        candidates.sort_unstable_by(|a, b| b.share.total_cmp(&a.share));
+        candidates.truncate(MOST_CAUSES);
+        let all: f32 = candidates.iter().map(|it| it.share).sum();
+        let part = |it: &Cause| Cause { share: it.share / all, ..*it };
+        (all > 0.0)
+            .then(|| std::array::from_fn(|at| candidates.get(at).map(part).unwrap_or_default()))
+    }
+}

@@ -1,0 +1,174 @@
+//! Reads one rank's trace file. It allocates only for bytes that it has read.
+
+use std::{
+    fs::File,
+    io::{self, BufReader, Read},
+    iter,
+    ops::Range,
+    path::Path,
+};
+
+use anyhow::{Context, bail, ensure};
+use mpiscope_core::{
+    limits::FRAMES,
+    trace::{BLOCK_WORDS, BlockHeader, Event, MAGIC, TraceHeader, VERSION},
+};
+use rustc_hash::FxHashSet;
+
+/// What keeps a file from holding all that its rank had saved.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Damage {
+    Cut,
+    Corrupt,
+}
+
+pub struct RankFile {
+    /// Its paths form a tree of bounded depth, and it has a main thread.
+    pub header: TraceHeader,
+    pub damage: Option<Damage>,
+    /// Ascending by thread and index.
+    blocks: Vec<Block>,
+    words: Vec<u64>,
+}
+
+struct Block {
+    thread: u32,
+    index: u64,
+    words: Range<usize>,
+}
+
+/// The newest blocks of a thread that follow one another.
+pub struct ThreadEvents<'a> {
+    /// Whether they go back to the thread's first event.
+    pub has_start: bool,
+    /// Whether they go up to its last.
+    pub has_end: bool,
+    blocks: &'a [Block],
+    words: &'a [u64],
+}
+
+impl RankFile {
+    /// Takes the first `most_blocks` of the file, which are the newest.
+    pub fn open(path: &Path, most_blocks: usize) -> anyhow::Result<Self> {
+        Self::read(&mut BufReader::with_capacity(1 << 16, File::open(path)?), most_blocks)
+    }
+
+    pub fn read(input: &mut dyn Read, most_blocks: usize) -> anyhow::Result<Self> {
+        let header = read_header(input)?;
+        let mut file = Self { header, damage: None, blocks: Vec::new(), words: Vec::new() };
+        let mut bytes = Vec::new();
+        while file.blocks.len() < most_blocks && file.read_block(input, &mut bytes)? {}
+        file.blocks.sort_by_key(|block| (block.thread, block.index));
+        file.blocks.dedup_by_key(|block| (block.thread, block.index));
+        Ok(file)
+    }
+
+    /// False once no further block can be found.
+    fn read_block(&mut self, input: &mut dyn Read, bytes: &mut Vec<u8>) -> io::Result<bool> {
+        const HEAD_BYTES: usize = 20;
+        bytes.clear();
+        if !append(input, HEAD_BYTES, bytes)? {
+            self.damage = self.damage.or((!bytes.is_empty()).then_some(Damage::Cut));
+            return Ok(false);
+        }
+        let [checksum, thread, words, low, high] = numbers(bytes);
+        let head = BlockHeader { thread, words, index: u64::from(low) | u64::from(high) << 32 };
+        if head.words as usize > BLOCK_WORDS {
+            self.damage = Some(Damage::Corrupt);
+            return Ok(false);
+        }
+        if !append(input, 8 * head.words as usize, bytes)? {
+            self.damage = self.damage.or(Some(Damage::Cut));
+            return Ok(false);
+        }
+        if crc32fast::hash(&bytes[4..]) != checksum {
+            self.damage = Some(Damage::Corrupt);
+            return Ok(true);
+        }
+        let first = self.words.len();
+        let words = bytes[HEAD_BYTES..].as_chunks().0;
+        self.words.extend(words.iter().map(|&word| u64::from_le_bytes(word)));
+        let words = first..self.words.len();
+        self.blocks.push(Block { thread: head.thread, index: head.index, words });
+        Ok(true)
+    }
+
+    /// No file has more events than this.
+    pub fn most_events(&self) -> usize {
+        self.words.len()
+    }
+
+    /// Of the thread at this place in the header.
+    pub fn thread(&self, place: usize) -> ThreadEvents<'_> {
+        let thread = &self.header.threads[place];
+        let first = self.blocks.partition_point(|block| block.thread < thread.number);
+        let end = self.blocks.partition_point(|block| block.thread <= thread.number);
+        let own = &self.blocks[first..end];
+        let mut runs = own.chunk_by(|older, newer| older.index + 1 == newer.index);
+        let blocks = runs.next_back().unwrap_or_default();
+        let has_none = thread.blocks == 0;
+        ThreadEvents {
+            has_start: blocks.first().map_or(has_none, |block| block.index == 0),
+            has_end: blocks.last().map_or(has_none, |it| it.index >= thread.blocks.max(1) - 1),
+            blocks,
+            words: &self.words,
+        }
+    }
+}
+
+impl ThreadEvents<'_> {
+    /// Oldest first. A torn event ends its block.
+    pub fn iter(&self) -> impl Iterator<Item = Event> {
+        self.blocks.iter().flat_map(|block| {
+            let mut words = &self.words[block.words.clone()];
+            iter::from_fn(move || {
+                let (event, rest) = Event::decode(words)?;
+                words = rest;
+                Some(event)
+            })
+        })
+    }
+}
+
+/// Whether there were as many bytes.
+fn append(input: &mut dyn Read, count: usize, bytes: &mut Vec<u8>) -> io::Result<bool> {
+    Ok(input.take(count as u64).read_to_end(bytes)? == count)
+}
+
+fn numbers<const N: usize>(bytes: &[u8]) -> [u32; N] {
+    std::array::from_fn(|at| u32::from_le_bytes(bytes.as_chunks().0[at]))
+}
+
+fn read_header(input: &mut dyn Read) -> anyhow::Result<TraceHeader> {
+    const CUT: &str = "it is cut short within its header";
+    const CORRUPT: &str = "its header is corrupt";
+    let mut bytes = Vec::new();
+    let is_whole = append(input, MAGIC.len() + 12, &mut bytes)?;
+    ensure!(!bytes.is_empty(), "it is empty");
+    ensure!(bytes.iter().zip(MAGIC).all(|(a, b)| a == b), "it is not a trace of mpiscope's");
+    ensure!(is_whole, CUT);
+    let [version, length, checksum] = numbers(&bytes[MAGIC.len()..]);
+    if version != VERSION {
+        bail!("it has format {version}, and this mpiscope reads format {VERSION}; update it");
+    }
+    bytes.clear();
+    ensure!(append(input, length as usize, &mut bytes)?, CUT);
+    ensure!(crc32fast::hash(&bytes) == checksum, CORRUPT);
+    let header = postcard::from_bytes(&bytes).ok().filter(is_sound);
+    header.context("its header is corrupt, or a newer mpiscope wrote it")
+}
+
+fn is_sound(header: &TraceHeader) -> bool {
+    let mut depths = vec![0];
+    for path in header.paths.iter().skip(1) {
+        match depths.get(path.parent as usize) {
+            Some(&depth) if depth < 2 * FRAMES => depths.push(depth + 1),
+            _ => return false,
+        }
+    }
+    let mut numbers = FxHashSet::default();
+    header.rank.0 < header.world_size
+        && header.start_ns <= header.end_ns
+        && !header.threads.is_empty()
+        && header.threads.iter().all(|thread| numbers.insert(thread.number))
+}

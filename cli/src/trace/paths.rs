@@ -1,0 +1,156 @@
+//! The call paths of all ranks, merged by label.
+
+use std::{iter, sync::OnceLock};
+
+use mpiscope_core::{
+    function::{FunctionClass, MpiFunction, Role},
+    label::{Label, distinct_names},
+    trace::TracePath,
+};
+use rustc_hash::FxHashMap;
+
+use crate::self_time::OUTSIDE_REGIONS;
+
+/// Higher than that of its parent.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct PathId(u32);
+
+impl PathId {
+    /// Outside all regions and calls.
+    pub const ROOT: Self = Self(0);
+
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// What a thread does while it is in a path and in none of its children.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Activity {
+    /// The program's own code, or a call that is local to the rank.
+    Work,
+    /// Posts, polls for or copies a message, and waits for no partner.
+    Transfer,
+    /// Can wait for a message or a collective.
+    Blocking,
+    /// Can wait for other ranks in ways of which a trace has no events.
+    Untraced,
+}
+
+struct Path {
+    parent: PathId,
+    label: Label,
+    activity: Activity,
+}
+
+pub struct PathTable {
+    paths: Vec<Path>,
+    ids: FxHashMap<(PathId, Label), PathId>,
+    names: OnceLock<Vec<String>>,
+}
+
+impl Default for PathTable {
+    fn default() -> Self {
+        let label = Label::region(OUTSIDE_REGIONS);
+        let root = Path { parent: PathId::ROOT, label, activity: Activity::Work };
+        Self { paths: vec![root], ids: FxHashMap::default(), names: OnceLock::new() }
+    }
+}
+
+impl PathTable {
+    /// The ID for each of a sound header's numbers.
+    pub fn add_all(&mut self, paths: &[TracePath]) -> Vec<PathId> {
+        let mut ids = vec![PathId::ROOT];
+        for path in paths.iter().skip(1) {
+            ids.push(self.add(ids[path.parent as usize], path.label.clone()));
+        }
+        ids
+    }
+
+    pub fn add(&mut self, parent: PathId, label: Label) -> PathId {
+        *self.ids.entry((parent, label)).or_insert_with_key(|(_, label)| {
+            // A call around other calls is an operation of the program's, and only those communicate.
+            if label.is_mpi() {
+                self.paths[parent.index()].activity = Activity::Work;
+            }
+            self.paths.push(Path { parent, label: label.clone(), activity: activity_of(label) });
+            self.names.take();
+            PathId(self.paths.len() as u32 - 1)
+        })
+    }
+
+    pub fn child(&self, parent: PathId, label: &Label) -> Option<PathId> {
+        self.ids.get(&(parent, label.clone())).copied()
+    }
+
+    /// Parents come before their children.
+    pub fn all(&self) -> impl ExactSizeIterator<Item = PathId> + use<> {
+        (0..self.paths.len() as u32).map(PathId)
+    }
+
+    /// The root is its own.
+    pub fn parent(&self, path: PathId) -> PathId {
+        self.paths[path.index()].parent
+    }
+
+    pub fn label(&self, path: PathId) -> &Label {
+        &self.paths[path.index()].label
+    }
+
+    pub fn activity(&self, path: PathId) -> Activity {
+        self.paths[path.index()].activity
+    }
+
+    /// From the path itself outwards, without the root.
+    pub fn outwards(&self, path: PathId) -> impl Iterator<Item = PathId> {
+        iter::successors(Some(path), |&path| Some(self.parent(path)))
+            .take_while(|&path| path != PathId::ROOT)
+    }
+
+    /// One that none of its siblings has.
+    pub fn name(&self, path: PathId) -> &str {
+        &self.names.get_or_init(|| self.all_names())[path.index()]
+    }
+
+    pub fn display_name(&self, path: PathId) -> String {
+        self.label(path).display_name(self.name(path))
+    }
+
+    /// As in JSON.
+    pub fn names(&self, path: PathId) -> Vec<String> {
+        let mut names: Vec<String> = self.outwards(path).map(|it| self.name(it).into()).collect();
+        names.reverse();
+        names
+    }
+
+    fn all_names(&self) -> Vec<String> {
+        let mut names = vec![OUTSIDE_REGIONS.to_owned(); self.paths.len()];
+        let mut by_parent: Vec<PathId> = self.all().skip(1).collect();
+        by_parent.sort_by_key(|&path| self.parent(path));
+        for siblings in by_parent.chunk_by(|&a, &b| self.parent(a) == self.parent(b)) {
+            let labels: Vec<&Label> = siblings.iter().map(|&path| self.label(path)).collect();
+            for (path, name) in siblings.iter().zip(distinct_names(&labels)) {
+                names[path.index()] = name;
+            }
+        }
+        names
+    }
+}
+
+fn activity_of(label: &Label) -> Activity {
+    use FunctionClass::{Collective, Datatype, Environment, PointToPoint};
+    let function = match label {
+        Label::Region { .. } | Label::Overflow => return Activity::Work,
+        Label::PhaseBarrier(_) => return Activity::Blocking,
+        Label::NewerFunction(_) => return Activity::Untraced,
+        Label::Function(function) => *function,
+    };
+    match (function.class(), function.role()) {
+        (Datatype | Environment, _) | (_, Role::Trivial) => Activity::Work,
+        // The probe before it has waited for the message.
+        _ if matches!(function, MpiFunction::Mrecv | MpiFunction::Mrecv_c) => Activity::Transfer,
+        (PointToPoint | Collective, role) if role.can_idle() => Activity::Blocking,
+        (PointToPoint | Collective, _) => Activity::Transfer,
+        _ => Activity::Untraced,
+    }
+}

@@ -1,0 +1,53 @@
+//! Gives every step a new time, in an order in which each call's partners already have theirs.
+
+use super::{
+    graph::{Graph, Partners},
+    model::{CallId, LATEST_NS, Ns, Trace},
+};
+
+pub trait Timing {
+    /// When a step outside all calls ends, if it begins at `entry_ns`.
+    fn end_of_step(&mut self, step: usize, entry_ns: Ns) -> Ns;
+
+    /// The same for a call, whose last partner begins at `ready_ns`.
+    fn end_of_call(&mut self, call: CallId, entry_ns: Ns, ready_ns: Option<Ns>) -> Ns;
+}
+
+/// Each thread starts when it did.
+pub fn retime(trace: &Trace, graph: &Graph, timing: &mut impl Timing) -> Vec<Ns> {
+    let mut times = trace.times.clone();
+    for (index, thread) in trace.threads.iter().enumerate() {
+        run_to_call(trace, (index, thread.calls.start), thread.steps.start, &mut times, timing);
+    }
+    let mut partners = Partners::new(graph);
+    for &call in &graph.order {
+        let (entry, exit) = (trace.entry(call), trace.exit(call));
+        let (entry_ns, ready_ns) = (times[entry], partners.ready_ns(trace, &times, call));
+        let exit_ns = timing.end_of_call(call, entry_ns, ready_ns).min(LATEST_NS).max(entry_ns);
+        // Regions within a call, such as a reduction's, keep their distance from its end.
+        for step in entry + 1..=exit {
+            times[step] = entry_ns.max(exit_ns - (trace.times[exit] - trace.times[step]));
+        }
+        let next = (trace.call(call).thread as usize, call.index() + 1);
+        run_to_call(trace, next, exit, &mut times, timing);
+    }
+    times
+}
+
+/// Up to this call of the thread or, if it has no such call, to its end.
+fn run_to_call(
+    trace: &Trace,
+    (thread, call): (usize, usize),
+    first_step: usize,
+    times: &mut [Ns],
+    timing: &mut impl Timing,
+) {
+    let thread = &trace.threads[thread];
+    let end = match thread.calls.contains(&call) {
+        true => trace.calls[call].entry as usize,
+        false => thread.last_step(),
+    };
+    for step in first_step..end {
+        times[step + 1] = timing.end_of_step(step, times[step]).min(LATEST_NS).max(times[step]);
+    }
+}
