@@ -8,6 +8,11 @@ pub(crate) struct RecordingCosts<'a> {
     side_by_side: f64,
 }
 
+/// A poll that is not timed costs about half as much as a region.
+fn recorded_calls(node: &Node) -> u128 {
+    node.sums.calls.saturating_sub(u128::from(node.detail.untimed_polls / 2))
+}
+
 impl<'a> RecordingCosts<'a> {
     pub fn new(profile: &'a Profile) -> Self {
         let workers = |bin: &RankBin| {
@@ -25,19 +30,20 @@ impl<'a> RecordingCosts<'a> {
     /// On all threads.
     pub fn of_path_ns(&self, node: &Node) -> u128 {
         let extra = &node.detail.recording;
-        (node.sums.calls + u128::from(extra.on_main) + u128::from(extra.on_workers))
+        (recorded_calls(node) + u128::from(extra.on_main) + u128::from(extra.on_workers))
             * u128::from(self.profile.run.event_cost_ns)
     }
 
     /// How much longer the ranks take for it, summed over them.
     pub fn delay_of_path_ns(&self, node: &Node) -> f64 {
-        let (sums, extra) = (&node.sums, &node.detail.recording);
+        let (sums, extra, calls) =
+            (&node.sums, &node.detail.recording, recorded_calls(node) as f64);
         // A region that workers only enter as their caller's has all its calls on the main thread.
         let on_workers = match extra.entries > 0 && sums.main_ns > 0 {
             true => 0.0,
-            false => sums.calls as f64 * sums.worker_ns() as f64 / sums.total_ns.max(1) as f64,
+            false => calls * sums.worker_ns() as f64 / sums.total_ns.max(1) as f64,
         };
-        let on_main = sums.calls as f64 - on_workers + extra.on_main as f64;
+        let on_main = calls - on_workers + extra.on_main as f64;
         (on_main + (on_workers + extra.on_workers as f64) / self.side_by_side)
             * f64::from(self.profile.run.event_cost_ns)
     }

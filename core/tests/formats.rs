@@ -254,6 +254,14 @@ fn the_sections_of_the_series_and_the_trace_keep_their_layout() {
 }
 
 #[test]
+fn the_section_of_polls_keeps_its_layout() {
+    let mut profile = sample_with_usage();
+    profile.nodes[1].detail.untimed_polls = 40;
+    let file = sample_file(2).with_file_name("polls.mpiscope");
+    assert_eq!(store::read(&file).unwrap(), profile);
+}
+
+#[test]
 fn communicators_beyond_the_bound_keep_their_figures_in_any_order_of_merging() {
     let rank = |rank: u32| {
         let mut builder = RankBuilder::new(Rank(rank), 8, 1000);

@@ -2,6 +2,7 @@
 
 use std::{
     cell::RefCell,
+    ops::Range,
     sync::atomic::{AtomicBool, Ordering::Relaxed},
 };
 
@@ -11,7 +12,8 @@ use mpiscope::__private::preload::{Profiler, Text, Token};
 const MOST_OPEN: usize = 4096;
 
 struct OpenRegion {
-    name: Vec<u8>,
+    /// Where its name starts among the stack's.
+    name_at: usize,
     /// A region ends in the copy of mpiscope in which it began.
     profiler: &'static Profiler,
     token: Option<Token>,
@@ -21,8 +23,19 @@ struct OpenRegion {
 struct RegionStack {
     /// Outermost first.
     open: Vec<OpenRegion>,
-    /// The buffers of ended regions, so that a begin doesn't allocate.
-    spare_names: Vec<Vec<u8>>,
+    /// Theirs, one after another.
+    names: Vec<u8>,
+}
+
+impl RegionStack {
+    fn name_range(&self, position: usize) -> Range<usize> {
+        let end = self.open.get(position + 1).map_or(self.names.len(), |inner| inner.name_at);
+        self.open[position].name_at..end
+    }
+
+    fn name(&self, position: usize) -> &[u8] {
+        &self.names[self.name_range(position)]
+    }
 }
 
 /// Does nothing in a thread that is ending, or if an annotated allocator calls back.
@@ -44,32 +57,42 @@ pub fn begin(profiler: &'static Profiler, name: &[u8]) {
         if stack.open.len() == MOST_OPEN {
             return warn_once(profiler, name, "began with too many regions open, and was ignored");
         }
-        let mut copy = stack.spare_names.pop().unwrap_or_default();
-        name.clone_into(&mut copy);
-        stack.open.push(OpenRegion { name: copy, profiler, token: (profiler.enter)(name.into()) });
+        let name_at = stack.names.len();
+        stack.names.extend_from_slice(name);
+        stack.open.push(OpenRegion { name_at, profiler, token: (profiler.enter)(name.into()) });
     });
 }
 
 pub fn end(profiler: &Profiler, name: &[u8]) {
-    with_stack(|stack| {
-        let Some(position) = stack.open.iter().rposition(|open| open.name == name) else {
-            return warn_once(profiler, name, "was ended, but was not open on that thread");
-        };
-        let ended = stack.open.remove(position);
-        ended.exit();
-        stack.spare_names.push(ended.name);
-        if position < stack.open.len() {
-            warn_once(profiler, name, "was ended before a region inside it");
+    with_stack(|stack| match stack.open.pop_if(|open| stack.names[open.name_at..] == *name) {
+        Some(ended) => {
+            ended.exit();
+            stack.names.truncate(ended.name_at);
         }
+        None => end_out_of_order(stack, profiler, name),
     });
+}
+
+#[cold]
+fn end_out_of_order(stack: &mut RegionStack, profiler: &Profiler, name: &[u8]) {
+    let Some(position) = (0..stack.open.len()).rfind(|&at| stack.name(at) == name) else {
+        return warn_once(profiler, name, "was ended, but was not open on that thread");
+    };
+    stack.names.drain(stack.name_range(position));
+    stack.open.remove(position).exit();
+    stack.open[position..].iter_mut().for_each(|inner| inner.name_at -= name.len());
+    warn_once(profiler, name, "was ended before a region inside it");
 }
 
 /// Hands over the regions that this thread opened before `MPI_Init`.
 pub fn move_to(profiler: &'static Profiler) {
     with_stack(|stack| {
-        for open in stack.open.iter_mut().filter(|open| !std::ptr::eq(open.profiler, profiler)) {
-            open.exit();
-            (open.profiler, open.token) = (profiler, (profiler.enter)(open.name[..].into()));
+        for at in 0..stack.open.len() {
+            if !std::ptr::eq(stack.open[at].profiler, profiler) {
+                stack.open[at].exit();
+                let token = (profiler.enter)(stack.name(at).into());
+                stack.open[at] = OpenRegion { profiler, token, ..stack.open[at] };
+            }
         }
     });
 }

@@ -6,7 +6,7 @@ use std::{
     sync::LazyLock,
 };
 
-use crate::{outside_target, succeed};
+use crate::outside::{outside_target, succeed};
 
 pub fn mpiscope_command() -> &'static Path {
     static BUILT: LazyLock<PathBuf> = LazyLock::new(|| {

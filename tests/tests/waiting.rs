@@ -43,8 +43,10 @@ fn each_kind_of_blocking_call_shows_its_wait_and_the_cause() {
 
 #[test]
 fn polling_for_a_late_rank_blames_that_rank() {
-    // On a busy machine, a poll that yields takes a whole time slice, and is no longer a spin.
     assert_blames_the_last_rank(&job("poll", 2).env("OMPI_MCA_mpi_yield_when_idle", "0").run());
+    if mpiscope_tests::is_open_mpi() {
+        assert_blames_the_last_rank(&job("poll", 2).env("OMPI_MCA_mpi_yield_when_idle", "1").run());
+    }
 }
 
 #[test]
@@ -70,13 +72,23 @@ fn the_text_says_that_sync_perturbs_the_run() {
 }
 
 #[cfg(target_os = "linux")]
-#[test]
-fn ranks_on_one_core_get_a_warning() {
+fn on_one_core(scenario: &str) -> Outcome {
     let allowed = std::fs::read_to_string("/proc/self/status").unwrap();
     let allowed = allowed.split("Cpus_allowed_list:").nth(1).unwrap().trim_start();
     let core: String = allowed.chars().take_while(char::is_ascii_digit).collect();
-    let outcome =
-        Job::new("taskset", 2).args(["-c", &core, env!("CARGO_BIN_EXE_waiting"), "receive"]).run();
+    Job::new("taskset", 2).args(["-c", &core, env!("CARGO_BIN_EXE_waiting"), scenario]).run()
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn polls_that_yield_the_core_to_the_late_rank_still_blame_it() {
+    assert_blames_the_last_rank(&on_one_core("poll-for-work"));
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn ranks_on_one_core_get_a_warning() {
+    let outcome = on_one_core("receive");
     assert_eq!(outcome.warnings_with("2 ranks share 1 core").len(), 1, "{}", outcome.report());
     assert_blames_the_last_rank(&outcome);
 }

@@ -18,6 +18,9 @@ pub const BRIEF_NS: u64 = 20_000;
 /// Calls of one path on one rank, from which on their number can be the trouble.
 pub const MANY_CALLS: u128 = 1000;
 
+/// The part of a rank's time without a core, from which on its long polls are taken to have yielded.
+const LEAST_STARVED: f64 = 0.05;
+
 /// A call in which ranks wait, or the end of the run for `None`.
 pub struct WaitSite {
     pub at: NodeOrOutside,
@@ -162,7 +165,10 @@ fn blocked(job: &JobView, node: &Node) -> ByRank {
             sums.idle_ns as f64 * sums.main_ns as f64 / sums.total_ns.max(1) as f64
         })
     } else if is_pairwise {
-        let can_idle = function.is_some_and(|function| function.role().can_idle());
+        // Where cores are short, a poll that yields lasts a whole time slice, and is no spin.
+        let can_idle = function.map(|it| it.role()).is_some_and(|role| {
+            role.can_idle() || role == Role::Polling && job.starved >= LEAST_STARVED
+        });
         job.figure(node, &|sums| if can_idle { sums.main_ns as f64 } else { 0.0 })
     } else {
         // Fences, collective I/O and the like take as long on every rank, but for the waiting.

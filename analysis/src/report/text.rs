@@ -121,7 +121,7 @@ fn functions(summary: &Summary, length: Length) -> String {
         let figures = &row.figures;
         let wall_ns = figures.total_ns.saturating_sub(row.worker_threads_ns);
         let cells = [
-            row.name.into(),
+            format!("{}{}", row.name, if figures.is_estimated { " ~" } else { "" }),
             share(summary, figures.main_thread_ns),
             time(wall_ns),
             time_or_dash(figures.idle_ns.map(|ns| on_main(ns, wall_ns, figures.total_ns))),
@@ -231,6 +231,9 @@ fn legend(summary: &Summary) -> String {
     }
     if has_tree(summary) && summary.paths.iter().any(|row| is_partial(summary, row)) {
         text += " + Only some ranks enter it, and its figures are theirs.";
+    }
+    if summary.functions.iter().any(|row| row.figures.is_estimated) {
+        text += " ~ Its times are estimates, as only some polls of a tight loop are timed; MPISCOPE_POLLS=all times each.";
     }
     if summary.paths.iter().any(|row| row.startup_ns > 0) {
         text += " ^ Includes time before MPI_Init, which shares leave out.";

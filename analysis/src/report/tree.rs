@@ -75,8 +75,12 @@ pub(super) fn call_tree(summary: &Summary, length: Length) -> String {
             0..=DEEPEST_INDENT => "  ".repeat(depth),
             _ => format!("{depth:>width$} ", width = 2 * DEEPEST_INDENT - 1),
         };
-        let marks = [(is_partial(summary, row), " +"), (row.startup_ns > 0, " ^")]
-            .map(|(has, mark)| if has { mark } else { "" });
+        let marks = [
+            (is_partial(summary, row), " +"),
+            (row.startup_ns > 0, " ^"),
+            (figures.is_estimated, " ~"),
+        ]
+        .map(|(has, mark)| if has { mark } else { "" });
         let on_main = |text: String| if figures.main_thread_ns > 0 { text } else { "-".into() };
         let of_region = |text: String| {
             if matches!(row.kind, PathKind::Mpi | PathKind::Barrier) {

@@ -44,6 +44,8 @@ pub struct Figures {
     pub slowest_rank: u32,
     /// All bytes over `rank_max_ns`.
     pub bytes_per_s: Option<f64>,
+    /// Whether the times rest on a sample: of polls in a tight loop, only some are timed.
+    pub is_estimated: bool,
 }
 
 impl Figures {
@@ -77,11 +79,13 @@ impl Figures {
             slowest_rank: totals.max.rank,
             bytes_per_s: has_rate
                 .then(|| per_second(sums.bytes_in + sums.bytes_out, totals.max.value)),
+            is_estimated: false,
         }
     }
 
     pub(super) fn of_path(node: &Node, scratch: Option<&mut QuantileScratch>) -> Self {
-        Self::new(node.known, &node.sums, &node.durations, &node.total, scratch)
+        let figures = Self::new(node.known, &node.sums, &node.durations, &node.total, scratch);
+        Self { is_estimated: node.detail.untimed_polls > 0, ..figures }
     }
 }
 
@@ -95,6 +99,7 @@ pub(super) struct FlatTotal<'a> {
     known: KnownFigures,
     sums: Sums<u128>,
     durations: Vec<&'a Histogram>,
+    is_estimated: bool,
     pub source: Option<&'a SourceLine>,
     pub main_self_ns: u128,
     pub self_ns: u128,
@@ -104,6 +109,7 @@ impl<'a> FlatTotal<'a> {
     /// A recursive call is a call, but its time is already in its ancestor's.
     pub fn add(&mut self, node: &'a Node, is_recursive: bool) {
         self.known.merge(node.known);
+        self.is_estimated |= node.detail.untimed_polls > 0;
         self.source = self.source.into_iter().chain(&node.code.source).min();
         self.main_self_ns += node.own.sum;
         self.durations.push(&node.durations);
@@ -124,6 +130,7 @@ impl<'a> FlatTotal<'a> {
         scratch: Option<&mut QuantileScratch>,
     ) -> Option<Figures> {
         let durations = (!self.durations.is_empty()).then(|| Histogram::sum(&self.durations))?;
-        Some(Figures::new(self.known, &self.sums, &durations, totals, scratch))
+        let figures = Figures::new(self.known, &self.sums, &durations, totals, scratch);
+        Some(Figures { is_estimated: self.is_estimated, ..figures })
     }
 }

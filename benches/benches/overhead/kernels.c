@@ -12,6 +12,8 @@
 enum { ROUNDS = 200, CALLS = 1000 };
 
 static int rank, ranks, regions, visits;
+/* A receive that no message matches. */
+static MPI_Request pending;
 
 static double now_ns(void) {
     struct timespec now;
@@ -36,6 +38,10 @@ static void nothing(void) {}
     static void P##iprobe(void) {                                                     \
         int found;                                                                    \
         P##Iprobe(0, 1, MPI_COMM_WORLD, &found, MPI_STATUS_IGNORE);                   \
+    }                                                                                 \
+    static void P##testany(void) {                                                    \
+        int index, done;                                                              \
+        P##Testany(1, &pending, &index, &done, MPI_STATUS_IGNORE);                    \
     }                                                                                 \
     static void P##send(void) { P##Send(&rank, 1, MPI_INT, MPI_PROC_NULL, 0, MPI_COMM_WORLD); } \
     static void P##exchange(void) {                                                   \
@@ -82,16 +88,17 @@ void (*switch_setting)(int);
 
 /* A run of the kernel counts as `parts` calls. Against itself, it runs without and with the setting. */
 static void compare(const char *name, void (*bare)(void), void (*seen)(void), int parts) {
-    double bare_ns[ROUNDS], added_ns[ROUNDS], floors[ROUNDS];
+    double floor_ns[ROUNDS], bare_ns[ROUNDS], added_ns[ROUNDS], floors[ROUNDS];
     for (int round = 0; round < ROUNDS; round++) {
-        double floor_ns = time_ns(clock_reads) - time_ns(nothing);
+        floor_ns[round] = time_ns(clock_reads) - time_ns(nothing);
         PMPI_Barrier(MPI_COMM_WORLD);
         if (bare == seen) switch_setting(0);
         bare_ns[round] = time_ns(bare) / parts;
         if (bare == seen) switch_setting(1);
         added_ns[round] = time_ns(seen) / parts - bare_ns[round];
-        floors[round] = added_ns[round] / floor_ns;
+        floors[round] = added_ns[round] / floor_ns[round];
     }
+    print_median(name, "floor", floor_ns);
     print_median(name, "bare", bare_ns);
     print_median(name, "added", added_ns);
     print_median(name, "floors", floors);
@@ -135,6 +142,10 @@ int run(const char *part) {
     if (begin) begin("run");
     if (strcmp(part, "calls") == 0) {
         compare("Iprobe", PMPI_iprobe, MPI_iprobe, 1);
+        PMPI_Irecv(&visits, 1, MPI_INT, 0, 2, MPI_COMM_WORLD, &pending);
+        compare("Testany", PMPI_testany, MPI_testany, 1);
+        PMPI_Cancel(&pending);
+        PMPI_Wait(&pending, MPI_STATUS_IGNORE);
         compare("Send", PMPI_send, MPI_send, 1);
         compare("Irecv+Isend+Waitall", PMPI_exchange, MPI_exchange, 3);
         if (begin) compare("region", nothing, region, 1);

@@ -1,6 +1,6 @@
 //! What profiling costs, beside what other tools cost. `docs/performance.md` has the method.
 //!
-//! `cargo bench --bench overhead [-- PART...]`; the parts are `regions`, `calls`, `checkpoints`,
+//! `cargo bench --bench overhead [-- PART...]`; the parts are `regions`, `calls`, `polls`, `checkpoints`,
 //! `sites`, `stated`, `latency`, `finalize`, `memory`, `solver`, `sampling` and `hpcc`. `CALIPER_LIBRARY` and
 //! `MPIP_LIBRARY` name installed copies.
 
@@ -62,9 +62,10 @@ fn main() {
         _ if !mpiscope_benches::is_measuring() => return,
         _ => {}
     }
-    let parts: [(&str, fn()); 11] = [
+    let parts: [(&str, fn()); 12] = [
         ("regions", regions::report),
         ("calls", mpi_calls::report_calls),
+        ("polls", mpi_calls::report_polls),
         ("checkpoints", mpi_calls::report_checkpoints),
         ("sites", mpi_calls::report_sites),
         ("stated", stated::report),

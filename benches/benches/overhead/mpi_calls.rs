@@ -43,7 +43,7 @@ fn assert_all_recorded(outcome: &Outcome, functions: &[&str], ranks: u64) {
     }
 }
 
-const KERNELS: [&str; 3] = ["Iprobe", "Send", "Irecv+Isend+Waitall"];
+const KERNELS: [&str; 4] = ["Iprobe", "Testany", "Send", "Irecv+Isend+Waitall"];
 
 fn linked(library: &Path, part: &str) -> Job {
     with_own_cores(child(Some(1), &["linked", &library.to_string_lossy(), part]), 1)
@@ -78,9 +78,39 @@ pub fn report_sites() {
     }
 }
 
+/// What a poll adds under each setting, and its reported time against that of timing all.
+pub fn report_polls() {
+    let library = compile_kernels("libkernels.so", &["-shared", "-fPIC"]);
+    let settings = [
+        ("MPISCOPE_POLLS", "auto"),
+        ("MPISCOPE_POLLS", "all"),
+        ("MPISCOPE_FUNCTIONS", "-MPI_Iprobe,-MPI_Testany"),
+    ];
+    let round = |_| settings.map(|(name, value)| linked(&library, "calls").env(name, value).run());
+    let rounds: Vec<[Outcome; 3]> = (0..launches()).map(round).collect();
+    for kernel in &KERNELS[..2] {
+        let of = |outcome: &Outcome, name| figure(&outcome.stdout, &format!("{kernel} {name}"));
+        for (at, (name, value)) in settings.iter().enumerate() {
+            let floors: Vec<f64> = rounds.iter().map(|round| of(&round[at], "floors")).collect();
+            println!("{kernel:<8} {} floors under {name}={value}", spread(&floors));
+        }
+        // Each against the bare poll of its own launch, as the machine's speed changes between them.
+        let reported = |at: usize, floors: f64| -> Vec<f64> {
+            let ratio = |outcome: &Outcome| {
+                let total_ns = number(outcome.function(&format!("MPI_{kernel}")), "total_ns");
+                (total_ns as f64 / REPEATS as f64 - floors * of(outcome, "floor"))
+                    / of(outcome, "bare")
+            };
+            rounds.iter().map(|round| ratio(&round[at])).collect()
+        };
+        println!("  its estimated time is {} times a bare poll's", spread(&reported(0, 0.0)));
+        println!("  with all timed, less one clock read, {} times", spread(&reported(1, 0.5)));
+    }
+}
+
 pub fn report_calls() {
-    const FUNCTIONS: [&str; 5] =
-        ["MPI_Iprobe", "MPI_Send", "MPI_Irecv", "MPI_Isend", "MPI_Waitall"];
+    const FUNCTIONS: [&str; 6] =
+        ["MPI_Iprobe", "MPI_Testany", "MPI_Send", "MPI_Irecv", "MPI_Isend", "MPI_Waitall"];
     let (program, library) =
         (compile_kernels("kernels", &[]), compile_kernels("libkernels.so", &["-shared", "-fPIC"]));
     let floors = |outcomes: &[Outcome], kernel: &str| -> Vec<f64> {
@@ -113,7 +143,7 @@ pub fn report_calls() {
     show(tools[0].name, &by_tool[0]);
     for (tool, outcomes) in tools.iter().zip(&by_tool).skip(1) {
         show(tool.name, outcomes);
-        for kernel in KERNELS[..2].iter().filter(|_| tool.name == "mpiP -k 0") {
+        for kernel in KERNELS[..3].iter().filter(|_| tool.name == "mpiP -k 0") {
             let pairs = floors(&linked, kernel).into_iter().zip(floors(outcomes, kernel));
             let shares: Vec<f64> = pairs.map(|(ours, theirs)| ours / theirs).collect();
             let shares = spread(&shares);

@@ -16,6 +16,8 @@ pub struct PathDetail {
     /// Whether some rank spends most of this call's time on other communicators than its group's.
     pub leaves_group: bool,
     pub series: PathSeries,
+    /// Calls that were counted and not timed. If there are any, the path's times are estimates.
+    pub untimed_polls: u64,
 }
 
 impl PathDetail {
@@ -25,5 +27,6 @@ impl PathDetail {
         CommunicatorShare::merge_all(&mut self.communicators, other.communicators);
         self.leaves_group |= other.leaves_group;
         self.series.merge(other.series);
+        self.untimed_polls = self.untimed_polls.saturating_add(other.untimed_polls);
     }
 }

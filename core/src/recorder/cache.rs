@@ -27,6 +27,21 @@ use crate::{
 
 const RECENT_PATHS: usize = 512;
 const RECENT_PEERS: usize = 64;
+const RECENT_NAMES: usize = 32;
+
+/// The address of a source's file name, and its line.
+type SourceKey = (usize, u32);
+
+fn key_of(source: Option<Source>) -> SourceKey {
+    source.map_or((0, 0), |source| (source.file.as_ptr().addr(), source.line))
+}
+
+#[derive(Clone, Copy, Debug)]
+struct RecentName {
+    source: SourceKey,
+    name: &'static str,
+    label: LabelId,
+}
 
 #[derive(Debug)]
 pub(super) struct LookupCache {
@@ -34,6 +49,7 @@ pub(super) struct LookupCache {
     /// Boxed, as it would not fit on a small stack while the writer is being made.
     recent_paths: Box<[Cell<(u64, &'static Counters)>; RECENT_PATHS]>,
     recent_peers: [Cell<Option<&'static PeerCounters>>; RECENT_PEERS],
+    recent_names: [Cell<Option<RecentName>>; RECENT_NAMES],
     /// Where other threads had the calls open that this one has lately entered as its context.
     pub recent_contexts: [Cell<Option<&'static StackLevel>>; 4],
     tables: RefCell<LookupTables>,
@@ -44,8 +60,7 @@ struct LookupTables {
     counters: FxHashMap<u64, &'static Counters>,
     peers: FxHashMap<Rank, &'static PeerCounters>,
     labels_by_address: FxHashMap<usize, LabelId>,
-    /// First by the address of the source's file name, and its line.
-    labels_by_name: FxHashMap<(usize, u32), FxHashMap<Box<str>, LabelId>>,
+    labels_by_name: FxHashMap<SourceKey, FxHashMap<&'static str, LabelId>>,
     sites: FxHashMap<(u32, Stack), &'static Counters>,
     /// By the address of the path's or site's first counters.
     siblings: FxHashMap<(usize, CommunicatorNumber), &'static Counters>,
@@ -61,6 +76,7 @@ impl LookupCache {
             recent_paths: recent_paths.try_into().ok()?,
             recent_contexts: Default::default(),
             recent_peers: [const { Cell::new(None) }; RECENT_PEERS],
+            recent_names: Default::default(),
             tables: RefCell::default(),
         })
     }
@@ -199,22 +215,38 @@ impl LookupCache {
         )
     }
 
+    /// Names in one place mostly differ in their length or at their end.
+    #[inline(always)]
+    fn recent_name(&self, name: &[u8], (_, line): SourceKey) -> &Cell<Option<RecentName>> {
+        let last = usize::from(name.last().copied().unwrap_or(0));
+        &self.recent_names[(line as usize + 7 * name.len() + last) % RECENT_NAMES]
+    }
+
+    #[inline(always)]
+    pub fn recent_label(&self, name: &[u8], source: Option<Source>) -> Option<LabelId> {
+        let recent = self.recent_name(name, key_of(source)).get()?;
+        (recent.source == key_of(source) && recent.name.as_bytes() == name).then_some(recent.label)
+    }
+
     pub fn label_named(&self, name: &str, source: Option<Source>) -> LabelId {
-        let key = source.map_or((0, 0), |source| (source.file.as_ptr().addr(), source.line));
-        let tables = self.tables.try_borrow().ok();
-        tables
-            .and_then(|tables| tables.labels_by_name.get(&key)?.get(name).copied())
-            .unwrap_or_else(|| {
-                let id = LabelId::intern(&|| Label::region(name), source);
-                if id != LabelId::OVERFLOW {
-                    self.change_tables(|LookupTables { labels_by_name: sources, .. }| {
-                        let labels =
-                            make_room(sources, 0).then(|| sources.entry(key).or_default())?;
-                        make_room(labels, name.len()).then(|| labels.insert(name.into(), id))
-                    });
-                }
-                id
-            })
+        let key = key_of(source);
+        let known = self.tables.try_borrow().ok().and_then(|tables| {
+            let (&name, &label) = tables.labels_by_name.get(&key)?.get_key_value(name)?;
+            Some(RecentName { source: key, name, label })
+        });
+        if let Some(RecentName { label, .. }) = known {
+            self.recent_name(name.as_bytes(), key).set(known);
+            return label;
+        }
+        let id = LabelId::intern(&|| Label::region(name), source);
+        if id != LabelId::OVERFLOW {
+            self.change_tables(|LookupTables { labels_by_name: sources, .. }| {
+                let labels = make_room(sources, 0).then(|| sources.entry(key).or_default())?;
+                // Like the writer itself, the name is never freed.
+                make_room(labels, name.len()).then(|| labels.insert(Box::leak(name.into()), id))
+            });
+        }
+        id
     }
 
     #[inline(always)]

@@ -56,6 +56,9 @@ pub struct Counters {
     pub(super) stack: Option<Stack>,
     /// Calls that the histogram lacks: those inside an overflow entry, or without memory.
     pub(super) untimed_calls: Counter,
+    /// Polls of a tight loop, which the histogram lacks too, and their part of `total_ns`.
+    pub(super) untimed_polls: Counter,
+    pub(super) untimed_polls_ns: Counter,
     pub(super) synchronised_calls: Counter,
     pub(super) idle_ns: Counter,
     pub(super) came_last: Counter,
@@ -120,6 +123,8 @@ impl Counters {
             stack: None,
             buckets: Buckets::default(),
             untimed_calls: Counter::default(),
+            untimed_polls: Counter::default(),
+            untimed_polls_ns: Counter::default(),
             synchronised_calls: Counter::default(),
             idle_ns: Counter::default(),
             came_last: Counter::default(),

@@ -3,7 +3,7 @@
 use super::{
     allocation::allocating,
     counters::{CommunicatorNumber, Counters},
-    frame::FrameKind,
+    frame::{FrameKind, Token},
     layouts::{LiveStack, UnwoundStack},
     paths::{CallPath, LabelId, Source},
     writer::Writer,
@@ -128,6 +128,12 @@ impl Writer {
     /// The label of a region that is named at run time.
     pub fn label_named(&self, name: &str, source: Option<Source>) -> LabelId {
         self.cache.label_named(name, source)
+    }
+
+    /// Opens a region by its name, if this thread has just been there.
+    #[inline(always)]
+    pub fn try_enter_named(&self, name: &[u8], source: Option<Source>) -> Option<Token> {
+        self.try_enter(self.cache.recent_label(name, source)?, self.fresh_token())
     }
 
     #[inline(always)]

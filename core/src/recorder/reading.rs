@@ -33,6 +33,8 @@ pub(super) struct CounterReading {
     pub before_ns: u64,
     pub surcharge: u64,
     pub entries: u64,
+    pub untimed_polls: u64,
+    untimed_polls_ns: u64,
     pub unfinished: UnfinishedCalls,
     /// As it was before the rest was read.
     pub activity: u64,
@@ -40,11 +42,18 @@ pub(super) struct CounterReading {
 
 impl CounterReading {
     /// What was added since `earlier`. Extremes can't be subtracted, so the caller brings them.
+    /// Untimed polls join the calls only here, at their mean, as that changes from reading to reading.
     pub fn since(mut self, earlier: &Self, extremes: Extremes) -> Self {
         let (now, then) = (&mut self.measures, &earlier.measures);
         now.sums = now.sums.since(&then.sums);
         now.durations =
             std::mem::take(&mut now.durations).since(&then.durations, extremes.min, extremes.max);
+        self.untimed_polls = self.untimed_polls.saturating_sub(earlier.untimed_polls);
+        self.untimed_polls_ns = self.untimed_polls_ns.saturating_sub(earlier.untimed_polls_ns);
+        if let Some(mean_ns) = self.untimed_polls_ns.checked_div(self.untimed_polls) {
+            now.sums.calls += self.untimed_polls;
+            now.durations.record(mean_ns, self.untimed_polls);
+        }
         now.sizes.retain_mut(|row| {
             if let Some(before) = then.sizes.iter().find(|before| before.class == row.class) {
                 row.messages = row.messages.saturating_sub(before.messages);
@@ -86,6 +95,8 @@ impl Counters {
             before_ns: self.gap.ns.get(),
             surcharge: self.surcharge.get(),
             entries: self.entries.get(),
+            untimed_polls: self.untimed_polls.get(),
+            untimed_polls_ns: self.untimed_polls_ns.get(),
             unfinished: UnfinishedCalls {
                 calls: pieces.begun.get().wrapping_sub(pieces.ended.get()) as i64,
                 ns: pieces.run_ns.get().wrapping_sub(pieces.ended_ns.get()) as i64,
@@ -97,8 +108,16 @@ impl Counters {
 
     /// A number that is never 0, and changes with all but calls of no duration.
     pub(super) fn activity(&self) -> u64 {
-        let Self { total_ns, untimed_calls, bytes_in, bytes_out, pieces, .. } = self;
-        let parts = [total_ns, untimed_calls, bytes_in, bytes_out, &pieces.begun, &pieces.ended];
+        let Self { total_ns, untimed_calls, untimed_polls, bytes_in, bytes_out, pieces, .. } = self;
+        let parts = [
+            total_ns,
+            untimed_calls,
+            untimed_polls,
+            bytes_in,
+            bytes_out,
+            &pieces.begun,
+            &pieces.ended,
+        ];
         parts.iter().fold(self.sizes.messages(), |sum, part| sum.wrapping_add(part.get())) << 1 | 1
     }
 

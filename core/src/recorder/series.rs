@@ -199,7 +199,9 @@ impl Follower {
             if let Some(state) =
                 self.states.get_mut(counters.path.id as usize).filter(|state| is_stale(state))
             {
-                state.calls += counters.buckets.count() + counters.untimed_calls.get();
+                state.calls += counters.buckets.count()
+                    + counters.untimed_calls.get()
+                    + counters.untimed_polls.get();
             }
         }
         self.states

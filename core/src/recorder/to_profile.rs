@@ -61,7 +61,11 @@ impl Snapshot {
                 let placement = place(counters.path, most_paths, &mut builder, &mut placements);
                 builder.add(placement, &reading.measures);
                 let recording = extra_recording(counters, reading, thread.state.number == 0);
-                builder.add_detail(placement, PathDetail { recording, ..PathDetail::default() });
+                let untimed_polls = reading.untimed_polls;
+                builder.add_detail(
+                    placement,
+                    PathDetail { recording, untimed_polls, ..PathDetail::default() },
+                );
                 let facts = counters
                     .known_communicator()
                     .and_then(|number| extract.communicators.get(usize::from(number.0)));
@@ -122,7 +126,8 @@ impl Snapshot {
 
 fn extra_recording(counters: &Counters, reading: &CounterReading, is_main: bool) -> ExtraRecording {
     let calls = if counters.path.label.is_mpi() { reading.measures.sums.calls } else { 0 };
-    let extra = reading.surcharge + Surcharge::Call as u64 * calls;
+    let extra =
+        reading.surcharge + Surcharge::Call as u64 * calls.saturating_sub(reading.untimed_polls);
     let (on_main, on_workers) = if is_main { (extra, 0) } else { (0, extra) };
     ExtraRecording { on_main, on_workers, entries: reading.entries }
 }

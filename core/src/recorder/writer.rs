@@ -11,6 +11,7 @@ use super::{
     meter,
     paths::{self, CallPath, LabelId},
     pauses::{self, Moment},
+    polls::PollLoop,
     publish::FrameContents,
     series,
     stack::StackLevel,
@@ -45,7 +46,8 @@ pub struct Writer {
     /// The innermost open call, or the root.
     top: Cell<&'static StackLevel>,
     last_token: Cell<u64>,
-    /// When on the clock this thread is to come to the meter and the series. Only the main thread ever is.
+    /// When on the clock this thread is to come to the meter and the series, as only the main thread
+    /// ever is. It is 0 on any thread that has untimed polls to book.
     pub(super) meter_due_ns: Cell<u64>,
     /// For the caller: the call by which this thread is inside the library that is being recorded.
     pub in_library: Cell<Option<Token>>,
@@ -53,6 +55,7 @@ pub struct Writer {
     pub watchers: Cell<u32>,
     /// This thread's last MPI call, or its root, and the recorded time at which that ended.
     last_call: Cell<(&'static Counters, u64)>,
+    pub(super) polls: PollLoop,
     pub trace_cursor: TraceCursor,
     pub(super) layouts: StackLayouts,
     pub(super) cache: LookupCache,
@@ -72,6 +75,7 @@ impl Writer {
             in_library: Cell::new(None),
             watchers: Cell::new(0),
             last_call: Cell::new((root, NO_CALL_YET)),
+            polls: PollLoop::default(),
             trace_cursor: TraceCursor::default(),
             layouts: StackLayouts::default(),
             cache: LookupCache::new(record, root)?,
@@ -264,6 +268,7 @@ impl Writer {
 
     /// Ends all open calls, as the thread has.
     pub(super) fn exit_all(&self) {
+        self.end_untimed_polls(self.clock.now_ns());
         while let Some(token) = self.innermost_token() {
             self.exit_out_of_line(token);
         }
@@ -310,7 +315,11 @@ impl Writer {
     #[cold]
     #[inline(never)]
     fn read_meter(&self, clock_ns: u64) -> u64 {
-        self.meter_due_ns.set(series::advance_if_due(clock_ns).min(meter::read_if_due(clock_ns)));
+        self.end_untimed_polls(clock_ns);
+        if clock_ns >= self.meter_due_ns.get() {
+            self.meter_due_ns
+                .set(series::advance_if_due(clock_ns).min(meter::read_if_due(clock_ns)));
+        }
         self.clock.now_ns()
     }
 

@@ -29,6 +29,8 @@ mod overflow;
 mod paths;
 #[path = "../../src/recorder/pauses.rs"]
 mod pauses;
+#[path = "../../src/recorder/polls.rs"]
+mod polls;
 #[path = "../../src/recorder/publish.rs"]
 mod publish;
 #[path = "../../src/recorder/reading.rs"]

@@ -119,6 +119,12 @@ impl Builder {
         self
     }
 
+    /// Times every poll, where by default only some of a tight loop are: `MPISCOPE_POLLS`.
+    pub fn time_all_polls(mut self, on: bool) -> Self {
+        self.0.times_all_polls = Some(on);
+        self
+    }
+
     /// Samples where every thread spends its CPU time: `MPISCOPE_SAMPLE`.
     pub fn sample(mut self, on: bool) -> Self {
         self.0.sampling = Some(Sampling::switched(on));

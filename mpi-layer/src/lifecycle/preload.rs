@@ -51,9 +51,13 @@ impl<'a> From<&'a [u8]> for Text<'a> {
 }
 
 impl<'a> Text<'a> {
-    fn read(self) -> Cow<'a, str> {
+    fn bytes(&self) -> &'a [u8] {
         // SAFETY: these are the parts of a slice that is still borrowed.
-        String::from_utf8_lossy(unsafe { slice::from_raw_parts(self.start, self.length) })
+        unsafe { slice::from_raw_parts(self.start, self.length) }
+    }
+
+    fn read(self) -> Cow<'a, str> {
+        String::from_utf8_lossy(self.bytes())
     }
 }
 
@@ -105,16 +109,19 @@ extern "C" fn enter(name: Text) -> Option<Token> {
     }
     shielded(|| {
         with_writer(|writer| {
-            let (writer, token) = writer.map(|writer| (writer, writer.fresh_token()))?;
-            writer.enter(writer.label_named(&name.read(), None), token);
+            let writer = writer?;
+            let token = writer.try_enter_named(name.bytes(), None).unwrap_or_else(|| {
+                let token = writer.fresh_token();
+                writer.enter(writer.label_named(&name.read(), None), token);
+                token
+            });
             Some(token.0)
         })
     })?
 }
 
 extern "C" fn exit(token: Token) {
-    let ended = shielded(|| with_writer(|writer| writer?.exit_out_of_line(recorder::Token(token))));
-    ended.flatten().inspect(|ended| ended.counters.charge(recorder::Surcharge::Lookup));
+    shielded(|| with_writer(|writer| writer?.exit(recorder::Token(token))));
 }
 
 extern "C" fn warn(warning: Text) {

@@ -9,7 +9,7 @@ use mpiscope_core::recorder::{
 use super::{
     handshake::{self, OwnSpan},
     operation::Payload,
-    site::{AnnotationSite, OptionValues, SiteKind},
+    site::{AnnotationSite, OptionValues, SiteKind, source_of},
     uncounted::Uncounted,
 };
 use crate::ffi::comm_handle::CommHandle;
@@ -29,7 +29,7 @@ pub struct Region {
 #[repr(usize)] // A plain tag is quicker to test than a niche.
 enum RegionState {
     Off,
-    /// Under `init()`, without options.
+    /// Under `init()`, with no option but a name.
     Direct(Token),
     Plain(EnteredSpan),
     WithOptions(EnteredSpan, SiteKind, Payload),
@@ -83,6 +83,22 @@ impl Region {
     pub fn open(site: &'static AnnotationSite, values: &OptionValues) -> Self {
         let _uncounted = Uncounted::recording();
         let is_direct = handshake::is_standalone_installed() && handshake::is_standalone_current();
+        if is_direct
+            && site.kind == SiteKind::Region
+            && let OptionValues { name: Some(name), bytes_in: None, bytes_out: None } = values
+            && let Some(token) = try_timing_named(site, name)
+        {
+            return Self::of(RegionState::Direct(token));
+        }
+        Self::open_with_options(site, values, is_direct)
+    }
+
+    #[inline(never)]
+    fn open_with_options(
+        site: &'static AnnotationSite,
+        values: &OptionValues,
+        is_direct: bool,
+    ) -> Self {
         let (span, payload) =
             (if is_direct { None } else { site.span(values) }, site.payload(values));
         if let Some(span) = &span {
@@ -126,6 +142,11 @@ fn open_direct(site: &'static AnnotationSite) -> Option<Token> {
 #[inline(always)]
 fn try_timing(site: &AnnotationSite, token: impl FnOnce(&Writer) -> Token) -> Option<Token> {
     with_leased_writer(|writer| writer.try_enter(site.known_label()?, token(writer)))?
+}
+
+#[inline(always)]
+fn try_timing_named(site: &AnnotationSite, name: &str) -> Option<Token> {
+    with_leased_writer(|writer| writer.try_enter_named(name.as_bytes(), source_of(&site.metadata)))?
 }
 
 #[inline(never)]

@@ -262,6 +262,7 @@ impl AnnotationSite {
     pub(super) fn take_barrier(&self, _: &OptionValues, _: CommHandle) {}
 }
 
+#[inline(always)]
 pub(super) fn source_of(metadata: &Metadata<'static>) -> Option<Source> {
     Some(Source { file: metadata.file()?, line: metadata.line()? })
 }

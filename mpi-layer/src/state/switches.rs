@@ -45,6 +45,8 @@ pub enum Switch {
     Synchronise = 2,
     /// Book each call to its site.
     Sites = 4,
+    /// Time only some polls of a tight loop.
+    UntimedPolls = 8,
 }
 
 static SWITCHES: AtomicU8 = AtomicU8::new(0);
@@ -76,6 +78,7 @@ pub fn is_timed(function: MpiFunction) -> bool {
 pub fn follow(settings: &Settings) {
     set_level(settings.level());
     Switch::Sites.set(cfg!(intercepts) && settings.sites());
+    Switch::UntimedPolls.set(!settings.times_all_polls());
 
     let functions = settings.functions();
     for (is_timed, &function) in IS_TIMED.iter().zip(MpiFunction::ALL) {

@@ -198,7 +198,7 @@ impl<'a> GeneralCall<'a> {
             }
             Some(Some(counters)) => {
                 awaited.note(self.function, writer, self.timer.token);
-                self.timer.start(counters, self.communicator);
+                self.timer.start(self.timer.on_communicator(counters, self.communicator));
                 Timing::Own
             }
             _ => Timing::LeftOut,

@@ -1,4 +1,4 @@
-//! Records the usual call: timed, outside any operation, watched by no span, and not traced.
+//! Records the usual call: outside any operation, watched by no span, and not traced.
 //! That is decided for each call, from the state of its own thread.
 //!
 //! Each function that the table marks `quick` has its shape compiled into its wrapper with these
@@ -8,7 +8,7 @@ use std::ffi::{c_int, c_void};
 
 use mpi::ffi::MPI_Status;
 use mpiscope_core::{
-    function::MpiFunction,
+    function::{MpiFunction, Role},
     recorder::{CommunicatorNumber, Counters, EndedCall, Writer, is_tracing, with_leased_writer},
 };
 
@@ -19,7 +19,10 @@ use super::{
     timer::{CallTimer, counters_for},
 };
 use crate::{
-    state::{phase::Phase, switches::is_timed},
+    state::{
+        phase::Phase,
+        switches::{Switch, is_timed},
+    },
     sys::{next::NextDefinition, unwind::Anchor},
     trace::Tracer,
 };
@@ -36,14 +39,18 @@ pub fn attempt(
         #[inline(always)]
         |writer| {
             if !Phase::Parallel.is_current()
-                || !is_timed(function)
                 || is_tracing()
                 || writer.watchers.get() > 0
                 || writer.in_library.get().is_some()
             {
                 return None;
             }
-            let (next, counters) = (next.known()?, counters_for(writer, function, anchor)?);
+            let next = next.known()?;
+            let counters = match is_timed(function) {
+                true => Some(counters_for(writer, function, anchor)?),
+                false if writer.path().within_mpi => return None,
+                false => None,
+            };
             Some(record(QuickWrapper { writer, function, counters, forward: () }, next))
         },
     )?
@@ -53,7 +60,8 @@ pub fn attempt(
 pub struct QuickWrapper<'a, F> {
     writer: &'a Writer,
     function: MpiFunction,
-    counters: &'static Counters,
+    /// `None` for a function that the settings leave out.
+    counters: Option<&'static Counters>,
     forward: F,
 }
 
@@ -76,7 +84,14 @@ impl<F: Fn(*mut MPI_Status) -> c_int + Copy> Wrapper for QuickWrapper<'_, F> {
     fn intercept(self, record: impl FnOnce(&mut QuickCall) -> c_int) -> c_int {
         let Self { writer, function, counters, .. } = self;
         let timer = CallTimer::enter_library(writer);
-        let mut call = QuickCall { timer, function, counters, communicator: None, ended: None };
+        let mut call = QuickCall {
+            timer,
+            function,
+            counters,
+            communicator: None,
+            ended: None,
+            untimed_poll: None,
+        };
         let code = record(&mut call);
         call.timer.leave_library();
         code
@@ -91,20 +106,32 @@ impl<F: Fn(*mut MPI_Status) -> c_int + Copy> Wrapper for QuickWrapper<'_, F> {
 pub struct QuickCall<'a> {
     timer: CallTimer<'a>,
     function: MpiFunction,
-    counters: &'static Counters,
+    counters: Option<&'static Counters>,
     communicator: Option<CommunicatorNumber>,
-    /// `None` if it lay within a pause.
+    /// `None` unless it was timed outside a pause.
     ended: Option<EndedCall>,
+    /// Where it was counted, if it is a poll that was not timed.
+    untimed_poll: Option<&'static Counters>,
 }
 
 impl TimedCall for QuickCall<'_> {
     #[inline(always)]
     fn time<R>(&mut self, awaited: Awaited, forward: impl FnOnce() -> R) -> R {
-        awaited.note(self.function, self.timer.writer, self.timer.token);
+        let (writer, is_poll) = (self.timer.writer, self.function.role() == Role::Polling);
         self.communicator = awaited.communicator();
-        self.timer.start(self.counters, self.communicator);
+        let Some(counters) = self.counters else { return forward() };
+        let counters = self.timer.on_communicator(counters, self.communicator);
+        if is_poll && writer.count_untimed_poll(counters) {
+            self.untimed_poll = Some(counters);
+            return forward();
+        }
+        awaited.note(self.function, writer, self.timer.token);
+        self.timer.start(counters);
         let result = forward();
         self.ended = self.timer.stop();
+        if let Some(ended) = self.ended.filter(|_| is_poll && Switch::UntimedPolls.is_on()) {
+            writer.note_timed_poll(ended);
+        }
         result
     }
 
@@ -128,6 +155,8 @@ impl TimedCall for QuickCall<'_> {
     fn book_timing(&self, size: u64) {
         if let Some(ended) = self.ended.filter(|_| self.function.role().can_idle()) {
             ended.counters.add_timing(size, ended.ns);
+        } else if let Some(counters) = self.untimed_poll {
+            self.timer.writer.note_untimed_completion(counters, size);
         }
     }
 }

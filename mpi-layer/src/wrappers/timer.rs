@@ -38,11 +38,19 @@ impl<'a> CallTimer<'a> {
     }
 
     #[inline(always)]
-    pub fn start(&self, counters: &'static Counters, communicator: Option<CommunicatorNumber>) {
-        let counters = match communicator {
+    pub fn on_communicator(
+        &self,
+        counters: &'static Counters,
+        communicator: Option<CommunicatorNumber>,
+    ) -> &'static Counters {
+        match communicator {
             Some(number) => self.writer.on_communicator(counters, number),
             None => counters,
-        };
+        }
+    }
+
+    #[inline(always)]
+    pub fn start(&self, counters: &'static Counters) {
         self.writer.enter_child(counters, self.token);
     }
 

@@ -1,6 +1,9 @@
 //! The last rank is late by a sleep in `assemble`, and the others wait for it in various calls.
 
-use std::{thread::sleep, time::Duration};
+use std::{
+    thread::sleep,
+    time::{Duration, Instant},
+};
 
 use mpi::{collective::SystemOperation, topology::SimpleCommunicator, traits::*};
 use mpiscope::scope;
@@ -17,7 +20,10 @@ fn main() {
         let _solve = scope!("solve");
         {
             let _assemble = scope!("assemble");
-            sleep(if world.rank() == world.size() - 1 { DELAY } else { Duration::ZERO });
+            let is_late = world.rank() == world.size() - 1;
+            let until = Instant::now() + if is_late { DELAY } else { Duration::ZERO };
+            while scenario == "poll-for-work" && Instant::now() < until {}
+            sleep(until.saturating_duration_since(Instant::now()));
         }
         meet(&world, &scenario);
     }
@@ -32,7 +38,7 @@ fn meet(world: &SimpleCommunicator, scenario: &str) {
         ("late-receiver", false) | ("receive", true) => _ = other.receive_into(&mut large[..]),
         ("probe", true) => drop(other.receive_vec::<u8>()),
         ("wait", true) => _ = other.immediate_receive::<u64>().get(),
-        ("poll", true) => {
+        ("poll" | "poll-for-work", true) => {
             while other.immediate_probe().is_none() {}
             other.receive_into(&mut large[..]);
         }

@@ -63,7 +63,7 @@ fn has_usage(profile: &Profile) -> bool {
 
 /// They are written in this order, and read backwards: the names of the functions are known only
 /// once the rest is written, and needed before it is read. So additions come before what they add to.
-const SECTIONS: [Section; 15] = [
+const SECTIONS: [Section; 16] = [
     section!(b"INFO": run),
     addition!(b"USED" if has_usage; peak_memory outside_usage; bins: usage; nodes: usage recording),
     addition!(
@@ -73,6 +73,10 @@ const SECTIONS: [Section; 15] = [
     addition!(b"BLOC" if |profile| !profile.blocks.is_empty(); blocks; bins:; nodes:),
     addition!(b"SERI" if Profile::has_series; slot_width outside_series; bins: series; nodes: series),
     addition!(b"TRAC" if |profile| profile.trace.is_some(); trace; bins:; nodes:),
+    addition!(
+        b"POLL" if |profile| profile.nodes.iter().any(|node| node.detail.untimed_polls > 0);
+        ; bins:; nodes: untimed_polls
+    ),
     section!(b"RANK": world_size expected_ranks ranks ended_normally idle_method),
     section!(b"NOTE": notes),
     section!(b"TIME": wall measured compute bins),

@@ -100,6 +100,7 @@ pub struct Choices {
     pub finalize_patience: Option<Duration>,
     pub functions: Option<Functions>,
     pub sites: Option<bool>,
+    pub times_all_polls: Option<bool>,
     pub sampling: Option<Sampling>,
     pub tracing: Option<Tracing>,
     /// Warnings about values that were left out.

@@ -84,6 +84,10 @@ pub(super) fn read(variable: impl Fn(&str) -> Option<OsString>) -> Choices {
             .read("MPISCOPE_FUNCTIONS", |_, list| Functions::parse(&list.to_string_lossy())),
         sites: reader
             .read("MPISCOPE_SITES", |word, _| switch(word).ok_or_else(|| expected("on or off"))),
+        times_all_polls: reader.read("MPISCOPE_POLLS", |word, _| match word {
+            "auto" | "all" => Ok(word == "all"),
+            _ => Err(expected("auto or all")),
+        }),
         sampling: reader.read("MPISCOPE_SAMPLE", |word, _| {
             let chosen =
                 switch(word).map(Sampling::switched).or(interval(word).ok().map(Sampling::Every));
@@ -120,6 +124,7 @@ mod tests {
             ("MPISCOPE_CHECKPOINT", "0s"),
             ("MPISCOPE_FINALIZE_WAIT", "soon"),
             ("MPISCOPE_SITES", "3"),
+            ("MPISCOPE_POLLS", "some"),
             ("MPISCOPE_TRACE", "256"),
             ("MPISCOPE_TRACE", "1TiB"),
             ("MPISCOPE_SAMPLE", "10us"),

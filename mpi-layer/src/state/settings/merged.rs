@@ -79,6 +79,12 @@ impl Settings {
         self.chosen(|choices| choices.sites).unwrap_or(true)
     }
 
+    /// A sample in a poll that is not timed would count as the caller's.
+    pub fn times_all_polls(&self) -> bool {
+        self.chosen(|choices| choices.times_all_polls).unwrap_or(false)
+            || self.sampling() != Sampling::Off
+    }
+
     pub fn sampling(&self) -> Sampling {
         self.chosen(|choices| choices.sampling)
             .filter(|_| self.mode() != Mode::Off)
@@ -146,6 +152,7 @@ impl Settings {
             finalize_patience: new.finalize_patience.or(old.finalize_patience),
             functions: new.functions.or(old.functions),
             sites: new.sites.or(old.sites),
+            times_all_polls: new.times_all_polls.or(old.times_all_polls),
             sampling: new.sampling.or(old.sampling),
             tracing: new.tracing.or(old.tracing),
             complaints: new.complaints,

@@ -1,0 +1,43 @@
+//! Tight loops of polls.
+
+use std::{thread::sleep, time::Duration};
+
+use mpi::traits::*;
+use mpiscope::scope;
+
+const ROUNDS: u64 = 200;
+const POLLS: u64 = 1000;
+
+fn main() {
+    let _profile = mpiscope::init();
+    let universe = mpi::initialize().unwrap();
+    let world = universe.world();
+    let own = world.this_process();
+    let probe = || assert!(world.any_process().immediate_probe_with_tag(1).is_none());
+    for _ in 0..ROUNDS {
+        let _completing = scope!("completing");
+        let mut request = world.any_process().immediate_receive_with_tag::<u64>(2);
+        for _ in 0..POLLS {
+            probe();
+            request = request.r#try().expect_err("nothing is sent yet");
+        }
+        world.process_at_rank(own.rank()).send_with_tag(&7_u64, 2);
+        assert!(request.r#try().is_ok());
+    }
+    for _ in 0..3 {
+        let _giving_up = scope!("giving up");
+        for _ in 0..3 {
+            (0..POLLS).for_each(|_| probe());
+            sleep(Duration::from_millis(40));
+        }
+    }
+    let _pausing = scope!("pausing");
+    for is_paused in [false, true, false] {
+        if is_paused {
+            mpiscope::pause()
+        } else {
+            mpiscope::resume()
+        }
+        (0..POLLS).for_each(|_| probe());
+    }
+}

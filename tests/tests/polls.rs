@@ -1,0 +1,52 @@
+//! Polls in tight loops: all are counted, and only some are timed.
+
+use mpiscope_tests::{Job, Outcome, assert_sites_add_up, number};
+
+fn job() -> Job {
+    Job::new(env!("CARGO_BIN_EXE_polls"), 1).env("OMPI_MCA_mpi_yield_when_idle", "0")
+}
+
+#[track_caller]
+fn assert_exact(outcome: &Outcome) {
+    assert_eq!(outcome.traffic("completing/MPI_Iprobe"), [200_000, 0, 0]);
+    assert_eq!(outcome.traffic("completing/MPI_Test"), [200_200, 0, 0]);
+    assert_eq!(outcome.traffic("completing/MPI_Irecv"), [200, 1600, 0]);
+    assert_eq!(outcome.traffic("giving up/MPI_Iprobe"), [9000, 0, 0]);
+    assert_eq!(outcome.traffic("pausing/MPI_Iprobe"), [2000, 0, 0]);
+    assert_sites_add_up(outcome.report());
+    let self_ns: u64 = outcome.rows("paths").iter().map(|row| number(row, "self_ns")).sum();
+    let regions =
+        ["completing", "giving up", "pausing"].map(|path| number(outcome.path(path), "total_ns"));
+    let outside =
+        outcome.rows("paths").iter().filter(|row| row["path"][1].is_null() && row["kind"] == "mpi");
+    assert_eq!(
+        self_ns,
+        regions.iter().sum::<u64>() + outside.map(|row| number(row, "total_ns")).sum::<u64>()
+    );
+    assert!(number(outcome.path("giving up"), "self_ns") >= 360_000_000, "sleeps are no polls");
+}
+
+#[test]
+fn counts_and_bytes_are_exact_and_estimates_are_marked() {
+    let outcome = job().run();
+    assert_exact(&outcome);
+    for row in [outcome.path("completing/MPI_Test"), outcome.function("MPI_Iprobe")] {
+        assert_eq!(row["is_estimated"], true, "{row}");
+    }
+    assert_eq!(outcome.function("MPI_Send")["is_estimated"], false);
+    assert_eq!(outcome.ask("report")["functions"], outcome.report()["functions"]);
+}
+
+#[test]
+fn every_poll_is_timed_on_request() {
+    let outcome = job().env("MPISCOPE_POLLS", "all").run();
+    assert_exact(&outcome);
+    assert!(outcome.rows("paths").iter().all(|row| row["is_estimated"] == false));
+}
+
+#[test]
+fn a_poll_that_is_left_out_still_completes_its_request() {
+    let outcome = job().env("MPISCOPE_FUNCTIONS", "-MPI_Test,-MPI_Iprobe").run();
+    assert_eq!(outcome.traffic("completing/MPI_Irecv"), [200, 1600, 0]);
+    assert!(!outcome.paths().iter().any(|path| path.ends_with("Test") || path.ends_with("Iprobe")));
+}
