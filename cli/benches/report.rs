@@ -3,6 +3,8 @@
 //! `cargo bench -p mpiscope-cli --bench report`. The profiles are constructed, not recorded, and
 //! stay in `target/tmp` to be looked at.
 
+#[path = "support/cost.rs"]
+mod cost;
 #[path = "../tests/command/profiles.rs"]
 mod profiles;
 
@@ -10,9 +12,9 @@ use std::{
     env, fs,
     path::Path,
     process::{Command, ExitCode},
-    time::Instant,
 };
 
+use cost::{Cost, MIB, REPEATS, median_cost};
 use mpiscope_analysis::display::{table::Table, units};
 use mpiscope_core::{
     profile::{Flow, Link},
@@ -20,15 +22,6 @@ use mpiscope_core::{
 };
 
 const RANKS: u16 = 1024;
-const REPEATS: usize = 3;
-const MIB: f64 = 1024.0 * 1024.0;
-
-#[derive(Clone, Copy)]
-struct Cost {
-    seconds: f64,
-    peak_bytes: f64,
-    output_bytes: f64,
-}
 
 fn main() -> ExitCode {
     if let [_, flag, file, paths, traffic] = &env::args().collect::<Vec<_>>()[..]
@@ -57,7 +50,7 @@ fn main() -> ExitCode {
                 .success()
         );
         for format in ["text", "json", "html"] {
-            let cost = median_cost(&file, format);
+            let cost = median_cost(&["report", "--format", format], &file, format);
             let sizes =
                 [fs::metadata(&file).unwrap().len() as f64, cost.peak_bytes, cost.output_bytes];
             let [file, peak, output] = sizes.map(units::bytes);
@@ -102,30 +95,4 @@ fn construct(file: &Path, paths: u32, traffic: &str) {
         profile.links = (0..RANKS).flat_map(row).collect();
     }
     store::write(file, &profile).unwrap();
-}
-
-fn median_cost(file: &Path, format: &str) -> Cost {
-    let mut costs = [(); REPEATS].map(|()| cost(file, format));
-    costs.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
-    costs[REPEATS / 2]
-}
-
-fn cost(file: &Path, format: &str) -> Cost {
-    let output = file.with_extension(format);
-    let mut command = Command::new(env!("CARGO_BIN_EXE_mpiscope"));
-    command.arg("report").arg(file).args(["--format", format, "-o"]).arg(&output);
-    let started = Instant::now();
-    let process_id = command.spawn().map(|child| child.id()).unwrap() as libc::pid_t;
-    // SAFETY: `rusage` is plain integers, and `wait4` gets valid pointers and our own child's ID.
-    let (status, usage) = unsafe {
-        let (mut status, mut usage) = (-1, std::mem::zeroed::<libc::rusage>());
-        libc::wait4(process_id, &mut status, 0, &mut usage);
-        (status, usage)
-    };
-    assert_eq!(status, 0, "{command:?} failed");
-    Cost {
-        seconds: started.elapsed().as_secs_f64(),
-        peak_bytes: 1024.0 * usage.ru_maxrss as f64,
-        output_bytes: fs::metadata(output).unwrap().len() as f64,
-    }
 }

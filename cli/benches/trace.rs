@@ -1,1 +1,74 @@
-fn main() {}
+//! The time and peak memory that the command takes for large traces.
+//!
+//! `cargo bench -p mpiscope-cli --bench trace`. The traces are constructed, not recorded.
+
+#[path = "support/cost.rs"]
+mod cost;
+#[path = "../tests/command/profiles.rs"]
+mod profiles;
+#[path = "../tests/command/trace_files.rs"]
+mod trace_files;
+
+use std::{
+    env,
+    path::Path,
+    process::{Command, ExitCode},
+};
+
+use cost::{MIB, REPEATS, median_cost};
+use mpiscope_analysis::display::{table::Table, units};
+
+const COMMANDS: [(&[&str], &str); 3] = [
+    (&["report"], "json"),
+    (&["what-if", "--scale", "assemble=0.5"], "json"),
+    (&["export", "--to", "100ms", "--arrows", "0"], "pftrace"),
+];
+
+fn main() -> ExitCode {
+    if let [_, flag, folder, ranks, events] = &env::args().collect::<Vec<_>>()[..]
+        && flag == "--construct"
+    {
+        let (ranks, events): (u32, u64) = (ranks.parse().unwrap(), events.parse().unwrap());
+        let steps = events.div_ceil(trace_files::EVENTS_OF_A_STEP * u64::from(ranks));
+        let mut random = fastrand::Rng::with_seed(1);
+        let traces = trace_files::ring(ranks, steps, |_, _| random.u64(100_000..200_000));
+        trace_files::save(&traces, Path::new(folder));
+        return ExitCode::SUCCESS;
+    }
+
+    let mut table = Table::new(3, ["events", "ranks", "command", "time", "peak memory", "output"]);
+    let costs =
+        [("1000000", "16"), ("10000000", "16"), ("10000000", "1024")].map(|(events, ranks)| {
+            let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+            // A child's peak memory starts at its parent's, so this process must stay small.
+            let mut constructor = Command::new(env::current_exe().unwrap());
+            constructor.arg("--construct").arg(folder.path()).args([ranks, events]);
+            assert!(constructor.status().unwrap().success());
+            COMMANDS.map(|(words, extension)| {
+                let cost = median_cost(words, &folder.path().join("run.mpiscope"), extension);
+                let [peak, output] = [cost.peak_bytes, cost.output_bytes].map(units::bytes);
+                table.row([
+                    events,
+                    ranks,
+                    words[0],
+                    &units::duration(1e9 * cost.seconds),
+                    &peak,
+                    &output,
+                ]);
+                cost
+            })
+        });
+    println!("median of {REPEATS}\n{}", table.render());
+
+    let [base, tenfold] = [costs[0][0], costs[1][0]];
+    let growth = [tenfold.seconds / base.seconds, tenfold.peak_bytes / base.peak_bytes];
+    println!("ten times the events: {growth:.1?} times the report's time and memory");
+    let all = costs.as_flattened();
+    if all.iter().all(|cost| cost.seconds < 10.0 && cost.peak_bytes < 1024.0 * MIB)
+        && growth.iter().all(|&factor| factor < 15.0)
+    {
+        return ExitCode::SUCCESS;
+    }
+    println!("MISSED: ten million events must take under 10 s and 1 GiB, and growth be linear");
+    ExitCode::FAILURE
+}

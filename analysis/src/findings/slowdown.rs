@@ -27,7 +27,7 @@ pub fn find(
         !earlier.iter().any(|finding| finding.path == path && finding.kind == FindingKind::Stall)
     };
     let suspects =
-        places.iter_mut().filter(|place| job.matters(place.time.mean, STALL_NS) && is_new(place));
+        places.iter_mut().filter(|place| job.matters(place.time.peak, STALL_NS) && is_new(place));
     suspects.filter_map(|place| in_place(job, place, waits)).collect()
 }
 
@@ -46,23 +46,27 @@ fn parts(timeline: &Timeline) -> Option<Vec<Range<usize>>> {
     (parts.len() >= PARTS - 2 && all >= 2.0 * PARTS as f64).then_some(parts)
 }
 
+/// Two parts at each end must agree, so that neither a quick start nor a slow end passes for growth.
+fn grows(each_ns: &[f64]) -> bool {
+    let [first_ns, second_ns, .., next_to_last_ns, last_ns] = each_ns[..] else { return false };
+    each_ns.is_sorted_by(|earlier, later| *later >= 0.8 * earlier)
+        && last_ns >= LEAST_GROWTH * first_ns
+        && next_to_last_ns >= LEAST_GROWTH.sqrt() * second_ns
+}
+
 fn in_place(job: &JobView, place: &mut WorkPlace, waits: &mut Waits) -> Option<Finding> {
     let timeline = Timeline::of(job, place.at)?;
     let parts = parts(&timeline)?;
     let mean_ns = |slots: Range<usize>| timeline.sum(slots, |slot| slot.sum_ns as f64) / job.ranks;
-    let each_ns: Vec<f64> =
-        parts.iter().map(|part| mean_ns(part.clone()) / timeline.rounds_in(part.clone())).collect();
-    let [first_ns, second_ns, .., next_to_last_ns, last_ns] = each_ns[..] else { return None };
-    // Two parts at each end must agree, so that neither a quick start nor a slow end passes for growth.
-    let is_growing = each_ns.is_sorted_by(|earlier, later| *later >= 0.8 * earlier)
-        && last_ns >= LEAST_GROWTH * first_ns
-        && next_to_last_ns >= LEAST_GROWTH.sqrt() * second_ns;
-    let (last, all) = (parts.last()?.clone(), parts.first()?.start..parts.last()?.end);
-    let mut cost_ns = mean_ns(all.clone()) - first_ns * timeline.rounds_in(all.clone());
-    (is_growing && job.matters(cost_ns, STALL_NS + job.starved * place.time.mean)).then_some(())?;
-
-    // Where one rank does the growing, the others' waiting has the same cause.
     let peak = |slots: Range<usize>| timeline.sum(slots, |slot| slot.max_ns as f64);
+    let each = |ns: &dyn Fn(Range<usize>) -> f64| -> Vec<f64> {
+        parts.iter().map(|part| ns(part.clone()) / timeline.rounds_in(part.clone())).collect()
+    };
+    let each_ns = each(&mean_ns);
+    let (first_ns, last_ns) = (*each_ns.first()?, *each_ns.last()?);
+    let (last, all) = (parts.last()?.clone(), parts.first()?.start..parts.last()?.end);
+    let mut cost_ns = (mean_ns(all.clone()) - first_ns * timeline.rounds_in(all.clone())).max(0.0);
+
     let leader = place.time.peak_rank;
     let is_uneven = |part: Range<usize>| peak(part.clone()) / mean_ns(part);
     let leads = timeline
@@ -70,6 +74,15 @@ fn in_place(job: &JobView, place: &mut WorkPlace, waits: &mut Waits) -> Option<F
         >= 0.8 * peak(last.clone());
     let rank =
         (leads && is_uneven(last.clone()) >= 1.2 * is_uneven(parts[0].clone())).then_some(leader);
+    // The growth of one rank among many hardly moves the mean.
+    let is_growing = grows(&each_ns) || rank.is_some() && grows(&each(&peak));
+    let grown_ns = match rank {
+        Some(_) => peak(all.clone()) - each(&peak)[0] * timeline.rounds_in(all.clone()),
+        None => cost_ns,
+    };
+    (is_growing && job.matters(grown_ns, STALL_NS + job.starved * place.time.mean)).then_some(())?;
+
+    // Where one rank does the growing, the others' waiting has the same cause.
     let (mut who, mut each) = (String::new(), [first_ns, last_ns]);
     if let Some(rank) = rank {
         each = [&parts[0], &last].map(|part| peak(part.clone()) / timeline.rounds_in(part.clone()));

@@ -44,11 +44,12 @@ fn a_load_that_crosses_over_is_a_moving_imbalance() {
         );
         let finding = job.only_finding(MovingImbalance, Some(0), path);
         assert_dated(&finding, 2000, [0, 2000, 1600 * u64::from(ranks - 1) / u64::from(ranks)]);
-        assert!(
-            finding.text.contains("rank 0 (node00) is late from the start to 1.2"),
-            "{finding:?}"
-        );
-        assert!(finding.text.contains("then rank 1 (node00) is late from 1.2"), "{finding:?}");
+        for words in
+            ["rank 0 (node00) is late from the start to 1.", "then rank 1 (node00) is late from 1."]
+        {
+            let (_, rest) = finding.text.split_once(words).expect(&finding.text);
+            assert!((17..=23).contains(&rest[..2].parse::<u32>().unwrap()), "{finding:?}");
+        }
     }
 }
 

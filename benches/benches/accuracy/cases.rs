@@ -19,6 +19,8 @@ pub enum Cause {
     Region,
     /// There must be no finding.
     Nothing,
+    /// The estimate can't tell these waits from transfers, so only a trace is held to them.
+    OnlyTraced,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -115,6 +117,20 @@ pub const CASES: &[Case] = &[
     case("balanced-4-ranks", 4, 25, Cause::Nothing, |it| {
         it.work(true);
         it.allreduce();
+    }),
+    case("everybody-waits", 2, 25, Cause::OnlyTraced, |it| {
+        for turn in 0..2 {
+            it.work(it.position() == turn);
+            it.send_to_next(turn, 8);
+        }
+    }),
+    case("slow-transfers", 2, 25, Cause::OnlyTraced, |it| {
+        it.work(it.is_late());
+        // Fresh pages make most transfers far slower than the quickest.
+        if it.round % 5 != 4 && !it.is_late() {
+            it.incoming = vec![0; 16 * BULK_BYTES];
+        }
+        it.send_to_next(0, BULK_BYTES);
     }),
 ];
 

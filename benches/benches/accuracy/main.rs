@@ -1,12 +1,16 @@
 //! How near the idle times and findings come to the truth, in programs with injected delays.
 //!
-//! `cargo bench -p mpiscope-benches --bench accuracy -- [--launches N] [PART OF A CASE'S NAME]...`
+//! `cargo bench -p mpiscope-benches --bench accuracy -- [--launches N] [PART OF A NAME]...`
+//!
+//! A name is a case's, or a table's: `estimated`, `unannotated`, `node`, `over-time`, `traced` or `what-if`.
 
 mod cases;
 mod node;
 mod over_time;
+mod traced;
 mod truth;
 mod unannotated;
+mod what_if;
 
 use std::{env, process::ExitCode};
 
@@ -49,6 +53,10 @@ fn main() -> ExitCode {
                 over_time::programs::run(value(), value().parse().unwrap());
                 return ExitCode::SUCCESS;
             }
+            "--traced" | "--changed" => {
+                what_if::programs::run(value(), word == "--changed");
+                return ExitCode::SUCCESS;
+            }
             "--launches" => {
                 launches =
                     value().parse().ok().filter(|&n| n > 0).expect("--launches takes a count")
@@ -60,43 +68,43 @@ fn main() -> ExitCode {
     if !mpiscope_benches::is_measuring() {
         return ExitCode::SUCCESS;
     }
-    let is_named =
-        |name: &str| filters.is_empty() || filters.iter().any(|part| name.contains(part));
-    let is_chosen = |case: &Case| is_named(case.name);
-    assert!(
-        CASES.iter().any(is_chosen)
-            || node::CASES.iter().any(|case| is_named(case.name))
-            || over_time::SHAPES.iter().any(|shape| is_named(shape.name)),
-        "no case matches {filters:?}"
-    );
+    let is_named = |table: &str, case: &str| {
+        filters.is_empty() || filters.iter().any(|&part| part == table || case.contains(part))
+    };
+    let cases =
+        |table| CASES.iter().enumerate().filter(move |(_, case)| is_named(table, case.name));
+    let mut passes = Vec::new();
     println!(
         "| Case | Ranks | True idle | Reported | Median error | Worst error | Right findings | |"
     );
     println!("|---|--:|--:|--:|--:|--:|--:|---|");
-    let mut all_pass = true;
-    for (index, case) in CASES.iter().enumerate().filter(|(_, case)| is_chosen(case)) {
+    for (index, case) in cases("estimated").filter(|(_, case)| case.cause != Cause::OnlyTraced) {
         let outcomes: Vec<_> =
             (0..launches).map(|number| launch(index, number % case.ranks)).collect();
-        all_pass &= print_row(case, &outcomes);
+        passes.push(print_row(case, &outcomes));
     }
     unannotated::print_heading();
-    for (index, case) in CASES.iter().enumerate().filter(|(_, case)| is_chosen(case)) {
+    for (index, case) in cases("unannotated") {
         if let Cause::LateRank(call) = case.cause {
-            all_pass &= unannotated::print_row(index, call, launches);
+            passes.push(unannotated::print_row(index, call, launches));
         }
     }
     node::print_heading();
-    for case in node::CASES.iter().filter(|case| is_named(case.name)) {
-        all_pass &= case.print_row(launches);
-    }
+    let chosen = node::CASES.iter().filter(|case| is_named("node", case.name));
+    passes.extend(chosen.map(|case| case.print_row(launches)));
     over_time::print_heading();
-    for shape in over_time::SHAPES.iter().filter(|shape| is_named(shape.name)) {
-        all_pass &= shape.print_row(launches);
-    }
-    if all_pass { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    let chosen = over_time::SHAPES.iter().filter(|shape| is_named("over-time", shape.name));
+    passes.extend(chosen.map(|shape| shape.print_row(launches)));
+    traced::print_heading();
+    passes.extend(cases("traced").map(|(index, _)| traced::print_row(index, launches)));
+    what_if::print_heading();
+    let chosen = what_if::CHANGES.iter().filter(|change| is_named("what-if", change.program));
+    passes.extend(chosen.map(|change| change.print_row(launches)));
+    assert!(!passes.is_empty(), "no case matches {filters:?}");
+    if passes.contains(&false) { ExitCode::FAILURE } else { ExitCode::SUCCESS }
 }
 
-fn run(index: usize, style: Style, late_rank: i32) -> mpiscope_tests::Outcome {
+fn job(index: usize, style: Style, late_rank: i32) -> Job {
     Job::new(env::current_exe().unwrap(), CASES[index].ranks as u64)
         .args([
             "--as-rank",
@@ -105,11 +113,10 @@ fn run(index: usize, style: Style, late_rank: i32) -> mpiscope_tests::Outcome {
             &late_rank.to_string(),
         ])
         .env("MPISCOPE_SAMPLE", if style == Style::Sampled { "on" } else { "off" })
-        .run()
 }
 
 fn launch(index: usize, late_rank: i32) -> Outcome {
-    let (case, job) = (&CASES[index], run(index, Style::Annotated, late_rank));
+    let (case, job) = (&CASES[index], job(index, Style::Annotated, late_rank).run());
     let summary = job.report();
 
     let number = |value: &Value| value.as_f64().unwrap_or(0.0);
@@ -119,7 +126,7 @@ fn launch(index: usize, late_rank: i32) -> Outcome {
     let (is_right, scale_ns) = match case.cause {
         Cause::LateRank(_) => (first["rank"] == late_rank && first["path"] == region, true_idle_ns),
         Cause::Region => (first["rank"].is_null() && first["path"] == region, true_idle_ns),
-        Cause::Nothing => (first.is_null(), number(&summary["rank_time_ns"])),
+        Cause::Nothing | Cause::OnlyTraced => (first.is_null(), number(&summary["rank_time_ns"])),
     };
     if !is_right {
         eprintln!("{} with rank {late_rank} late found {}", case.name, summary["findings"]);

@@ -24,7 +24,8 @@ pub fn print_row(index: usize, call: Call, launches: i32) -> bool {
     for (late_rank, style) in (0..launches)
         .flat_map(|launch| [Style::Bare, Style::Sampled].map(|style| (launch % case.ranks, style)))
     {
-        let (job, is_sampled) = (crate::run(index, style, late_rank), style == Style::Sampled);
+        let (job, is_sampled) =
+            (crate::job(index, style, late_rank).run(), style == Style::Sampled);
         let first = &job.report()["findings"][0];
         let is_in = |place: &Value, function: &str| {
             place["function"].as_str().is_some_and(|name| name.ends_with(function))

@@ -15,3 +15,5 @@ mod run;
 mod scale;
 mod stuck;
 mod support;
+mod trace_files;
+mod traces;

@@ -1,17 +1,8 @@
 //! Feeds damaged profiles to the reader, and whatever it accepts to every output.
 //!
-//! Mutants get a valid checksum, and those that are accepted are mutated further. For a longer run:
-//! `MPISCOPE_FUZZ_CASES=1000000 MPISCOPE_FUZZ_SEED=2 cargo test -p mpiscope-cli --test fuzz`
+//! Mutants get a valid checksum, and those that are accepted are mutated further.
 
-#[path = "command/profiles.rs"]
-mod profiles;
-
-use std::{
-    alloc::{GlobalAlloc, Layout, System},
-    cell::Cell,
-    env, fs, io,
-    panic::catch_unwind,
-};
+use std::{fs, io, panic::catch_unwind};
 
 use fastrand::Rng;
 use mpiscope_analysis::{
@@ -35,40 +26,7 @@ use mpiscope_core::{
     },
 };
 
-thread_local! {
-    /// This thread's bytes in use, and their peak.
-    static HEAP: Cell<(isize, isize)> = const { Cell::new((0, 0)) };
-}
-
-struct Counting;
-
-fn count(bytes: isize) {
-    let (used, peak) = HEAP.get();
-    HEAP.set((used + bytes, peak.max(used + bytes)));
-}
-
-// SAFETY: all memory comes from, and goes back to, the system allocator.
-unsafe impl GlobalAlloc for Counting {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        count(layout.size() as isize);
-        // SAFETY: the caller's promises are passed on.
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
-        count(-(layout.size() as isize));
-        // SAFETY: as above.
-        unsafe { System.dealloc(pointer, layout) }
-    }
-}
-
-#[global_allocator]
-static ALLOCATOR: Counting = Counting;
-
-fn with_peak_bytes<T>(work: impl FnOnce() -> T) -> (T, usize) {
-    HEAP.set((0, 0));
-    (work(), HEAP.get().1 as usize)
-}
+use crate::{cases_and_seed, heap::with_peak_bytes, profiles};
 
 fn write_everything(profile: &Profile, random: &mut Rng) -> io::Result<()> {
     let out = &mut io::sink();
@@ -196,8 +154,7 @@ fn in_two_groups() -> Profile {
 fn no_damaged_profile_causes_a_panic_or_a_huge_allocation() {
     const MOST_KEPT: usize = 500;
     const MOST_BYTES: usize = 32 << 20;
-    let setting = |name, default| env::var(name).map_or(default, |text| text.parse().unwrap());
-    let (cases, seed) = (setting("MPISCOPE_FUZZ_CASES", 1500), setting("MPISCOPE_FUZZ_SEED", 1));
+    let (cases, seed) = cases_and_seed(1500);
     let mut random = Rng::with_seed(seed);
     let dead = profiles::ended(profiles::solver_rank(1), Ending::Panic, "overflow");
     let seeds = [

@@ -261,6 +261,26 @@ fn barriers_and_checkpoints_change_no_bytes() {
 }
 
 #[test]
+fn a_trace_changes_no_bytes_and_matches_every_message_and_collective() {
+    let known = [&COLLECTIVES, &COMMUNICATORS, &POINT_TO_POINT, &COMPLETION];
+    for (scenario, ranks) in known.map(|it| (it.name, it.ranks)).into_iter().chain([("5", 4)]) {
+        let outcome =
+            preloaded(plain_suite(), ranks).arg(scenario).env("MPISCOPE_TRACE", "on").run();
+        assert_as_expected(&outcome);
+        let report = outcome.ask("report");
+        assert_eq!(report["idle_method"], "traced", "{scenario}: {}", report["warnings"]);
+        assert_eq!(report["trace"]["corrected_calls"], 0, "{scenario}");
+        for fault in ["unmatched", "don't match", "rules out"] {
+            assert!(
+                !report["warnings"].to_string().contains(fault),
+                "{scenario}: {}",
+                report["warnings"]
+            );
+        }
+    }
+}
+
+#[test]
 fn in_random_programs_each_pair_of_ranks_agrees_on_its_traffic() {
     for (seed, ranks) in [(1, 2), (2, 2), (3, 3), (4, 3), (5, 4), (6, 1)] {
         let outcome = conform(&plain_suite(), ranks, |job| job.arg(seed.to_string()));

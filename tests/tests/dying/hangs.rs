@@ -98,3 +98,15 @@ fn a_long_wait_in_finalize_is_mentioned_once_and_does_no_harm() {
     assert_has(&outcome.stderr, "in MPI_Finalize for ranks that have not arrived");
     assert_only_final_profile(&outcome);
 }
+
+#[test]
+fn with_a_trace_the_ranks_of_a_killed_job_show_their_last_calls() {
+    let running = checkpointed(job("deadlock", 2)).env("MPISCOPE_TRACE", "on").start();
+    diagnosis_with(&running, 2, "a deadlock");
+    let outcome = running.terminate();
+    let text = stuck(outcome.folder());
+    assert_eq!(text.matches("halo/MPI_Recv -").count(), 2, "{text}");
+    assert_eq!(text.matches("not ended").count(), 2, "{text}");
+    assert_has(&text, &format!("step/MPI_Allreduce collective no. {STEPS}"));
+    assert_eq!(outcome.ask("report")["trace"]["ranks"], 2);
+}

@@ -2,6 +2,7 @@
 //! depends on how many cores the programs really get.
 
 mod series;
+mod traces;
 
 use std::thread::available_parallelism;
 

@@ -1,0 +1,237 @@
+//! The analysis of traces whose waits are known by construction.
+
+use std::{fs, path::PathBuf, process::Command};
+
+use mpiscope_core::{
+    function::MpiFunction::{Send, Ssend},
+    trace::ClockPair,
+};
+use serde_json::{Value, json};
+
+use crate::{
+    profiles::{AWKWARD_NAMES, MS},
+    support::{Sandbox, assert_has, succeeded, tool},
+    trace_files::{self, RankTrace, ring},
+};
+
+fn saved(ranks: &[RankTrace]) -> Sandbox {
+    let sandbox = Sandbox::new();
+    trace_files::save(ranks, &sandbox.path(""));
+    sandbox
+}
+
+/// These fields of each row, with `ns` in whole ms, and without the rows that have less.
+fn in_ms(rows: &Value, fields: &[&str]) -> Value {
+    let rows = rows.as_array().unwrap().iter().map(|row| (row, row["ns"].as_u64().unwrap() / MS));
+    let cells = |(row, ms): (&Value, u64)| -> Value {
+        fields.iter().map(|field| row[field].clone()).chain([json!(ms)]).collect()
+    };
+    rows.filter(|&(_, ms)| ms > 0).map(cells).collect()
+}
+
+/// Rank 0 assembles for 100 ms and sends to rank 1, which relays for 20 ms and sends to rank 2.
+/// That logs for 30 ms meanwhile, and then solves for 10. Each message takes 1 ms.
+fn chain() -> [RankTrace; 3] {
+    let mut ranks = RankTrace::world();
+    ranks[0].work("assemble", 100 * MS).send(Send, 1, 100 * MS);
+    ranks[1].receive(0, 101 * MS).work("relay", 121 * MS).send(Send, 2, 121 * MS);
+    ranks[2].work("log", 30 * MS).receive(1, 122 * MS).work("solve", 132 * MS);
+    ranks
+}
+
+/// Rank 2 assembles for 8 ms in each of 100 steps, and the other three for 4.
+fn straggler() -> Vec<RankTrace> {
+    ring(4, 100, |_, rank| if rank == 2 { 8 * MS } else { 4 * MS })
+}
+
+fn file_of(sandbox: &Sandbox, rank: u32) -> PathBuf {
+    sandbox.path(format!("solver-4.trace/rank-{rank:05}.mpitrace"))
+}
+
+#[test]
+fn a_chain_of_waits_leads_back_to_its_start() {
+    let report = saved(&chain()).json("report .");
+    assert_eq!((&report["idle_method"], &report["warnings"]), (&json!("traced"), &json!([])));
+    assert_eq!(
+        in_ms(&report["waits"], &["rank", "kind", "late_rank"]),
+        json!([
+            [1, "late_sender", 0, 100],
+            [2, "late_sender", 1, 91],
+            [0, "finalize", 2, 32],
+            [1, "finalize", 2, 11]
+        ])
+    );
+    assert_eq!(report["functions"][0]["idle_ns"], 191 * MS);
+    // Rank 1 has waited for 100 of the 121 ms until it sends, so that much of rank 2's wait is rank 0's.
+    let causes = in_ms(&report["waits"][1]["causes"], &["rank", "path"]);
+    assert_eq!(causes, json!([[0, ["assemble"], 91 * 100 / 121], [1, ["relay"], 91 * 20 / 121]]));
+}
+
+#[test]
+fn work_that_overlaps_is_not_on_the_critical_path() {
+    let sandbox = saved(&chain());
+    assert_eq!(
+        in_ms(&sandbox.json("report .")["critical_path"], &["path", "rank"]),
+        json!([
+            [["assemble"], 0, 100],
+            [["relay"], 1, 20],
+            [["solve"], 2, 10],
+            [["MPI_Recv"], 1, 1],
+            [["MPI_Recv"], 2, 1]
+        ])
+    );
+    assert_has(&sandbox.stdout("report ."), "Critical path");
+    assert_eq!(sandbox.json("report . --no-trace")["idle_method"], "estimated");
+}
+
+#[test]
+fn serialisation_and_transfer_multiply_to_communication() {
+    let report = saved(&chain()).json("report .");
+    let factor = |name: &str| report["efficiency"][name].as_f64().unwrap();
+    assert!((factor("transfer") - 130.0 / 132.0).abs() < 1e-9, "{}", report["efficiency"]);
+    assert!((factor("serialisation") - 100.0 / 130.0).abs() < 1e-9, "{}", report["efficiency"]);
+    assert!((factor("transfer") * factor("serialisation") - factor("communication")).abs() < 1e-9);
+}
+
+#[test]
+fn receives_match_in_the_order_of_posting_and_a_synchronous_send_waits_for_its_own() {
+    let mut ranks = RankTrace::world::<2>();
+    ranks[0].send(Ssend, 1, 11 * MS).work("assemble", 50 * MS).send(Send, 1, 50 * MS);
+    ranks[1].work("prepare", 10 * MS);
+    let [first, second] = [10, 10].map(|ms| ranks[1].post_receive(ms * MS));
+    ranks[1].wait(second, 0, 51 * MS).wait(first, 0, 51 * MS);
+    assert_eq!(
+        in_ms(&saved(&ranks).json("report .")["waits"], &["path", "kind"]),
+        json!([
+            [["MPI_Wait"], "late_sender", 40],
+            [["MPI_Ssend"], "late_receiver", 10],
+            [["MPI_Finalize"], "finalize", 1]
+        ])
+    );
+}
+
+#[test]
+fn predictions_follow_by_arithmetic() {
+    let predicted_ms = |sandbox: &Sandbox, change: &str| {
+        sandbox.json(&format!("what-if . {change}"))["predicted_wall_ns"].as_u64().unwrap() / MS
+    };
+    let (chain, straggler) = (saved(&chain()), saved(&straggler()));
+    for (sandbox, change, ms) in [
+        (&chain, "--scale assemble=1", 132),
+        (&chain, "--scale assemble=0.5", 82),
+        (&chain, "--scale log=0", 132),
+        (&chain, "--scale log=5", 161),
+        (&chain, "--scale assemble=0 --scale relay=0", 41),
+        (&chain, "--ideal-network", 130),
+        (&straggler, "--scale assemble=0.25", 200),
+        (&straggler, "--balance assemble", 500),
+    ] {
+        assert_eq!(predicted_ms(sandbox, change), ms, "{change}");
+    }
+    assert_has(&chain.stdout("what-if . --scale assemble=0"), "limited by log on rank 2");
+}
+
+#[test]
+fn what_if_names_what_is_wrong_with_its_input() {
+    let sandbox = saved(&chain());
+    assert_has(&sandbox.error("what-if . --scale assembly=0.5"), "assemble, log, relay, solve");
+    assert_has(&sandbox.error("what-if . --scale assemble=-1"), "the factor must be");
+    assert_has(&sandbox.error("what-if . --balance MPI_Recv"), "is no region");
+    fs::remove_dir_all(sandbox.path("solver-3.trace")).unwrap();
+    assert_has(&sandbox.error("what-if . --ideal-network"), "MPISCOPE_TRACE=on");
+}
+
+#[test]
+fn rings_that_have_lost_different_stretches_still_match() {
+    let mut ranks = straggler();
+    (ranks[0].lost_blocks, ranks[2].lost_blocks) = (1, 3);
+    let report = saved(&ranks).json("report .");
+    let [from_ns, to_ns] = ["from_ns", "to_ns"].map(|it| report["trace"][it].as_u64().unwrap());
+    assert!((200 * MS..500 * MS).contains(&from_ns) && to_ns / MS == 800, "{}", report["trace"]);
+    let cause = &report["wait_causes"][0];
+    assert_eq!((&cause["rank"], &cause["path"]), (&json!(2), &json!(["assemble"])));
+    // Three ranks wait for half of the time.
+    assert!(cause["ns"].as_u64().unwrap().abs_diff((to_ns - from_ns) * 3 / 2) < 15 * MS, "{cause}");
+    assert_eq!(report["idle_method"], "estimated");
+    assert_has(&report["warnings"].to_string(), "the traced waits are for");
+    assert!(!report["warnings"].to_string().contains("unmatched"), "{}", report["warnings"]);
+}
+
+#[test]
+fn a_damaged_trace_gives_the_analysis_of_the_rest_and_a_warning() {
+    let damages: [(fn(&mut Vec<u8>), &str); 4] = [
+        (|bytes| bytes.truncate(bytes.len() / 2), "the trace of rank 1 is cut short"),
+        (|bytes| *bytes.last_mut().unwrap() ^= 1, "the trace of rank 1 is corrupt in places"),
+        (Vec::clear, "can't use rank-00001.mpitrace: it is empty"),
+        (|bytes| bytes[0] = b'?', "the trace lacks rank 1"),
+    ];
+    for (damage, warning) in damages {
+        let sandbox = saved(&straggler());
+        let mut bytes = fs::read(file_of(&sandbox, 1)).unwrap();
+        damage(&mut bytes);
+        fs::write(file_of(&sandbox, 1), bytes).unwrap();
+        let report = sandbox.json("report .");
+        assert_has(&report["warnings"].to_string(), warning);
+        assert_eq!(report["wait_causes"][0]["rank"], 2, "{warning}");
+    }
+}
+
+#[test]
+fn an_unmatched_message_is_named() {
+    let mut ranks = chain();
+    ranks[0].send(Send, 2, 100 * MS);
+    let report = saved(&ranks).json("report .");
+    assert_has(&report["warnings"].to_string(), "from rank 0 to rank 2 with tag 7");
+    assert_eq!(report["waits"][0]["ns"], 100 * MS);
+}
+
+/// Rank 1's clock is 3 ms behind, so by it the message arrives 2 ms before it is sent.
+fn with_a_wrong_clock() -> [RankTrace; 3] {
+    let mut ranks = chain();
+    let behind = |pair: ClockPair| ClockPair { common_ns: pair.common_ns - 3 * MS as i64, ..pair };
+    ranks[1].header.clock.pairs = ranks[1].header.clock.pairs.map(behind);
+    ranks
+}
+
+#[test]
+fn a_receive_before_its_send_is_moved_and_told_of() {
+    let report = saved(&with_a_wrong_clock()).json("report .");
+    assert_eq!(report["trace"]["corrected_calls"], 1);
+    assert_eq!(report["trace"]["clock_correction_ns"], 2 * MS + 1);
+    assert_has(&report["warnings"].to_string(), "the ranks' clocks disagree");
+}
+
+#[test]
+fn perfetto_s_own_schema_reads_the_export() {
+    let needed = "a Python with Perfetto's schema (pip install perfetto protobuf)";
+    let Some(python) =
+        tool("MPISCOPE_TEST_PYTHON", &["python3"], &["-c", "import perfetto"], needed)
+    else {
+        return;
+    };
+    let read = |ranks: &[RankTrace], flags: &str| -> Value {
+        let sandbox = saved(ranks);
+        sandbox.stdout(&format!("export . -o run.pftrace {flags}"));
+        let mut command = Command::new(&python);
+        command
+            .args(["-c", include_str!("read_with_perfetto.py")])
+            .arg(sandbox.path("run.pftrace"));
+        serde_json::from_str(&succeeded(command.output().unwrap())).unwrap()
+    };
+    let all = read(&chain(), "");
+    assert_eq!(
+        all["slices"]["rank 1 (node1)/main"],
+        json!([["MPI_Recv", 0, 101], ["relay", 101, 121], ["MPI_Send", 121, 121]])
+    );
+    assert_eq!(all["arrows"], json!([[0, 100, 1, 101], [1, 121, 2, 122]]));
+    assert_eq!(
+        read(&chain(), "--from 110ms --to 125ms --ranks 2"),
+        json!({"slices": {"rank 2 (node2)/main": [["MPI_Recv", 110, 122], ["solve", 122, 125]]}, "arrows": []})
+    );
+    assert_eq!(read(&with_a_wrong_clock(), "")["arrows"][0], json!([0, 103, 1, 103]));
+
+    let mut awkward = RankTrace::world::<1>();
+    (1..).zip(AWKWARD_NAMES).for_each(|(ms, name)| _ = awkward[0].work(name, ms * MS));
+    let slices = &read(&awkward, "")["slices"]["rank 0 (node0)/main"];
+    assert_eq!(slices.as_array().unwrap().len(), AWKWARD_NAMES.len());
+}
