@@ -94,7 +94,7 @@ fn every_format_keeps_names_as_text() {
     assert!(written("a.txt").contains(r"<b onclick=x>|*@all*\u{1b}[2J"));
     assert!(written("a.md").contains(r"| \<b onclick=x\>\|\*\@&#8203;all\*\\u{1b}\[2J | time |"));
     let page = written("a.html");
-    assert!(page.contains("<td>&lt;b onclick=x&gt;|") && !page.contains("<b "));
+    assert!(page.contains(">&lt;b onclick=x&gt;|") && !page.contains("<b "));
 }
 
 #[test]

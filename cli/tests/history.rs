@@ -87,8 +87,7 @@ fn steps_are_marked_in_the_version_that_made_them() {
     let text = history(root.path(), ".", 0);
     assert!(text.contains("\n  ▃▃██▁▆▆\n    ▲▲▼?\n  ▲ v97 (1970-01-03): "), "{text}");
     let page = history(root.path(), ". -f html", 0);
-    assert_eq!([page.matches("<circle").count(), page.matches("class=\"step\"").count()], [7, 4]);
-    assert!(page.contains("&lt;b onclick=x&gt;&quot;") && !page.contains("<b onclick"));
+    assert!(page.contains(r"\u003cb onclick=x>") && !page.contains("<b onclick"));
     assert!(!text.contains('\u{1b}') && !page.contains('\u{1b}'));
 }
 

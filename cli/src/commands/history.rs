@@ -11,7 +11,7 @@ use mpiscope_analysis::{budgets::Budgets, compare::output::write_github_action_b
 
 use crate::{
     history::{self, History, Version},
-    input,
+    html, input,
     output::{FORMAT_HELP, Output},
 };
 
@@ -56,7 +56,7 @@ impl Args {
         let history = History::new(&versions, &budgets)?;
         self.output.write(|out| match self.output.format(self.format) {
             Format::Text => out.write_all(history::text(&history).as_bytes()),
-            Format::Html => out.write_all(history::page(&history).as_bytes()),
+            Format::Html => html::history(&history, out),
             Format::Json => {
                 serde_json::to_writer_pretty(&mut *out, &history)?;
                 writeln!(out)

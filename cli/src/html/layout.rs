@@ -1,7 +1,8 @@
-//! The frame that every page shares.
+//! What the pages that a script draws have in common.
 
 use std::io::{self, Write};
 
+use mpiscope_analysis::page::Frame;
 use serde::Serialize;
 
 macro_rules! assets {
@@ -10,6 +11,23 @@ macro_rules! assets {
     };
 }
 pub(super) use assets;
+
+const FRAME: Frame = Frame {
+    title: "mpiscope",
+    style: assets!("shared/style.css", "shared/print.css"),
+    heading: r#"<h1 id="title"></h1><p id="subtitle"></p>"#,
+};
+
+const LIBRARY: &str = assets!(
+    "shared/units.js",
+    "shared/page.js",
+    "shared/address.js",
+    "shared/tooltip.js",
+    "shared/tables.js",
+    "shared/findings.js",
+    "shared/plots.js",
+    "shared/colour-maps.js"
+);
 
 /// What differs between the kinds of page.
 pub struct Layout {
@@ -21,17 +39,17 @@ impl Layout {
     pub fn write(&self, data: &impl Serialize, out: &mut dyn Write) -> io::Result<()> {
         // `<` occurs in JSON only within strings, where it could end the element that holds the data.
         let data = serde_json::to_string(data)?.replace('<', "\\u003c");
-        for piece in assets!("page.html").split("@@") {
+        out.write_all(FRAME.opening().as_bytes())?;
+        for piece in assets!("shared/page.html").split("@@") {
             let text = match piece {
-                "style" => assets!("style.css"),
                 "body" => self.body,
                 "data" => &data,
-                "library" => assets!("units.js", "page.js", "plots.js"),
+                "library" => LIBRARY,
                 "script" => self.script,
                 markup => markup,
             };
             out.write_all(text.as_bytes())?;
         }
-        Ok(())
+        out.write_all(Frame::CLOSING.as_bytes())
     }
 }

@@ -8,13 +8,15 @@ use std::{
 use mpiscope_analysis::summary::Summary;
 use mpiscope_core::{
     histogram::Histogram,
-    profile::{Flow, Node, Profile, Rank, RankSlot, Sums},
+    profile::{Node, Profile, Rank, RankSlot, Sums},
 };
 use serde::Serialize;
 
 use super::{
     layout::{Layout, assets},
+    message_sizes::MessageSizes,
     packed::pack,
+    traffic::Traffic,
 };
 use crate::self_time;
 
@@ -28,7 +30,6 @@ struct Data {
     summary: Summary,
     /// How many bins of ranks the job has, present or not.
     bins: usize,
-    traffic_bins: usize,
     missing_ranks: String,
     curve_points_per_decade: u32,
     /// One for each of the summary's paths.
@@ -38,10 +39,9 @@ struct Data {
     slots: usize,
     compute_over_time: String,
     mpi_over_time: String,
-    traffic_bytes: String,
-    traffic_messages: String,
-    block_bytes: String,
-    block_messages: String,
+    traffic: Traffic,
+    blocks: Traffic,
+    sizes: MessageSizes,
 }
 
 #[derive(Serialize)]
@@ -68,8 +68,7 @@ pub fn write(profile: &Profile, mut summary: Summary, out: &mut dyn Write) -> io
 
     let tree = profile.tree();
     let order = tree.by_time();
-    let [bins, traffic_bins] = [profile.bin_width(), profile.traffic_width()]
-        .map(|width| usize::from(width.bin_of(Rank(profile.world_size - 1))) + 1);
+    let bins = usize::from(profile.bin_width().bin_of(Rank(profile.world_size - 1))) + 1;
     let mut ranks_in = vec![1; bins];
     profile.bins.iter().for_each(|bin| ranks_in[usize::from(bin.index)] = u64::from(bin.ranks));
     let mean = |(bin, ns): (u16, u64)| (usize::from(bin), ns / ranks_in[usize::from(bin)]);
@@ -93,13 +92,6 @@ pub fn write(profile: &Profile, mut summary: Summary, out: &mut dyn Write) -> io
         };
         HeatRow { row, self_by_rank: pack(times.into_iter().map(mean)) }
     };
-    let cell = |from: u16, to: u16| usize::from(from) * traffic_bins + usize::from(to);
-    let links = |value: fn(Flow) -> u64| {
-        pack(profile.links.iter().map(|link| (cell(link.from, link.to), value(link.flow()))))
-    };
-    let blocks = |value: fn(Flow) -> u64| {
-        pack(profile.blocks.iter().map(|blocks| (cell(blocks.from, blocks.to), value(blocks.flow))))
-    };
     let slots = profile.bins.iter().map(|bin| bin.series.len()).max().unwrap_or(0);
     let over_time = |value: fn(&RankSlot) -> u64| {
         pack(profile.bins.iter().flat_map(|bin| {
@@ -112,28 +104,34 @@ pub fn write(profile: &Profile, mut summary: Summary, out: &mut dyn Write) -> io
         compute_over_time: over_time(|slot| slot.compute_ns),
         mpi_over_time: over_time(|slot| slot.mpi_ns),
         bins,
-        traffic_bins,
         missing_ranks: profile.missing_ranks().to_string(),
         curve_points_per_decade: CURVE_POINTS_PER_DECADE,
         details: order.iter().map(detail).collect(),
         heat_map: heat_map_rows(profile, &order).into_iter().chain([None]).map(heat_row).collect(),
-        traffic_bytes: links(|flow| flow.bytes),
-        traffic_messages: links(|flow| flow.count),
-        block_bytes: blocks(|flow| flow.bytes),
-        block_messages: blocks(|flow| flow.count),
+        traffic: Traffic::of_messages(profile),
+        blocks: Traffic::of_blocks(profile),
+        sizes: MessageSizes::of(profile),
         summary,
     };
     let script = assets!(
-        "tree.js",
-        "ranks.js",
-        "time.js",
-        "traffic.js",
-        "code.js",
-        "machine.js",
-        "traced.js",
-        "report.js"
+        "report/paths.js",
+        "report/columns.js",
+        "report/views.js",
+        "report/search.js",
+        "report/tree.js",
+        "report/chosen.js",
+        "report/ranks.js",
+        "report/time.js",
+        "report/traffic.js",
+        "report/sizes.js",
+        "report/code.js",
+        "report/machine.js",
+        "report/traced.js",
+        "report/calls.js",
+        "report/findings.js",
+        "report/main.js"
     );
-    Layout { body: assets!("report.html"), script }.write(&data, out)
+    Layout { body: assets!("report/body.html"), script }.write(&data, out)
 }
 
 /// The rows in which some rank spends the most time, in the tree's order.

@@ -297,3 +297,26 @@ pub fn solver_over_time() -> Profile {
     };
     Profile { trace: Some(trace), ..job(4, rank) }
 }
+
+/// One of a ring of ranks, which sends 55 messages each way by `MPI_Sendrecv`. Those to the next rank
+/// have 4,100 bytes (from rank 5: 4,400), and those back 4,000. It also sends the next one 10 messages
+/// of 8 bytes by persistent requests, and 5 of 100 bytes by `MPI_Send`.
+pub fn ring_rank(rank: u32, world: u32) -> Profile {
+    let mut builder = builder(rank, world, 200 * MS);
+    let (next, previous) = ((rank + 1) % world, (rank + world - 1) % world);
+    let forward = |from| if from == 5 { 4400 } else { 4100 };
+    let exchanges = [
+        (["MPI_Sendrecv"; 2], 55, [(next, forward(rank)), (previous, forward(previous))]),
+        (["MPI_Sendrecv"; 2], 55, [(previous, 4000), (next, 4000)]),
+        (["MPI_Start"; 2], 10, [(next, 8), (previous, 8)]),
+        (["MPI_Send", "MPI_Recv"], 5, [(next, 100), (previous, 100)]),
+    ];
+    // As in the recorder, each end of a message is in the sizes of its own call.
+    for ([sender, receiver], count, [(to, sent), (from, received)]) in exchanges {
+        builder.path(sender).add_transfers(count, MS / 10, Bytes::outgoing(sent));
+        builder.path(receiver).add_transfers(count, MS / 10, Bytes::incoming(received));
+        builder.sent(Rank(to), Flow { count, bytes: count * sent });
+        builder.received(Rank(from), Flow { count, bytes: count * received });
+    }
+    builder.finish()
+}

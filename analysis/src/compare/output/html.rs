@@ -1,58 +1,68 @@
-//! One page that needs no other file and runs no script.
+//! One page that needs no other file. Only its theme takes a script.
 
-use super::blocks::Block;
-use crate::{compare::result::Outcome, display::escape::printable};
-
-const HEAD: &str = include_str!("head.html");
+use super::blocks::{Block, TEXT_COLUMNS};
+use crate::{
+    compare::result::Outcome,
+    page::{Frame, escape},
+};
 
 pub fn render(blocks: &[Block]) -> String {
-    let cells = |tag: &str, cells: &mut dyn Iterator<Item = &str>| -> String {
-        cells.map(|cell| element(tag, cell)).collect()
+    // A page is read from the top, so the conclusion leads, with the line that names the two sides.
+    let (rest, conclusion) = blocks.split_at(blocks.len().saturating_sub(1));
+    let (sides, rest) = match rest {
+        [Block::Line(sides), rest @ ..] => (sides.as_str(), rest),
+        _ => ("", rest),
     };
-    let block = |block: &Block| match block {
-        Block::Heading(text) => element("h2", text),
-        Block::Paragraph(text) | Block::Line(text) => element("p", text),
+    let heading = format!("{}<p id=\"subtitle\">{}</p>", markup(conclusion), escape(sides));
+    let style = include_str!("comparison.css");
+    let opening = Frame { title: "Comparison – mpiscope", style, heading: &heading }.opening();
+    let cards = rest.chunk_by(|before, block| !starts_card(before, block));
+    let cards: String =
+        cards.map(|card| format!("<section>\n{}</section>\n", markup(card))).collect();
+    format!("{opening}<main>\n{cards}</main>\n{}", Frame::CLOSING)
+}
+
+fn starts_card(before: &Block, block: &Block) -> bool {
+    match block {
+        Block::Heading(_) => true,
+        Block::Line(_) => !matches!(before, Block::Line(_)),
+        _ => false,
+    }
+}
+
+fn markup(blocks: &[Block]) -> String {
+    let of_block = |block: &Block| match block {
+        Block::Heading(text) => element("h2", "", text),
+        Block::Paragraph(text) | Block::Line(text) => element("p", "", text),
         Block::Alarms(alarms) => {
-            format!(
-                "<ul class=\"worse\">{}</ul>",
-                cells("li", &mut alarms.iter().map(String::as_str))
-            )
+            let items: String = alarms.iter().map(|text| element("li", "", text)).collect();
+            format!("<ul class=\"warning\">{items}</ul>")
         }
-        Block::Table { headings, rows } => {
-            let rows = rows.iter().map(|row| {
-                let verdict = escape(row.last().map_or("", String::as_str));
-                let cells = cells("td", &mut row.iter().map(String::as_str));
-                format!("<tr class=\"{verdict}\">{cells}</tr>\n")
-            });
-            let (head, rows) =
-                (cells("th", &mut headings.iter().copied()), String::from_iter(rows));
-            format!(
-                "<div><table><thead><tr>{head}</tr></thead><tbody>\n{rows}</tbody></table></div>"
-            )
-        }
-        Block::Conclusion(outcome, text) => {
-            let class = match outcome {
-                Outcome::Regression => "worse",
-                Outcome::Inconclusive => "inconclusive",
-                Outcome::Fine => "better",
-            };
-            format!("<h1 class=\"{class}\">{}</h1>", escape(text))
-        }
+        Block::Table { headings, rows } => table(headings, rows),
+        Block::Conclusion(Outcome::Regression, text) => element("h1", "worse", text),
+        Block::Conclusion(Outcome::Inconclusive, text) => element("h1", "unclear", text),
+        Block::Conclusion(Outcome::Fine, text) => element("h1", "better", text),
     };
-    // A page is read from the top, so the conclusion leads.
-    let (conclusion, rest) = blocks.split_last().unzip();
-    let body = conclusion.into_iter().chain(rest.unwrap_or_default()).map(|one| block(one) + "\n");
-    format!("{HEAD}<body>\n{}</body>\n</html>\n", String::from_iter(body))
+    blocks.iter().map(|block| of_block(block) + "\n").collect()
 }
 
-fn element(tag: &str, text: &str) -> String {
-    format!("<{tag}>{}</{tag}>", escape(text))
+fn table(headings: &[&str], rows: &[Vec<String>]) -> String {
+    let row = |row: &Vec<String>| {
+        let verdict = escape(row.last().map_or("", String::as_str));
+        format!("<tr class=\"{verdict}\">{}</tr>\n", cells("td", row))
+    };
+    let (head, rows) = (cells("th", headings), String::from_iter(rows.iter().map(row)));
+    format!(
+        "<div class=\"scroll\"><table><thead><tr>{head}</tr></thead><tbody>\n{rows}</tbody></table></div>"
+    )
 }
 
-/// Makes text safe as the content of an element, or of an attribute in double quotes.
-pub fn escape(text: &str) -> String {
-    let entities = [('&', "&amp;"), ('<', "&lt;"), ('>', "&gt;"), ('"', "&quot;")];
-    entities
-        .iter()
-        .fold(printable(text).into(), |text, (plain, entity)| text.replace(*plain, entity))
+fn cells(tag: &str, texts: &[impl AsRef<str>]) -> String {
+    let class = |column| if column < TEXT_COLUMNS { "text" } else { "" };
+    (0..).zip(texts).map(|(column, text)| element(tag, class(column), text.as_ref())).collect()
+}
+
+fn element(tag: &str, class: &str, text: &str) -> String {
+    let class = if class.is_empty() { String::new() } else { format!(" class=\"{class}\"") };
+    format!("<{tag}{class}>{}</{tag}>", escape(text))
 }

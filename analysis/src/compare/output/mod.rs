@@ -10,7 +10,6 @@ use std::io::{self, Write};
 
 use super::result::Report;
 use blocks::{Detail, blocks};
-pub use html::escape as escape_html;
 pub use tracker::write_github_action_benchmark;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

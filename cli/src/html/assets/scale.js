@@ -19,7 +19,7 @@ const ranksAxis = {
 /** Each series has a `name` and one value for each run. `yAxis` gets all the values. */
 function drawOverRanks(id, measured, ideal, yAxis, format) {
   const series = measured.map((one, at) => ({ ...one, colour: COLOURS[at], marker: at }));
-  if (ideal) series.push({ name: "ideal", values: ideal, colour: "grey", dashed: true });
+  if (ideal) series.push({ name: "ideal", ...ideal, colour: "grey", dashed: true });
   const y = yAxis(series.flatMap(({ values }) => values));
   const plot = makePlot(byId(id), { x: ranksAxis, y, height: 320, left: 64 });
   for (const one of [...series].reverse()) {
@@ -35,11 +35,12 @@ function drawOverRanks(id, measured, ideal, yAxis, format) {
   });
 }
 
-function drawPlots() {
+const logarithmic = (title, format) => (values) => logAxis(title, leastPositive(values), largest(values), format);
+
+function drawWholeRuns() {
   const of = (name, field) => ({ name, values: runs.map((run) => run[field]) });
-  const logarithmic = (title, format) => (values) => logAxis(title, leastPositive(values), largest(values), format);
   const speedUp = `${data.mode === "weak" ? "scaled " : ""}speed-up over ${plural(firstRun.ranks, "rank")}`;
-  const ideal = runs.map(({ ranks }) => ranks / firstRun.ranks);
+  const ideal = { values: runs.map(({ ranks }) => ranks / firstRun.ranks) };
   drawOverRanks("speed-up", [of("measured", "speed_up")], ideal, logarithmic(speedUp, times), times);
 
   const efficiencies = [
@@ -50,11 +51,25 @@ function drawPlots() {
   ];
   const inPercent = (values) => linearAxis("efficiency (%)", Math.max(1, largest(values)), (part) => String(Math.round(100 * part)));
   drawOverRanks("efficiency", efficiencies, null, inPercent, percent);
+}
 
+/** The regions that weigh most. The one that a finding has led to stands out, beside its ideal. */
+function drawRegions() {
+  const chosen = regions.find((region) => pathKey(region.path) === addressed("region"));
   const weight = (region) => largest(region.self_ns.map((ns, at) => ns / runs[at].time_ns));
   const shown = [...regions].sort((a, b) => weight(b) - weight(a)).slice(0, COLOURS.length);
-  const lines = shown.map((region) => ({ name: nameOf(region), values: region.self_ns }));
-  drawOverRanks("region-times", lines, null, logarithmic("self time of the slowest rank", duration), duration);
+  if (chosen && !shown.includes(chosen)) shown[shown.length - 1] = chosen;
+  const lines = shown.map((region) => ({ name: nameOf(region), values: region.self_ns, kind: chosen && (region === chosen ? "bold" : "faint") }));
+  const idealTime = ({ ranks }) => chosen.self_ns[0] * (data.mode === "weak" ? 1 : firstRun.ranks / ranks);
+  const ideal = chosen?.self_ns[0] > 0 && { name: `ideal for ${nameOf(chosen)}`, values: runs.map(idealTime) };
+  drawOverRanks("region-times", lines, ideal, logarithmic("self time of the slowest rank", duration), duration);
+  byId("all-regions").hidden = !chosen;
+}
+
+function chooseRegion(region) {
+  setAddress({ region: region ? pathKey(region.path) : null });
+  redraw();
+  if (region) pointAt(sectionOf("region-times"));
 }
 
 showHeader({
@@ -71,36 +86,42 @@ showHeader({
 
 showFindings(
   regions.filter((region) => region.stops_at !== null).slice(0, 6).map((region) => ({
-    cost: region.lost_ns,
-    share: region.lost_ns / lastRun.time_ns,
+    ...costOf(region.lost_ns, lastRun.time_ns),
     heading: `${nameOf(region)} stops scaling at ${plural(region.stops_at, "rank")}`,
     text:
       `Its slowest rank takes ${duration(region.self_ns.at(-1))} on ${plural(lastRun.ranks, "rank")}, ` +
       `against ${duration(region.self_ns[0])} on ${count(firstRun.ranks)}; ideal is ${duration(region.self_ns.at(-1) - region.lost_ns)}.`,
+    next: region.path.at(-1)?.startsWith("MPI_")
+      ? `Open the report of the run on ${plural(lastRun.ranks, "rank")} to see whether this is waiting or transfer.`
+      : "Look for work in it that is not divided between the ranks.",
+    links: [["Regions", () => chooseRegion(region)]],
   })),
   "Every region that matters keeps scaling.",
 );
 
 {
-  const column = (name, field, format) => ({ name, value: (row) => row[field], format });
   const runColumns = [
-    column("ranks", "ranks", count),
-    column("run", "id"),
-    column("repeats", "repeats"),
-    column("time", "time_ns", duration),
-    column("speed-up", "speed_up", times),
-    ...["efficiency", "load_balance", "communication", "computation"].map((field) => column(field.replace("_", " "), field, percent)),
+    fieldColumn("ranks", "ranks", count),
+    textColumn("run", (run) => run.id),
+    fieldColumn("repeats", "repeats"),
+    fieldColumn("time", "time_ns", duration),
+    fieldColumn("speed-up", "speed_up", times),
+    ...["efficiency", "load_balance", "communication", "computation"].map((field) => fieldColumn(field.replace("_", " "), field, percent)),
   ];
-  showTable(byId("runs"), runColumns, runs, 0);
+  showTable(byId("runs"), runColumns, runs, "ranks");
 
   const regionColumns = [
-    { name: "region or call", value: nameOf },
+    pathColumn("region or call", (region) => region.path),
     ...runs.map(({ ranks }, at) => ({ name: plural(ranks, "rank"), value: (region) => region.self_ns[at], format: duration })),
-    column("efficiency", "efficiency", percent),
-    column("stops at", "stops_at", count),
-    column("lost", "lost_ns", duration),
+    fieldColumn("efficiency", "efficiency", percent),
+    fieldColumn("stops at", "stops_at", count),
+    fieldColumn("lost", "lost_ns", duration),
   ];
-  showTable(byId("regions"), regionColumns, regions, regionColumns.length - 1);
+  showTable(byId("regions"), regionColumns, regions, "lost");
 }
 
-keepDrawn(drawPlots);
+byId("all-regions").addEventListener("click", () => chooseRegion(null));
+keepDrawn(byId("speed-up"), drawWholeRuns);
+keepDrawn(byId("region-times"), drawRegions);
+showAddressed();
+if (addressed("region") !== null) sectionOf("region-times").scrollIntoView({ block: "nearest" });

@@ -4,7 +4,12 @@ const binWidth = summary.ranks_per_bin;
 const binRows = new Map(summary.per_rank.map((bin) => [Math.floor(bin.rank / binWidth), bin]));
 const rankAxis = (title, bins = data.bins, width = binWidth) =>
   slotAxis(width > 1 ? `${title} (bins of ${width})` : title, bins, (bin) => String(bin * width));
-const rankSpan = (bin, width = binWidth) => (width > 1 ? `ranks ${bin * width}–${(bin + 1) * width - 1}` : `rank ${bin}`);
+
+function rankSpan(bin, width = binWidth) {
+  const [first, end] = [bin * width, (bin + 1) * width];
+  const last = (first < summary.ranks ? Math.min(end, summary.ranks) : end) - 1;
+  return last > first ? `ranks ${first}–${last}` : `rank ${first}`;
+}
 
 function rankName(bin) {
   const host = binRows.get(bin)?.host;
@@ -14,28 +19,28 @@ function rankName(bin) {
 const heatRows = data.heat_map.map(({ row, self_by_rank }) => {
   // A rank that never entered the region spent no time there; one that left no data is unknown.
   const times = unpack(self_by_rank, data.bins).map((ns, bin) => (binRows.has(bin) ? ns || 0 : NaN));
-  return { row: rows[row], path: rows[row]?.path ?? ["(outside regions)"], times, mean: sum(times) / binRows.size };
+  return { row: rows[row], path: rows[row] ? displayNames(rows[row].path) : ["(outside regions)"], times, mean: sum(times) / binRows.size };
 });
-const heatMode = makeSwitch(byId("heat-mode"), ["against the mean", "absolute"], drawHeatMap);
+const heatMode = makeSwitch(byId("heat-mode"), ["against the mean", "absolute"], keepDrawn(byId("heat-map"), drawHeatMap));
 const heatMapHeight = Math.max(250, 48 + 22 * heatRows.length);
 const signed = (ns) => `${ns < 0 ? "−" : "+"}${duration(Math.abs(ns))}`;
 
 /** The end of a path, which tells most about it. */
 function pathEnd(path, letters) {
-  const text = [...printable(path.slice(-2).join(" / "))];
-  return text.length > letters ? `…${text.slice(1 - letters).join("")}` : text.join("");
+  const [two, one] = [2, 1].map((kept) => [...printable(path.slice(-kept).join(" / "))]);
+  if (two.length <= letters) return two.join("");
+  return one.length > letters ? `${one.slice(0, letters - 1).join("")}…` : one.join("");
 }
 
-function drawHeatMap() {
-  const host = byId("heat-map");
+function drawHeatMap(host) {
   const relative = heatMode() !== "absolute" && binRows.size > 1;
   const value = (bin, at) => heatRows[at].times[bin] - (relative ? heatRows[at].mean : 0);
   const extremes = heatRows.map((_, at) => largest(steps(data.bins, (bin) => Math.abs(value(bin, at)))));
   // Differences that are tiny against the run stay pale, even if they are the largest.
   const most = Math.max(1, summary.measured_ns / 20, largest(extremes));
-  const names = heatRows.map(({ path }) => pathEnd(path, Math.min(36, Math.floor(host.clientWidth / 22))));
+  const names = heatRows.map(({ path }) => pathEnd(path, Math.min(36, Math.floor(host.clientWidth / 18))));
   const y = { ...slotAxis("region", names.length), ticks: () => names.map((name, at) => [at, name]), tickClass: "strong" };
-  const left = 12 + 6.2 * largest(names.map((name) => name.length));
+  const left = 14 + 6.4 * largest(names.map((name) => name.length));
   const plot = makePlot(host, { x: rankAxis("rank"), y, height: heatMapHeight, left, right: 84 });
   const shades = relative ? divergingShades() : sequentialShades();
   // Colour follows the square root, so that the largest region doesn't wash out all others.
@@ -54,23 +59,12 @@ function drawHeatMap() {
   });
   plot.root.addEventListener("click", (event) => {
     const at = Math.floor(((event.clientY - plot.root.getBoundingClientRect().top - plot.top) / plot.down) * names.length);
-    if (heatRows[at]?.row) jumpTo(heatRows[at].row);
+    // A tap asks for the cell's value.
+    if (!isTouch && heatRows[at]?.row) jumpTo(heatRows[at].row);
   });
 }
 
-/** Writes each cell's value on it, in black or white, whichever stands out. */
-function writeCells(plot, values, format, level, shades) {
-  values.forEach((line, row) =>
-    line.forEach((value, column) => {
-      if (Number.isNaN(value)) return;
-      const [red, green, blue] = shades[Math.round(255 * level(column, row))];
-      const style = `fill:${0.3 * red + 0.59 * green + 0.11 * blue > 122 ? "#17202c" : "#f3f5f8"}`;
-      plot.text(plot.x(column), plot.y(row), "middle", format(value), { style });
-    }),
-  );
-}
-
-function drawRankTimes() {
+function drawRankTimes(host) {
   const perRank = (total) => steps(data.bins, (at) => (binRows.has(at) ? total(binRows.get(at)) / binRows.get(at).ranks : NaN));
   const parts = [(bin) => bin.compute_ns, (bin) => bin.mpi_ns - (bin.idle_ns ?? 0), (bin) => bin.idle_ns ?? 0];
   const series = TIME_KINDS.map((kind, at) => ({ ...kind, values: perRank(parts[at]) }));
@@ -81,7 +75,10 @@ function drawRankTimes() {
   showLegend(byId("rank-legend"), series);
   const yAxis = (most) => timeAxis("time", most);
   const height = heatMapHeight - 20;
-  stackedBars(byId("rank-times"), { x: rankAxis("rank"), yAxis, height, series, heading: rankName, format: duration });
+  stackedBars(host, { x: rankAxis("rank"), yAxis, height, series, heading: rankName, format: duration });
   const method = { synchronised: "measured in collectives, else estimated", traced: "measured from the trace" }[summary.idle_method] ?? "estimated";
   show(byId("idle-note"), `Idle is MPI time spent waiting for a partner (${method}).`);
 }
+
+byId("heat-mode").hidden = binRows.size < 2;
+keepDrawn(byId("rank-times"), drawRankTimes);

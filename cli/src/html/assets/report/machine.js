@@ -1,7 +1,15 @@
 // What the ranks and their threads took of the machine.
 
-const MACHINE_ROWS_AT_FIRST = 8;
+const MACHINE_ROWS_AT_FIRST = 16;
 const ROLES = { main: "main", worker: "worker", mpi: "MPI's", profiler: "profiler's", unseen: "worker" };
+
+let markRankUsage;
+
+/** A figure with a bar, which the largest of `all` fills. */
+function sizeColumn(name, field, format, colour, all) {
+  const most = Math.max(1, largest(all.map((row) => row[field])));
+  return { ...fieldColumn(name, field), cell: (row) => barCell([[row[field] / most, colour]], format(row[field]), "with-unit") };
+}
 
 function showRankUsage() {
   const mean = (name, value, format, hint) => ({ name, format, hint, value: (row) => (value(row) === null ? null : value(row) / row.ranks) });
@@ -12,16 +20,17 @@ function showRankUsage() {
     { ...fieldColumn("pool", "pool_threads"), hint: "The threads that share its work" },
     mean("CPU time", (row) => row.cpu_ns, duration, "Of all threads"),
     mean("without a core", (row) => row.descheduled_ns, duration, "Summed over its threads"),
-    fieldColumn("peak memory", "peak_memory_bytes", bytes),
-    mean("page faults", (row) => row.minor_faults && row.minor_faults + row.major_faults, roughCount),
+    sizeColumn("peak memory", "peak_memory_bytes", bytes, "pink", summary.per_rank),
+    mean("page faults", (row) => (row.minor_faults === null ? null : row.minor_faults + row.major_faults), roughCount),
     mean("from disk", (row) => row.major_faults, roughCount),
   ];
-  showTable(byId("rank-usage"), columns, summary.per_rank.filter((row) => row.cpu_ns !== null), 0, MACHINE_ROWS_AT_FIRST);
+  const measured = summary.per_rank.filter((row) => row.cpu_ns !== null);
+  markRankUsage = showTable(byId("rank-usage"), columns, measured, columns[0].name, MACHINE_ROWS_AT_FIRST);
 
   const { memory } = summary;
   const place = memory?.grew_most_in && (displayPath(memory.grew_most_in) || "code outside all regions");
   const peaks = memory && `Peak memory: min ${bytes(memory.min_bytes)}, mean ${bytes(memory.mean_bytes)}, max ${bytes(memory.max_bytes)} on rank ${memory.max_rank}.`;
-  show(byId("memory-note"), [peaks, place && `It grew most in ${place}.`].filter(Boolean).join(" "));
+  showSentences(byId("memory-note"), [peaks, place && `It grew most in ${place}.`]);
 }
 
 function showThreads() {
@@ -29,7 +38,7 @@ function showThreads() {
     fieldColumn("rank", "rank"),
     textColumn("thread", (row) => row.name),
     textColumn("role", (row) => (row.threads > 1 ? `${row.threads} threads` : ROLES[row.role])),
-    fieldColumn("CPU time", "cpu_ns", duration),
+    sizeColumn("CPU time", "cpu_ns", duration, "blue", summary.threads),
     fieldColumn("without a core", "descheduled_ns", duration),
     fieldColumn("in regions", "regions_ns", duration),
     fieldColumn("in MPI", "mpi_ns", duration),
@@ -37,5 +46,5 @@ function showThreads() {
   // MPI's own threads and ours mostly sleep.
   const isTelling = (row) => ["main", "worker", "unseen"].includes(row.role) || row.cpu_ns > summary.measured_ns / 100;
   const shown = summary.threads.filter(isTelling);
-  showTable(byId("threads"), columns, shown.some((row) => row.role !== "main") ? shown : [], 0, 2 * MACHINE_ROWS_AT_FIRST);
+  showTable(byId("threads"), columns, shown.some((row) => row.role !== "main") ? shown : [], "rank", MACHINE_ROWS_AT_FIRST);
 }

@@ -1,4 +1,4 @@
-// Axes, bars, lines and colour maps. An axis has a `title`, a `fraction` that places a value
+// Axes, bars and lines. An axis has a `title`, a `fraction` that places a value
 // between 0 and 1, and `ticks`, which gives about as many [value, label] pairs as it is asked for.
 
 function roundStep(span, wanted) {
@@ -36,7 +36,7 @@ function logAxis(title, least, most, label) {
     ticks(wanted) {
       const stride = last - first <= wanted ? 1 : 3 * Math.ceil((last - first) / 3 / wanted);
       const marks = steps(last - first + 1, (at) => first + at).filter((at) => at % stride === 0);
-      return marks.map((at) => [mark(at), terse(label(mark(at)))]);
+      return (marks.length > 1 ? marks : [first, last]).map((at) => [mark(at), terse(label(mark(at)))]);
     },
   };
 }
@@ -76,7 +76,7 @@ function makePlot(host, { x, y, height, left = 58, right = 12, top = 10, bottom 
     if (!y.slots) plot.rule(left, plot.y(value), left + across, plot.y(value), "grid");
     plot.text(left - 7, plot.y(value), "end", label, { class: y.tickClass });
   }
-  for (const [value, label] of x.ticks(Math.max(2, Math.floor(across / 46)))) {
+  for (const [value, label] of x.ticks(Math.max(2, Math.floor(across / (x.tickRoom ?? 46))))) {
     if (!x.slots) plot.rule(plot.x(value), top, plot.x(value), top + down, "grid");
     plot.text(plot.x(value), top + down + 12, "middle", label);
   }
@@ -120,12 +120,12 @@ const MARKERS = [
   "m-1.5-4.5h3v3h3v3h-3v3h-3v-3h-3v-3h3z",
 ];
 
-function drawLine(plot, points, { colour, marker, dashed }) {
+function drawLine(plot, points, { colour, marker, dashed, kind = "" }) {
   const places = points.map(([x, y]) => `${plot.x(x)} ${plot.y(y)}`);
   if (places.length === 0) return;
   const paint = `var(--${colour})`;
-  plot.add("path", { class: "line", d: `M${places.join("L")}`, stroke: paint, "stroke-dasharray": dashed && "5 4" });
-  if (marker >= 0) plot.add("path", { d: places.map((place) => `M${place}${MARKERS[marker]}`).join(""), fill: paint });
+  plot.add("path", { class: `line ${kind}`, d: `M${places.join("L")}`, stroke: paint, "stroke-dasharray": dashed && "5 4" });
+  if (marker >= 0) plot.add("path", { d: places.map((place) => `M${place}${MARKERS[marker]}`).join(""), fill: paint, class: kind });
 }
 
 function showLegend(host, series) {
@@ -134,64 +134,4 @@ function showLegend(host, series) {
     return svg("svg", { width: 10, height: 10 }, svg("path", { d, fill: `var(--${colour})` }));
   };
   show(host, series.map((one) => html("li", {}, swatch(one), one.name)));
-}
-
-const themeColour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
-
-/** 256 shades that run through the given `#rrggbb` colours. */
-function shadesOf(colours) {
-  const stops = colours.map((colour) => [1, 3, 5].map((at) => parseInt(colour.slice(at, at + 2), 16)));
-  return steps(256, (shade) => {
-    const position = (shade / 255.001) * (stops.length - 1);
-    const [from, to] = stops.slice(Math.floor(position));
-    return from.map((channel, at) => Math.round(channel + (to[at] - channel) * (position % 1)));
-  });
-}
-
-/** Viridis, turned so that more stands out more from the page. */
-const sequentialShades = () =>
-  shadesOf(isDark() ? ["#46327e", "#31688e", "#1fa187", "#6ece58", "#fde725"] : ["#dde318", "#5ec962", "#21918c", "#31688e", "#46327e"]);
-const divergingShades = () => shadesOf(["blue", "grid", "red"].map(themeColour));
-
-/**
- * Colours the cells of a plot with two slot axes. `level` gives 0 to 1, or NaN for an empty cell.
- * Where cells share a pixel it shows the one furthest from `neutral`, so that one odd rank among
- * 1,024 stays visible.
- */
-function paintCells(plot, columns, rows, level, shades, neutral = 0) {
-  const LEAST_PIXELS = 2;
-  const fit = (cells, room) => Math.max(1, Math.min(cells, Math.floor(room / LEAST_PIXELS)));
-  const [width, height] = [fit(columns, plot.across), fit(rows, plot.down)];
-  const levels = new Float32Array(width * height).fill(NaN);
-  for (let row = 0; row < rows; row++) {
-    for (let column = 0; column < columns; column++) {
-      const pixel = Math.floor((row * height) / rows) * width + Math.floor((column * width) / columns);
-      const value = level(column, row);
-      if (value >= 0 && !(Math.abs(levels[pixel] - neutral) > Math.abs(value - neutral))) levels[pixel] = value;
-    }
-  }
-  const image = new ImageData(width, height);
-  levels.forEach((value, pixel) => {
-    if (value >= 0) image.data.set([...shades[Math.round(255 * Math.min(value, 1))], 255], 4 * pixel);
-  });
-  const { left, top, across, down } = plot;
-  const style = `left:${left}px;top:${top}px;width:${across}px;height:${down}px`;
-  const canvas = html("canvas", { width, height, style });
-  canvas.getContext("2d").putImageData(image, 0, 0);
-  plot.root.before(canvas);
-
-  const between = (cells, room) => (room / cells < 12 ? [] : steps(cells - 1, (at) => ((at + 1) * room) / cells));
-  between(columns, across).forEach((at) => plot.rule(left + at, top, left + at, top + down, "gap"));
-  between(rows, down).forEach((at) => plot.rule(left, top + at, left + across, top + at, "gap"));
-  plot.add("rect", { x: left, y: top, width: across, height: down, fill: "none", stroke: "var(--line)" });
-}
-
-/** The key to `paintCells`, right of the plot. `labels` run from the lowest level to the highest. */
-function drawColourBar(plot, shades, labels) {
-  const [x, height, BANDS] = [plot.left + plot.across + 14, Math.min(plot.down, 180), 32];
-  for (let band = 0; band < BANDS; band++) {
-    const fill = `rgb(${shades[Math.round(255 * (1 - band / (BANDS - 1)))]})`;
-    plot.add("rect", { x, y: plot.top + (band * height) / BANDS, width: 10, height: height / BANDS + 0.6, fill });
-  }
-  labels.forEach((label, at) => plot.text(x + 15, plot.top + 4 + (height - 8) * (1 - at / (labels.length - 1)), "start", label));
 }

@@ -1,0 +1,90 @@
+// The report's findings, each with a next step and the way to its evidence.
+
+/** For each kind: what to do, and the evidence that tells most, best first. */
+const ADVICE = {
+  load_imbalance: ["Share this work out more evenly between the ranks.", "tree", "hotSpot", "site", "cause", "ranks"],
+  late_sender: ["Send earlier, or give the receivers other work while they wait.", "tree", "hotSpot", "site", "cause", "ranks"],
+  slow_rank: ["See whether this rank has more data. If not, see what else uses its core.", "tree", "ranks", "cause"],
+  slow_host: ["Run again without this host. If that helps, have it checked.", "ranks", "machine"],
+  jitter: ["Look for what slows some of the calls, such as I/O, allocation or another program.", "tree", "site", "time"],
+  tiny_messages: ["Gather these into fewer and larger messages.", "tree", "sizes", "site"],
+  busy_polling: ["Speed up what the ranks poll for, or give them work between polls.", "tree", "site", "ranks"],
+  uneven_io: ["Spread the reading or writing over more ranks.", "tree", "site", "ranks"],
+  short_region: ["Annotate the loop around it instead, or give it a higher level.", "tree"],
+  idle_cores: ["Give the whole pool a part in this work, or run more ranks with fewer threads.", "tree", "hotSpot", "machine"],
+  crowded_cores: ["Mend this first and measure again, as it distorts the other figures.", "machine"],
+  uneven_memory: ["Look for data that only this rank keeps, and spread it over the ranks.", "machine", "tree"],
+  moving_imbalance: ["Share the work out again as the run goes on. No fixed split can even it out.", "time", "tree", "site"],
+  slowdown: ["Compare the size of its data at the start and at the end of the run.", "time", "tree", "site"],
+  stall: ["Look for what this rank does only then, such as writing a file.", "time", "tree", "site"],
+};
+
+/** Where a region is slow, sampling shows the line. */
+const SAMPLING_HELPS = ["load_imbalance", "late_sender", "slow_rank", "slowdown", "idle_cores"];
+
+const isSamePlace = (one, other) => ["function", "file", "line", "address"].every((field) => one[field] === other[field]);
+
+/** A link to the section that holds the element `id`, or nothing if that is hidden. */
+function linkTo(name, id, arrive = () => pointAt(sectionOf(id))) {
+  function open() {
+    openViewOf(byId(id));
+    arrive();
+  }
+  return !sectionOf(id).hidden && [name, open];
+}
+
+/** Each gives a link for a finding, or nothing. */
+const EVIDENCE = {
+  tree: ({ path }) => rowOf(path) && linkTo("Call tree", "tree", () => jumpTo(rowOf(path))),
+  site: ({ site }) => site && linkTo("Call site", "sites", () => markSite((row) => isSamePlace(row, site))),
+  hotSpot: ({ hot_spot }) => hot_spot && linkTo("Hot spot", "hot-spots", () => markHotSpot((row) => row.function === hot_spot.function)),
+  cause: ({ path, rank }) => linkTo("Waits", "wait-causes", () => markWaitCause((row) => row.rank === rank && isSamePath(row.path, path))),
+  ranks: () => linkTo("Ranks", "heat-map"),
+  sizes: () => linkTo("Sizes", "sizes"),
+  machine: ({ rank }) => linkTo("Cores and memory", "rank-usage", () => markRankUsage((row) => rank !== null && row === binOf(rank))),
+  time: ({ kind, path }) =>
+    linkTo("Over time", "ranks-over-time", () => {
+      if (seriesOf(path)) pickSeries(path, kind === "slowdown" ? PER_CALL : null);
+      pointAt(sectionOf(seriesOf(path) ? "path-over-time" : "ranks-over-time"));
+    }),
+};
+
+const binOf = (rank) => binRows.get(Math.floor(rank / binWidth));
+const capitalised = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+
+/** The line that is nearest to the cause. A site is the MPI call that ends the late work, unless the call itself is at fault. */
+function lineOf({ path, site, source, hot_spot }) {
+  const own = [hot_spot, source].find((place) => place?.file);
+  if (own) return positionOf(own);
+  if (!site?.file) return hot_spot?.function;
+  return rowOf(path) && isMpi(rowOf(path)) ? positionOf(site) : `before ${positionOf(site)}`;
+}
+
+function describeFinding(finding, suggestsSampling) {
+  const { kind, rank, path, cost_ns, text } = finding;
+  const [next, ...evidence] = ADVICE[kind] ?? ["", "tree", "site"];
+  const links = evidence.map((name) => EVIDENCE[name](finding)).filter(Boolean);
+  const where = [rank !== null && `rank ${rank}`, displayPath(path), lineOf(finding)].filter(Boolean);
+  return {
+    ...(kind === "uneven_memory" ? { figure: bytes(binOf(rank)?.peak_memory_bytes), caption: "at its peak" } : costOf(cost_ns, summary.measured_ns)),
+    heading: [capitalised(kind.replaceAll("_", " ").replace(/\bio\b/, "I/O")), ...where].join(" · "),
+    // A sentence may start with a region's name, whose case must stay.
+    text: `${text.replace(/^(ranks?|the|within|host|from|an?) /, capitalised)}.`,
+    next: suggestsSampling ? `${next} To find the line, run with MPISCOPE_SAMPLE=on.` : next,
+    links: links.length ? links.slice(0, 3) : [EVIDENCE.ranks()],
+  };
+}
+
+function showReportFindings() {
+  const { findings, caveats, hints } = summary;
+  const isSamplingKnown = summary.hot_spots.length > 0 || hints.some((hint) => hint.includes("MPISCOPE_SAMPLE"));
+  const toSample = !isSamplingKnown && findings.find(({ kind }) => SAMPLING_HELPS.includes(kind));
+  const allClear = rows.length ? "Nothing stands out: no single cause costs a notable share of this run." : "No region or MPI call was recorded.";
+  showFindings(findings.map((finding) => describeFinding(finding, finding === toSample)), caveats.length === 0 && allClear);
+  const stuck = summary.complete ? [] : ["`mpiscope stuck` tells where each rank was when it was last seen"];
+  show(
+    byId("remarks"),
+    caveats.map((caveat) => html("p", {}, `${capitalised(caveat)}.`)),
+    [...stuck, ...hints].map((hint) => html("p", {}, html("b", {}, "Hint: "), withCode(`${hint}.`))),
+  );
+}

@@ -1,0 +1,186 @@
+// The call tree: which rows it shows, which one is chosen, and its keys.
+
+const ROWS_AT_ONCE = 500;
+const UNFOLDED_AT_FIRST = 18;
+const treeComparison = makeSortable(byId("tree"), TREE_COLUMNS, "share", () => drawTree());
+const treeBody = byId("tree").tBodies[0];
+const costliestRows = [...rows].sort((a, b) => b.total_ns - a.total_ns);
+const firstChosenRow = summary.findings.map((finding) => rowOf(finding.path)).find(Boolean) ?? costliestRows[0];
+let chosenRow = firstChosenRow;
+let visibleRows = [];
+let mostRows = ROWS_AT_ONCE;
+
+function treeLine(row) {
+  function click(event) {
+    if (event.target.matches("button.twist")) setUnfolded(row, !row.unfolded);
+    else choose(row);
+    row.line.focus({ preventScroll: true });
+  }
+  const attributes = {
+    tabindex: -1,
+    "aria-level": row.path.length,
+    "aria-expanded": row.children.length ? Boolean(row.unfolded) : undefined,
+    click,
+    keydown: (event) => navigate(event, row),
+  };
+  return (row.line = html("tr", attributes, cellsOf(TREE_COLUMNS, row)));
+}
+
+function drawTree() {
+  const [hadFocus, compare] = [treeBody.contains(document.activeElement), treeComparison()];
+  visibleRows = [];
+  (function visit(parent) {
+    if (!parent.unfolded) return;
+    for (const row of parent.children.filter((child) => !child.filteredOut).sort(compare)) {
+      visibleRows.push(row);
+      visit(row);
+    }
+  })(treeRoot);
+  mostRows = Math.max(mostRows, ROWS_AT_ONCE * Math.ceil((visibleRows.indexOf(chosenRow) + 1) / ROWS_AT_ONCE));
+  const more = moreRows(TREE_COLUMNS, visibleRows.length - mostRows, () => drawTree((mostRows += ROWS_AT_ONCE)));
+  show(treeBody, visibleRows.slice(0, mostRows).map(treeLine), more);
+  markChosenLine();
+  if (hadFocus) chosenRow.line?.focus({ preventScroll: true });
+  if (stackIfCutOff()) drawChosen();
+}
+
+/** It is also the tree's one stop for the Tab key. */
+function markChosenLine() {
+  treeBody.querySelectorAll("[aria-selected]").forEach((line) => fill(line, { tabindex: -1 }, []).removeAttribute("aria-selected"));
+  if (chosenRow?.line) fill(chosenRow.line, { tabindex: 0, "aria-selected": true }, []);
+}
+
+/** The chosen row's plots move below a tree that needs their room. Tells whether they have just done so. */
+function stackIfCutOff() {
+  const [frame, pair] = [byId("tree").parentElement, byId("tree-pair").classList];
+  return !pair.contains("stacked") && pair.toggle("stacked", frame.scrollWidth > frame.clientWidth);
+}
+
+function choose(row) {
+  chosenRow = row;
+  setAddress({ row: pathKey(row.path), "over-time": null });
+  reveal(row);
+  if (row.line?.isConnected) markChosenLine();
+  else drawTree();
+  drawChosen();
+}
+
+/** Chooses a row, and puts the keyboard on it. */
+function moveTo(row) {
+  choose(row);
+  row.line.focus({ preventScroll: true });
+  row.line.cells[0].scrollIntoView({ block: "nearest" });
+}
+
+/** The same, from elsewhere on the page. */
+function jumpTo(row) {
+  openViewOf(byId("tree"));
+  if (row.filteredOut) search((byId("search").value = ""));
+  choose(row);
+  pointAt(sectionOf("tree"));
+  moveTo(row);
+}
+
+/** Draws the tree after a fold. If that has hidden the chosen row, the row that hides it takes its place. */
+function refold() {
+  const folded = ancestorsOf(chosenRow).findLast((ancestor) => !ancestor.unfolded);
+  if (folded) choose(folded);
+  drawTree();
+}
+
+function setUnfolded(row, unfolded) {
+  row.unfolded = unfolded;
+  refold();
+}
+
+function navigate(event, row) {
+  const at = visibleRows.indexOf(row);
+  const goTo = (place) => moveTo(visibleRows[Math.max(0, Math.min(place, visibleRows.length - 1))]);
+  const page = Math.floor(byId("tree").parentElement.clientHeight / row.line.offsetHeight) - 1;
+  const isOpen = visibleRows[at + 1]?.parent === row;
+  const actions = {
+    ArrowDown: () => goTo(at + 1),
+    ArrowUp: () => goTo(at - 1),
+    PageDown: () => goTo(at + page),
+    PageUp: () => goTo(at - page),
+    Home: () => goTo(0),
+    End: () => goTo(Infinity),
+    ArrowRight: () => (isOpen ? goTo(at + 1) : setUnfolded(row, true)),
+    ArrowLeft: () => (isOpen ? setUnfolded(row, false) : moveTo(row.parent === treeRoot ? row : row.parent)),
+  };
+  // Alt with an arrow is the browser's Back and Forward.
+  if (!actions[event.key] || event.altKey || event.metaKey) return;
+  event.preventDefault();
+  actions[event.key]();
+}
+
+/** The costliest row that is found becomes the chosen one, unless that is among them. */
+function search(text) {
+  setAddress({ find: text.trim() || null });
+  const found = filterRows(text);
+  if (found.length && !chosenRow.isFound) choose(costliestRows.find((row) => row.isFound));
+  drawTree();
+  scrollTreeToChosen();
+}
+
+/** Only the tree scrolls, and not the page. */
+function scrollTreeToChosen() {
+  const [frame, line] = [byId("tree").parentElement, chosenRow.line];
+  if (!line?.isConnected) return;
+  const isInView = line.offsetTop > frame.scrollTop + line.offsetHeight && line.offsetTop + line.offsetHeight < frame.scrollTop + frame.clientHeight;
+  if (!isInView) frame.scrollTop = line.offsetTop - frame.clientHeight / 2;
+}
+
+function setUpSearch() {
+  const box = byId("search");
+  box.addEventListener("input", () => search(box.value));
+  box.addEventListener("keydown", (event) => {
+    if (event.key === "Escape") search((box.value = ""));
+    if (!["Enter", "ArrowDown"].includes(event.key) || event.isComposing || chosenRow.filteredOut) return;
+    event.preventDefault();
+    moveTo(chosenRow);
+  });
+  addEventListener("keydown", (event) => {
+    if (event.key !== "/" || event.ctrlKey || event.metaKey || event.target === box) return;
+    event.preventDefault();
+    openViewOf(box);
+    box.focus();
+    box.select();
+  });
+}
+
+function restoreTree() {
+  byId("search").value = addressed("find") ?? "";
+  const found = filterRows(byId("search").value);
+  chosenRow = rowsByKey.get(addressed("row")) ?? firstChosenRow;
+  if (chosenRow.filteredOut && found.length) chosenRow = costliestRows.find((row) => row.isFound);
+  reveal(chosenRow);
+  drawTree();
+}
+
+function setUpTree() {
+  sectionOf("tree").hidden = byId("chosen").hidden = rows.length === 0;
+  if (rows.length === 0) return;
+  costliestRows.slice(0, UNFOLDED_AT_FIRST).forEach(reveal);
+  const unfoldAll = (unfolded) => refold(rows.forEach((row) => (row.unfolded = unfolded)));
+  byId("unfold").addEventListener("click", () => unfoldAll(true));
+  byId("fold").addEventListener("click", () => unfoldAll(false));
+  setUpSearch();
+  showLegend(byId("tree-legend"), TIME_KINDS);
+  showSentences(byId("tree-note"), [
+    `Shares are of ${plural(presentRanks, "rank")} × ${duration(summary.measured_ns)}.`,
+    `Outside regions: ${percent(shareOf(summary.outside_regions_ns))}.`,
+    `${summary.complete ? "Waiting for the last rank" : "Not seen"}: ${percent(shareOf(summary.finalize_wait_ns))}.`,
+    rows.some((row) => row.worker_threads_ns > 0) && "Workers is thread time; all other times are wall time.",
+    rows.some(isPartial) && "+ Only some ranks enter it, and its figures are theirs.",
+    rows.some((row) => row.startup_ns > 0) && "^ Includes time before MPI_Init, which shares leave out.",
+    rows.some((row) => row.is_estimated) && ESTIMATE_NOTE,
+  ]);
+  followAddress(byId("tree"), restoreTree);
+  keepDrawn(byId("tree-pair"), (pair) => {
+    pair.classList.remove("stacked");
+    stackIfCutOff();
+    scrollTreeToChosen();
+    drawChosen();
+  });
+}

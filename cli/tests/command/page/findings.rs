@@ -1,0 +1,41 @@
+//! The first screen, and the way from a finding to its evidence.
+
+use super::{CHOSEN, Check, open_report, open_view, shown_view};
+use crate::{browser::Browser, profiles, support::assert_has};
+
+pub const CHECKS: &[Check] =
+    &[the_first_screen_says_what_where_and_what_next, each_finding_leads_to_its_evidence];
+
+fn the_first_screen_says_what_where_and_what_next(browser: &mut Browser) {
+    open_report(browser, &profiles::solver_with_code("relax"));
+    assert_eq!(
+        browser.text(".finding h3"),
+        "Load imbalance · rank 2 · solve / assemble · relax.rs:50"
+    );
+    assert_eq!(browser.text(".finding .cost"), "300 ms30.0% of the run");
+    assert_has(&browser.text(".finding .next"), "Next: Share this work out");
+    assert!(browser.is_in_sight(".finding") && browser.is_in_sight("#tabs"));
+    assert_eq!(browser.each::<String>(".finding", "getComputedStyle(e).cursor")[0], "pointer");
+
+    browser.click(".finding .evidence button:nth-child(2)");
+    assert_eq!(shown_view(browser), "Source lines");
+    assert_eq!(browser.text("#hot-spots .marked td"), "relax");
+    assert!(browser.is_in_sight("#hot-spots .marked"));
+}
+
+fn each_finding_leads_to_its_evidence(browser: &mut Browser) {
+    open_report(browser, &profiles::hybrid_solver("pool"));
+    assert_has(&browser.text(".finding h3"), "Idle cores");
+    assert_eq!(browser.text(".finding:last-child .cost"), "900 MiBat its peak");
+    browser.click(".finding:last-child h3");
+    assert_eq!(shown_view(browser), "Cores and memory");
+    assert_eq!(browser.text("#rank-usage .marked td"), "2");
+    assert!(browser.is_in_sight("#rank-usage .marked"));
+
+    open_view(browser, "overview");
+    browser.click("#fold");
+    open_view(browser, "run");
+    browser.click(".finding h3");
+    assert_eq!([shown_view(browser), browser.text(CHOSEN)], ["Overview", "assemble"]);
+    assert!(browser.is_in_sight(CHOSEN));
+}
