@@ -21,6 +21,7 @@ mod paths;
 mod patience;
 mod pauses;
 mod piecewise;
+mod poll_loop;
 mod polls;
 mod publish;
 mod reading;

@@ -11,7 +11,7 @@ use super::{
     meter,
     paths::{self, CallPath, LabelId},
     pauses::{self, Moment},
-    polls::PollLoop,
+    poll_loop::PollLoop,
     publish::FrameContents,
     series,
     stack::StackLevel,

@@ -29,6 +29,8 @@ mod overflow;
 mod paths;
 #[path = "../../src/recorder/pauses.rs"]
 mod pauses;
+#[path = "../../src/recorder/poll_loop.rs"]
+mod poll_loop;
 #[path = "../../src/recorder/polls.rs"]
 mod polls;
 #[path = "../../src/recorder/publish.rs"]

@@ -17,10 +17,10 @@ fn assert_waits_as_the_program_saw(outcome: &Outcome, report: &Value) {
     let [first, second] = ["arrivals.0", "arrivals.1"]
         .map(|file| serde_json::from_str::<Vec<u64>>(&outcome.file(file)).unwrap());
     let true_ns: u64 = first.iter().zip(second).map(|(first, second)| first.abs_diff(second)).sum();
-    let mut paths = report["paths"].as_array().unwrap().iter();
-    let barrier = paths.find(|row| row["path"] == json!(["solve", "MPI_Barrier"])).unwrap();
-    assert!(number(barrier, "idle_ns").abs_diff(true_ns) < true_ns / 8, "{true_ns}: {barrier}");
-    assert_eq!(report["idle_method"], "traced", "{}", report["warnings"]);
+    let waits = report["waits"].as_array().unwrap();
+    let in_barriers = waits.iter().filter(|row| row["path"] == json!(["solve", "MPI_Barrier"]));
+    let traced_ns: u64 = in_barriers.map(|row| number(row, "ns")).sum();
+    assert!(traced_ns.abs_diff(true_ns) < true_ns / 8, "{true_ns}: {waits:?}");
 }
 
 #[test]
@@ -28,6 +28,7 @@ fn waits_have_their_cause_and_overlapped_work_is_off_the_critical_path() {
     let outcome = traced("overlapped", 2).run();
     let report = outcome.ask("report");
     assert_waits_as_the_program_saw(&outcome, &report);
+    assert_eq!(report["idle_method"], "traced", "{}", report["warnings"]);
     for first in [&report["wait_causes"][0], &report["critical_path"][0]] {
         assert_eq!((&first["rank"], &first["path"]), (&json!(0), &json!(["solve", "assemble"])));
     }
