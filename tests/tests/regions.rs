@@ -257,9 +257,11 @@ fn names_stay_apart_and_stay_text() {
 
 #[test]
 fn a_cut_table_says_how_many_rows_it_left_out() {
-    // `main`, 40 levels and a barrier, of which 20 are shown.
+    // `main`, 40 levels and a barrier, of which as many are shown as fit one screen.
     let outcome = job(1, "deep", "init").env("MPISCOPE_REPORT", "stderr").run();
-    assert!(outcome.stderr.contains("(22 more rows left out)"), "{outcome}");
+    let tree = outcome.stderr.lines().skip_while(|line| !line.starts_with("Call tree")).skip(1);
+    let shown = tree.take_while(|line| !line.starts_with('(')).count();
+    assert!(outcome.stderr.contains(&format!("({} more rows left out)", 42 - shown)), "{outcome}");
     assert!(outcome.stderr.lines().all(|line| line.chars().count() <= 100), "{outcome}");
 }
 

@@ -136,7 +136,7 @@ pub(super) fn sites(summary: &Summary, length: Length) -> String {
     let workers = WorkerColumn::for_times(summary.sites.iter().take(most).map(on_workers));
     let mut table = Table::new(
         4,
-        ["Call site", "at", "in", "from", "share", "calls", "before"]
+        ["Call site", "at", "in", "from", "share", "calls", "work before"]
             .into_iter()
             .chain(workers.heading()),
     );

@@ -5,11 +5,14 @@ use std::cmp::Reverse;
 use mpiscope_core::profile::{IdleMethod, Rank, RankSet};
 
 use super::{
-    code, communication, machine, over_time,
+    code, communication, machine,
+    next_step::next_steps,
+    over_time,
     parts::{
         DisplayPaths, Length, WorkerColumn, bytes_or_dash, on_main, present_ranks, share, time,
         time_or_dash,
     },
+    screen::{Screen, Section, SpareTable},
     traced,
     tree::{call_tree, has_tree, is_partial},
 };
@@ -18,35 +21,65 @@ use crate::{
         table::{Table, paragraph, shorten},
         units::{self, plural},
     },
+    findings::FindingKind,
     summary::{Direction, Summary},
 };
 
+/// It starts with what is wrong, where, and what to do next. On one screen, the tables then give
+/// way until it fits, as a terminal would otherwise scroll that start out of sight.
 pub fn text(summary: &Summary, length: Length) -> String {
+    const TREE_ROWS: usize = 20;
+    const FEWEST_TREE_ROWS: usize = 8;
     let names = DisplayPaths::new(summary);
-    let [critical_path, wait_causes, traced_waits] = traced::sections(summary, &names, length);
-    let sections = [
-        overview(summary, &names),
-        summary.warnings.iter().map(|warning| paragraph("warning: ", warning)).collect(),
-        findings(summary),
-        over_time::series(summary, &names, length),
-        critical_path,
-        wait_causes,
-        code::where_time_goes(summary, length),
-        functions(summary, length),
-        code::sites(summary, length),
-        call_tree(summary, length),
-        machine::regions(summary, &names, length),
-        machine::threads(summary, length),
-        machine::ranks(summary, length),
-        waiting(summary, &names, length),
-        traced_waits,
-        communication::communicators(summary, length),
-        communication::blocks(summary, length),
-        io(summary, &names, length),
-        legend(summary),
-        summary.hints.iter().map(|hint| paragraph("hint: ", hint)).collect(),
-    ];
-    sections.into_iter().filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n")
+    let mut tree_rows = length.rows(TREE_ROWS);
+    let mut screen = sections(summary, &names, length, tree_rows);
+    if length == Length::Screen {
+        screen.leave_out_spare_tables();
+        let excess = screen.excess_lines();
+        if excess > 0 && has_tree(summary) {
+            tree_rows = tree_rows.min(summary.paths.len());
+            tree_rows = tree_rows.saturating_sub(excess + 1).max(FEWEST_TREE_ROWS);
+            screen = sections(summary, &names, length, tree_rows);
+            screen.leave_out_spare_tables();
+        }
+    }
+    screen.render()
+}
+
+fn sections(summary: &Summary, names: &DisplayPaths, length: Length, tree_rows: usize) -> Screen {
+    use FindingKind::{CrowdedCores, IdleCores, UnevenMemory};
+    let [critical_path, wait_causes, traced_waits] = traced::sections(summary, names, length);
+    let is_about_machine = (summary.findings.iter())
+        .any(|finding| matches!(finding.kind, IdleCores | CrowdedCores | UnevenMemory));
+    let is_synchronised = summary.paths.iter().any(|row| row.last_to_arrive.is_some());
+    let next = next_steps(summary, names);
+    Screen::new([
+        Section::needed(overview(summary, names)),
+        Section::needed(summary.warnings.iter().map(|it| paragraph("warning: ", it)).collect()),
+        Section::needed(
+            findings(summary) + &next.iter().map(|it| paragraph("next: ", it)).collect::<String>(),
+        ),
+        Section::needed(over_time::series(summary, names, length)),
+        Section::needed(critical_path),
+        Section::needed(wait_causes),
+        Section::needed(code::where_time_goes(summary, length)),
+        Section::needed(functions(summary, length)),
+        Section::spare(SpareTable::CallSites, code::sites(summary, length))
+            .needed_if(!has_tree(summary)),
+        Section::needed(call_tree(summary, length, tree_rows)),
+        Section::spare(SpareTable::Cores, machine::regions(summary, names, length))
+            .needed_if(is_about_machine),
+        Section::spare(SpareTable::Threads, machine::threads(summary, length))
+            .needed_if(is_about_machine),
+        Section::needed(machine::ranks(summary, length)),
+        Section::spare(SpareTable::Waiting, waiting(summary, names, length))
+            .needed_if(is_synchronised),
+        Section::needed(traced_waits),
+        Section::spare(SpareTable::Communicators, communication::communicators(summary, length)),
+        Section::spare(SpareTable::Blocks, communication::blocks(summary, length)),
+        Section::needed(io(summary, names, length)),
+        Section::needed(legend(summary)),
+    ])
 }
 
 fn overview(summary: &Summary, names: &DisplayPaths) -> String {
@@ -101,7 +134,9 @@ fn findings(summary: &Summary) -> String {
         .chain(summary.caveats.iter().map(|caveat| paragraph("note: ", caveat)))
         .collect::<String>()
     {
-        list if list.is_empty() => list,
+        list if list.is_empty() => {
+            "No findings: no cause of lost time is large enough to name.\n".into()
+        }
         list => format!("Findings\n{list}"),
     }
 }
@@ -213,9 +248,6 @@ fn legend(summary: &Summary) -> String {
     if has_tree(summary) {
         text += " Times in the tree are over the ranks' totals; compute is the mean time outside MPI, and a region's \
             slowest rank is the one that computes longest.";
-    }
-    if !summary.sites.is_empty() {
-        text += " Before is the time outside MPI since the thread's previous call.";
     }
     if summary.idle_method == IdleMethod::Synchronised {
         text += " Idle time in blocking collectives is measured by a barrier before each, which perturbs the run; \

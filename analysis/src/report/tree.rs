@@ -53,12 +53,12 @@ fn wall_times(row: &PathRow) -> Option<([u64; 3], u32)> {
     }
 }
 
-pub(super) fn call_tree(summary: &Summary, length: Length) -> String {
+/// With at most `most` paths.
+pub(super) fn call_tree(summary: &Summary, length: Length, most: usize) -> String {
     const DEEPEST_INDENT: usize = 8;
     if !has_tree(summary) {
         return String::new();
     }
-    let most = length.rows(20);
     let rows = costliest(&summary.paths, most);
     let workers = WorkerColumn::for_times(rows.iter().map(|row| row.worker_threads_ns));
     // One screen has no room for both.

@@ -7,5 +7,6 @@ mod idle;
 mod machine;
 mod over_time;
 mod overheads;
+mod screen;
 mod simulation;
 mod wording;
