@@ -1,4 +1,7 @@
 //! Nanoseconds from the CPU's counter where that is reliable, and from the OS elsewhere.
+//!
+//! It goes by the kernel's own choice of clock, as the CPUID flag that other crates go by doesn't
+//! promise that the counter agrees across sockets.
 
 use std::{sync::OnceLock, time::Instant};
 

@@ -1,4 +1,7 @@
 //! Finds the points at which an async fn can be suspended, so that its region can stop there.
+//!
+//! That lets the fn keep its body. An inner block would halve the depth to which such fns nest, and
+//! a box would allocate, so a block is only for bodies whose awaits can't all be seen.
 
 use proc_macro2::{TokenStream, TokenTree};
 use quote::{quote, quote_spanned};

@@ -2,6 +2,8 @@
 //!
 //! They move in order, so they still drop in the order of the bare fn. `self` can't be moved to a
 //! variable of that name; a closure or an async block has to take it.
+//!
+//! Renaming `self` is no way out, as it would change the text of an `assert!`.
 
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};

@@ -1,4 +1,6 @@
 //! Imbalance that the totals of regions hide: one rank is late for one call, and another for the next.
+//!
+//! Findings go by regions first, so these claim only the waiting that is left.
 
 use super::{
     finding::{Finding, FindingKind},

@@ -1,4 +1,7 @@
 //! Histogram buckets for one writer, allocated an octave at a time.
+//!
+//! hdrhistogram has no atomic recorder, and its `SyncHistogram` blocks on idle threads. A dense
+//! histogram up to a day would take 42 KB, where an octave takes 512 bytes.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 

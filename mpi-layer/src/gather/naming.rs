@@ -1,4 +1,7 @@
 //! Names the addresses of a merged profile, on the rank that holds it.
+//!
+//! Ranks merge by module and offset, and rows that get the same name are then added up. That is why
+//! a row keeps each bin's sums, and no extremes.
 
 use std::{mem, sync::Mutex};
 

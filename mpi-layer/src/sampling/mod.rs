@@ -2,6 +2,10 @@
 //!
 //! Each thread gets a timer on its own CPU clock, so one that sleeps or waits is never woken. The
 //! timer's signal leaves a sample in the thread's ring, and a thread of ours books those.
+//!
+//! A wall-clock timer would interrupt sleeps, and one timer for the process would miss samples. New
+//! threads are found in `/proc`, so pools need no hook. A sample holds no callers, as unwinders lock
+//! and allocate. The signal is `SIGURG`, which is ignored by default, so a stray one ends nobody.
 
 #[cfg(target_os = "linux")]
 mod handler;

@@ -1,4 +1,7 @@
 //! The `tracing_subscriber::Layer`.
+//!
+//! It overrides none of `enabled`, `register_callsite` and `max_level_hint`, as those could silence
+//! other layers.
 
 use mpiscope_core::recorder::Surcharge;
 use tracing::{
