@@ -116,7 +116,7 @@ impl Job {
         let capture =
             |name| File::create(self.folder().join(name)).expect("a file for the job's output");
         command
-            .envs(OPEN_MPI_SETTINGS)
+            .envs(MPI_SETTINGS)
             // Launchers that start together race to make a shared session folder.
             .env("OMPI_MCA_orte_tmpdir_base", self.folder())
             .envs(self.variables.iter().cloned())
@@ -134,7 +134,7 @@ impl Job {
 }
 
 /// Run as root and on few cores, and skip the search for networks that makes each start slow.
-const OPEN_MPI_SETTINGS: [(&str, &str); 9] = [
+const MPI_SETTINGS: [(&str, &str); 10] = [
     ("OMPI_ALLOW_RUN_AS_ROOT", "1"),
     ("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1"),
     ("OMPI_MCA_rmaps_base_oversubscribe", "1"),
@@ -144,6 +144,7 @@ const OPEN_MPI_SETTINGS: [(&str, &str); 9] = [
     ("OMPI_MCA_pml", "ob1"),
     ("OMPI_MCA_btl", "^openib,ofi,uct"),
     ("OMPI_MCA_btl_tcp_if_include", "lo"),
+    ("MPIR_CVAR_CH4_PROGRESS_THROTTLE", "1"),
 ];
 
 pub struct Running {

@@ -25,8 +25,9 @@ pub fn retime(trace: &Trace, graph: &Graph, timing: &mut impl Timing) -> Vec<Ns>
         let (entry_ns, ready_ns) = (times[entry], partners.ready_ns(trace, &times, call));
         let exit_ns = timing.end_of_call(call, entry_ns, ready_ns).min(LATEST_NS).max(entry_ns);
         // Regions within a call, such as a reduction's, keep their distance from its end.
-        for step in entry + 1..=exit {
-            times[step] = entry_ns.max(exit_ns - (trace.times[exit] - trace.times[step]));
+        let steps = entry + 1..=exit;
+        for (ns, traced_ns) in times[steps.clone()].iter_mut().zip(&trace.times[steps]) {
+            *ns = entry_ns.max(exit_ns - (trace.times[exit] - traced_ns));
         }
         let next = (trace.call(call).thread as usize, call.index() + 1);
         run_to_call(trace, next, exit, &mut times, timing);

@@ -19,6 +19,7 @@ pub struct Session {
     /// Whether it records the calls of MPI sessions, and has seen no `MPI_Init`.
     pub has_only_sessions: bool,
     /// Whether it has left the profiling to another copy of mpiscope.
+    #[cfg(feature = "mpi")]
     pub has_stood_down: bool,
     pub run: RunInfo,
     /// Their ranks are filled in with a profile, as a rank learns its own only in `MPI_Init`.
@@ -33,6 +34,7 @@ static SESSION: LazyLock<Mutex<Session>> = LazyLock::new(|| {
         world_size: 1,
         is_spawned: false,
         has_only_sessions: false,
+        #[cfg(feature = "mpi")]
         has_stood_down: false,
         run: RunInfo::default(),
         notes: Notes::default(),

@@ -90,7 +90,9 @@ static void truncation(void) {
     MPI_Wait(&requests[0], statuses);
 }
 
-static void call_mpi_again(MPI_Comm *comm, int *code, ...) { MPI_Barrier(MPI_COMM_SELF); }
+static int handled = MPI_SUCCESS;
+
+static void call_mpi_again(MPI_Comm *comm, int *code, ...) { handled = *code, MPI_Barrier(MPI_COMM_SELF); }
 
 void errors(void) {
     MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
@@ -102,6 +104,8 @@ void errors(void) {
     MPI_Errhandler handler;
     MPI_Comm_create_errhandler(call_mpi_again, &handler);
     MPI_Comm_set_errhandler(WORLD, handler);
-    fails(MOVES(0, 0, MPI_Send, outbox, 5, MPI_INT, 77, 0, WORLD));
+    /* MPICH 5 returns success once the handler has run, so this send is empty. */
+    see("failed", MOVES(0, 0, MPI_Send, outbox, 0, MPI_INT, 77, 0, WORLD) != MPI_SUCCESS);
+    fails(handled);
     expect("MPI_Barrier", 0, 0, 0);
 }

@@ -163,7 +163,11 @@ fn a_program_on_the_other_mpi_is_stopped() {
         return skip_without(compiler);
     }
     let program = crate::programs::suite(compiler, "suite-on-the-other-mpi", &[]);
-    let job = Job::without_launcher(program).arg("control");
+    let mut job = Job::without_launcher(program).arg("control");
+    // Each MPI may bring a UCX of its own, and the loader must not mix the two.
+    if let Some((prefix, _)) = mpiscope_tests::mpi_tool("mpicc").rsplit_once("/bin/") {
+        job = job.env("LD_LIBRARY_PATH", format!("{prefix}/lib"));
+    }
     assert_stopped_naming_both(job.env("LD_PRELOAD", preload_library()));
 }
 
