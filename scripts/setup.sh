@@ -9,6 +9,7 @@ CHECKOUT=$PWD
 TARGET="${CARGO_TARGET_DIR:-$PWD/target}"
 
 say() { printf '==> %s\n' "$*" >&2; }
+step() { say "[${SECONDS} s] $*" && "$@"; }
 has() { command -v "$1" >/dev/null 2>&1; }
 
 has cargo || { say "Rust 1.88 or later is needed: see https://rustup.rs"; exit 1; }

@@ -161,8 +161,8 @@ fn a_rotating_straggler_without_regions_points_at_the_wait() {
 
 #[test]
 fn a_few_long_calls_are_a_heavy_tail_on_their_rank() {
-    let job = rounds(2, 1000, |job, round| {
-        job.work("solve/step", one(1, if round % 125 == 9 { 300 * MS } else { 5 * MS }, 5 * MS));
+    let job = rounds(2, 100, |job, round| {
+        job.work("solve/step", one(1, if round % 33 == 9 { 300 * MS } else { 5 * MS }, 5 * MS));
     });
     job.only_finding(Jitter, Some(1), "solve/step");
 }

@@ -40,19 +40,22 @@ fn each_call_has_its_line_and_callers() {
     assert_known_sites(RUST_PROGRAM.as_ref());
 }
 
+fn assert_known_sites_in_profile(profile: &str) {
+    let build = ["build", "--bin", "outside-sites", "--profile", profile];
+    succeed(outside_cargo("release").args(build));
+    assert_known_sites(&outside_target().join(profile).join("outside-sites"));
+}
+
 #[test]
-#[ignore = "makes release builds of its own, which take minutes from cold"]
-fn so_it_has_in_release_and_under_fat_lto() {
-    for profile in ["plain", "release"] {
-        succeed(outside_cargo("release").args([
-            "build",
-            "--bin",
-            "outside-sites",
-            "--profile",
-            profile,
-        ]));
-        assert_known_sites(&outside_target().join(profile).join("outside-sites"));
-    }
+#[ignore = "makes a release build of its own, which takes minutes from cold"]
+fn so_it_has_in_a_plain_release() {
+    assert_known_sites_in_profile("plain");
+}
+
+#[test]
+#[ignore = "makes a release build of its own, which takes minutes from cold"]
+fn so_it_has_under_fat_lto() {
+    assert_known_sites_in_profile("release");
 }
 
 #[test]
