@@ -7,7 +7,7 @@ use std::{
     sync::LazyLock,
 };
 
-use mpiscope_tests::{Job, is_open_mpi, mpi_tool, succeed};
+use mpiscope_tests::{Job, mpi_tool, succeed};
 
 /// Where the build put this benchmark's profile: `<target>/release`.
 fn built() -> PathBuf {
@@ -74,21 +74,9 @@ impl Tool {
         Self::installed("Caliper", "CALIPER_LIBRARY", "CALI_CONFIG=runtime-report,profile.mpi")
     }
 
-    fn eztrace() -> Option<Self> {
-        Command::new("eztrace")
-            .arg("-h")
-            .output()
-            .inspect_err(|_| println!("skipped EZTrace: it is not installed"))
-            .ok()?;
-        Some(Self::new(
-            "EZTrace",
-            &["eztrace", "-t", if is_open_mpi() { "openmpi" } else { "mpich" }],
-        ))
-    }
-
     pub fn peers() -> impl Iterator<Item = Self> {
         let mpip = |name, setting| Self::installed(name, "MPIP_LIBRARY", setting);
-        [mpip("mpiP -k 0", "MPIP=-k 0"), mpip("mpiP", "MPIP="), Self::eztrace(), Self::caliper()]
+        [mpip("mpiP -k 0", "MPIP=-k 0"), mpip("mpiP", "MPIP="), Self::caliper()]
             .into_iter()
             .flatten()
     }

@@ -28,6 +28,33 @@ impl Confidence {
     }
 }
 
+/// How much delay may stay with the caller unexamined, in nanoseconds. It grows only while less than
+/// a twentieth of the delay that is examined lies within polls.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct Trust(i64);
+
+impl Trust {
+    /// The most that can be misplaced when a loop changes its ways.
+    const MOST_NS: i64 = 32_000_000;
+    /// One long gap says little about the next.
+    const LONGEST_GAP_NS: u64 = 1_000_000;
+    const EXCUSED_PER_EXAMINED: i64 = 16;
+
+    /// After a timed poll that was slow, or came after a long gap.
+    pub fn after_delay(self, gap_ns: u64, poll_ns: u64) -> Self {
+        let earned_ns = gap_ns.min(Self::LONGEST_GAP_NS) as i64;
+        let lost_ns = 20 * poll_ns.min(Self::MOST_NS as u64) as i64;
+        let trust_ns = self.0 + Self::EXCUSED_PER_EXAMINED * (earned_ns - lost_ns);
+        Self(trust_ns.clamp(-Self::MOST_NS, Self::MOST_NS))
+    }
+
+    /// Gives what is left of the trust, and of the delay.
+    pub fn excuse(self, delay_ns: u64) -> (Self, u64) {
+        let excused_ns = delay_ns.min(self.0.max(0) as u64);
+        (Self(self.0 - excused_ns as i64), delay_ns - excused_ns)
+    }
+}
+
 /// It follows about the last 16 values.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct RecentMean {
@@ -81,6 +108,7 @@ pub(super) struct PollLoop {
     /// In recorded time, as is the next. `None` if that poll was not timed.
     pub last_end_ns: Cell<Option<u64>>,
     pub wary_until_ns: Cell<u64>,
+    pub trust: Cell<Trust>,
     /// What a timed poll holds of the clock's own readings.
     reading_ns: Cell<Option<f32>>,
     random: Cell<u64>,
@@ -130,4 +158,25 @@ fn time_a_reading() -> f32 {
         (0..READINGS).fold(0, |_, _| clock.now_ns()).saturating_sub(start_ns)
     };
     (0..8).map(batch).min().unwrap_or(0) as f32 / f32::from(READINGS)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Trust;
+
+    #[test]
+    fn only_the_callers_delays_earn_trust() {
+        let earned = Trust::default().after_delay(51_000, 50);
+        assert_eq!(earned.excuse(300_000), (Trust(500_000), 0));
+        assert_eq!(earned.excuse(900_000), (Trust(0), 100_000));
+
+        // Ten long gaps don't outweigh one poll that yields for as long as one of them.
+        let yielded = Trust::default().after_delay(50, 50_000);
+        let mixed = (0..10).fold(yielded, |trust, _| trust.after_delay(50_000, 50));
+        assert_eq!(mixed.excuse(1000).1, 1000);
+
+        let most = (0..100).fold(earned, |trust, _| trust.after_delay(u64::MAX, 50));
+        assert_eq!(most.excuse(u64::MAX).1, u64::MAX - 32_000_000);
+        assert_eq!(most.after_delay(0, u64::MAX).excuse(1000).1, 1000);
+    }
 }

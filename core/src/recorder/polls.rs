@@ -6,7 +6,8 @@
 //!
 //! A stretch that took far longer than usual hides something: a yield, a large copy, or work of the
 //! caller's. That time stays with the caller, and all polls are timed for [`WARY_FACTOR`] times as
-//! long. So what can't be placed is a small part of the run.
+//! long. So what can't be placed is a small part of the run. If the delays that are seen meanwhile
+//! are the caller's, some later ones are taken on trust.
 
 use super::{
     counters::Counters,
@@ -45,6 +46,10 @@ impl Writer {
         let (polls, end_ns) = (&self.polls, start_ns + ns);
         let period_ns = polls.last_end_ns.replace(Some(end_ns)).map(|it| end_ns.wrapping_sub(it));
         if period_ns.unwrap_or(ns) > TIGHT_NS {
+            if start_ns < polls.wary_until_ns.get() {
+                let gap_ns = period_ns.map_or(0, |period_ns| period_ns.saturating_sub(ns));
+                polls.trust.update(|trust| trust.after_delay(gap_ns, ns));
+            }
             return polls.lose_confidence();
         }
         polls.confidence.update(Confidence::raised);
@@ -90,7 +95,9 @@ impl Writer {
         let delay_ns = elapsed_ns - explained_ns;
         if count > 0 {
             self.share_out(count, now_ns - elapsed_ns, explained_ns);
-            polls.wary_until_ns.set(now_ns.saturating_add(delay_ns.saturating_mul(WARY_FACTOR)));
+            let (trust, doubtful_ns) = polls.trust.get().excuse(delay_ns);
+            polls.trust.set(trust);
+            polls.wary_until_ns.set(now_ns.saturating_add(doubtful_ns.saturating_mul(WARY_FACTOR)));
         }
         if count < WORTHWHILE_POLLS {
             polls.lose_confidence();

@@ -23,7 +23,7 @@ use crate::{
 };
 
 /// A slot is at least this wide for each counter, so that reading them all takes under 1% of it.
-const WIDTH_PER_COUNTER_NS: u64 = 10_000;
+const WIDTH_PER_COUNTER_NS: u64 = 20_000;
 /// A profile keeps no path that has less than one part in this many of the time.
 const LEAST_PART: u64 = 2000;
 

@@ -28,7 +28,7 @@ impl<T: Copy> ScratchArray<T> {
         // SAFETY: there is room for `length` values, and always for the fewest. A fixed number of
         // them takes no call to `memset`.
         unsafe {
-            first.write_bytes(0, FEWEST);
+            first.write_bytes(0, if length == 1 { 1 } else { FEWEST });
             if length > FEWEST {
                 first.add(FEWEST).write_bytes(0, length - FEWEST);
             }
@@ -57,10 +57,12 @@ impl<T: Copy> ScratchArray<T> {
         // SAFETY: there is room for all values, and each is written before the slice is made.
         // For a few, the writes are volatile so that they don't turn into a call to `memcpy`.
         unsafe {
-            match values.len() > FEW {
-                true => first.copy_from_nonoverlapping(values.as_ptr(), values.len()),
-                false => (0..values.len())
-                    .for_each(|index| first.add(index).write_volatile(values[index])),
+            if values.len() > FEW {
+                first.copy_from_nonoverlapping(values.as_ptr(), values.len());
+            } else {
+                for (index, &value) in values.iter().enumerate() {
+                    first.add(index).write_volatile(value);
+                }
             }
             Some(std::slice::from_raw_parts_mut(first, values.len()))
         }
