@@ -3,7 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
-use super::escape::printable;
+use super::{escape::printable, units::starts_with_unit};
 
 pub const WIDTH: usize = 100;
 const GAP: &str = "  ";
@@ -116,11 +116,21 @@ fn fitting(characters: impl Iterator<Item = char>, room: usize) -> impl Iterator
     })
 }
 
+/// A number and its unit are one word.
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    let is_before_unit = |at: usize| {
+        text[..at].ends_with(|it: char| it.is_ascii_digit()) && starts_with_unit(&text[at + 1..])
+    };
+    let spaces = text.match_indices(' ').map(|(at, _)| at).filter(move |&at| !is_before_unit(at));
+    let mut start = 0;
+    spaces.chain([text.len()]).map(move |end| &text[std::mem::replace(&mut start, end + 1)..end])
+}
+
 /// Wraps `text` after `lead`, with the later lines indented as far.
 pub fn paragraph(lead: &str, text: &str) -> String {
     let room = WIDTH - lead.width();
     let mut lines: Vec<String> = Vec::new();
-    for mut word in printable(text).split(' ') {
+    for mut word in words(&printable(text)) {
         match lines.last_mut() {
             Some(line) if line.width() + 1 + word.width() <= room => line.extend([" ", word]),
             _ => {
@@ -134,4 +144,15 @@ pub fn paragraph(lead: &str, text: &str) -> String {
         }
     }
     format!("{lead}{}\n", lines.join(&format!("\n{}", " ".repeat(lead.width()))))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_number_stays_with_its_unit() {
+        let filler = "x".repeat(super::WIDTH - 5);
+        let wrapped = |end: &str| super::paragraph("", &format!("{filler} {end}"));
+        assert_eq!(wrapped("3.42 s."), format!("{filler}\n3.42 s.\n"));
+        assert_eq!(wrapped("3.42 sends"), format!("{filler} 3.42\nsends\n"));
+    }
 }

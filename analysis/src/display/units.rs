@@ -1,10 +1,18 @@
 //! Numbers with three significant digits, in the unit that suits them.
 
+const TIME_UNITS: [&str; 6] = ["ns", "µs", "ms", "s", "min", "h"];
+const BYTE_UNITS: [&str; 7] = ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"];
+
+pub(super) fn starts_with_unit(text: &str) -> bool {
+    let word = text.split(|it: char| !it.is_alphanumeric()).next().unwrap_or_default();
+    TIME_UNITS.contains(&word) || BYTE_UNITS.contains(&word)
+}
+
 pub fn duration(ns: f64) -> String {
     const MINUTE: f64 = 60e9;
     match ns {
         ..999.5 => format!("{ns:.0} ns"),
-        ..999.5e9 => scaled(ns, 1000.0, &["ns", "µs", "ms", "s"], " "),
+        ..999.5e9 => scaled(ns, 1000.0, &TIME_UNITS[..4], " "),
         _ if ns < 120.0 * MINUTE => format!("{} min", digits(ns / MINUTE)),
         _ => format!("{} h", digits(ns / (60.0 * MINUTE))),
     }
@@ -13,7 +21,7 @@ pub fn duration(ns: f64) -> String {
 pub fn bytes(bytes: f64) -> String {
     match bytes {
         ..999.5 => format!("{bytes:.0} B"),
-        _ => scaled(bytes, 1024.0, &["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"], " "),
+        _ => scaled(bytes, 1024.0, &BYTE_UNITS, " "),
     }
 }
 

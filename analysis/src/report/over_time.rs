@@ -6,23 +6,46 @@ use crate::{
         table::{Table, paragraph},
         units,
     },
+    findings::FindingKind,
     summary::{PathOverTime, Series, Summary},
 };
 
 /// The most characters of a line of bars.
 const COLUMNS: usize = 32;
 
+fn bar(share: f64) -> char {
+    const BARS: [char; 9] = [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
+    BARS[((share * 8.0).round() as usize).min(8)]
+}
+
+fn slots_per_bar(slots: usize) -> usize {
+    slots.div_ceil(COLUMNS).max(1)
+}
+
 /// Each bar stands for some slots, and is as high as the share of them that these ranks have spent.
 fn bars(series: &Series, wall_ns: u64, figures: &[u64], ranks: u32) -> String {
-    const BARS: [char; 9] = [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
-    let step = figures.len().div_ceil(COLUMNS).max(1);
+    let step = slots_per_bar(figures.len());
     let share = |(column, slots): (usize, &[u64])| {
         let width_ns = series.slot_ns as f64 * step as f64;
         let within_run_ns = (wall_ns as f64 - column as f64 * width_ns).clamp(1.0, width_ns);
         slots.iter().map(|&ns| ns as f64).sum::<f64>() / within_run_ns
     };
-    let bar = |share: f64| BARS[((share / f64::from(ranks) * 8.0).round() as usize).min(8)];
-    figures.chunks(step).enumerate().map(share).map(bar).collect()
+    figures.chunks(step).enumerate().map(|it| bar(share(it) / f64::from(ranks))).collect()
+}
+
+/// The time for each call, against the longest, as a path that fills the run has a flat share. The
+/// calls are its own, or those of the most frequent path within it.
+fn bars_for_each_call(series: &Series, row: &PathOverTime) -> String {
+    let sum = |slots: &[u64]| slots.iter().map(|&it| it as f64).sum::<f64>();
+    let within = series.paths.iter().filter(|it| it.path.starts_with(&row.path));
+    let most_frequent = within.max_by_key(|it| sum(&it.calls) as u64).unwrap_or(row);
+    let calls = if sum(&row.calls) >= COLUMNS as f64 { &row.calls } else { &most_frequent.calls };
+    let step = slots_per_bar(calls.len());
+    let each_ns: Vec<f64> = (row.max_ns.chunks(step).zip(calls.chunks(step)))
+        .map(|(ns, calls)| if sum(calls) > 0.0 { sum(ns) / sum(calls) } else { 0.0 })
+        .collect();
+    let longest_ns = each_ns.iter().copied().fold(1.0, f64::max);
+    each_ns.iter().map(|ns| bar(ns / longest_ns)).collect()
 }
 
 /// One screen has it only if a finding has a moment, and then only with that finding's path.
@@ -40,7 +63,10 @@ pub(super) fn series(summary: &Summary, names: &DisplayPaths, length: Length) ->
     for row in series.paths.iter().filter(is_shown) {
         let name =
             if row.path.is_empty() { "(outside regions)".into() } else { names.of(&row.path) };
-        table.row([name, bars(series, summary.wall_ns, &row.max_ns, 1)]);
+        table.row([&name, &bars(series, summary.wall_ns, &row.max_ns, 1)]);
+        if dated().any(|it| it.kind == FindingKind::Slowdown && it.path == row.path) {
+            table.row(["  each call, against the longest".into(), bars_for_each_call(series, row)]);
+        }
     }
     let has_rank = dated().any(|finding| finding.rank.is_some());
     let is_few = series.ranks.len() <= 4 && has_rank;

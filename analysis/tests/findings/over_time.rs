@@ -150,3 +150,12 @@ fn one_screen_draws_the_run_only_for_a_finding_with_a_moment() {
     let line = stalled.lines().find(|line| line.starts_with("rank 0 outside MPI")).unwrap();
     assert!(line.contains("███") && line.trim_end().contains("        "), "{stalled}");
 }
+
+#[test]
+fn one_screen_draws_the_growth_of_each_call() {
+    let job = stepping(2, 200, "assemble", |step, _| 2 * MS + 14 * MS * step / 200);
+    let text = report::text(&summarise(&job.finish()), Length::Screen);
+    let line = text.lines().find(|line| line.contains("each call, against the longest")).unwrap();
+    let bars = line.split_whitespace().last().unwrap();
+    assert!(bars.starts_with(['▁', '▂']) && bars.ends_with('█'), "{text}");
+}

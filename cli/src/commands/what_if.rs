@@ -53,10 +53,13 @@ impl Args {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         let Self { scale, balance, ideal_network, .. } = self;
         let changes = Changes { scale, balance, ideal_network };
-        let prediction = what_if::predict(&input::open_trace(&self.path)?, changes)?;
+        let matched = input::open_trace(&self.path)?;
+        let prediction = what_if::predict(&matched, changes)?;
         let length = if self.all { Length::Full } else { Length::Screen };
         self.output.write(|out| match self.output.format(self.format) {
-            PredictionFormat::Text => out.write_all(what_if::text(&prediction, length).as_bytes()),
+            PredictionFormat::Text => {
+                out.write_all(what_if::text(&prediction, &matched.trace.paths, length).as_bytes())
+            }
             PredictionFormat::Json => {
                 serde_json::to_writer_pretty(&mut *out, &prediction)?;
                 writeln!(out)

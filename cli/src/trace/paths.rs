@@ -123,6 +123,17 @@ impl PathTable {
         names
     }
 
+    /// What people see of each path, by its names in JSON.
+    pub fn display_paths(&self) -> FxHashMap<Vec<String>, String> {
+        let spell = |path: PathId| {
+            let mut names: Vec<String> =
+                self.outwards(path).map(|it| self.display_name(it)).collect();
+            names.reverse();
+            names.join("/")
+        };
+        self.all().map(|path| (self.names(path), spell(path))).collect()
+    }
+
     fn all_names(&self) -> Vec<String> {
         let mut names = vec![OUTSIDE_REGIONS.to_owned(); self.paths.len()];
         let mut by_parent: Vec<PathId> = self.all().skip(1).collect();

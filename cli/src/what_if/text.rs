@@ -9,12 +9,13 @@ use mpiscope_analysis::{
 };
 
 use super::{changes::Changes, prediction::Prediction};
-use crate::self_time::OUTSIDE_REGIONS;
+use crate::{self_time::OUTSIDE_REGIONS, trace::PathTable};
 
-pub fn text(prediction: &Prediction, length: Length) -> String {
-    let spell = |path: &[String]| path.join("/");
+pub fn text(prediction: &Prediction, paths: &PathTable, length: Length) -> String {
+    let shown = paths.display_paths();
+    let spell = |path: &[String]| shown.get(path).cloned().unwrap_or_else(|| path.join("/"));
     let sections = [
-        paragraph("", &headline(prediction)) + &limit(prediction),
+        paragraph("", &headline(prediction)) + &limit(prediction, &spell),
         prediction.warnings.iter().map(|warning| paragraph("warning: ", warning)).collect(),
         traced::critical_path(&prediction.critical_path, &spell, length),
         traced::wait_causes(&prediction.wait_causes, &spell, length),
@@ -40,7 +41,7 @@ fn headline(prediction: &Prediction) -> String {
 }
 
 /// The path that has most of the critical path.
-fn limit(prediction: &Prediction) -> String {
+fn limit(prediction: &Prediction, spell: traced::PathSpelling) -> String {
     let mut by_path = rustc_hash::FxHashMap::<&[String], u64>::default();
     for row in &prediction.critical_path {
         *by_path.entry(&row.path).or_default() += row.ns;
@@ -49,7 +50,7 @@ fn limit(prediction: &Prediction) -> String {
     let most = prediction.critical_path.iter().rev().max_by_key(|row| by_path[&row.path[..]]);
     let Some(row) = most else { return String::new() };
     let (ns, all_ns) = (by_path[&row.path[..]] as f64, by_path.values().sum::<u64>() as f64);
-    let path = if row.path.is_empty() { OUTSIDE_REGIONS.into() } else { row.path.join("/") };
+    let path = if row.path.is_empty() { OUTSIDE_REGIONS.into() } else { spell(&row.path) };
     let rank = match row.ns as f64 >= 0.8 * ns {
         true => format!("rank {}", row.rank),
         false => "several ranks".into(),

@@ -40,7 +40,7 @@ fn analyse(files: &[Vec<u8>], mut profile: Profile) -> bool {
         ideal_network: true,
     };
     if let Ok(prediction) = what_if::predict(&matched, changes) {
-        what_if::text(&prediction, Length::Full);
+        what_if::text(&prediction, &matched.trace.paths, Length::Full);
     }
     if let Ok(excerpt) = Excerpt::new(&matched, ExcerptFlags::default()) {
         perfetto::write(&excerpt, &mut io::sink()).unwrap();
