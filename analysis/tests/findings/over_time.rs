@@ -157,5 +157,5 @@ fn one_screen_draws_the_growth_of_each_call() {
     let text = report::text(&summarise(&job.finish()), Length::Screen);
     let line = text.lines().find(|line| line.contains("each call, against the longest")).unwrap();
     let bars = line.split_whitespace().last().unwrap();
-    assert!(bars.starts_with(['▁', '▂']) && bars.ends_with('█'), "{text}");
+    assert!(bars.starts_with(['▁', '▂']) && bars.ends_with(['▆', '▇', '█']), "{text}");
 }

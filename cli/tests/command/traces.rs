@@ -159,7 +159,8 @@ fn rings_that_have_lost_different_stretches_still_match() {
 
 #[test]
 fn a_damaged_trace_gives_the_analysis_of_the_rest_and_a_warning() {
-    let damages: [(fn(&mut Vec<u8>), &str); 4] = [
+    type Damage = fn(&mut Vec<u8>);
+    let damages: [(Damage, &str); 4] = [
         (|bytes| bytes.truncate(bytes.len() / 2), "the trace of rank 1 is cut short"),
         (|bytes| *bytes.last_mut().unwrap() ^= 1, "the trace of rank 1 is corrupt in places"),
         (Vec::clear, "can't use rank-00001.mpitrace: it is empty"),
