@@ -5,27 +5,19 @@ use rustc_hash::FxHashMap;
 
 use super::{
     matched::MatchedTrace,
-    model::Stretch,
     paths::{Activity, PathId, PathTable},
     unseen::UnseenWaits,
     waits::Waits,
 };
 
-/// Whether both are of the same ranks and the same time.
+/// Whether both are of the same ranks and the same time. Only a profile that was saved together
+/// with the trace tells of one; a flush or a checkpoint has ended earlier.
 pub fn covers(matched: &MatchedTrace, profile: &Profile) -> bool {
-    /// The ranks leave `MPI_Init` at slightly different times.
-    const SLACK_NS: u64 = 1_000_000;
     let trace = &matched.trace;
-    let counted_ns = trace.ranks.iter().map(|rank| {
-        let to = trace.times[trace.main_thread(rank).last_step()];
-        Stretch { from: rank.counted_from_ns, to }.ns()
-    });
-    let (counted_ns, measured_ns) = (counted_ns.max().unwrap_or(0), profile.measured.max.value);
     matched.is_whole()
         && !trace.ranks.iter().any(|rank| rank.has_pauses)
         && (profile.world_size, profile.ranks.count()) == (trace.world_size, trace.world_size)
-        && counted_ns.abs_diff(measured_ns)
-            <= SLACK_NS + measured_ns / 100 + matched.correction.most_ns
+        && profile.trace.is_some_and(|cover| cover.ranks == trace.world_size)
 }
 
 /// A path whose partners the trace mostly lacks keeps its estimate.

@@ -6,7 +6,7 @@ use std::{collections::HashMap, fs, path::Path};
 use mpiscope_core::{
     function::MpiFunction,
     label::Label,
-    profile::{CommunicatorId, Profile, Rank},
+    profile::{CommunicatorId, Profile, Rank, TraceCover},
     trace::{
         self, Alignment, BLOCK_WORDS, BlockHeader, Channel, ClockMap, ClockPair, Collective, Event,
         Message, PathNumber, PostNumber, TraceHeader, TracePath, TraceThread,
@@ -176,7 +176,9 @@ impl RankTrace {
 
 pub fn profile_of(ranks: &[RankTrace]) -> Profile {
     let own: Vec<Profile> = ranks.iter().map(RankTrace::profile).collect();
-    profiles::job(ranks.len() as u32, |rank| own[rank as usize].clone())
+    let to_ns = ranks.iter().map(RankTrace::now_ns).min().unwrap();
+    let cover = TraceCover { ranks: ranks.len() as u32, to_ns, ..TraceCover::default() };
+    Profile { trace: Some(cover), ..profiles::job(cover.ranks, |rank| own[rank as usize].clone()) }
 }
 
 /// As `run.mpiscope`, with its trace beside it.

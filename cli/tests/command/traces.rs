@@ -4,6 +4,7 @@ use std::{fs, path::PathBuf, process::Command};
 
 use mpiscope_core::{
     function::MpiFunction::{Send, Ssend},
+    profile::Profile,
     trace::ClockPair,
 };
 use serde_json::{Value, json};
@@ -139,6 +140,20 @@ fn what_if_names_what_is_wrong_with_its_input() {
     assert_has(&sandbox.error("what-if . --balance MPI_Recv"), "is no region");
     fs::remove_dir_all(sandbox.path("solver-3.trace")).unwrap();
     assert_has(&sandbox.error("what-if . --ideal-network"), "MPISCOPE_TRACE=on");
+}
+
+#[test]
+fn only_the_profile_that_was_saved_with_the_trace_takes_its_waits() {
+    let sandbox = saved(&straggler());
+    let method_with = |profile: &Profile| {
+        mpiscope_core::store::write(&sandbox.path("run.mpiscope"), profile).unwrap();
+        sandbox.json("report .")["idle_method"].clone()
+    };
+    // A rank has lost its core between the end of its trace and that of its profile.
+    let mut profile = trace_files::profile_of(&straggler());
+    profile.measured.max.value += 50 * MS;
+    assert_eq!(method_with(&profile), "traced");
+    assert_eq!(method_with(&Profile { trace: None, ..profile }), "estimated");
 }
 
 #[test]
