@@ -396,3 +396,15 @@ fn the_writer_refuses_what_the_reader_would() {
     assert!(error.to_string().contains(cause), "{error}");
     assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 0);
 }
+
+#[test]
+fn a_peer_outside_the_world_does_not_spoil_a_profile() {
+    let (mut builder, flow) = (RankBuilder::new(Rank(0), 2, 1000), Flow { count: 1, bytes: 8 });
+    for peer in [1, 2, 77].map(Rank) {
+        builder.sent(peer, flow);
+        builder.received(peer, flow);
+        builder.received_blocks(peer, flow);
+    }
+    let profile = format::decode(&format::encode(&builder.finish()).unwrap()).unwrap();
+    assert_eq!((profile.links.len(), profile.blocks.len()), (2, 1));
+}

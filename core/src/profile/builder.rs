@@ -168,16 +168,28 @@ impl RankBuilder {
     }
 
     pub fn sent(&mut self, to: Rank, flow: Flow) {
-        self.link(self.rank, to).sent.add(flow);
+        if self.is_in_world(to) {
+            self.link(self.rank, to).sent.add(flow);
+        }
     }
 
     pub fn received(&mut self, from: Rank, flow: Flow) {
-        self.link(from, self.rank).received.add(flow);
+        if self.is_in_world(from) {
+            self.link(from, self.rank).received.add(flow);
+        }
     }
 
     pub fn received_blocks(&mut self, from: Rank, flow: Flow) {
-        let from = BinWidth::for_traffic(self.world_size).bin_of(from);
-        self.blocks.entry(from).or_default().add(flow);
+        if self.is_in_world(from) {
+            let from = BinWidth::for_traffic(self.world_size).bin_of(from);
+            self.blocks.entry(from).or_default().add(flow);
+        }
+    }
+
+    /// MPICH 5 calls a send to a rank that doesn't exist a success, once the program's error
+    /// handler has run. A profile with such a peer would be refused whole.
+    fn is_in_world(&self, peer: Rank) -> bool {
+        peer.0 < self.world_size
     }
 
     fn link(&mut self, from: Rank, to: Rank) -> &mut Link {
