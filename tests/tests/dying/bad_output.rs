@@ -27,8 +27,9 @@ fn a_folder_that_cannot_be_made_costs_one_warning() {
 #[test]
 fn a_full_disk_costs_one_warning_and_no_sigxfsz() {
     for interval in ["50ms", "never"] {
-        let outcome =
-            assert_one_warning(job("brief no-room", 2).env("MPISCOPE_CHECKPOINT", interval));
+        // MPICH 5 would make a file of its own, after a few collectives.
+        let job = job("brief no-room", 2).env("MPIR_CVAR_POSIX_NUM_COLLS_THRESHOLD", "1000000000");
+        let outcome = assert_one_warning(job.env("MPISCOPE_CHECKPOINT", interval));
         assert_has(&outcome.stderr, "MPI_Allreduce");
     }
 }
