@@ -2,7 +2,6 @@
 
 use std::{
     fs::{self, File},
-    ops::Range,
     path::{Path, PathBuf},
 };
 
@@ -27,7 +26,7 @@ pub(super) struct Frame {
 pub(super) enum Binary {
     Whole(Box<Loader>),
     /// For the language's own libraries, whose lines would take long to unpack and tell little.
-    Functions(Vec<(Range<u64>, String)>),
+    Functions(Box<ReadCache<File>>),
 }
 
 impl Binary {
@@ -36,35 +35,29 @@ impl Binary {
             // Opening a pipe would wait for a writer.
             let facts = fs::metadata(&path).ok().filter(fs::Metadata::is_file)?;
             let reader = ReadCache::new(File::open(&path).ok()?);
-            let file = object::File::parse(&reader)
+            object::File::parse(&reader)
                 .ok()
                 .filter(|file| is_usable(file, &facts, &module.identity))?;
-            if !module.is_runtime() {
-                return Some(Self::Whole(Loader::new(path).ok()?.into()));
-            }
-            let symbols = file
-                .dynamic_symbols()
-                .chain(file.symbols())
-                .filter(|symbol| symbol.kind() == SymbolKind::Text);
-            let functions = symbols.filter_map(|symbol| {
-                Some((
-                    symbol.address()..symbol.address().checked_add(symbol.size())?,
-                    symbol.name().ok()?.into(),
-                ))
-            });
-            Some(Self::Functions(functions.collect()))
+            Some(match module.is_runtime() {
+                true => Self::Functions(reader.into()),
+                false => Self::Whole(Loader::new(path).ok()?.into()),
+            })
         })
     }
 
     fn symbol(&self, offset: u64) -> Option<&str> {
         match self {
             Self::Whole(loader) => loader.find_symbol(offset),
-            // Of a function's several names, the shortest is the one that people call.
-            Self::Functions(all) => all
-                .iter()
-                .filter(|(range, _)| range.contains(&offset))
-                .map(|(_, name)| name.as_str())
-                .min_by_key(|name| name.len()),
+            // Each name is a read of its own, so only those of this function are read.
+            Self::Functions(reader) => {
+                let file = object::File::parse(&**reader).ok()?;
+                let holders = file.dynamic_symbols().chain(file.symbols()).filter(|symbol| {
+                    offset.checked_sub(symbol.address()).is_some_and(|into| into < symbol.size())
+                        && symbol.kind() == SymbolKind::Text
+                });
+                // Of a function's several names, the shortest is the one that people call.
+                holders.filter_map(|symbol| symbol.name().ok()).min_by_key(|name| name.len())
+            }
         }
     }
 

@@ -68,9 +68,10 @@ fn is_library_function(name: &str, libraries: &[&str]) -> bool {
         None => {
             is_in_library(name)
                 || ["PMPI_", "RSMPI_", "__rust_"].iter().any(|prefix| name.starts_with(prefix))
-                || name
-                    .parse::<mpiscope_core::function::MpiFunction>()
-                    .is_ok_and(|function| function.name() == name)
+                || name.starts_with("MPI_")
+                    && name
+                        .parse::<mpiscope_core::function::MpiFunction>()
+                        .is_ok_and(|function| function.name() == name)
         }
     }
 }

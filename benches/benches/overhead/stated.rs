@@ -17,11 +17,12 @@ const ROUNDS: u32 = 20;
 const ITEMS: u32 = 200_000;
 
 /// Each with the threads of its pool.
-const CASES: [(&str, usize); 8] = [
+const CASES: [(&str, usize); 9] = [
     ("tight regions", 1),
     ("tight regions, layer", 1),
     ("regions named at run time", 1),
     ("a polling loop", 1),
+    ("a polling loop that yields the core", 1),
     ("the caller's span for each item", 1),
     ("the caller's span for each item", 2),
     ("the caller's span for each item, layer", 2),
@@ -51,7 +52,7 @@ fn poll(
 fn round(case: &str, is_profiled: bool, world: ffi::MPI_Comm) {
     let (caller, items) = (tracing::Span::current(), 0..ITEMS);
     match (case.trim_end_matches(", layer"), is_profiled) {
-        ("a polling loop", _) => {
+        ("a polling loop" | "a polling loop that yields the core", _) => {
             poll(if is_profiled { ffi::MPI_Iprobe } else { ffi::PMPI_Iprobe }, world)
         }
         ("tight regions" | "regions named at run time", false) => items.for_each(work),
@@ -79,7 +80,8 @@ pub fn measure(case: &str) {
     let universe = mpi::initialize().expect("MPI starts once");
     let (_solve, mut times) = (scope!("solve"), [Duration::ZERO; 2]);
     for is_profiled in (0..2 * ROUNDS).map(|round| round % 2 == 1) {
-        let start = Instant::now();
+        // It ends a loop of polls, as the message would in a real program.
+        let (_round, start) = (scope!("round"), Instant::now());
         round(case, is_profiled, universe.world().as_raw());
         times[usize::from(is_profiled)] += start.elapsed();
     }
@@ -95,6 +97,10 @@ pub fn report() {
         let launch = |_| {
             let outcome = child(Some(1), &["stated", case])
                 .env("RAYON_NUM_THREADS", threads.to_string())
+                .env(
+                    "OMPI_MCA_mpi_yield_when_idle",
+                    if case.contains("yields") { "1" } else { "0" },
+                )
                 .run();
             let added_ns = figure(&outcome.stdout, "added");
             (
