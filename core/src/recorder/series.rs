@@ -24,6 +24,8 @@ use crate::{
 
 /// A slot is at least this wide for each counter, so that reading them all takes under 1% of it.
 const WIDTH_PER_COUNTER_NS: u64 = 20_000;
+/// And this many times as wide as reading them has really taken, which is far longer on a crowded core.
+const WIDTH_PER_READING: u64 = 20;
 /// A profile keeps no path that has less than one part in this many of the time.
 const LEAST_PART: u64 = 2000;
 
@@ -67,6 +69,21 @@ struct PathState {
     row: Option<u16>,
 }
 
+/// How long the last two readings took on the clock.
+#[derive(Clone, Copy, Debug, Default)]
+struct RecentReadings([u64; 2]);
+
+impl RecentReadings {
+    fn with(self, ns: u64) -> Self {
+        Self([self.0[1], ns])
+    }
+
+    /// If a reading outlasted its slot, every event would start another. One alone may just have been preempted.
+    fn least_width(self) -> SlotWidth {
+        SlotWidth::at_least(self.0[0].min(self.0[1]).saturating_mul(WIDTH_PER_READING))
+    }
+}
+
 #[derive(Clone, Debug)]
 struct Follower {
     main: &'static ThreadRecord,
@@ -77,6 +94,7 @@ struct Follower {
     reached_recorded_ns: u64,
     /// By path ID.
     states: Vec<PathState>,
+    readings: RecentReadings,
     series: Series,
 }
 
@@ -135,6 +153,7 @@ impl Follower {
             reached_ns: Clock::get().now_ns().saturating_sub(origin_ns),
             reached_recorded_ns: pauses::floor(),
             states: Vec::new(),
+            readings: RecentReadings::default(),
             series: Series::default(),
         };
         new.series.rank.try_reserve_exact(SLOTS).ok()?;
@@ -238,7 +257,8 @@ impl Follower {
         let edge_ns = self.next_edge_ns().min(until_ns);
         let for_counters =
             SlotWidth::at_least(self.main.counter_count.get() * WIDTH_PER_COUNTER_NS);
-        self.series.widen(SlotWidth::for_run(until_ns).max(for_counters));
+        self.series
+            .widen(SlotWidth::for_run(until_ns).max(for_counters).max(self.readings.least_width()));
         let (width_ns, innermost) = (self.series.width.ns(), self.read_self_times(now)?);
         let slot_of = |ns: u64| ((ns / width_ns) as usize).min(SLOTS - 1);
         let (first, slots) = (slot_of(self.reached_ns), slot_of(until_ns) + 1);
@@ -277,6 +297,7 @@ impl Follower {
             book(first, grown);
         }
         (self.reached_ns, self.reached_recorded_ns) = (until_ns, now.ns);
+        self.readings = self.readings.with(Clock::get().now_ns().saturating_sub(clock_ns));
         Some(())
     }
 
@@ -332,5 +353,20 @@ impl Series {
             width.widen(wider, &mut self.rank, RankSlot::add);
             self.paths.iter_mut().for_each(|row| width.widen(wider, &mut row.slots, SelfTime::add));
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn slots_widen_for_readings_that_stay_slow_and_not_for_one() {
+        let after = |all_ns: &[u64]| {
+            all_ns.iter().fold(RecentReadings::default(), |it, &ns| it.with(ns)).least_width()
+        };
+        assert_eq!(after(&[3_000, 300_000_000]), SlotWidth::default());
+        assert_eq!(after(&[3_000, 300_000_000, 400_000_000]).ns(), 1 << 33);
+        assert_eq!(after(&[300_000_000, 400_000_000, 3_000]), SlotWidth::default());
     }
 }
