@@ -4,12 +4,13 @@
 //! A later subtree repeats the call trees of the ranks before it, under its own ranks and bins.
 //! Traffic is worked out for every rank.
 
-use std::{collections::BTreeMap, ops::Range};
+use std::{collections::BTreeMap, ops::Range, sync::Arc};
 
 use mpiscope_core::limits::{SERIES_PATHS, SLOTS};
 use mpiscope_core::profile::{
-    BinWidth, Blocks, Bytes, Flow, Link, PathSeries, PathSlot, PathUsage, Profile, Rank,
-    RankBuilder, RankSlot, SlotWidth, ThreadLayout, ThreadUsage, Usage,
+    Address, BinWidth, Blocks, Bytes, CodeRow, CodeSums, CommunicatorFacts, CommunicatorId,
+    CommunicatorRow, Flow, Link, Module, PathSeries, PathSlot, PathUsage, Place, Profile, Rank,
+    RankBuilder, RankSlot, SlotWidth, Stack, ThreadLayout, ThreadUsage, Usage,
 };
 
 const REGIONS: usize = 40;
@@ -96,6 +97,46 @@ fn add_series(builder: &mut RankBuilder, rank: u32) {
     }
 }
 
+/// Each MPI path has one site, which has made all its calls.
+fn add_sites(builder: &mut RankBuilder) {
+    let module = Arc::new(Module { path: "/home/user/solver".into(), ..Module::default() });
+    for site in 0..REGIONS * CALLS.len() {
+        let node =
+            builder.node(&format!("solver_region_{}/{}", site % REGIONS, CALLS[site / REGIONS]));
+        let (own, bin) = (builder.measures(node).sums, builder.bin());
+        let sums = CodeSums {
+            count: own.calls,
+            ns: own.total_ns,
+            main_ns: own.main_ns,
+            bytes_out: own.bytes_out,
+            before_ns: 1 << 30,
+            main_before_ns: 1 << 30,
+            ..CodeSums::default()
+        };
+        let frame = |depth| {
+            Place::at(Address { offset: (site * 64 + depth) as u64, module: module.clone() })
+        };
+        let stack = Stack((0..6).map(frame).collect());
+        builder.code(node).sites.push(CodeRow {
+            stack,
+            bins: vec![(bin, sums)],
+            ..CodeRow::default()
+        });
+    }
+}
+
+/// Those of these ranks, when the world is split into rows of a grid.
+fn communicators(ranks: Range<u32>) -> Vec<CommunicatorRow> {
+    const ROW: u32 = 1024;
+    let row = |number: u32| CommunicatorFacts {
+        id: CommunicatorId(u64::from(number) + 100),
+        size: ROW,
+        origin: format!("MPI_COMM_WORLD/split1@{}", number * ROW),
+        given_name: None,
+    };
+    (ranks.start / ROW..ranks.end.div_ceil(ROW)).map(row).map(CommunicatorRow::new).collect()
+}
+
 impl Job {
     fn peers(self, rank: u32) -> impl Iterator<Item = Rank> {
         let side = 1 << (self.ranks.ilog2() / 3);
@@ -131,7 +172,8 @@ impl Job {
         }
         add_usage(&mut builder, rank);
         add_series(&mut builder, rank);
-        builder.finish()
+        add_sites(&mut builder);
+        Profile { communicators: communicators(rank..rank + 1), ..builder.finish() }
     }
 
     /// As many ranks as `earlier` holds, and next after them.
@@ -144,6 +186,9 @@ impl Job {
         let bins = later.bin_width().bin_of(Rank(count));
         later.ranks = (count..2 * count).map(Rank).collect();
         later.links = self.links(count..2 * count);
+        later.communicators = communicators(count..2 * count);
+        let sites = later.nodes.iter_mut().flat_map(|node| &mut node.code.sites);
+        sites.flat_map(|site| &mut site.bins).for_each(|bin| bin.0 += bins);
         let receiving = later.links.iter().filter(|link| link.received.count > 0);
         later.blocks = receiving
             .map(|link| Blocks { from: link.from, to: link.to, flow: link.received })

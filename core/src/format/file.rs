@@ -20,7 +20,13 @@ pub fn encode(profile: &Profile) -> Result<Vec<u8>, Unsavable> {
 /// For testing the reader with profiles that are not valid.
 pub fn encode_unchecked(profile: &Profile) -> Vec<u8> {
     const USUAL_PATH_BYTES: usize = 400;
-    let mut file = Vec::with_capacity(HEADER_BYTES + profile.nodes.len() * USUAL_PATH_BYTES);
+    // Generous, as a large buffer that has to grow needs three times its size.
+    const BIN_BYTES: usize = 64;
+    let of_sites = profile.code().flat_map(|code| &code.sites).map(|site| site.bins.len());
+    let bins: usize = profile.nodes.iter().map(|node| node.bins.len()).chain(of_sites).sum();
+    let mut file = Vec::with_capacity(
+        HEADER_BYTES + profile.nodes.len() * USUAL_PATH_BYTES + bins * BIN_BYTES,
+    );
     file.extend_from_slice(&header::start(profile.run.started_unix_ms));
     let mut file = v2::write(profile, file);
     header::seal(&mut file);
