@@ -16,7 +16,8 @@ fn run_hpcc(libraries: &[PathBuf]) -> Outcome {
     let job =
         Job::new(command[0], 4).args(&command[1..]).env("LD_PRELOAD", preload_list(libraries));
     fs::write(job.folder().join("hpccinf.txt"), INPUT.replace(' ', "\n") + "\n").unwrap();
-    let outcome = job.env("MPIP", "-k 8").limit(Duration::from_secs(600)).run();
+    // Without optimisation, our wrappers take up to eight of its frames.
+    let outcome = job.env("MPIP", "-k 16").limit(Duration::from_secs(600)).run();
     assert!(outcome.file("hpccoutf.txt").lines().any(|line| line == "Success=1"));
     outcome
 }
@@ -77,7 +78,7 @@ fn counted_by_mpip(outcome: &Outcome) -> BTreeMap<Site, u64> {
 
 /// Most of hpcc's loops are timed, so only a tool in the same run sees the same calls.
 #[test]
-#[ignore = "needs hpcc, and the path of libmpiP.so in MPIP_LIBRARY"]
+#[ignore = "needs hpcc, and in MPIP_LIBRARY a libmpiP.so with a stack depth of 16"]
 fn mpip_next_in_line_counts_the_same_calls_at_the_same_sites() {
     let mpip = env::var_os("MPIP_LIBRARY").expect("MPIP_LIBRARY is set");
     let outcome = run_hpcc(&[preload_library(), mpip.into()]);
