@@ -28,6 +28,7 @@ pub fn remarks(base: &[&Profile], new: &[&Profile]) -> Vec<String> {
     let traits: [Trait; 3] = [
         ("arguments", |run| match BenchmarkRecord::read(run) {
             Some(_) => String::new(),
+            None if run.run.arguments.is_empty() => "none".into(),
             None => format!("`{}`", run.run.arguments.join(" ")),
         }),
         ("MPI libraries", |run| {
