@@ -45,6 +45,10 @@ fn random(seed: u64) -> u64 {
     mix(mix(mix(seed + 1))) >> 16
 }
 
+fn mpi_path(number: usize) -> String {
+    format!("solver_region_{}/{}", number % REGIONS, CALLS[number / REGIONS])
+}
+
 /// Every region is long enough to measure, and the rank has as many threads as have rows.
 fn add_usage(builder: &mut RankBuilder, rank: u32) {
     let thread = |number| ThreadUsage {
@@ -89,8 +93,7 @@ fn add_series(builder: &mut RankBuilder, rank: u32) {
     builder.facts.series =
         (0..SLOTS).map(|slot| RankSlot { compute_ns: 16 * ns(slot), mpi_ns: ns(slot) }).collect();
     for path in 0..SERIES_PATHS {
-        let node =
-            builder.node(&format!("solver_region_{}/{}", path % REGIONS, CALLS[path / REGIONS]));
+        let node = builder.node(&mpi_path(path));
         let slots =
             (0..SLOTS).map(|slot| PathSlot::of(Rank(rank), 1000, ns(slot + path))).collect();
         builder.detail(node).series = PathSeries { ranks: 1, slots };
@@ -101,8 +104,7 @@ fn add_series(builder: &mut RankBuilder, rank: u32) {
 fn add_sites(builder: &mut RankBuilder) {
     let module = Arc::new(Module { path: "/home/user/solver".into(), ..Module::default() });
     for site in 0..REGIONS * CALLS.len() {
-        let node =
-            builder.node(&format!("solver_region_{}/{}", site % REGIONS, CALLS[site / REGIONS]));
+        let node = builder.node(&mpi_path(site));
         let (own, bin) = (builder.measures(node).sums, builder.bin());
         let sums = CodeSums {
             count: own.calls,
