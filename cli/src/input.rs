@@ -8,10 +8,10 @@ use std::{
 use anyhow::{Context, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 use mpiscope_analysis::{
-    launches::Measure,
     runs::{Progress, RunFiles},
     symbols::name_code,
 };
+use mpiscope_compare::launches::Measure;
 use mpiscope_core::profile::Profile;
 
 use crate::{

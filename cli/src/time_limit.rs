@@ -2,7 +2,7 @@
 
 use std::{
     io,
-    process::{Child, Command, ExitStatus},
+    process::{Command, ExitStatus},
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering::Relaxed},
@@ -11,8 +11,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-/// What a launcher gets to end its ranks.
-const GRACE: Duration = Duration::from_secs(5);
+use mpiscope_compare::launches::{Reach, stop};
 
 const LONGEST_NAP: Duration = Duration::from_millis(100);
 
@@ -53,30 +52,7 @@ impl TimeLimit {
                 None => thread::sleep((start.elapsed() / 10).min(LONGEST_NAP)),
             }
         };
-        stop(&mut child)?;
+        stop(&mut child, Reach::ProcessGroup)?;
         Ok(ending)
     }
-}
-
-/// SIGTERM comes first, since a launcher passes that on to its ranks.
-#[cfg(unix)]
-fn stop(child: &mut Child) -> io::Result<()> {
-    let group = child.id() as libc::pid_t;
-    // SAFETY: it touches no memory. No other group can have the ID while one of this group lives.
-    let reaches = |signal| unsafe { libc::killpg(group, signal) } == 0;
-    let start = Instant::now();
-    reaches(libc::SIGTERM);
-    while child.try_wait()?.is_none() || reaches(0) {
-        if start.elapsed() > GRACE {
-            reaches(libc::SIGKILL);
-            break;
-        }
-        thread::sleep(LONGEST_NAP);
-    }
-    child.wait().map(drop)
-}
-
-#[cfg(not(unix))]
-fn stop(child: &mut Child) -> io::Result<()> {
-    child.kill().and_then(|()| child.wait()).map(drop)
 }

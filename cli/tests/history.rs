@@ -2,7 +2,7 @@
 
 use std::{path::Path, process::Command};
 
-use mpiscope_analysis::launches::{
+use mpiscope_compare::launches::{
     BenchmarkRecord, InstructionCounts, IterationPlan, MachineSpeed, PathInstructions, Tally,
 };
 use mpiscope_core::{

@@ -16,16 +16,15 @@ use std::{
     time::Instant,
 };
 
-use mpiscope_analysis::{
+use condition::Condition;
+use mpiscope_analysis::runs::RunFiles;
+use mpiscope_compare::{
     budgets::Budgets,
-    compare::{self, Options},
+    comparison::{self, Options},
     launches::Design,
-    runs::RunFiles,
 };
 use mpiscope_core::{profile::Profile, store};
 use serde_json::{Value, json};
-
-use condition::Condition;
 use spinner::Spinner;
 use subject::Fault;
 
@@ -141,7 +140,7 @@ impl Calibration {
         let budgets = Budgets::default();
         let options = Options::new(Design::Separate, &budgets);
         Some(json!(
-            compare::compare(&launches(base)?, &launches(trial.to_string())?, options).ok()?
+            comparison::compare(&launches(base)?, &launches(trial.to_string())?, options).ok()?
         ))
     }
 

@@ -8,11 +8,11 @@ use std::{
 };
 
 use anyhow::{Context, bail, ensure};
-use mpiscope_analysis::{
+use mpiscope_analysis::runs::RunFiles;
+use mpiscope_compare::{
     budgets::Budgets,
-    compare::{self, Options, Outcome, output::Format as Rendering},
+    comparison::{self, Options, output::Format},
     launches::{Design, parse_time},
-    runs::RunFiles,
 };
 use mpiscope_core::profile::Profile;
 
@@ -21,9 +21,6 @@ use crate::{
     output::{self, Output},
     time_limit::{Ending, TimeLimit},
 };
-
-/// The exit code if a regression was found. Errors exit with 2.
-const REGRESSION: u8 = 1;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(3600);
 
@@ -41,7 +38,7 @@ pub struct Args {
     /// A saved run, or a folder, which means all its runs
     #[arg(value_name = "BASE", required_unless_present = "bases", conflicts_with_all = ["bases", "news"])]
     base: Option<PathBuf>,
-    /// The same for the version under test
+    /// A saved run or a folder, of the version under test
     #[arg(value_name = "NEW", required_unless_present = "bases")]
     new: Option<PathBuf>,
     /// Several runs or folders, in place of BASE
@@ -72,17 +69,6 @@ pub struct Args {
     output: Output,
 }
 
-#[derive(Clone, Copy, Debug, Default, clap::ValueEnum)]
-enum Format {
-    #[default]
-    Text,
-    Json,
-    #[value(alias = "md")]
-    Markdown,
-    #[value(alias = "htm")]
-    Html,
-}
-
 impl Args {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         let budgets = self.budgets.as_deref().map(Budgets::read).transpose()?.unwrap_or_default();
@@ -94,25 +80,17 @@ impl Args {
         };
         let [base, new] = match self.alternate {
             true => {
-                let launches = self.launches.unwrap_or(compare::DEFAULT_LAUNCHES);
+                let launches = self.launches.unwrap_or(comparison::DEFAULT_LAUNCHES);
                 let limit = self.timeout.unwrap_or(DEFAULT_TIMEOUT);
                 alternate([&sides[0][0], &sides[1][0]], launches, limit, options)?
             }
             false => [input::launches(&sides[0])?, input::launches(&sides[1])?],
         };
-        let mut report = compare::compare(&base, &new, options)?;
+        let mut report = comparison::compare(&base, &new, options)?;
         [report.base, report.new] = sides.map(|paths| Some(named(&paths)));
-        let rendering = match self.output.format(self.format) {
-            Format::Text => Rendering::Text,
-            Format::Json => Rendering::Json,
-            Format::Markdown => Rendering::Markdown,
-            Format::Html => Rendering::Html,
-        };
-        self.output.write(|out| compare::output::write(&report, rendering, out))?;
-        Ok(match report.outcome {
-            Outcome::Regression => ExitCode::from(REGRESSION),
-            Outcome::Fine | Outcome::Inconclusive => ExitCode::SUCCESS,
-        })
+        let format = self.output.format(self.format);
+        self.output.write(|out| comparison::output::write(&report, format, out))?;
+        Ok(report.outcome.exit_code())
     }
 }
 
@@ -134,12 +112,12 @@ fn alternate(
     let mut sides = [Vec::new(), Vec::new()];
     for round in 0..launches {
         output::note(&format!("launch {} of {launches}", round + 1));
-        for side in compare::turns(round) {
+        for side in comparison::turns(round) {
             sides[side].push(launch(commands[side], &limit)?);
         }
         if round == 0 {
             // Unlike builds and faulty budgets are better found now than after the last launch.
-            compare::compare(&sides[0], &sides[1], options)?;
+            comparison::compare(&sides[0], &sides[1], options)?;
         }
     }
     Ok(sides)

@@ -7,7 +7,7 @@ use std::{
 };
 
 use anyhow::ensure;
-use mpiscope_analysis::{budgets::Budgets, compare::output::write_github_action_benchmark};
+use mpiscope_compare::{budgets::Budgets, comparison::output::write_github_action_benchmark};
 
 use crate::{
     history::{self, History, Version},

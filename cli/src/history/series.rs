@@ -6,9 +6,9 @@ use std::{
 };
 
 use anyhow::Context;
-use mpiscope_analysis::{
+use mpiscope_compare::{
     budgets::Budgets,
-    compare::Level,
+    comparison::Level,
     launches::{BenchmarkRecord, Metric, Subject, grouped, statistics::FEWEST_LAUNCHES},
 };
 use mpiscope_core::profile::Profile;

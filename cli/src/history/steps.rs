@@ -5,9 +5,9 @@
 
 use std::collections::BTreeSet;
 
-use mpiscope_analysis::{
+use mpiscope_compare::{
     budgets::Budgets,
-    compare::{self, Change, CompareError, Comparison, Level, Options, Verdict},
+    comparison::{self, Change, CompareError, Comparison, Level, Options, Verdict},
     launches::{Design, Measure, Metric, statistics::median},
 };
 use mpiscope_core::profile::Profile;
@@ -49,7 +49,7 @@ pub fn find(
 ) -> Result<Vec<Vec<Step>>, CompareError> {
     let (mut found, mut last_step) = (vec![Vec::new()], 0);
     for at in 1..launches.len() {
-        let compared = |base: &[&Profile], new: &[&Profile]| match compare::compare_launches(
+        let compared = |base: &[&Profile], new: &[&Profile]| match comparison::compare_launches(
             base,
             new,
             Options::new(Design::Separate, budgets),

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use mpiscope_analysis::page::Frame;
+use mpiscope_compare::page::Frame;
 use serde::Serialize;
 
 macro_rules! assets {

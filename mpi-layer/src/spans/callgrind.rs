@@ -7,8 +7,7 @@ use std::{
     cell::{Cell, RefCell},
     collections::BTreeSet,
     ffi::CString,
-    fmt, iter, ptr,
-    str::FromStr,
+    iter, ptr,
     sync::{
         Mutex,
         atomic::{AtomicBool, Ordering::Relaxed},
@@ -16,6 +15,7 @@ use std::{
 };
 
 use crabgrind::{callgrind, valgrind};
+use mpiscope_compare::harness::counting::{Mark, RegionNumber};
 use mpiscope_core::{
     function::{MpiFunction, Role},
     label::Label,
@@ -44,63 +44,11 @@ struct VisitedRegion {
     polls: bool,
 }
 
-/// A place in the list that [`stop`] returns.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct RegionNumber(pub usize);
-
-impl RegionNumber {
-    pub const OUTSIDE: Self = Self(0);
-}
-
-/// What holds after a dump. The thread that runs the routine dumps the counts of all threads, so
-/// that the work of a pool goes to the region that it was done for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Mark {
-    /// Dumped for the routine's thread alone, which shows callgrind's number for that.
-    RoutineStarts,
-    IterationStarts,
-    IterationEnds,
-    RoutineEnters(RegionNumber),
-    WorkerEnters(RegionNumber),
-}
-
-impl fmt::Display for Mark {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::RoutineStarts => write!(f, "mpiscope thread"),
-            Self::IterationStarts => write!(f, "mpiscope start"),
-            Self::IterationEnds => write!(f, "mpiscope end"),
-            Self::RoutineEnters(region) => write!(f, "mpiscope routine {}", region.0),
-            Self::WorkerEnters(region) => write!(f, "mpiscope worker {}", region.0),
-        }
-    }
-}
-
-impl FromStr for Mark {
-    type Err = ();
-
-    /// From the trigger of a dump, which has words of callgrind's before ours.
-    fn from_str(trigger: &str) -> Result<Self, ()> {
-        let (_, mark) = trigger.split_once("mpiscope ").ok_or(())?;
-        let region = |number: &str| number.parse().map(RegionNumber).map_err(drop);
-        match mark.split_once(' ').unwrap_or((mark, "")) {
-            ("thread", _) => Ok(Self::RoutineStarts),
-            ("start", _) => Ok(Self::IterationStarts),
-            ("end", _) => Ok(Self::IterationEnds),
-            ("routine", number) => region(number).map(Self::RoutineEnters),
-            ("worker", number) => region(number).map(Self::WorkerEnters),
-            _ => Err(()),
-        }
-    }
-}
-
-impl Mark {
-    fn dump(self) {
-        let Ok(command) = CString::new(format!("dump {self}")) else { return };
-        match self {
-            Self::RoutineStarts | Self::WorkerEnters(_) => callgrind::dump_stats(&*command),
-            _ => _ = valgrind::monitor_command(command),
-        }
+fn dump(mark: Mark) {
+    let Ok(command) = CString::new(format!("dump {mark}")) else { return };
+    match mark {
+        Mark::RoutineStarts | Mark::WorkerEnters(_) => callgrind::dump_stats(&*command),
+        _ => _ = valgrind::monitor_command(command),
     }
 }
 
@@ -174,7 +122,7 @@ fn follow_region() {
         }
     });
     let mark = if RUNS_ROUTINE.get() { Mark::RoutineEnters } else { Mark::WorkerEnters };
-    mark(number).dump();
+    dump(mark(number));
 }
 
 /// Called once, by the thread that runs the routine. Until then callgrind only translates the
@@ -183,7 +131,7 @@ pub fn start() {
     locked(&REGIONS).push(VisitedRegion { path: None, polls: false });
     RUNS_ROUTINE.set(true);
     callgrind::start_instrumentation();
-    Mark::RoutineStarts.dump();
+    dump(Mark::RoutineStarts);
     IS_COUNTING.store(true, Relaxed);
 }
 
@@ -194,7 +142,7 @@ pub fn count<T>(iteration: impl FnOnce() -> T) -> Option<T> {
         let _gap = Gap::open(None);
         SINCE_POLL.take();
         IS_IN_ITERATION.store(mark == Mark::IterationStarts, Relaxed);
-        mark.dump();
+        dump(mark);
     };
     pass(Mark::IterationStarts);
     let output = iteration();

@@ -6,23 +6,21 @@ use std::{
     time::{Duration, Instant},
 };
 
-use mpiscope_analysis::launches::{IterationPlan, MachineSpeed};
+use mpiscope_compare::{
+    harness::{
+        Fallible, Job, ReferenceWork, Watchdog,
+        counting::{self, Callgrind},
+    },
+    launches::{IterationPlan, MachineSpeed},
+};
 use mpiscope_core::profile::Profile;
 
-use super::{
-    counting::{self, Callgrind},
-    failure::Fallible,
-    ranks::Ranks,
-    reference::Reference,
-    watchdog::Watchdog,
-};
+use super::ranks::Ranks;
 use crate::{
     api::control::{pause, reset, resume},
     spans::callgrind,
 };
 
-/// Many short samples: most then fit between two interruptions, and their median ignores the rest.
-const MOST_SAMPLES: u64 = 500;
 const FEWEST_SAMPLES: u64 = 5;
 
 /// For a routine that the optimiser removed, and that takes no time however often it runs.
@@ -53,10 +51,7 @@ pub(super) struct Measured {
 /// });
 /// ```
 pub struct Bencher<'a> {
-    name: &'a str,
-    /// `None` leaves it to the ranks, who then fill `measurement`.
-    plan: Option<IterationPlan>,
-    measurement: Duration,
+    job: &'a Job,
     ranks: &'a Ranks,
     watchdog: &'a Watchdog,
     /// If instructions are counted in place of time.
@@ -66,14 +61,12 @@ pub struct Bencher<'a> {
 
 impl<'a> Bencher<'a> {
     pub(super) fn new(
-        name: &'a str,
-        plan: Option<IterationPlan>,
-        measurement: Duration,
+        job: &'a Job,
         ranks: &'a Ranks,
         watchdog: &'a Watchdog,
         callgrind: Option<&'a Callgrind>,
     ) -> Self {
-        Self { name, plan, measurement, ranks, watchdog, callgrind, measured: None }
+        Self { job, ranks, watchdog, callgrind, measured: None }
     }
 
     pub(super) fn finish(self) -> Option<Fallible<Measured>> {
@@ -133,8 +126,8 @@ impl<'a> Bencher<'a> {
             return;
         }
 
-        let mut reference = Reference::default();
-        reference.measure(self.ranks);
+        let mut reference = ReferenceWork::default();
+        reference.measure(&|| self.ranks.barrier());
         reset();
         let mut elapsed_ns = Vec::new();
         let (mut inputs, mut outputs) = (Vec::new(), Vec::with_capacity(plan.batch as usize));
@@ -150,9 +143,11 @@ impl<'a> Bencher<'a> {
             outputs.clear();
             self.watchdog.feed();
         }
-        reference.measure(self.ranks);
-        let (samples_ns, speed) =
-            (self.slowest(&elapsed_ns, plan.batch), Some(reference.speed(self.ranks)));
+        reference.measure(&|| self.ranks.barrier());
+        let (samples_ns, speed) = (
+            self.slowest(&elapsed_ns, plan.batch),
+            Some(reference.speed(&|own| self.ranks.greatest(own))),
+        );
         self.measured =
             Some(self.ranks.profile().map(|profile| Measured { plan, samples_ns, speed, profile }));
     }
@@ -178,7 +173,7 @@ impl<'a> Bencher<'a> {
                 .ok_or("an error handler has jumped out of MPI, so instructions went uncounted")?;
             self.watchdog.feed();
         }
-        let own = postcard::to_stdvec(&under.finish(plan.iterations())?)?;
+        let own = postcard::to_stdvec(&under.read_counts(callgrind::stop(), plan.iterations())?)?;
         self.watchdog.feed();
         let (samples_ns, mut profile) = (self.slowest(&elapsed_ns, 1), self.ranks.profile()?);
         let all = self.ranks.gather(own);
@@ -196,7 +191,7 @@ impl<'a> Bencher<'a> {
 
     /// Every decision rests on the slowest rank's clock, so all ranks come to the same plan.
     fn warm_up(&self, run: &mut dyn FnMut(u64)) -> IterationPlan {
-        if let Some(plan) = self.plan {
+        if let Some(plan) = self.job.plan {
             run(plan.warm_up);
             return plan;
         }
@@ -211,7 +206,7 @@ impl<'a> Bencher<'a> {
             let samples = (TIME_TO_COUNT.as_nanos() as f64 / iteration_ns) as u64;
             return IterationPlan { warm_up: 2, samples: samples.clamp(1, MOST_COUNTED), batch: 1 };
         }
-        let measurement_ns = self.measurement.as_nanos() as f64;
+        let measurement_ns = self.job.measurement.as_nanos() as f64;
         let (mut warm_up, mut spent_ns, mut iteration_ns) = (0, 0.0, f64::INFINITY);
         self.ranks.barrier();
         while spent_ns < measurement_ns / 5.0 && warm_up < MOST_WARM_UP {
@@ -224,7 +219,7 @@ impl<'a> Bencher<'a> {
         let barriers = [(); 3].map(|()| slowest_ns(&mut || self.ranks.barrier()));
         let barrier_ns = barriers.into_iter().fold(f64::INFINITY, f64::min);
         let samples = ((measurement_ns / (iteration_ns + barrier_ns)) as u64)
-            .clamp(FEWEST_SAMPLES, MOST_SAMPLES);
+            .clamp(FEWEST_SAMPLES, IterationPlan::MOST_SAMPLES);
         let batch = (measurement_ns / samples as f64 / iteration_ns).round() as u64;
         IterationPlan { warm_up, samples, batch: batch.clamp(1, MOST_WARM_UP / samples) }
     }
@@ -232,15 +227,8 @@ impl<'a> Bencher<'a> {
 
 impl fmt::Debug for Bencher<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Bencher").field("benchmark", &self.name).finish_non_exhaustive()
+        f.debug_struct("Bencher").field("benchmark", &self.job.benchmark).finish_non_exhaustive()
     }
-}
-
-/// The plan that times exactly this many iterations.
-pub fn plan_of(iterations: u64) -> IterationPlan {
-    let samples =
-        (1..=MOST_SAMPLES).rfind(|&samples| iterations.is_multiple_of(samples)).unwrap_or(1);
-    IterationPlan { warm_up: iterations / 10, samples, batch: iterations / samples }
 }
 
 pub fn nanoseconds(time: Duration) -> u64 {

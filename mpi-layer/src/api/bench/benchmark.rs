@@ -2,7 +2,9 @@
 
 use std::fmt;
 
-use super::{bencher::Bencher, failure::Fallible};
+use mpiscope_compare::harness::BenchmarkSpec;
+
+use super::bencher::Bencher;
 
 /// A named routine, and the rank counts to run it at.
 ///
@@ -15,45 +17,39 @@ use super::{bencher::Bencher, failure::Fallible};
 /// let sort = sort.ranks([1, 8]).iterations(100);
 /// ```
 pub struct Benchmark<'a> {
-    pub(super) name: String,
-    pub(super) ranks: Vec<u32>,
-    pub(super) iterations: Option<u64>,
+    pub(super) spec: BenchmarkSpec,
     pub(super) body: Box<dyn Fn(&mut Bencher) + 'a>,
 }
 
 impl<'a> Benchmark<'a> {
     /// `body` runs on every rank. It does its set-up, and calls [`Bencher::iter`] once.
     pub fn new(name: impl Into<String>, body: impl Fn(&mut Bencher) + 'a) -> Self {
-        Self { name: name.into(), ranks: vec![2], iterations: None, body: Box::new(body) }
+        let spec = BenchmarkSpec { name: name.into(), ranks: vec![2], iterations: None };
+        Self { spec, body: Box::new(body) }
     }
 
     /// The rank counts to launch it at; 2 by default. A build without MPI runs one rank.
     #[must_use]
-    pub fn ranks(self, ranks: impl IntoIterator<Item = u32>) -> Self {
-        Self { ranks: ranks.into_iter().collect(), ..self }
+    pub fn ranks(mut self, ranks: impl IntoIterator<Item = u32>) -> Self {
+        self.spec.ranks = ranks.into_iter().collect();
+        self
     }
 
     /// Times exactly this many iterations in each launch, after a tenth as many to warm up.
     /// By default, the number is chosen to fill `--measurement-time`.
     #[must_use]
-    pub fn iterations(self, iterations: u64) -> Self {
-        Self { iterations: Some(iterations), ..self }
-    }
-
-    pub(super) fn validate(&self) -> Fallible {
-        match self.ranks.is_empty() || self.ranks.contains(&0) || self.iterations == Some(0) {
-            true => {
-                Err(format!("{}: a benchmark needs at least one rank and one iteration", self.name)
-                    .into())
-            }
-            false => Ok(()),
-        }
+    pub fn iterations(mut self, iterations: u64) -> Self {
+        self.spec.iterations = Some(iterations);
+        self
     }
 }
 
 impl fmt::Debug for Benchmark<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut fields = f.debug_struct("Benchmark");
-        fields.field("name", &self.name).field("ranks", &self.ranks).finish_non_exhaustive()
+        fields
+            .field("name", &self.spec.name)
+            .field("ranks", &self.spec.ranks)
+            .finish_non_exhaustive()
     }
 }

@@ -7,8 +7,9 @@ use std::{
 };
 
 use mpi::{collective::SystemOperation, ffi, topology::SimpleCommunicator, traits::*};
+use mpiscope_compare::harness::FAILURE;
 
-use super::{bencher::nanoseconds, failure::FAILURE};
+use super::bencher::nanoseconds;
 use crate::{
     api::comm::{AsComm, Comm},
     ffi::abort::expect_success,

@@ -15,25 +15,15 @@
 //! }
 //! ```
 
-mod arguments;
 mod assertions;
-mod baseline;
 mod bencher;
 mod benchmark;
-mod counting;
-mod failure;
-mod gate;
-mod job;
-mod launcher;
 #[cfg(feature = "mpi")]
 mod lockstep;
+mod rank_job;
 mod ranks;
-mod reference;
-mod results;
-mod session;
 mod suite;
-mod surroundings;
-mod watchdog;
+mod target;
 
 pub use assertions::Budgets;
 pub use bencher::Bencher;

@@ -2,9 +2,9 @@
 
 #[cfg(feature = "mpi")]
 use mpi::{collective::SystemOperation, traits::*};
+use mpiscope_compare::harness::Fallible;
 use mpiscope_core::profile::Profile;
 
-use super::failure::Fallible;
 use crate::{
     api::{
         builder::{Builder, Guard},
@@ -93,13 +93,4 @@ impl Ranks {
             profile => Ok(profile),
         }
     }
-}
-
-/// What the MPI library says of itself, which it does without being started.
-pub fn library() -> String {
-    #[cfg(feature = "mpi")]
-    if let Ok(version) = mpi::environment::library_version() {
-        return version;
-    }
-    String::new()
 }

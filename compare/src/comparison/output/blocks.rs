@@ -1,0 +1,249 @@
+//! A comparison as a list of blocks, which the formats render.
+
+use mpiscope_analysis::display::units::plural;
+
+use crate::{
+    budgets::{BudgetKey, Checked},
+    comparison::{
+        instruction_table::{InstructionRow, InstructionTable},
+        result::{Change, Comparison, Outcome, Report, Verdict},
+        wording::{interval, percentage},
+    },
+    launches::{Measure, Metric},
+};
+
+/// Plain text, which each format escapes in its own way.
+pub(super) enum Block {
+    Heading(String),
+    Paragraph(String),
+    /// A paragraph that belongs to no heading.
+    Line(String),
+    /// What fails the gate.
+    Alarms(Vec<String>),
+    /// The first `TEXT_COLUMNS` are words, and the last is a verdict or a remark.
+    Table {
+        headings: &'static [&'static str],
+        rows: Vec<Vec<String>>,
+    },
+    Conclusion(Outcome, String),
+}
+
+pub(super) const TEXT_COLUMNS: usize = 2;
+
+/// Keeps a comment on a pull request within GitHub's 65,536 characters.
+const MOST_ROWS: usize = 30;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Detail {
+    /// Only what has changed.
+    News,
+    /// A page has room for all.
+    Everything,
+}
+
+impl Detail {
+    fn most_rows(self) -> usize {
+        if self == Self::News { MOST_ROWS } else { usize::MAX }
+    }
+}
+
+pub(super) fn blocks(report: &Report, detail: Detail) -> Vec<Block> {
+    let mut blocks: Vec<Block> =
+        report.comparisons.iter().flat_map(|one| comparison(one, detail)).collect();
+    // With nothing to compare, what was measured is the news.
+    let shows_all = detail == Detail::Everything || report.comparisons.is_empty();
+    let tables = report.instructions.iter().filter(|_| shows_all);
+    blocks.extend(tables.flat_map(|table| instructions(table, detail)));
+    let shown: Vec<_> = report.budgets.iter().filter(|one| shows_all || one.exceeded).collect();
+    if !shown.is_empty() {
+        blocks.extend(budgets(&shown));
+    }
+    let unchecked = report.unchecked_budgets.iter().map(|key| match key {
+        BudgetKey::MaxInstructions => format!("{} (needs --instructions)", key.name()),
+        _ => key.name().into(),
+    });
+    let lists = [
+        ("Not checked, as these runs don't measure it", unchecked.collect()),
+        ("Only in the base", report.only_in_base.clone()),
+        ("Only on the new side", report.only_in_new.clone()),
+    ];
+    blocks.extend(
+        lists.into_iter().filter_map(|(lead, items)| list(lead, items, detail)).map(Block::Line),
+    );
+
+    let mut conclusion = conclusion(report);
+    if let Some((base, new)) = report.base.as_ref().zip(report.new.as_ref()) {
+        let sides = format!("Base: {base}. New: {new}.");
+        match blocks.iter().any(|block| matches!(block, Block::Heading(_))) {
+            true => blocks.insert(0, Block::Line(sides)),
+            false => conclusion = format!("{conclusion} {sides}"),
+        }
+    }
+    blocks.push(Block::Conclusion(report.outcome, conclusion));
+    blocks.retain(|block| match block {
+        Block::Alarms(alarms) => !alarms.is_empty(),
+        Block::Table { rows, .. } => !rows.is_empty(),
+        _ => true,
+    });
+    blocks
+}
+
+fn comparison(comparison: &Comparison, detail: Detail) -> Vec<Block> {
+    let Comparison { name, base_launches, new_launches, regressions, differences, .. } = comparison;
+    let heading = format!(
+        "{}: {base_launches} against {new_launches} {}{}",
+        comparison.measure.title(name, comparison.ranks),
+        if *new_launches == 1 { "launch" } else { "launches" },
+        if comparison.alternated { ", alternated" } else { "" },
+    );
+    let summary = match &comparison.suspect {
+        Some(path) => {
+            format!("{}. A slowdown is likeliest in {}", comparison.summary, path.join("/"))
+        }
+        None => comparison.summary.clone(),
+    };
+    let mut notes: Vec<String> = [("Added", &comparison.added), ("Removed", &comparison.removed)]
+        .into_iter()
+        .filter_map(|(lead, paths)| {
+            list(lead, paths.iter().map(|path| path.join("/")).collect(), detail)
+        })
+        .collect();
+    notes.extend(comparison.notes.iter().filter(|note| !differences.contains(note)).cloned());
+    let notes = notes.into_iter().map(Block::Paragraph);
+    let differences = differences.iter().cloned();
+
+    let has_changed = |change: &Change| matches!(change.verdict, Verdict::Worse | Verdict::Better);
+    if detail == Detail::News && !comparison.changes.iter().any(has_changed) {
+        let lines = differences.chain([format!("{heading}; {summary}")]);
+        return lines.map(Block::Line).chain(notes).collect();
+    }
+
+    let mut blocks = vec![Block::Heading(heading)];
+    blocks.extend(differences.map(Block::Paragraph));
+    let alarms = regressions.iter().take(detail.most_rows()).map(|found| found.text.clone());
+    blocks.push(Block::Alarms(alarms.collect()));
+    if Change::headline(&comparison.changes).is_none_or(|whole| whole.verdict != Verdict::Worse) {
+        blocks.push(Block::Paragraph(summary));
+    }
+    let is_shown = |change: &&Change| {
+        let is_cost_of_whole = change.path.is_empty() && change.metric != Metric::PeakMemory;
+        let is_news = has_changed(change) || change.verdict == Verdict::Moved;
+        is_cost_of_whole || is_news || detail == Detail::Everything
+    };
+    let mut shown: Vec<&Change> = comparison.changes.iter().filter(is_shown).collect();
+    shown.sort_by_key(|change| (!change.path.is_empty(), change.verdict));
+    let headings = &["path", "figure", "base", "new", "change", "interval", "verdict"];
+    blocks.extend(table(headings, shown.iter().map(|one| row(comparison, one)).collect(), detail));
+    blocks.extend(notes);
+    blocks
+}
+
+fn table(
+    headings: &'static [&'static str],
+    mut rows: Vec<Vec<String>>,
+    detail: Detail,
+) -> Vec<Block> {
+    let more = rows.len().saturating_sub(detail.most_rows());
+    rows.truncate(detail.most_rows());
+    let rest = format!("{} in the JSON and HTML forms.", plural(more as u64, "more row"));
+    [Block::Table { headings, rows }]
+        .into_iter()
+        .chain((more > 0).then_some(Block::Paragraph(rest)))
+        .collect()
+}
+
+fn row(comparison: &Comparison, change: &Change) -> Vec<String> {
+    let is_per_iteration = comparison.per_iteration && change.metric != Metric::PeakMemory;
+    let whole = if is_per_iteration { "(iteration)" } else { "(run)" };
+    let without_interval = if change.interval.is_some() { "very wide" } else { "-" };
+    let verdict = match change.verdict {
+        Verdict::Worse => "worse",
+        Verdict::Better => "better",
+        Verdict::Inconclusive => "inconclusive",
+        Verdict::Within => "within",
+        Verdict::Moved => "moved",
+    };
+    vec![
+        if change.path.is_empty() { whole.into() } else { change.path.join("/") },
+        change.figure(),
+        change.metric.show(change.base),
+        change.metric.show(change.new),
+        change.change.map_or("new".into(), |change| percentage(change, true) + "%"),
+        interval(change).unwrap_or(without_interval.into()),
+        verdict.into(),
+    ]
+}
+
+fn instructions(counted: &InstructionTable, detail: Detail) -> Vec<Block> {
+    let row = |row: &InstructionRow| {
+        vec![
+            if row.path.is_empty() { "(iteration)".into() } else { row.path.join("/") },
+            row.function.clone().unwrap_or_default(),
+            Metric::Instructions.show(row.busiest),
+            row.busiest_rank.to_string(),
+            Metric::Instructions.show(row.all_ranks),
+            if row.polls { "polls" } else { "" }.into(),
+        ]
+    };
+    let title = Measure::Instructions.title(&counted.name, counted.ranks);
+    let threads = plural(counted.threads, "thread");
+    let mut blocks = vec![Block::Heading(format!("{title}: one iteration, on {threads} a rank"))];
+    let headings = &["path", "costliest function", "busiest", "on rank", "all ranks", ""];
+    blocks.extend(table(headings, counted.rows.iter().map(row).collect(), detail));
+    if counted.rows.iter().any(|row| row.polls) {
+        let note = "The own instructions of a path that polls depend on timing, and are left out.";
+        blocks.push(Block::Paragraph(note.into()));
+    }
+    blocks
+}
+
+fn budgets(budgets: &[&Checked]) -> [Block; 3] {
+    let row = |budget: &&Checked| {
+        let [found, limit] = [budget.found, budget.limit].map(|figure| budget.key.show(figure));
+        let verdict = if budget.exceeded { "exceeded" } else { "kept" };
+        vec![budget.place(), budget.key.name().into(), limit, found, verdict.into()]
+    };
+    let exceeded = budgets.iter().filter(|budget| budget.exceeded);
+    [
+        Block::Heading("Budgets".into()),
+        Block::Alarms(exceeded.map(|budget| budget.to_string()).collect()),
+        Block::Table {
+            headings: &["path", "budget", "limit", "found", "verdict"],
+            rows: budgets.iter().map(row).collect(),
+        },
+    ]
+}
+
+fn list(lead: &str, mut items: Vec<String>, detail: Detail) -> Option<String> {
+    let most = detail.most_rows();
+    if items.len() > most {
+        items[most] = format!("and {} more", items.len() - most);
+        items.truncate(most + 1);
+    }
+    (!items.is_empty()).then(|| format!("{lead}: {}", items.join(", ")))
+}
+
+fn conclusion(report: &Report) -> String {
+    let regressions: usize = report.comparisons.iter().map(|one| one.regressions.len()).sum();
+    let exceeded = report.budgets.iter().filter(|budget| budget.exceeded).count();
+    let counted = [(regressions, "regression"), (exceeded, "exceeded budget")];
+    let failures = counted.iter().filter(|(count, _)| *count > 0);
+    let failures: Vec<String> = failures.map(|&(count, noun)| plural(count as u64, noun)).collect();
+    let kept = match (&report.budgets[..], &report.unchecked_budgets[..]) {
+        ([], _) => "",
+        (_, []) => " All budgets are kept.",
+        _ => " The other budgets are kept.",
+    };
+    match report.outcome {
+        Outcome::Regression => format!("Failed: {}.", failures.join(" and ")),
+        Outcome::Inconclusive => {
+            format!("Inconclusive: no regression is certain, nor is one ruled out.{kept}")
+        }
+        Outcome::Fine if report.comparisons.is_empty() => match (&report.base, kept) {
+            (Some(_), _) => format!("Nothing was compared.{kept}"),
+            (None, "") => "No budget was checked.".into(),
+            (None, _) => kept.trim_start().into(),
+        },
+        Outcome::Fine => format!("No regression.{kept}"),
+    }
+}

@@ -1,0 +1,171 @@
+//! What a comparison found. Serialised, this is its JSON form.
+
+use std::process::ExitCode;
+
+use mpiscope_core::profile::Profile;
+use serde::Serialize;
+
+use super::instruction_table::InstructionTable;
+use crate::{
+    budgets::{BudgetError, BudgetKey, Budgets, Checked},
+    launches::{Measure, Metric},
+};
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Report {
+    /// Of this layout. Fields may be added without raising it.
+    pub version: u32,
+    pub outcome: Outcome,
+    /// Which runs the two sides are, in words. The caller knows.
+    pub base: Option<String>,
+    pub new: Option<String>,
+    pub comparisons: Vec<Comparison>,
+    pub budgets: Vec<Checked>,
+    /// Limits on figures that the new side did not measure.
+    pub unchecked_budgets: Vec<BudgetKey>,
+    /// Of the new side.
+    pub instructions: Vec<InstructionTable>,
+    /// Benchmarks that one side lacks.
+    pub only_in_base: Vec<String>,
+    pub only_in_new: Vec<String>,
+}
+
+impl Report {
+    /// A report on runs that are compared with none: their budgets and instructions.
+    pub fn of_one_side(runs: &[Profile], budgets: &Budgets) -> Result<Self, BudgetError> {
+        let report = Self {
+            version: 1,
+            outcome: Outcome::Fine,
+            base: None,
+            new: None,
+            comparisons: Vec::new(),
+            budgets: budgets.check(runs)?,
+            unchecked_budgets: budgets.unmeasured(runs).into_iter().collect(),
+            instructions: runs.iter().filter_map(InstructionTable::of).collect(),
+            only_in_base: Vec::new(),
+            only_in_new: Vec::new(),
+        };
+        Ok(report.concluded())
+    }
+
+    pub(super) fn concluded(mut self) -> Self {
+        let exceeded = self.budgets.iter().any(|budget| budget.exceeded);
+        let outcomes = self.comparisons.iter().map(|comparison| comparison.outcome);
+        self.outcome =
+            outcomes.chain(exceeded.then_some(Outcome::Regression)).max().unwrap_or(Outcome::Fine);
+        self
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Fine,
+    /// Nothing regressed for certain, but the whole may be slower by more than its threshold.
+    Inconclusive,
+    Regression,
+}
+
+impl Outcome {
+    /// What the command and a benchmark target exit with.
+    pub fn exit_code(self) -> ExitCode {
+        match self {
+            Self::Regression => ExitCode::from(1),
+            Self::Fine | Self::Inconclusive => ExitCode::SUCCESS,
+        }
+    }
+
+    pub(super) fn of(changes: &[Change]) -> Self {
+        match Change::headline(changes).map(|whole| whole.verdict) {
+            _ if changes.iter().any(|change| change.verdict == Verdict::Worse) => Self::Regression,
+            Some(Verdict::Inconclusive) => Self::Inconclusive,
+            _ => Self::Fine,
+        }
+    }
+}
+
+/// Of one benchmark at one rank count, or of a whole program.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Comparison {
+    pub name: String,
+    pub ranks: u32,
+    pub measure: Measure,
+    pub outcome: Outcome,
+    /// A sentence on the time or the instructions of the whole.
+    pub summary: String,
+    /// Where an inconclusive slowdown most likely lies.
+    pub suspect: Option<Vec<String>>,
+    /// The evidence of a changed machine, if that kept a change in time from counting.
+    pub machine_change: Option<String>,
+    /// How the runs differ besides their code. `notes` starts with these too.
+    pub differences: Vec<String>,
+    /// Whether times and counts are of one iteration, not of the run.
+    pub per_iteration: bool,
+    pub base_launches: usize,
+    pub new_launches: usize,
+    pub alternated: bool,
+    pub regressions: Vec<Regression>,
+    /// The times that were tested, and the counts that differ.
+    pub changes: Vec<Change>,
+    pub added: Vec<Vec<String>>,
+    pub removed: Vec<Vec<String>>,
+    pub notes: Vec<String>,
+}
+
+/// A change that fails the gate, with its explanation.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Regression {
+    /// Empty for the whole.
+    pub path: Vec<String>,
+    pub metric: Metric,
+    /// The path that accounts for it, if one does.
+    pub cause: Option<Vec<String>>,
+    pub text: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Change {
+    /// Empty for the whole.
+    pub path: Vec<String>,
+    pub metric: Metric,
+    /// Set if the figure is this one rank's.
+    pub rank: Option<u32>,
+    /// In ns, calls, bytes or instructions.
+    pub base: f64,
+    pub new: f64,
+    /// 0.14 is 14% more. `None` if the base is 0.
+    pub change: Option<f64>,
+    /// Around `change`, corrected for the number of figures tested. `None` for an exact count,
+    /// and with too few launches.
+    pub interval: Option<[f64; 2]>,
+    pub verdict: Verdict,
+}
+
+impl Change {
+    /// The figure that speaks for the whole: the first that got worse, or else the most robust.
+    pub fn headline(changes: &[Self]) -> Option<&Self> {
+        let is_cost = |change: &&Self| change.metric.is_time() || change.metric.is_instructions();
+        let mut whole = changes.iter().filter(|change| change.path.is_empty()).filter(is_cost);
+        whole.clone().find(|change| change.verdict == Verdict::Worse).or_else(|| whole.next())
+    }
+
+    /// The name of its figure, such as `median` or `instructions of rank 1`.
+    pub fn figure(&self) -> String {
+        match self.rank {
+            Some(rank) => format!("{} of rank {rank}", self.metric.name()),
+            None => self.metric.name().into(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    Worse,
+    Better,
+    Inconclusive,
+    /// No worse than its threshold allows.
+    Within,
+    /// Waiting or calls came here from elsewhere, and the whole has no more of them.
+    Moved,
+}

@@ -1,0 +1,89 @@
+//! What a launched program is asked to do.
+
+use std::{collections::BTreeSet, path::PathBuf, time::Duration};
+
+use serde::{Deserialize, Serialize};
+
+use super::{arguments::Arguments, failure::Fallible, target::Target};
+use crate::launches::{IterationPlan, Measure};
+
+/// A benchmark without its body.
+#[derive(Debug)]
+pub struct BenchmarkSpec {
+    pub name: String,
+    pub ranks: Vec<u32>,
+    pub iterations: Option<u64>,
+}
+
+impl BenchmarkSpec {
+    pub fn validate(&self) -> Fallible {
+        if self.ranks.is_empty() || self.ranks.contains(&0) || self.iterations == Some(0) {
+            let name = &self.name;
+            return Err(
+                format!("{name}: a benchmark needs at least one rank and one iteration").into()
+            );
+        }
+        Ok(())
+    }
+
+    /// The rank counts to launch it at.
+    pub(super) fn rank_counts(&self, arguments: &Arguments, target: &Target) -> BTreeSet<u32> {
+        match &arguments.ranks[..] {
+            _ if target.mpi_library.is_none() => [1].into(),
+            [] => self.ranks.iter().copied().collect(),
+            asked => asked.iter().copied().collect(),
+        }
+    }
+}
+
+/// A job travels as an argument, since launchers don't all forward the environment. To libtest it
+/// is a filter that matches no test.
+const PREFIX: &str = "mpiscope-job=";
+
+/// A baseline's program gets its jobs from later releases, so fields may only be added.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Job {
+    pub target: String,
+    pub benchmark: String,
+    pub ranks: u32,
+    /// `None` leaves it to the ranks, who then fill `measurement`.
+    pub plan: Option<IterationPlan>,
+    pub measurement: Duration,
+    pub timeout: Duration,
+    /// Where rank 0 saves the profile.
+    pub result: PathBuf,
+    pub counts_instructions: bool,
+}
+
+impl Job {
+    pub fn new(target: &str, benchmark: &BenchmarkSpec, ranks: u32, arguments: &Arguments) -> Self {
+        Self {
+            target: target.into(),
+            benchmark: benchmark.name.clone(),
+            ranks,
+            plan: benchmark.iterations.map(IterationPlan::exactly),
+            measurement: arguments.measurement_time,
+            timeout: arguments.timeout,
+            result: PathBuf::new(),
+            counts_instructions: arguments.measure() == Measure::Instructions,
+        }
+    }
+
+    /// The job that this process was launched for, if any.
+    pub fn given() -> Fallible<Option<Self>> {
+        let mut arguments = std::env::args_os();
+        let job = arguments
+            .find_map(|argument| Some(argument.to_str()?.strip_prefix(PREFIX)?.to_owned()));
+        let job = job.map(|json| serde_json::from_str(&json)).transpose();
+        Ok(job.map_err(|error| format!("the launcher changed its program's arguments: {error}"))?)
+    }
+
+    pub fn to_argument(&self) -> Fallible<String> {
+        Ok(format!("{PREFIX}{}", serde_json::to_string(self)?))
+    }
+
+    pub fn title(&self) -> String {
+        let measure = if self.counts_instructions { Measure::Instructions } else { Measure::Time };
+        measure.title(&self.benchmark, self.ranks)
+    }
+}

@@ -1,0 +1,241 @@
+//! Shows, saves and judges the launches of a suite.
+
+use std::{
+    io::{self, Write},
+    path::{Path, PathBuf},
+    process::ExitCode,
+    slice,
+};
+
+use mpiscope_analysis::display::{escape::printable, units};
+use mpiscope_core::profile::Profile;
+
+use super::{
+    arguments::Arguments,
+    baseline::{Baseline, program_id},
+    failure::Fallible,
+    gate::{Gate, is_of},
+    job::Job,
+    target::Target,
+};
+use crate::{
+    budgets::Budgets,
+    comparison::{self, CompareError, InstructionTable, Options, Report, output},
+    launches::{BenchmarkRecord, Design, IterationPlan, ProgramId, statistics::median, titles},
+};
+
+pub struct Results<'a> {
+    pub(super) root: PathBuf,
+    pub(super) gate: Option<Gate<'a>>,
+    arguments: &'a Arguments,
+    target: &'a Target,
+    names: Vec<&'a str>,
+    budgets: Budgets,
+    /// The baseline to save, and the program that goes into it.
+    destination: Option<(Baseline, ProgramId)>,
+    /// What `--append` adds to.
+    earlier: Vec<Profile>,
+    new: Vec<Profile>,
+}
+
+impl<'a> Results<'a> {
+    /// Reads every file first, so that a fault in one costs no measurement.
+    pub(super) fn open(
+        names: Vec<&'a str>,
+        budgets: Option<&Path>,
+        arguments: &'a Arguments,
+        target: &'a Target,
+    ) -> Fallible<Self> {
+        let root = arguments.baseline_dir.clone().unwrap_or_else(|| target.baseline_root());
+        let baseline = |name: Option<&str>| {
+            let name = name.filter(|_| !arguments.is_quick_pass());
+            name.map(|name| Baseline::new(&root, name, target)).transpose()
+        };
+        let selected: Vec<&str> =
+            names.iter().copied().filter(|name| arguments.selects(name)).collect();
+        let gate = baseline(arguments.baseline.as_deref())?;
+        let gate = gate.map(|baseline| Gate::open(baseline, &selected, arguments)).transpose()?;
+        let destination =
+            baseline(arguments.save_baseline.as_deref().or(gate.is_none().then_some("base")))?;
+        let earlier = destination.as_ref().filter(|_| arguments.append);
+        let earlier = earlier.map(|baseline| baseline.load(&selected, arguments.measure()));
+        let program = destination.as_ref().map(|_| program_id(&target.program)).transpose()?;
+        let file = arguments.budgets.as_deref().or(budgets);
+        Ok(Self {
+            arguments,
+            target,
+            names,
+            budgets: file.map(Budgets::read).transpose()?.unwrap_or_default(),
+            earlier: earlier.transpose()?.unwrap_or_default(),
+            new: Vec::new(),
+            destination: destination.zip(program),
+            root,
+            gate,
+        })
+    }
+
+    /// The plan of the saved launches that new ones will be compared with or added to.
+    pub fn saved_plan(&self, benchmark: &str, ranks: u32) -> Option<IterationPlan> {
+        let earlier = || self.earlier.iter().find(|run| is_of(run, benchmark, ranks));
+        let saved = self.gate.as_ref().and_then(|gate| gate.saved(benchmark, ranks));
+        Some(BenchmarkRecord::read(saved.or_else(earlier)?)?.plan)
+    }
+
+    /// Refuses an unlike baseline after one launch, not after all.
+    pub fn ensure_alike(&self, job: &Job, first: &[Profile]) -> Fallible {
+        let saved = self.gate.as_ref().and_then(|gate| gate.saved(&job.benchmark, job.ranks));
+        let compared =
+            saved.map(|saved| self.compare(slice::from_ref(saved), first, &Budgets::default()));
+        Ok(compared.transpose().map(drop)?)
+    }
+
+    /// Takes the launches of the baseline's program, if any, and those of this one.
+    pub fn add(&mut self, job: &Job, [alternated, mut launches]: [Vec<Profile>; 2]) -> Fallible {
+        if self.arguments.is_quick_pass() {
+            self.say(&format!("test {} ... ok", job.title()));
+            return Ok(());
+        }
+        if let Some(gate) = self.gate.as_mut().filter(|_| !alternated.is_empty()) {
+            gate.replace(job, alternated);
+        }
+        if let Some((_, program)) = self.destination {
+            launches.iter_mut().for_each(|launch| program.write(launch));
+        }
+        let earlier = self.earlier.extract_if(.., |run| is_of(run, &job.benchmark, job.ranks));
+        let launches: Vec<_> = earlier.chain(launches).collect();
+        let counted = launches.first().and_then(InstructionTable::of);
+        let cost = counted.as_ref().and_then(instructions).unwrap_or_else(|| timing(&launches));
+        self.say(&format!("{}: {cost}", job.title()));
+        if let Some((destination, _)) = &self.destination {
+            if self.gate.is_none() && !self.arguments.append {
+                self.tell_change(destination, job, &launches);
+            }
+            destination.save(&launches)?;
+        }
+        self.new.extend(launches);
+        Ok(())
+    }
+
+    /// Takes the one launch of a target that runs under the user's launcher.
+    pub fn add_in_place(&mut self, job: &Job, launch: Profile) -> Fallible {
+        if let Some(gate) = &mut self.gate {
+            gate.not_alternated.insert(job.title(), "the target runs under a launcher".into());
+        }
+        self.add(job, [Vec::new(), vec![launch]])
+    }
+
+    /// Only `--baseline` gates. What is about to be replaced is compared for information alone.
+    fn tell_change(&self, replaced: &Baseline, job: &Job, launches: &[Profile]) {
+        let mut saved =
+            replaced.load(&[&job.benchmark], self.arguments.measure()).unwrap_or_default();
+        saved.retain(|run| is_of(run, &job.benchmark, job.ranks));
+        let report = self.compare(&saved, launches, &Budgets::default());
+        for comparison in report.iter().flat_map(|report| &report.comparisons) {
+            let regressions = comparison.regressions.iter().map(|found| &found.text);
+            let summary = comparison.regressions.is_empty().then_some(&comparison.summary);
+            for text in regressions.chain(summary) {
+                self.say(&format!("  since the last {:?}: {text}", replaced.name));
+            }
+        }
+    }
+
+    pub fn conclude(self) -> Fallible<ExitCode> {
+        if self.arguments.is_quick_pass() {
+            return Ok(ExitCode::SUCCESS);
+        }
+        if let Some((destination, _)) = &self.destination {
+            destination.keep_program(self.target)?;
+        }
+        let report = self.report()?;
+        let is_news =
+            self.gate.is_some() || report != Report::of_one_side(&[], &Budgets::default())?;
+        let written = if self.arguments.feeds_tracker() {
+            if is_news {
+                let _ = output::write(&report, self.arguments.format(), io::stderr());
+            }
+            output::write_github_action_benchmark(&self.new, io::stdout())
+        } else if is_news || self.arguments.writes_document() {
+            self.say("");
+            output::write(&report, self.arguments.format(), io::stdout())
+        } else {
+            Ok(())
+        };
+        match written {
+            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
+            _ => Ok(report.outcome.exit_code()),
+        }
+    }
+
+    fn report(&self) -> Fallible<Report> {
+        let budgets = self.budgets.clone().for_part(&self.names, &self.new);
+        let mut report = match &self.gate {
+            Some(gate) if !gate.launches.is_empty() => {
+                self.compare(&gate.launches, &self.new, &budgets)?
+            }
+            _ => {
+                budgets.ensure_thresholds_match(self.new.iter())?;
+                let only_in_new = self.gate.iter().flat_map(|_| titles(&self.new)).collect();
+                Report { only_in_new, ..Report::of_one_side(&self.new, &budgets)? }
+            }
+        };
+        if let Some(gate) = &self.gate {
+            report.base = Some(format!("the baseline {:?}", gate.baseline.name));
+            report.new = Some("this build".into());
+        }
+        Ok(report)
+    }
+
+    fn compare(
+        &self,
+        base: &[Profile],
+        new: &[Profile],
+        budgets: &Budgets,
+    ) -> Result<Report, CompareError> {
+        let options =
+            Options { force: self.arguments.force, ..Options::new(Design::Separate, budgets) };
+        let against_gate = self.gate.as_ref().map(|gate| Options {
+            design: Design::Alternated,
+            not_alternated: &gate.not_alternated,
+            ..options
+        });
+        comparison::compare(base, new, against_gate.unwrap_or(options))
+    }
+
+    /// Goes to stderr if stdout is kept for a document.
+    fn say(&self, line: &str) {
+        let _ = match self.arguments.writes_document() {
+            false => writeln!(io::stdout(), "{}", printable(line)),
+            true if self.arguments.quiet => Ok(()),
+            true => writeln!(io::stderr(), "{}", printable(line)),
+        };
+    }
+}
+
+/// `4202400 an iteration on the busiest rank, and 8404800 on all`.
+fn instructions(counted: &InstructionTable) -> Option<String> {
+    let whole = counted.rows.first()?;
+    Some(format!(
+        "{:.0} an iteration on the busiest rank, and {:.0} on all",
+        whole.busiest, whole.all_ranks
+    ))
+}
+
+/// `412 µs an iteration (398 µs to 455 µs in 15 launches of 480 iterations)`.
+fn timing(launches: &[Profile]) -> String {
+    let records: Vec<_> = launches.iter().filter_map(BenchmarkRecord::read).collect();
+    let medians: Vec<f64> = records.iter().map(|record| record.median_ns).collect();
+    let [middle, least, most] = [
+        median(&medians),
+        medians.iter().copied().reduce(f64::min),
+        medians.iter().copied().reduce(f64::max),
+    ]
+    .map(|ns| units::duration(ns.unwrap_or(0.0)));
+    let iterations =
+        units::plural(records.first().map_or(0, |record| record.plan.iterations()), "iteration");
+    match records.len() {
+        1 => format!("{middle} an iteration (1 launch of {iterations})"),
+        count => {
+            format!("{middle} an iteration ({least} to {most} in {count} launches of {iterations})")
+        }
+    }
+}

@@ -1,0 +1,81 @@
+//! Performs a job as one of its ranks.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use mpiscope_compare::{
+    harness::{
+        Fallible, Job, Watchdog,
+        counting::{self, Callgrind},
+        leave,
+    },
+    launches::{BenchmarkRecord, statistics},
+};
+use mpiscope_core::{profile::Profile, store};
+
+use super::{
+    bencher::{Bencher, Measured},
+    benchmark::Benchmark,
+    ranks::{Ranks, Threading},
+    target::this_target,
+};
+
+/// The whole life of a launched rank.
+pub fn serve(job: &Job, benchmark: &Benchmark, threading: Threading) -> Fallible {
+    let mut callgrind = Callgrind::around_this_process().filter(|_| job.counts_instructions);
+    if job.counts_instructions && callgrind.is_none() {
+        return counting::rerun_under_valgrind(&this_target()?);
+    }
+    let programs_threads = counting::kernel_threads();
+    let watchdog = Watchdog::start(job.timeout, true)?;
+    let ranks = Ranks::start(threading)?;
+    if let Some(callgrind) = &mut callgrind {
+        let _ = crabgrind::valgrind::monitor_command(c"v.info scheduler");
+        callgrind.leave_out(&(&counting::kernel_threads() - &programs_threads))?;
+    }
+    if ranks.size() != job.ranks {
+        return Err(format!(
+                "{} found itself in a job of {}. Does the launcher belong to the MPI that it was built with? See --launcher",
+                job.title(),
+                ranks.size()
+            )
+            .into());
+    }
+    if let Some(profile) = perform(job, benchmark, &ranks, &watchdog, callgrind.as_ref()) {
+        store::write(&job.result, &profile)
+            .map_err(|error| format!("{}: {error}", job.result.display()))?;
+    }
+    Ok(())
+}
+
+/// Collective. Rank 0 gets the profile. A failure ends the process, which makes the launcher
+/// end the others: returning would leave them waiting for this rank.
+pub fn perform(
+    job: &Job,
+    benchmark: &Benchmark,
+    ranks: &Ranks,
+    watchdog: &Watchdog,
+    callgrind: Option<&Callgrind>,
+) -> Option<Profile> {
+    watchdog.watch(job.title(), ranks.rank());
+    let mut bencher = Bencher::new(job, ranks, watchdog, callgrind);
+    if catch_unwind(AssertUnwindSafe(|| (benchmark.body)(&mut bencher))).is_err() {
+        leave(&format!("{} panicked on rank {}", job.title(), ranks.rank()));
+    }
+    let Some(measured) = bencher.finish() else {
+        leave(&format!("{} never called `iter` on rank {}", job.title(), ranks.rank()));
+    };
+    let Measured { plan, samples_ns, speed, profile } =
+        measured.unwrap_or_else(|error| leave(&error.to_string()));
+    let record = BenchmarkRecord {
+        target: job.target.clone(),
+        name: job.benchmark.clone(),
+        plan,
+        median_ns: statistics::median(&samples_ns)?,
+        mean_ns: statistics::mean(&samples_ns),
+        min_ns: samples_ns.into_iter().reduce(f64::min)?,
+    };
+    let mut profile = profile?;
+    record.write(&mut profile);
+    speed.into_iter().for_each(|speed| speed.write(&mut profile));
+    Some(profile)
+}
