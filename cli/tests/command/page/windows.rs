@@ -9,6 +9,13 @@ use crate::{
 
 pub const CHECKS: &[Check] = &[the_tree_is_never_cut_off, a_phone_shows_names_and_values];
 
+/// The machine's own, and two wide ones. The spacing makes the last wide on any machine.
+const FONTS: [&str; 3] = [
+    "",
+    "body { font-family: monospace }",
+    r#"body { font-family: "DejaVu Sans", Verdana, sans-serif } * { letter-spacing: 0.08em }"#,
+];
+
 /// By how many pixels the content is too wide.
 fn overflow(browser: &mut Browser, selector: &str) -> u32 {
     browser.each(selector, "e.scrollWidth - e.clientWidth")[0]
@@ -18,11 +25,16 @@ fn the_tree_is_never_cut_off(browser: &mut Browser) {
     // With threads it has the most columns.
     for profile in [profiles::large(2, 40), profiles::hybrid_solver("pool")] {
         open_report(browser, &profile);
-        for width in [1000, 1101, 1200, 1300, USUAL_WIDTH] {
-            browser.resize(width);
-            let overflows =
-                ["html", "#tree-pair .scroll"].map(|selector| overflow(browser, selector));
-            assert_eq!(overflows, [0, 0], "at {width} pixels");
+        for font in FONTS {
+            browser.evaluate::<()>(&format!(
+                "document.head.insertAdjacentHTML('beforeend', '<style>{font}</style>')"
+            ));
+            for width in [1000, 1101, 1200, 1300, USUAL_WIDTH] {
+                browser.resize(width);
+                let overflows =
+                    ["html", "#tree-pair .scroll"].map(|selector| overflow(browser, selector));
+                assert_eq!(overflows, [0, 0], "at {width} pixels, with {font:?}");
+            }
         }
     }
 }

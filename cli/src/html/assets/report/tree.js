@@ -2,6 +2,7 @@
 
 const ROWS_AT_ONCE = 500;
 const UNFOLDED_AT_FIRST = 18;
+const SMALLER_TEXT_PIXELS = [12.5, 12, 11.5, 11, 10.5, 10];
 const treeComparison = makeSortable(byId("tree"), TREE_COLUMNS, "share", () => drawTree());
 const treeBody = byId("tree").tBodies[0];
 const costliestRows = [...rows].sort((a, b) => b.total_ns - a.total_ns);
@@ -41,7 +42,7 @@ function drawTree() {
   show(treeBody, visibleRows.slice(0, mostRows).map(treeLine), more);
   markChosenLine();
   if (hadFocus) chosenRow.line?.focus({ preventScroll: true });
-  if (stackIfCutOff()) drawChosen();
+  if (fitTree()) drawChosen();
 }
 
 /** It is also the tree's one stop for the Tab key. */
@@ -50,10 +51,23 @@ function markChosenLine() {
   if (chosenRow?.line) fill(chosenRow.line, { tabindex: 0, "aria-selected": true }, []);
 }
 
-/** The chosen row's plots move below a tree that needs their room. Tells whether they have just done so. */
-function stackIfCutOff() {
-  const [frame, pair] = [byId("tree").parentElement, byId("tree-pair").classList];
-  return !pair.contains("stacked") && pair.toggle("stacked", frame.scrollWidth > frame.clientWidth);
+/**
+ * The tree's width depends on the reader's fonts, so it is measured. If it is cut off, the chosen row's plots move
+ * below it, and then its text shrinks. Where even the smallest text is too wide, as on a phone, it scrolls at full size.
+ * Tells whether the plots have just moved.
+ */
+function fitTree() {
+  const [tree, pair] = [byId("tree"), byId("tree-pair").classList];
+  const isCutOff = () => tree.parentElement.scrollWidth > tree.parentElement.clientWidth;
+  function fitsAt(pixels) {
+    tree.style.setProperty("--fitted-size", `${pixels}px`);
+    return !isCutOff();
+  }
+  const hasMoved = !pair.contains("stacked") && pair.toggle("stacked", isCutOff());
+  const mayFit = isCutOff() && fitsAt(SMALLER_TEXT_PIXELS.at(-1));
+  if (mayFit) SMALLER_TEXT_PIXELS.some(fitsAt);
+  else if (isCutOff()) tree.style.removeProperty("--fitted-size");
+  return hasMoved;
 }
 
 function choose(row) {
@@ -179,7 +193,8 @@ function setUpTree() {
   followAddress(byId("tree"), restoreTree);
   keepDrawn(byId("tree-pair"), (pair) => {
     pair.classList.remove("stacked");
-    stackIfCutOff();
+    byId("tree").style.removeProperty("--fitted-size");
+    fitTree();
     scrollTreeToChosen();
     drawChosen();
   });
