@@ -5,7 +5,7 @@ use std::{
     ffi::{OsStr, OsString},
     fs::{self, File},
     path::Path,
-    process::{Child, Command, ExitStatus, Stdio},
+    process::{Child, ExitStatus, Stdio},
     sync::LazyLock,
     thread,
     time::{Duration, Instant},
@@ -13,7 +13,7 @@ use std::{
 
 use tempfile::TempDir;
 
-use crate::Outcome;
+use crate::{Outcome, command::isolated};
 
 /// The sibling of the MPI compiler that the build used, such as `mpirun` or `mpicxx`.
 pub fn mpi_tool(name: &str) -> String {
@@ -25,10 +25,8 @@ pub fn mpi_tool(name: &str) -> String {
 
 pub fn is_open_mpi() -> bool {
     static IS: LazyLock<bool> = LazyLock::new(|| {
-        let version = Command::new(mpi_tool("mpirun"))
-            .arg("--version")
-            .output()
-            .expect("mpirun is installed");
+        let version =
+            isolated(mpi_tool("mpirun")).arg("--version").output().expect("mpirun is installed");
         !String::from_utf8_lossy(&version.stdout).contains("HYDRA")
     });
     *IS
@@ -96,23 +94,18 @@ impl Job {
     pub fn start(self) -> Running {
         let mut command = match self.ranks {
             Some(ranks) => {
-                let mut launcher = Command::new(mpi_tool("mpirun"));
+                let mut launcher = isolated(mpi_tool("mpirun"));
                 let wrapper = env::var("MPISCOPE_TEST_WRAPPER").unwrap_or_default();
                 launcher.arg("-n").arg(ranks.to_string());
                 launcher.args(wrapper.split_whitespace()).args(&self.command);
                 launcher
             }
             None => {
-                let mut program = Command::new(&self.command[0]);
+                let mut program = isolated(&self.command[0]);
                 program.args(&self.command[1..]);
                 program
             }
         };
-        for (name, _) in
-            env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("MPISCOPE"))
-        {
-            command.env_remove(name);
-        }
         let capture =
             |name| File::create(self.folder().join(name)).expect("a file for the job's output");
         command

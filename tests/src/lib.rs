@@ -8,7 +8,7 @@ mod job;
 mod outcome;
 mod outside;
 
-pub use command::mpiscope_command;
+pub use command::{build_tool, isolated, mpiscope_command};
 pub use job::{Job, Running, is_open_mpi, mpi_tool};
 pub use outcome::{Outcome, assert_sites_add_up, number};
 pub use outside::{outside_cargo, outside_target, succeed};

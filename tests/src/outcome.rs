@@ -1,16 +1,14 @@
 //! What a job left behind.
 
-use std::{
-    fmt, fs,
-    path::Path,
-    process::{Command, ExitStatus},
-    sync::OnceLock,
-};
+use std::{fmt, fs, path::Path, process::ExitStatus, sync::OnceLock};
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::{command::mpiscope_command, outside::succeed};
+use crate::{
+    command::{isolated, mpiscope_command},
+    outside::succeed,
+};
 
 pub struct Outcome {
     pub status: ExitStatus,
@@ -102,7 +100,7 @@ impl Outcome {
     /// The JSON that the `mpiscope` command gives for the saved run, as in `what-if --ideal-network`.
     #[track_caller]
     pub fn ask(&self, words: &str) -> Value {
-        let mut command = Command::new(mpiscope_command());
+        let mut command = isolated(mpiscope_command());
         command.current_dir(self.folder()).args(words.split(' '));
         let json = succeed(command.args(["mpiscope-out", "--format", "json"]));
         serde_json::from_str(&json).expect("valid JSON")

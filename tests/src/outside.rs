@@ -21,7 +21,7 @@ pub fn outside_cargo(name: &str) -> Command {
         fs::copy(tests.join("../Cargo.lock"), folder.join("Cargo.lock"))
             .expect("the workspace's lock file");
     }
-    let mut cargo = Command::new(env!("CARGO"));
+    let mut cargo = crate::command::build_tool(env!("CARGO"));
     cargo.current_dir(folder).env("CARGO_TARGET_DIR", outside_target());
     // Such an MPI may lie outside the loader's path.
     if let Some((prefix, _)) =
@@ -32,9 +32,10 @@ pub fn outside_cargo(name: &str) -> Command {
     cargo
 }
 
-/// Runs a command that must succeed, and returns its standard output.
+/// Runs a command that must succeed, and returns its standard output, untranslated.
 #[track_caller]
 pub fn succeed(command: &mut Command) -> String {
+    command.env("LC_ALL", "C");
     let output = command.output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
     let stdout = String::from_utf8_lossy(&output.stdout).into_owned();
     assert!(

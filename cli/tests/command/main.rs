@@ -2,8 +2,10 @@
 
 mod bad_input;
 mod browser;
+mod diff;
 mod exports;
 mod folders;
+mod history;
 mod page;
 #[cfg(target_os = "linux")]
 mod preload_libraries;

@@ -108,7 +108,7 @@ fn a_terminal_gets_colour_unless_no_color_is_set() {
             ends.map(|descriptor| fs::File::from_raw_fd(descriptor))
         };
         let mut command = sandbox.command("report absent");
-        command.env("TERM", "xterm").env("NO_COLOR", no_color).env_remove("CLICOLOR");
+        command.env("TERM", "xterm").env("NO_COLOR", no_color);
         command.stderr(terminal).status().unwrap();
         let shown = io::BufReader::new(screen).lines().next().unwrap().unwrap();
         assert_eq!(shown.contains('\u{1b}'), is_coloured, "{shown}");

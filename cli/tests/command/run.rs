@@ -2,7 +2,7 @@
 
 use std::{fs, path::Path, process::Command};
 
-use crate::support::{MPISCOPE, Sandbox, assert_has, succeeded};
+use crate::support::{MPISCOPE, Sandbox, assert_has, isolated, succeeded};
 
 const LIBRARY: &str = "libmpiscope_preload.so";
 
@@ -20,11 +20,8 @@ pub fn installed(folder: &Path) -> impl Fn() -> Command + use<> {
     // A copy written by this process could be inherited open by another test's child, and be busy.
     succeeded(Command::new("cp").arg(MPISCOPE).arg(&binary).output().unwrap());
     move || {
-        let mut command = Command::new(&binary);
-        command
-            .env_remove("MPISCOPE_PRELOAD")
-            .env_remove("LD_LIBRARY_PATH")
-            .env("XDG_DATA_HOME", binary.with_file_name("data"));
+        let mut command = isolated(&binary);
+        command.env("XDG_DATA_HOME", binary.with_file_name("data"));
         command
     }
 }

@@ -2,6 +2,7 @@
 
 use std::{
     env,
+    ffi::OsStr,
     path::{Path, PathBuf},
     process::{Command, Output},
 };
@@ -10,6 +11,14 @@ use mpiscope_core::{profile::Profile, store};
 use serde_json::Value;
 
 pub const MPISCOPE: &str = env!("CARGO_BIN_EXE_mpiscope");
+
+/// A program under test. Of the user's variables it gets only `PATH`, so that none of the others
+/// can change a test's result.
+pub fn isolated(program: impl AsRef<OsStr>) -> Command {
+    let mut command = Command::new(program);
+    command.env_clear().env("PATH", env::var_os("PATH").unwrap_or_default());
+    command
+}
 
 /// Its name has a space and an accent, so every test covers those.
 pub struct Sandbox(tempfile::TempDir);
@@ -36,9 +45,8 @@ impl Sandbox {
 
     /// `line` holds the arguments, split at spaces.
     pub fn command(&self, line: &str) -> Command {
-        let mut command = Command::new(MPISCOPE);
+        let mut command = isolated(MPISCOPE);
         command.args(line.split_whitespace()).current_dir(self.0.path());
-        command.env_remove("CLICOLOR_FORCE").env_remove("MPISCOPE_PRELOAD");
         command
     }
 

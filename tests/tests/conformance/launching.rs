@@ -78,7 +78,9 @@ fn the_library_finds_its_mpi_without_help() {
 fn one_command_builds_the_library_and_run_finds_it() {
     let data = tempfile::tempdir().unwrap();
     succeed(
-        Command::new(mpiscope_command()).arg("build-preload").env("XDG_DATA_HOME", data.path()),
+        mpiscope_tests::build_tool(mpiscope_command())
+            .arg("build-preload")
+            .env("XDG_DATA_HOME", data.path()),
     );
     let job = Job::new(mpiscope_command(), 2).arg("run").arg(plain_suite()).arg("control");
     // Cargo's search path holds the library of these tests.

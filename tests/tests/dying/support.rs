@@ -9,7 +9,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use mpiscope_tests::{Job, Outcome, Running, mpiscope_command, number, succeed};
+use mpiscope_tests::{Job, Outcome, Running, isolated, mpiscope_command, number, succeed};
 use serde_json::{Value, json};
 
 pub const PROGRAM: &str = env!("CARGO_BIN_EXE_dying");
@@ -101,7 +101,7 @@ pub fn assert_has(text: &str, part: &str) {
 
 /// The `mpiscope` command, in a job's folder.
 pub fn command(folder: &Path, words: &str) -> Command {
-    let mut command = Command::new(mpiscope_command());
+    let mut command = isolated(mpiscope_command());
     command.current_dir(folder).args(words.split(' '));
     command
 }

@@ -1,6 +1,6 @@
 //! `mpiscope history`, run as a user would on saved profiles.
 
-use std::{path::Path, process::Command};
+use std::path::Path;
 
 use mpiscope_compare::launches::{
     BenchmarkRecord, InstructionCounts, IterationPlan, MachineSpeed, PathInstructions, Tally,
@@ -10,6 +10,8 @@ use mpiscope_core::{
     store,
 };
 use serde_json::{Value, json};
+
+use crate::support::{MPISCOPE, isolated};
 
 const HOSTILE: &str = "<b onclick=x>\"\u{1b}[2J";
 
@@ -41,7 +43,7 @@ fn save_baselines(root: &Path, versions: &[(u64, f64, u64)]) {
 }
 
 fn history(root: &Path, arguments: &str, code: i32) -> String {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_mpiscope"));
+    let mut command = isolated(MPISCOPE);
     let output =
         command.current_dir(root).arg("history").args(arguments.split(' ')).output().unwrap();
     let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();

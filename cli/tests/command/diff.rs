@@ -1,12 +1,14 @@
 //! `mpiscope diff`, run as a user would on saved profiles.
 
-use std::{fs, process::Command};
+use std::fs;
 
 use mpiscope_core::{
     profile::{Rank, RankBuilder},
     store,
 };
 use tempfile::TempDir;
+
+use crate::support::{MPISCOPE, isolated};
 
 const HOSTILE: &str = "<b onclick=x>|*@all*\u{1b}[2J";
 
@@ -39,7 +41,7 @@ fn saved_runs() -> TempDir {
 
 /// The exit code, and stdout followed by stderr.
 fn diff(root: &TempDir, arguments: &[&str]) -> (i32, String) {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_mpiscope"));
+    let mut command = isolated(MPISCOPE);
     let output = command.current_dir(root).arg("diff").args(arguments).output().unwrap();
     (
         output.status.code().unwrap(),
