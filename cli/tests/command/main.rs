@@ -11,6 +11,7 @@ mod page;
 mod preload_libraries;
 mod profiles;
 mod query;
+mod released_files;
 mod report;
 #[cfg(target_os = "linux")]
 mod run;
