@@ -1,5 +1,7 @@
 //! The sections of the text report about the run over time.
 
+use std::{iter, mem};
+
 use super::parts::{DisplayPaths, Length, present_ranks, time};
 use crate::{
     display::{
@@ -12,6 +14,10 @@ use crate::{
 
 /// The most characters of a line of bars.
 const COLUMNS: usize = 32;
+/// With this many calls of each rank, one more or less moves a bar by a quarter of a step.
+const CALLS_IN_A_POOL: u64 = 32;
+/// A run of few calls gets smaller pools, so that its shape still shows.
+const FEWEST_POOLS: u64 = 8;
 
 fn bar(share: f64) -> char {
     const BARS: [char; 9] = [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
@@ -33,19 +39,50 @@ fn bars(series: &Series, wall_ns: u64, figures: &[u64], ranks: u32) -> String {
     figures.chunks(step).enumerate().map(|it| bar(share(it) / f64::from(ranks))).collect()
 }
 
+/// Neighbouring bars that share one time for each call.
+#[derive(Default)]
+struct Pool {
+    bars: usize,
+    ns: u64,
+    calls: u64,
+}
+
+/// A call counts in the slot where it ends, but its time is spread over the slots that it spans. So a
+/// stretch may have one call too many or too few, and bars are pooled until that hardly matters.
+fn pools(slots_ns: &[u64], slots_calls: &[u64], ranks: u32) -> Vec<Pool> {
+    let total = |slots: &[u64]| slots.iter().copied().fold(0, u64::saturating_add);
+    let mut calls_left = total(slots_calls);
+    let enough = (CALLS_IN_A_POOL * u64::from(ranks)).min(calls_left / FEWEST_POOLS).max(1);
+    let step = slots_per_bar(slots_calls.len());
+    let (mut pools, mut pool) = (Vec::new(), Pool::default());
+    for (ns, calls) in slots_ns.chunks(step).map(total).zip(slots_calls.chunks(step).map(total)) {
+        if pool.calls >= enough && calls_left >= enough {
+            pools.push(mem::take(&mut pool));
+        }
+        pool.bars += 1;
+        pool.ns = pool.ns.saturating_add(ns);
+        pool.calls = pool.calls.saturating_add(calls);
+        calls_left = calls_left.saturating_sub(calls);
+    }
+    pools.push(pool);
+    pools
+}
+
 /// The time for each call, against the longest, as a path that fills the run has a flat share. The
 /// calls are its own, or those of the most frequent path within it.
 fn bars_for_each_call(series: &Series, row: &PathOverTime) -> String {
-    let sum = |slots: &[u64]| slots.iter().map(|&it| it as f64).sum::<f64>();
+    let calls = |path: &PathOverTime| path.calls.iter().copied().map(u128::from).sum::<u128>();
     let within = series.paths.iter().filter(|it| it.path.starts_with(&row.path));
-    let most_frequent = within.max_by_key(|it| sum(&it.calls) as u64).unwrap_or(row);
-    let calls = if sum(&row.calls) >= COLUMNS as f64 { &row.calls } else { &most_frequent.calls };
-    let step = slots_per_bar(calls.len());
-    let each_ns: Vec<f64> = (row.max_ns.chunks(step).zip(calls.chunks(step)))
-        .map(|(ns, calls)| if sum(calls) > 0.0 { sum(ns) / sum(calls) } else { 0.0 })
-        .collect();
-    let longest_ns = each_ns.iter().copied().fold(1.0, f64::max);
-    each_ns.iter().map(|ns| bar(ns / longest_ns)).collect()
+    let most_frequent = within.max_by_key(|it| calls(it)).unwrap_or(row);
+    let counted = if calls(row) >= COLUMNS as u128 { row } else { most_frequent };
+    let pools = pools(&row.max_ns, &counted.calls, counted.ranks);
+    let each_ns =
+        |pool: &Pool| if pool.calls > 0 { pool.ns as f64 / pool.calls as f64 } else { 0.0 };
+    let longest_ns = pools.iter().map(each_ns).fold(1.0, f64::max);
+    pools
+        .iter()
+        .flat_map(|pool| iter::repeat_n(bar(each_ns(pool) / longest_ns), pool.bars))
+        .collect()
 }
 
 /// One screen has it only if a finding has a moment, and then only with that finding's path.

@@ -48,7 +48,8 @@ fn a_load_that_crosses_over_is_a_moving_imbalance() {
             ["rank 0 (node00) is late from the start to 1.", "then rank 1 (node00) is late from 1."]
         {
             let (_, rest) = finding.text.split_once(words).expect(&finding.text);
-            assert!((17..=23).contains(&rest[..2].parse::<u32>().unwrap()), "{finding:?}");
+            // The load moves at 1.20 s, in the slot from 1.19 s to 1.21 s.
+            assert!((19..=21).contains(&rest[..2].parse::<u32>().unwrap()), "{finding:?}");
         }
     }
 }
@@ -153,9 +154,13 @@ fn one_screen_draws_the_run_only_for_a_finding_with_a_moment() {
 
 #[test]
 fn one_screen_draws_the_growth_of_each_call() {
-    let job = stepping(2, 200, "assemble", |step, _| 2 * MS + 14 * MS * step / 200);
-    let text = report::text(&summarise(&job.finish()), Length::Screen);
-    let line = text.lines().find(|line| line.contains("each call, against the longest")).unwrap();
-    let bars = line.split_whitespace().last().unwrap();
-    assert!(bars.starts_with(['▁', '▂']) && bars.ends_with(['▆', '▇', '█']), "{text}");
+    for steps in [200, 64, 130, 500] {
+        let job = stepping(2, steps, "assemble", |step, _| 2 * MS + 14 * MS * step / steps);
+        let text = report::text(&summarise(&job.finish()), Length::Screen);
+        let line =
+            text.lines().find(|line| line.contains("each call, against the longest")).unwrap();
+        let bars = line.split_whitespace().last().unwrap();
+        assert!(bars.starts_with(['▁', '▂']) && bars.ends_with('█'), "{text}");
+        assert!(bars.chars().is_sorted(), "steady growth never dips:\n{text}");
+    }
 }

@@ -70,14 +70,21 @@ const PER_CALL = "per call";
 const redrawPathOverTime = keepDrawn(byId("path-over-time"), drawPathOverTime);
 const overTimeMode = makeSwitch(byId("over-time-mode"), ["share", PER_CALL], redrawPathOverTime);
 
-/** A call counts in the slot where it ends, but its time is spread over those it spans. So slots with few calls are pooled. */
+/**
+ * A call counts in the slot where it ends, but its time is spread over the slots that it spans. So a stretch may have
+ * one call too many or too few, and slots are pooled until that hardly matters.
+ */
 function timesPerCall(own) {
-  const ENOUGH = 4;
+  const [CALLS_IN_A_POOL, FEWEST_POOLS] = [32, 8];
+  let callsLeft = sum(own.calls);
+  const enough = Math.min(CALLS_IN_A_POOL * own.ranks, callsLeft / FEWEST_POOLS);
   const pools = [];
   for (let [first, last, ns, calls] = [0, 0, 0, 0]; last < slotCount; last++) {
-    [ns, calls] = [ns + own.mean_ns[last], calls + own.calls[last] / own.ranks];
-    const isFull = calls >= ENOUGH || (own.calls[last] > 0 && calls >= 1 && last - first >= ENOUGH);
-    if (!isFull && !(calls > 0 && last === slotCount - 1)) continue;
+    ns += own.mean_ns[last] * own.ranks;
+    calls += own.calls[last];
+    callsLeft -= own.calls[last];
+    const isFull = last === slotCount - 1 || (calls >= enough && callsLeft >= enough);
+    if (!isFull || calls === 0) continue;
     pools.push({ first, last, ns: ns / calls });
     [first, ns, calls] = [last + 1, 0, 0];
   }
