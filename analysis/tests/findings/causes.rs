@@ -160,6 +160,25 @@ fn a_rotating_straggler_without_regions_points_at_the_wait() {
 }
 
 #[test]
+fn one_long_call_is_a_stall_on_its_rank() {
+    let job = rounds(2, 100, |job, round| {
+        job.work("solve/step", one(1, if round == 40 { 900 * MS } else { 5 * MS }, 5 * MS));
+    });
+    assert_near(job.only_finding(Stall, Some(1), "solve/step").cost_ns, 895 * MS);
+}
+
+#[test]
+#[ignore = "a known fault: the shorter calls give no finding, and the longer ones a load imbalance"]
+fn long_calls_that_are_rarer_than_one_in_a_hundred_are_a_heavy_tail_too() {
+    for long in [120 * MS, 300 * MS] {
+        let job = rounds(2, 1000, |job, round| {
+            job.work("solve/step", one(1, if round % 125 == 9 { long } else { 5 * MS }, 5 * MS));
+        });
+        job.only_finding(Jitter, Some(1), "solve/step");
+    }
+}
+
+#[test]
 fn a_few_long_calls_are_a_heavy_tail_on_their_rank() {
     let job = rounds(2, 100, |job, round| {
         job.work("solve/step", one(1, if round % 33 == 9 { 300 * MS } else { 5 * MS }, 5 * MS));
