@@ -1,7 +1,12 @@
-//! The attributes and the derive of mpiscope. Use them through the `mpiscope` crate, which documents them.
+//! The attributes and the derive of mpiscope. Use them through `mpiscope` or
+//! `mpiscope-annotations`, which document them.
+//!
+//! An attribute can't tell which crate it was imported from, and its code must name that crate. So
+//! each of the two has a pair of its own.
 
 mod awaits;
 mod body;
+mod functions;
 mod item;
 mod members;
 mod options;
@@ -12,25 +17,36 @@ mod syntax;
 mod wire;
 
 use proc_macro::TokenStream;
+use syn::{Path, parse_quote};
 
 use options::{Form, Options};
 use start::Guard;
 
 #[proc_macro_attribute]
 pub fn region(arguments: TokenStream, item: TokenStream) -> TokenStream {
-    annotate(Form::Region, arguments, item)
+    annotate(Form::Region, parse_quote!(::mpiscope), arguments, item)
 }
 
 #[proc_macro_attribute]
 pub fn instrument_mpi(arguments: TokenStream, item: TokenStream) -> TokenStream {
-    annotate(Form::InstrumentMpi, arguments, item)
+    annotate(Form::InstrumentMpi, parse_quote!(::mpiscope), arguments, item)
 }
 
-/// Behind `mpiscope::scope!`, which puts its crate's path and a comma first.
+#[proc_macro_attribute]
+pub fn library_region(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    annotate(Form::Region, parse_quote!(::mpiscope_annotations), arguments, item)
+}
+
+#[proc_macro_attribute]
+pub fn library_instrument_mpi(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    annotate(Form::InstrumentMpi, parse_quote!(::mpiscope_annotations), arguments, item)
+}
+
+/// Behind `scope!`, which puts its crate's path and a comma first.
 #[doc(hidden)]
 #[proc_macro]
 pub fn scope(arguments: TokenStream) -> TokenStream {
-    match Options::parse(Form::Scope, arguments.into()) {
+    match Options::parse(Form::Scope, parse_quote!(crate), arguments.into()) {
         Ok(options) => start::start(&options, None, Guard::Region).into(),
         Err(error) => error.into_compile_error().into(),
     }
@@ -42,12 +58,12 @@ pub fn wire(item: TokenStream) -> TokenStream {
     derived.unwrap_or_else(syn::Error::into_compile_error).into()
 }
 
-fn annotate(form: Form, arguments: TokenStream, item: TokenStream) -> TokenStream {
+fn annotate(form: Form, krate: Path, arguments: TokenStream, item: TokenStream) -> TokenStream {
     let annotate = |options: Options| match options.skips {
         true => Ok(item.clone().into()),
         false => item::annotate(&options, item.clone().into()),
     };
-    match Options::parse(form, arguments.into()).and_then(annotate) {
+    match Options::parse(form, krate, arguments.into()).and_then(annotate) {
         Ok(annotated) => annotated.into(),
         // Keeping the item spares the user an error at each of its uses.
         Err(error) => [error.into_compile_error().into(), item].into_iter().collect(),

@@ -21,7 +21,7 @@ pub enum Form {
 
 pub struct Options {
     pub form: Form,
-    /// The variant of `MpiFunction` that `#[instrument_mpi(...)]` names.
+    /// What `#[instrument_mpi(...)]` names, without `MPI_`.
     pub function: Option<Ident>,
     pub name: Option<Expr>,
     pub level: u8,
@@ -35,7 +35,8 @@ pub struct Options {
 }
 
 impl Options {
-    pub fn parse(form: Form, arguments: TokenStream) -> Result<Self> {
+    /// `krate` holds unless the arguments name another.
+    pub fn parse(form: Form, krate: Path, arguments: TokenStream) -> Result<Self> {
         let mut options = Self {
             form,
             function: None,
@@ -44,7 +45,7 @@ impl Options {
             bytes_in: None,
             bytes_out: None,
             barrier: None,
-            krate: parse_quote!(::mpiscope),
+            krate,
             skips: false,
             written: arguments.clone(),
         };

@@ -34,7 +34,7 @@ pub enum Shape {
     EndsInAsyncBlock,
     /// The body in a closure, so that every return path leads to one place that wraps the future.
     ReturnsOpaqueFuture,
-    /// The same, if the type turns out to be a boxed future.
+    /// The body in a closure, whose result is wrapped if it turns out to be a boxed future.
     MayReturnBoxedFuture,
 }
 

@@ -1,11 +1,12 @@
 //! Writes the expression that starts a region. All logic is in plain functions behind
-//! `mpiscope::__private`.
+//! `mpiscope_annotations::__private`.
 
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::{Ident, ext::IdentExt, spanned::Spanned};
 
 use crate::{
+    functions,
     options::{Form, Options},
     syntax::string_literal,
 };
@@ -33,34 +34,34 @@ fn beside(expression: &impl Spanned) -> Span {
 
 /// An expression that starts the region and gives its guard.
 pub fn start(options: &Options, function: Option<&Ident>, guard_type: Guard) -> TokenStream {
-    let Options { krate, level, .. } = options;
+    let Options { level, .. } = options;
     let private = options.private();
 
+    let none = quote!(::core::option::Option::None);
     let written_name = options.name.as_ref().map(string_literal);
-    let (name, naming, run_time_name) = match (written_name, function) {
-        (Some(Some(name)), _) => (name, quote!(Chosen), quote!(::core::option::Option::None)),
+    let (name, inner_item, run_time_name) = match (written_name, function) {
+        (Some(Some(name)), _) => (name, none.clone(), none.clone()),
         (None, Some(function)) => {
-            let origin = quote!({
-                fn here() -> &'static str {
-                    ::core::any::type_name_of_val(&here)
+            let inner_item = quote!(::core::option::Option::Some({
+                extern "C" fn here() -> #private::Text<'static> {
+                    #private::Text::new(::core::any::type_name_of_val(&here).as_bytes())
                 }
                 here
-            });
-            (
-                function.unraw().to_string(),
-                quote!(AfterFn(#origin)),
-                quote!(::core::option::Option::None),
-            )
+            }));
+            (function.unraw().to_string(), inner_item, none.clone())
         }
         _ => {
             let name = &options.name;
             let text =
                 quote_spanned!(beside(name)=> ::core::convert::AsRef::<str>::as_ref(&(#name)));
-            ("scope".into(), quote!(AtRunTime), quote!(::core::option::Option::Some(#text)))
+            ("scope".into(), none.clone(), quote!(::core::option::Option::Some(#text)))
         }
     };
     let kind = match (&options.function, options.form) {
-        (Some(function), _) => quote!(Operation(#krate::MpiFunction::#function)),
+        (Some(function), _) => {
+            let (id, name) = (functions::id_of(function), format!("MPI_{function}"));
+            quote!(Operation(#id, #private::Text::new(#name.as_bytes())))
+        }
         (None, Form::InstrumentMpi) => quote!(TracesMpi),
         (None, _) => quote!(Region),
     };
@@ -69,7 +70,7 @@ pub fn start(options: &Options, function: Option<&Ident>, guard_type: Guard) -> 
             let convert = quote_spanned!(beside(bytes)=> ByteCount::to_u64(#bytes));
             quote!(::core::option::Option::Some(#private::#convert))
         }
-        None => quote!(::core::option::Option::None),
+        None => none.clone(),
     });
     let values = quote!(#private::OptionValues { name: #run_time_name, bytes_in: #bytes_in, bytes_out: #bytes_out });
 
@@ -77,7 +78,7 @@ pub fn start(options: &Options, function: Option<&Ident>, guard_type: Guard) -> 
         options.bytes_in.is_some() || options.bytes_out.is_some() || is_named_at_run_time(options);
     let open = match (&options.barrier, has_values) {
         (Some(comm), _) => {
-            let comm = quote_spanned!(beside(comm)=> barrier_over((#comm).mpiscope_borrow_once()));
+            let comm = quote_spanned!(beside(comm)=> raw_comm!((#comm).mpiscope_borrow_once()));
             quote!(#private::#guard_type::open_phase(&__MPISCOPE_SITE, #values, #private::#comm))
         }
         (None, true) => quote!(#private::#guard_type::open(&__MPISCOPE_SITE, &#values)),
@@ -92,7 +93,7 @@ pub fn start(options: &Options, function: Option<&Ident>, guard_type: Guard) -> 
         static __MPISCOPE_SITE: #private::AnnotationSite = #private::AnnotationSite::new(
             &__MPISCOPE_SITE,
             #name,
-            #private::Naming::#naming,
+            #inner_item,
             #private::SiteKind::#kind,
             #has_values,
             (::core::module_path!(), ::core::file!(), ::core::line!()),

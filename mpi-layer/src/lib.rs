@@ -32,7 +32,7 @@
 //! | `off` | Annotations compile to nothing |
 //!
 //! With `default-features = false` it needs no MPI, libclang or C compiler, and profiles one rank.
-//! A library that only annotates should depend on it that way.
+//! A library that only annotates needs just `mpiscope-annotations`.
 //!
 //! # Stability
 //!
@@ -74,6 +74,7 @@ pub use api::{
 /// The version whose histograms [`Profile::path_durations`] gives.
 pub use hdrhistogram;
 pub use mpiscope_analysis::report::Format;
+pub use mpiscope_annotations::Region;
 pub use mpiscope_core::{
     function::{FunctionClass, MpiFunction, UnknownName},
     impl_wire,
@@ -132,7 +133,7 @@ pub use mpiscope_macros::instrument_mpi;
 /// # write_block(&[]);
 /// ```
 pub use mpiscope_macros::region;
-pub use spans::{Layer, Region};
+pub use spans::Layer;
 pub use state::settings::{Functions, Mode, Report};
 
 /// What most programs use, for one import. It goes well with `mpi::traits::*`.
@@ -262,21 +263,25 @@ macro_rules! scope {
     };
 }
 
+/// The handle of `barrier = comm`, for anything that is an [`AsComm`].
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __raw_comm {
+    ($comm:expr) => {
+        $crate::__private::bits_of($crate::__private::barrier_over($comm))
+    };
+}
+
 /// For generated code and mpiscope's own packages. Nothing here is stable.
 #[doc(hidden)]
 pub mod __private {
-    pub use std::format;
-
-    pub use mpiscope_macros::scope;
+    pub use mpiscope_annotations::__private::*;
 
     #[cfg(feature = "mpi")]
     pub use crate::lifecycle::preload;
     pub use crate::{
-        api::{BorrowOnce, assert::assertion_failed, barrier_over},
-        spans::{
-            AnnotationSite, AsyncRegion, ByteCount, Naming, NoBoxedFuture, OptionValues, Region,
-            RegionSlot, ReturnType, Returned, SiteKind, timed_await,
-        },
-        state::switches::is_on,
+        __raw_comm as raw_comm,
+        api::{assert::assertion_failed, barrier_over},
+        spans::annotations::bits_of,
     };
 }

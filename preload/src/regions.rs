@@ -59,7 +59,7 @@ pub fn begin(profiler: &'static Profiler, name: &[u8]) {
         }
         let name_at = stack.names.len();
         stack.names.extend_from_slice(name);
-        stack.open.push(OpenRegion { name_at, profiler, token: (profiler.enter)(name.into()) });
+        stack.open.push(OpenRegion { name_at, profiler, token: (profiler.enter)(Text::new(name)) });
     });
 }
 
@@ -90,7 +90,7 @@ pub fn move_to(profiler: &'static Profiler) {
         for at in 0..stack.open.len() {
             if !std::ptr::eq(stack.open[at].profiler, profiler) {
                 stack.open[at].exit();
-                let token = (profiler.enter)(stack.name(at).into());
+                let token = (profiler.enter)(Text::new(stack.name(at)));
                 stack.open[at] = OpenRegion { profiler, token, ..stack.open[at] };
             }
         }
@@ -103,6 +103,6 @@ fn warn_once(profiler: &Profiler, name: &[u8], fault: &str) {
     if !HAS_WARNED.swap(true, Relaxed) {
         let name = String::from_utf8_lossy(name);
         let warning = format!("mismatched regions: {name:?} {fault}; only the first is reported");
-        (profiler.warn)(Text::from(warning.as_bytes()));
+        (profiler.warn)(Text::new(warning.as_bytes()));
     }
 }

@@ -125,7 +125,9 @@ fn in_circles(mut imports: Imports) -> Vec<String> {
 
 #[test]
 fn no_crate_has_an_import_circle() {
-    for package in ["core", "analysis", "compare", "macros", "mpi-layer", "preload", "cli"] {
+    for package in
+        ["core", "analysis", "compare", "macros", "annotations", "mpi-layer", "preload", "cli"]
+    {
         let imports = imports_of(package);
         assert!(!imports.is_empty(), "{package}");
         assert_eq!(in_circles(imports), [""; 0], "in {package}");

@@ -4,13 +4,14 @@ use mpiscope_core::profile::Place;
 
 use crate::display::functions::brief;
 
-const CRATES: [&str; 10] = [
+const CRATES: [&str; 11] = [
     "std",
     "core",
     "alloc",
     "mpi",
     "mpi_sys",
     "mpiscope",
+    "mpiscope_annotations",
     "mpiscope_core",
     "mpiscope_preload",
     "tracing",
@@ -18,8 +19,15 @@ const CRATES: [&str; 10] = [
 ];
 const CPP_NAMESPACES: [&str; 4] = ["std", "MPI", "boost::mpi", "__gnu_cxx"];
 /// The folders of the same crates, which end in a version.
-const PACKAGES: [&str; 6] =
-    ["mpi", "mpi-sys", "mpiscope", "mpiscope-core", "tracing", "tracing-core"];
+const PACKAGES: [&str; 7] = [
+    "mpi",
+    "mpi-sys",
+    "mpiscope",
+    "mpiscope-annotations",
+    "mpiscope-core",
+    "tracing",
+    "tracing-core",
+];
 const FOLDERS: [&str; 9] = [
     "/library/std/src/",
     "/library/core/src/",

@@ -223,16 +223,6 @@ impl Comm<'_> {
     }
 }
 
-/// Lets `barrier = comm` take a value or a reference, as a method call borrows only the former.
-pub trait BorrowOnce {
-    /// A name that no method of the user's type has.
-    fn mpiscope_borrow_once(&self) -> &Self {
-        self
-    }
-}
-
-impl<T: ?Sized> BorrowOnce for T {}
-
 /// The communicator of `barrier = comm`.
 #[cfg(feature = "mpi")]
 pub fn barrier_over<Version>(comm: &(impl AsComm<Version> + ?Sized)) -> CommHandle<'_> {

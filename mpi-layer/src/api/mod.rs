@@ -17,7 +17,7 @@ mod universe;
 
 pub use all_reduce::AllReduce;
 pub use builder::{Builder, Guard};
-pub use comm::{AsComm, BorrowOnce, Comm, barrier_over};
+pub use comm::{AsComm, Comm, barrier_over};
 pub use control::{pause, reset, resume};
 pub use flush::{Flush, aggregate, collective_flush};
 pub use flush_error::FlushError;

@@ -3,16 +3,18 @@
 //! A process may hold two copies of the crate, the program's and the library's, perhaps of
 //! different versions. So they talk through C types, and any change to those needs a new symbol.
 
-use std::{borrow::Cow, ffi::c_void, marker::PhantomData, mem::transmute, num::NonZeroU64, slice};
+use std::{ffi::c_void, mem::transmute};
 
-use mpiscope_core::recorder::{self, with_writer};
+pub use mpiscope_annotations::__profiler::{Profiler as AnnotationProfiler, Text, Token};
+use mpiscope_core::recorder::with_writer;
 
 use crate::{
     checkpoint::checkpoints,
+    spans::annotations::exit,
     state::{phase::is_forked_child, session, settings::Mode, switches},
     sys::{launcher, shielded},
 };
-pub use crate::{ffi::library::library_name, sys::say};
+pub use crate::{ffi::library::library_name, spans::annotations::PRELOADED, sys::say};
 
 /// For the end of a process in which no copy was elected. The launcher's first rank speaks.
 pub fn say_if_start_was_unseen() {
@@ -35,34 +37,6 @@ pub enum Election {
     /// Profile, as the program's copy, even if the program never asks for that.
     ProfileAsProgram,
 }
-
-/// Borrowed bytes, which need not be UTF-8.
-#[repr(C)]
-pub struct Text<'a> {
-    start: *const u8,
-    length: usize,
-    borrowed: PhantomData<&'a [u8]>,
-}
-
-impl<'a> From<&'a [u8]> for Text<'a> {
-    fn from(bytes: &'a [u8]) -> Self {
-        Self { start: bytes.as_ptr(), length: bytes.len(), borrowed: PhantomData }
-    }
-}
-
-impl<'a> Text<'a> {
-    fn bytes(&self) -> &'a [u8] {
-        // SAFETY: these are the parts of a slice that is still borrowed.
-        unsafe { slice::from_raw_parts(self.start, self.length) }
-    }
-
-    fn read(self) -> Cow<'a, str> {
-        String::from_utf8_lossy(self.bytes())
-    }
-}
-
-/// Names an open region.
-pub type Token = NonZeroU64;
 
 /// What the functions of `mpiscope.h` need from the copy that does the profiling.
 #[repr(C)]
@@ -104,7 +78,7 @@ pub(super) fn elect() -> Option<Election> {
 }
 
 extern "C" fn enter(name: Text) -> Option<Token> {
-    if !switches::is_on(1) {
+    if switches::level() == 0 {
         return None;
     }
     shielded(|| {
@@ -118,10 +92,6 @@ extern "C" fn enter(name: Text) -> Option<Token> {
             Some(token.0)
         })
     })?
-}
-
-extern "C" fn exit(token: Token) {
-    shielded(|| with_writer(|writer| writer?.exit(recorder::Token(token))));
 }
 
 extern "C" fn warn(warning: Text) {

@@ -71,6 +71,15 @@ impl Gap {
         }
         Self(())
     }
+
+    /// For a caller that can't hold the guard: the gap lasts until it calls this function.
+    pub fn into_closer(self) -> extern "C" fn() {
+        extern "C" fn close() {
+            drop(Gap(()));
+        }
+        std::mem::forget(self);
+        close
+    }
 }
 
 impl Drop for Gap {

@@ -5,7 +5,9 @@ use std::sync::{Mutex, MutexGuard};
 use mpiscope_core::{
     function::MpiFunction,
     label::Label,
-    recorder::{LabelId, PiecewiseCall, Surcharge, Token, Writer, with_leased_writer, with_writer},
+    recorder::{
+        LabelId, PiecewiseCall, Source, Surcharge, Token, Writer, with_leased_writer, with_writer,
+    },
 };
 use tracing::{
     Id,
@@ -13,22 +15,18 @@ use tracing::{
 };
 
 use super::{
-    handshake::token_of,
     operation::{self, Payload},
     operation_fields::OperationFields,
-    site::source_of,
 };
 use crate::{state::switches, sys::locked};
 
 /// It may be entered any number of times, on any thread.
-#[derive(Debug)]
 pub struct ForeignSpan {
     region: PiecewiseCall,
     /// For a span that has the field `mpi_id`.
     operation: Option<Box<Mutex<SpanOperation>>>,
 }
 
-#[derive(Debug)]
 struct SpanOperation {
     /// The latest known ID that was recorded.
     named: Option<MpiFunction>,
@@ -51,7 +49,7 @@ impl SpanOperation {
 
 impl ForeignSpan {
     pub fn new(attributes: &Attributes) -> Option<Self> {
-        if !switches::is_on(1) {
+        if switches::level() == 0 {
             return None;
         }
         let metadata = attributes.metadata();
@@ -60,8 +58,8 @@ impl ForeignSpan {
             origin: metadata.module_path().unwrap_or_default().into(),
         };
         let address = std::ptr::from_ref(metadata).addr();
-        let label =
-            with_writer(|writer| Some(writer?.label_at(address, &label, source_of(metadata))))?;
+        let source = metadata.file().zip(metadata.line()).map(|(file, line)| Source { file, line });
+        let label = with_writer(|writer| Some(writer?.label_at(address, &label, source)))?;
         let operation = OperationFields::are_in(metadata).then(|| {
             let fields = OperationFields::of(|visitor| attributes.record(visitor));
             let (named, payload) = (fields.function, Payload::new(None, fields.bytes));
@@ -120,10 +118,14 @@ impl ForeignSpan {
     }
 }
 
+fn token_of(span: &Id) -> Token {
+    Token(span.into_non_zero_u64())
+}
+
 /// Enters the span as a worker's context, if the main thread is in it. It needs no look-up.
 #[inline]
 pub fn enter_as_callers(id: &Id) -> bool {
-    switches::is_on(1)
+    switches::level() > 0
         && with_leased_writer(|writer| writer.enter_as_callers(token_of(id))) == Some(true)
 }
 
@@ -135,7 +137,7 @@ pub fn exit_as_callers(id: &Id, surcharge: Option<Surcharge>) -> bool {
 
 /// `span` is `None` for one of our own that the program enters, having got it from `Span::current()`.
 pub fn enter(span: Option<&ForeignSpan>, id: &Id) {
-    if switches::is_on(1) {
+    if switches::level() > 0 {
         with_writer(|writer| match (writer, span) {
             // The thread has only just got its writer.
             (Some(writer), _) if writer.enter_as_callers(token_of(id)) => {}

@@ -3,6 +3,7 @@
 //! It overrides none of `enabled`, `register_callsite` and `max_level_hint`, as those could silence
 //! other layers.
 
+use mpiscope_annotations::__profiler::handshake;
 use mpiscope_core::recorder::Surcharge;
 use tracing::{
     Dispatch, Id, Subscriber,
@@ -12,7 +13,7 @@ use tracing_subscriber::{layer::Context, registry::LookupSpan};
 
 use super::{
     foreign::{self, ForeignSpan},
-    handshake, removed,
+    removed,
     uncounted::Uncounted,
 };
 

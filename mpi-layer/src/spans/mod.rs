@@ -1,32 +1,23 @@
-//! How spans reach the recorder: the guards of our annotations, the Layer, and the Subscriber that
-//! `init()` installs.
+//! How spans reach the recorder: what the guards of annotations call, the Layer, and the Subscriber
+//! that `init()` installs.
 
-#![allow(missing_docs, reason = "apart from `Region` and `Layer`, only generated code uses it")]
-
-mod async_region;
+#[cfg_attr(feature = "off", allow(dead_code))]
+pub mod annotations;
+mod call;
 #[cfg(feature = "bench")]
 pub mod callgrind;
 mod foreign;
-mod future;
-pub mod handshake;
+mod labels;
 mod layer;
 pub mod operation;
 mod operation_fields;
 mod own_time;
-mod region;
 pub mod removed;
-mod return_type;
-mod site;
 mod standalone;
-mod timed_await;
 pub mod uncounted;
 
-pub use async_region::AsyncRegion;
-pub use future::{NoBoxedFuture, Returned};
 pub use layer::Layer;
+#[cfg(intercepts)]
+pub use mpiscope_annotations::__profiler::handshake;
 pub use own_time::OwnTime;
-pub use region::Region;
-pub use return_type::ReturnType;
-pub use site::{AnnotationSite, ByteCount, Naming, OptionValues, SiteKind};
 pub use standalone::install_standalone_subscriber;
-pub use timed_await::{RegionSlot, timed_await};

@@ -11,7 +11,7 @@ use mpiscope_core::{
 use super::operation_fields::DeclaredBytes;
 
 /// The operation that a thread is in. They don't nest, as MPI time counts once.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy)]
 #[cfg_attr(not(intercepts), allow(dead_code))]
 pub struct WatchedOperation {
     token: Token,
@@ -23,7 +23,7 @@ pub struct WatchedOperation {
 }
 
 /// What real MPI calls have done inside an operation.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Default)]
 pub struct InnerCalls {
     /// Whether the operation's own function was called. That books its own bytes on the path.
     pub called_itself: bool,
@@ -82,7 +82,7 @@ pub(super) fn record_bytes(token: Token, bytes: DeclaredBytes) {
 }
 
 /// The bytes that a span states, and for an operation what has been seen of the real ones.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy)]
 pub(super) struct Payload {
     /// `None` for a region.
     pub function: Option<MpiFunction>,

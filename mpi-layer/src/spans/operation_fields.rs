@@ -15,7 +15,7 @@ const BYTES_IN: &str = "bytes_in";
 const BYTES_OUT: &str = "bytes_out";
 
 /// The bytes that a span states. `None` says nothing about that direction.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub struct DeclaredBytes {
     pub incoming: Option<u64>,
     pub outgoing: Option<u64>,
@@ -30,7 +30,7 @@ impl DeclaredBytes {
 }
 
 /// What some of a span's values say.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Default)]
 pub struct OperationFields {
     /// `None` also for an ID that is no function's.
     pub function: Option<MpiFunction>,

@@ -5,18 +5,17 @@ use std::sync::{
     atomic::{AtomicBool, Ordering::Relaxed},
 };
 
+use mpiscope_annotations::__profiler::Site;
 use tracing::{
-    Dispatch, Level, Metadata, dispatcher, level_filters::STATIC_MAX_LEVEL,
-    subscriber::NoSubscriber,
+    Dispatch, Level, dispatcher, level_filters::STATIC_MAX_LEVEL, subscriber::NoSubscriber,
 };
 
 /// Whether `init()` or `layer()` has been called, so that spans should arrive.
 static EXPECTED: AtomicBool = AtomicBool::new(false);
 /// Tells whether a subscriber feeds the recorder. Unset if ours hides its type, as under `reload`.
 static RECORDS: OnceLock<fn(&Dispatch) -> bool> = OnceLock::new();
-static FIRST_REMOVED: OnceLock<(&'static Metadata<'static>, Cause)> = OnceLock::new();
+static FIRST_REMOVED: OnceLock<(&'static Site, Cause)> = OnceLock::new();
 
-#[derive(Clone, Copy, Debug)]
 enum Cause {
     MaxLevelFeature,
     NoSubscriber,
@@ -52,7 +51,7 @@ pub(super) fn recognise_recorders_by(test: fn(&Dispatch) -> bool, ours: &Dispatc
 }
 
 /// Called for a span that did not arrive. Says whether it should have.
-pub(super) fn note_if_expected(site: &'static Metadata<'static>) -> bool {
+pub(super) fn note_if_expected(site: &'static Site) -> bool {
     let is_expected = EXPECTED.load(Relaxed);
     if is_expected && FIRST_REMOVED.get().is_none() {
         let _ = FIRST_REMOVED.set((site, Cause::of_this_thread()));
@@ -62,8 +61,8 @@ pub(super) fn note_if_expected(site: &'static Metadata<'static>) -> bool {
 
 pub fn warning() -> Option<String> {
     let (site, cause) = FIRST_REMOVED.get()?;
-    let (name, module) = (site.name(), site.target());
-    let package = module.split("::").next().unwrap_or(module);
+    let (name, module) = (site.name.read(), site.module.read());
+    let package = module.split("::").next().unwrap_or(&module);
     let filter = format!(
         "a tracing filter (such as an EnvFilter set by RUST_LOG) kept them from mpiscope's layer; put the filter \
          on the logging layer alone, as in `fmt::layer().with_filter(filter)`, or let `{package}=info` through"

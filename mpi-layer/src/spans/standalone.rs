@@ -7,10 +7,11 @@ use std::{
     sync::{Arc, Mutex, MutexGuard},
 };
 
-use mpiscope_core::{
-    function::MpiFunction,
-    recorder::{Token, with_writer},
+use mpiscope_annotations::{
+    __private::{AnnotationSite, SiteKind, Text},
+    __profiler::handshake,
 };
+use mpiscope_core::recorder::{Token, with_writer};
 use rustc_hash::FxHashMap;
 use tracing::{
     Dispatch, Event, Id, Metadata, Subscriber,
@@ -20,8 +21,7 @@ use tracing_core::span::Current;
 
 use super::{
     foreign::{self, ForeignSpan},
-    handshake, operation, removed,
-    site::{AnnotationSite, Naming, SiteKind},
+    operation, removed,
     uncounted::Uncounted,
 };
 use crate::sys::locked;
@@ -31,17 +31,16 @@ const SHARDS: usize = 32;
 /// An ID is a fresh token with nothing behind it or, without the token's mark, a key of `foreign`.
 ///
 /// Not a sharded-slab, which panics when a span is made in a late thread-local destructor.
-#[derive(Debug, Default)]
+#[derive(Default)]
 struct StandaloneSubscriber {
     foreign: [Shard; SHARDS],
 }
 
 /// On a cache line of its own.
-#[derive(Debug, Default)]
+#[derive(Default)]
 #[repr(align(64))]
 struct Shard(Mutex<FxHashMap<u64, StoredSpan>>);
 
-#[derive(Debug)]
 struct StoredSpan {
     /// Shared, so that it is never used or dropped under the shard's lock.
     span: Arc<ForeignSpan>,
@@ -53,18 +52,18 @@ struct StoredSpan {
 static ANY_REGION: AnnotationSite = AnnotationSite::new(
     &ANY_REGION,
     "region",
-    Naming::Chosen,
+    None,
     SiteKind::Region,
     false,
     (module_path!(), file!(), line!()),
 );
 
-/// The same with an operation's fields, so that its bytes can be recorded.
+/// Stands in for an operation's metadata, with its fields, so that its bytes can be recorded.
 static ANY_OPERATION: AnnotationSite = AnnotationSite::new(
     &ANY_OPERATION,
     "operation",
-    Naming::Chosen,
-    SiteKind::Operation(MpiFunction::ALL[0]),
+    None,
+    SiteKind::Operation(0, Text::new(b"")),
     true,
     (module_path!(), file!(), line!()),
 );
@@ -98,7 +97,7 @@ fn fresh_token() -> NonZeroU64 {
 
 impl StandaloneSubscriber {
     /// A token's upper bits number the thread that made it, so threads seldom share a shard.
-    #[inline(always)]
+    #[inline]
     fn shard(&self, id: &Id) -> Option<MutexGuard<'_, FxHashMap<u64, StoredSpan>>> {
         let shard = &self.foreign[(id.into_u64() >> Token::THREAD_SHIFT) as usize % SHARDS];
         (id.into_u64() & Token::FRESH.get() == 0).then(|| locked(&shard.0))

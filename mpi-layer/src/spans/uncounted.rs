@@ -34,3 +34,11 @@ impl Uncounted {
         }
     }
 }
+
+/// [`Uncounted`] for the guards of annotations. It gives the function that ends the gap.
+pub extern "C" fn stop_counting() -> Option<extern "C" fn()> {
+    #[cfg(feature = "bench")]
+    return Gap::if_counting(None).map(Gap::into_closer);
+    #[cfg(not(feature = "bench"))]
+    None
+}

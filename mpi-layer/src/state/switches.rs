@@ -1,47 +1,51 @@
 //! The settings that hot paths read, each in one atomic.
 
-use std::sync::atomic::{AtomicBool, AtomicI8, AtomicU8, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU8, Ordering::Relaxed};
 
+use mpiscope_annotations::__profiler as annotations;
 use mpiscope_core::function::MpiFunction;
 
 use super::settings::Settings;
 
-const UNREAD: i8 = -1;
+const UNREAD: u8 = u8::MAX;
 
-static LEVEL: AtomicI8 = AtomicI8::new(UNREAD);
+/// The annotations have a copy, which saves them a call.
+static LEVEL: AtomicU8 = AtomicU8::new(UNREAD);
 
-/// Whether regions of this level are on.
-#[inline(always)]
-pub fn is_on(level: u8) -> bool {
-    if cfg!(feature = "off") {
-        return false;
+/// The highest level of regions that is on.
+#[inline]
+pub fn level() -> u8 {
+    match LEVEL.load(Relaxed) {
+        UNREAD => read_level(),
+        level => level,
     }
-    let highest = LEVEL.load(Relaxed);
-    level as i8 <= highest || (highest == UNREAD && level as i8 <= read_level())
 }
 
 /// For a region that runs before anything else has read the settings.
 #[cold]
-fn read_level() -> i8 {
+fn read_level() -> u8 {
     // Reading them allocates, and the allocator may itself be annotated.
     if LEVEL.compare_exchange(UNREAD, 1, Relaxed, Relaxed).is_ok() {
-        let level = Settings::from_environment().level() as i8;
-        let _ = LEVEL.compare_exchange(1, level, Relaxed, Relaxed);
+        let level = Settings::from_environment().level();
+        if LEVEL.compare_exchange(1, level, Relaxed, Relaxed).is_ok() {
+            annotations::set_first_level(level);
+        }
     }
     LEVEL.load(Relaxed)
 }
 
 pub fn set_level(level: u8) {
-    LEVEL.store(level as i8, Relaxed);
+    LEVEL.store(level, Relaxed);
+    annotations::set_level(level);
 }
 
 /// Something that the settings turn on for MPI calls. It holds only in `Phase::Parallel`.
 #[derive(Clone, Copy, Debug)]
 #[cfg_attr(not(feature = "mpi"), allow(dead_code))]
 pub enum Switch {
-    /// Take the barrier before each timed phase. The ranks have agreed on this, and on the next.
+    /// Take the barrier before each timed phase. The ranks have agreed on this.
     PhaseBarriers = 1,
-    /// Take a barrier before each blocking collective.
+    /// Take a barrier before each blocking collective. The ranks have agreed on this.
     Synchronise = 2,
     /// Book each call to its site.
     Sites = 4,

@@ -70,7 +70,8 @@ fn every_function_with_an_id_is_wrapped_if_the_header_declares_it() {
     let (wrapped, own): (BTreeSet<_>, BTreeSet<_>) =
         of_preload_library().into_iter().partition(|name| name.starts_with("MPI_"));
     assert_eq!(wrapped, declared);
-    let expected = ["flush", "init", "preload_elect_v1", "region_begin", "region_end"];
+    let expected =
+        ["annotations_v1", "flush", "init", "preload_elect_v1", "region_begin", "region_end"];
     let of_libc = "sigaction signal bsd_signal sysv_signal __sysv_signal sigset longjmp _longjmp siglongjmp __longjmp_chk dlclose";
     let expected = expected
         .map(|name| format!("mpiscope_{name}"))

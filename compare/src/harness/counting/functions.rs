@@ -4,12 +4,13 @@
 //! inlined into, such as rayon's `join_context`.
 
 /// The few instructions of ours that run before collection is off.
-const OURS: [&str; 10] = [
-    "mpiscope::spans::async_region::",
+const OURS: [&str; 11] = [
+    "mpiscope_annotations::async_region::",
+    "mpiscope_annotations::region::",
+    "mpiscope_annotations::site::",
     "mpiscope::spans::callgrind::",
     "mpiscope::spans::foreign::",
     "mpiscope::spans::layer::",
-    "mpiscope::spans::region::",
     "mpiscope::spans::standalone::",
     "mpiscope::spans::uncounted::",
     "crabgrind::",

@@ -3,7 +3,6 @@
 use std::marker::PhantomData;
 
 /// Stands for `R`, which generated code can't always name, and has every auto trait.
-#[derive(Debug)]
 pub struct ReturnType<R>(PhantomData<fn(R) -> R>);
 
 impl<R> Clone for ReturnType<R> {
@@ -15,18 +14,18 @@ impl<R> Clone for ReturnType<R> {
 impl<R> Copy for ReturnType<R> {}
 
 impl<R> ReturnType<R> {
-    #[inline(always)]
+    #[inline]
     pub fn unknown() -> Self {
         Self(PhantomData)
     }
 
     /// For a `return` that never runs, but ties `R` to the type of what it returns from.
-    #[inline(always)]
+    #[inline]
     pub fn none(self) -> Option<R> {
         None
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn of(self, body: impl FnOnce() -> R) -> R {
         body()
     }

@@ -6,10 +6,9 @@ use std::{
     task::{Context, Poll},
 };
 
-use super::async_region::AsyncRegion;
+use crate::async_region::AsyncRegion;
 
 pin_project_lite::pin_project! {
-    #[derive(Debug)]
     pub struct TimedFuture<F> {
         #[pin]
         future: F,
@@ -59,7 +58,6 @@ impl<F: Future> Future for TimedFuture<F> {
 
 /// What a fn returns under a name that may stand for a boxed future. A macro sees only the name, so
 /// method lookup decides: the inherent `timed_by` of a boxed future, or else that of the trait.
-#[derive(Debug)]
 pub struct Returned<T>(pub T);
 
 pub trait NoBoxedFuture<T> {

@@ -1,8 +1,8 @@
-//! Our own spans, and how the Layer knows them.
+//! The spans of annotations, and how mpiscope's Layer knows them.
 //!
 //! An annotation's span goes through the subscriber like any other, filters included. If it reaches
-//! our Layer or Subscriber, that says so here, and the annotation's guard then feeds the recorder
-//! itself. It already knows the label, so nothing has to be stored with the span or looked up.
+//! mpiscope's Layer or Subscriber, that says so here, and the annotation's guard then calls the
+//! profiler itself. Its site has the label, so nothing has to be stored with the span or looked up.
 
 use std::{
     cell::Cell,
@@ -10,7 +10,6 @@ use std::{
     sync::atomic::{AtomicUsize, Ordering::Relaxed},
 };
 
-use mpiscope_core::recorder::Token;
 use tracing::{
     Dispatch, Id, Level, Metadata, dispatcher,
     field::{Value, ValueSet},
@@ -18,6 +17,8 @@ use tracing::{
     span::Attributes,
     subscriber::Interest,
 };
+
+use crate::abi::Token;
 
 thread_local! {
     /// The address of the metadata of the span that is being made, plus 1 once it is accepted.
@@ -49,7 +50,7 @@ pub fn is_standalone_installed() -> bool {
 }
 
 /// Whether this new span is an annotation's. If so, its guard will record it.
-#[inline(always)]
+#[inline]
 pub fn accept(span: &Attributes) -> bool {
     let address = ptr::from_ref(span.metadata()).addr();
     let is_own = OFFERED.get() & !1 == address;
@@ -60,13 +61,15 @@ pub fn accept(span: &Attributes) -> bool {
 }
 
 /// Whether an annotation's guard is behind this callback.
-#[inline(always)]
+#[inline]
 pub fn is_handled(span: &Id) -> bool {
     HANDLED.get() == span.into_u64()
 }
 
-pub fn token_of(span: &Id) -> Token {
-    Token(span.into_non_zero_u64())
+/// Whether any subscriber may want an annotation's span.
+#[inline(always)]
+pub fn are_spans_enabled() -> bool {
+    Level::INFO <= STATIC_MAX_LEVEL && Level::INFO <= LevelFilter::current()
 }
 
 pub fn field(value: &Option<impl Value>) -> Option<&dyn Value> {
@@ -78,13 +81,12 @@ pub fn field(value: &Option<impl Value>) -> Option<&dyn Value> {
 /// This is our one use of a hidden item of tracing-core, which has no public way to make a
 /// `ValueSet`. `span!` can't stand in, as it keeps its call site to itself and fixes the name at
 /// compile time. But it expands to this same call, so tracing-core 0.1 has to keep it.
-#[inline(always)]
+#[inline]
 fn value_set<'a>(metadata: &'a Metadata, values: &'a [Option<&'a dyn Value>]) -> ValueSet<'a> {
     metadata.fields().value_set_all(values)
 }
 
 /// A span that closes when it drops.
-#[derive(Debug)]
 pub struct OwnSpan {
     id: Id,
     dispatch: Dispatch,
@@ -95,13 +97,13 @@ pub struct OwnSpan {
 /// Applies the same checks as `tracing::span!`. `fields` has one entry for each of the site's.
 /// A returned span would be copied at each step on its way out, so it goes `into` an empty place.
 #[inline(always)]
-pub fn new_span<const FIELDS: usize>(
+pub fn new_span(
     into: &mut Option<OwnSpan>,
     interest: impl FnOnce() -> Interest,
     metadata: &'static Metadata<'static>,
-    fields: &[Option<&dyn Value>; FIELDS],
+    fields: &[Option<&dyn Value>],
 ) {
-    if Level::INFO > STATIC_MAX_LEVEL || Level::INFO > LevelFilter::current() {
+    if !are_spans_enabled() {
         return;
     }
     let interest = interest();
@@ -119,18 +121,13 @@ pub fn new_span<const FIELDS: usize>(
             // Another layer may run annotated code in its callbacks, so the outer state is put back.
             let outer = OFFERED.replace(ptr::from_ref(metadata).addr());
             let id = dispatch.new_span(&Attributes::new(metadata, &values));
-            let accepted = (OFFERED.replace(outer) & 1 == 1).then(|| token_of(&id));
+            let accepted = (OFFERED.replace(outer) & 1 == 1).then(|| id.into_non_zero_u64());
             std::mem::forget(into.replace(OwnSpan { id, dispatch: dispatch.clone(), accepted }));
         },
     );
 }
 
 impl OwnSpan {
-    #[inline(always)]
-    pub fn token(&self) -> Token {
-        token_of(&self.id)
-    }
-
     #[inline(always)]
     pub fn enter(&self) {
         self.handle(|| self.dispatch.enter(&self.id));
@@ -141,7 +138,6 @@ impl OwnSpan {
         self.handle(|| self.dispatch.exit(&self.id));
     }
 
-    #[cfg(intercepts)]
     pub fn record(&self, metadata: &'static Metadata<'static>, fields: &[Option<&dyn Value>]) {
         let values = value_set(metadata, fields);
         self.handle(|| self.dispatch.record(&self.id, &tracing::span::Record::new(&values)));

@@ -3,12 +3,11 @@
 use std::{
     panic::AssertUnwindSafe,
     pin::Pin,
-    sync::Mutex,
+    sync::{Mutex, MutexGuard, PoisonError},
     task::{Context, Poll},
 };
 
-use super::async_region::AsyncRegion;
-use crate::sys::locked;
+use crate::async_region::AsyncRegion;
 
 /// How an await reaches the region of its fn.
 pub trait RegionAccess {
@@ -23,26 +22,29 @@ impl RegionAccess for &mut AsyncRegion {
 }
 
 /// For a region that the awaited block itself starts, since its options need the block's variables.
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub struct RegionSlot(Mutex<AsyncRegion>);
 
 impl RegionSlot {
     pub fn start(&self, mut region: AsyncRegion) {
         region.resume();
-        *locked(&self.0) = region;
+        *self.lock() = region;
+    }
+
+    fn lock(&self) -> MutexGuard<'_, AsyncRegion> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 impl RegionAccess for &RegionSlot {
     #[inline]
     fn change(&mut self, change: impl FnOnce(&mut AsyncRegion)) {
-        change(&mut locked(&self.0));
+        change(&mut self.lock());
     }
 }
 
 /// Leaves the region running however the await ends, so that the time to drop a cancelled call's
 /// variables is part of it.
-#[derive(Debug)]
 struct ResumeOnDrop<R: RegionAccess>(AssertUnwindSafe<R>);
 
 impl<R: RegionAccess> Drop for ResumeOnDrop<R> {
@@ -53,7 +55,6 @@ impl<R: RegionAccess> Drop for ResumeOnDrop<R> {
 }
 
 pin_project_lite::pin_project! {
-    #[derive(Debug)]
     pub struct TimedAwait<F, R: RegionAccess> {
         // It drops before the future.
         region: ResumeOnDrop<R>,

@@ -1,0 +1,162 @@
+//! The guard of a synchronous region.
+
+use std::{fmt, marker::PhantomData, mem::ManuallyDrop};
+
+use crate::{
+    abi::{SiteKind, Text, Token},
+    call::{Call, CallKind},
+    handshake::{self, OwnSpan},
+    profiler::{Uncounted, profiler},
+    site::{AnnotationSite, OptionValues},
+};
+
+/// A region that ends when this drops. `scope!` makes one.
+///
+/// It belongs to its thread. In async code, annotate a fn instead of holding it across `.await`.
+#[must_use = "the region ends when this drops; bind it, as in `let _step = scope!(...)`"]
+pub struct Region {
+    /// `close` drops it, which keeps the code at each annotation to one test and one call.
+    state: ManuallyDrop<RegionState>,
+    _stays_on_its_thread: PhantomData<*const ()>,
+}
+
+#[repr(usize)] // A plain tag is quicker to test than a niche.
+#[allow(clippy::large_enum_variant, reason = "a box would allocate on each call")]
+enum RegionState {
+    Off,
+    /// Under `init()`, with no option but a name.
+    Direct(Token),
+    /// It has a token if it is being timed.
+    Plain(Option<OwnSpan>, Option<Token>),
+    WithOptions(Call),
+}
+
+impl Region {
+    #[inline(always)]
+    fn of(state: RegionState) -> Self {
+        Self { state: ManuallyDrop::new(state), _stays_on_its_thread: PhantomData }
+    }
+
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn off() -> Self {
+        Self::of(RegionState::Off)
+    }
+
+    /// For a region with a fixed name and no options.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn open_plain(site: &'static AnnotationSite) -> Self {
+        match handshake::is_standalone_installed().then(|| open_direct(site)).flatten() {
+            Some(token) => Self::of(RegionState::Direct(token)),
+            None => Self::open_plain_span(site),
+        }
+    }
+
+    #[inline(never)]
+    fn open_plain_span(site: &'static AnnotationSite) -> Self {
+        let _uncounted = Uncounted::start();
+        let mut span = None;
+        site.new_plain_span(&mut span);
+        let accepted = span.as_ref().and_then(|span| {
+            span.enter();
+            span.accepted
+        });
+        let token = profiler()
+            .filter(|profiler| accepted.is_some() || (profiler.times_without_span)(&site.facts))
+            .and_then(|profiler| (profiler.enter)(&site.facts, accepted));
+        Self::of(RegionState::Plain(span, token))
+    }
+
+    #[doc(hidden)]
+    pub fn open(site: &'static AnnotationSite, values: &OptionValues) -> Self {
+        let _uncounted = Uncounted::start();
+        if !(handshake::is_standalone_installed() && handshake::is_standalone_current()) {
+            return Self::open_with_options(site, values, CallKind::Synchronous);
+        }
+        if let SiteKind::Region = site.facts.kind
+            && let OptionValues { name: Some(name), bytes_in: None, bytes_out: None } = values
+            && let Some(profiler) = profiler()
+            && let Some(token) = (profiler.enter_again)(&site.facts, Text::new(name.as_bytes()))
+        {
+            return Self::of(RegionState::Direct(token));
+        }
+        Self::open_with_options(site, values, CallKind::Direct)
+    }
+
+    #[inline(never)]
+    fn open_with_options(
+        site: &'static AnnotationSite,
+        values: &OptionValues,
+        kind: CallKind,
+    ) -> Self {
+        let mut call = Call::NOT_BEGUN;
+        call.begin(site, values, kind);
+        call.resume();
+        Self::of(RegionState::WithOptions(call))
+    }
+
+    #[doc(hidden)]
+    pub fn open_phase(site: &'static AnnotationSite, values: OptionValues, comm: usize) -> Self {
+        site.take_barrier(&values, comm);
+        Self::open(site, &values)
+    }
+}
+
+/// `None` under any subscriber but that of `init()`.
+#[inline(never)]
+fn open_direct(site: &'static AnnotationSite) -> Option<Token> {
+    let _uncounted = Uncounted::start();
+    if !handshake::is_standalone_current() {
+        return None;
+    }
+    (profiler()?.enter)(&site.facts, None)
+}
+
+impl Drop for Region {
+    #[inline(always)]
+    fn drop(&mut self) {
+        match &mut *self.state {
+            RegionState::Off => {}
+            RegionState::Direct(token) => close_direct(*token),
+            state => state.close(),
+        }
+    }
+}
+
+#[inline(never)]
+fn close_direct(token: Token) {
+    let _uncounted = Uncounted::start();
+    if let Some(profiler) = profiler() {
+        (profiler.exit)(token);
+    }
+}
+
+impl RegionState {
+    #[inline(never)]
+    fn close(&mut self) {
+        let _uncounted = Uncounted::start();
+        match self {
+            Self::Off | Self::Direct(_) => {}
+            Self::Plain(span, token) => {
+                if let (Some(profiler), Some(token)) = (profiler(), *token) {
+                    (profiler.exit_span)(token);
+                }
+                if let Some(span) = span {
+                    span.exit();
+                }
+                *span = None;
+            }
+            Self::WithOptions(call) => {
+                call.suspend();
+                call.close_span();
+            }
+        }
+    }
+}
+
+impl fmt::Debug for Region {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Region").finish_non_exhaustive()
+    }
+}
