@@ -1,7 +1,6 @@
 //! A headless browser that gets real input, whichever browser it is.
 
-mod chromium;
-mod firefox;
+mod session;
 
 use std::{
     path::Path,
@@ -9,93 +8,73 @@ use std::{
     time::{Duration, Instant},
 };
 
+use base64::{Engine, engine::general_purpose::STANDARD};
+use fantoccini::{
+    actions::{
+        InputSource, KeyAction, KeyActions, MOUSE_BUTTON_LEFT, MouseActions, PointerAction,
+        TouchActions,
+    },
+    key::Key,
+};
 use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
+use serde_json::json;
+use session::Session;
+pub use session::Vendor;
 
 /// Only a browser that hangs takes this long.
 const PATIENCE: Duration = Duration::from_secs(120);
 const WINDOW_HEIGHT: u32 = 800;
 pub const USUAL_WIDTH: u32 = 1400;
 
-#[derive(Clone, Copy, PartialEq)]
-enum Gesture {
-    Hover,
-    Click,
-    Tap,
-}
+const DOWN: PointerAction = PointerAction::Down { button: MOUSE_BUTTON_LEFT };
+const UP: PointerAction = PointerAction::Up { button: MOUSE_BUTTON_LEFT };
 
-/// A key that types nothing.
-struct NamedKey {
-    name: &'static str,
-    windows_code: u8,
-    web_driver_code: char,
-}
-
-impl NamedKey {
-    fn find(wanted: &str) -> Option<Self> {
-        let keys = [
-            ("Tab", 9, '\u{e004}'),
-            ("Enter", 13, '\u{e006}'),
-            ("Escape", 27, '\u{e00c}'),
-            ("PageDown", 34, '\u{e00f}'),
-            ("End", 35, '\u{e010}'),
-            ("Home", 36, '\u{e011}'),
-            ("ArrowLeft", 37, '\u{e012}'),
-            ("ArrowUp", 38, '\u{e013}'),
-            ("ArrowRight", 39, '\u{e014}'),
-            ("ArrowDown", 40, '\u{e015}'),
-        ];
-        let (name, windows_code, web_driver_code) = keys.into_iter().find(|key| key.0 == wanted)?;
-        Some(Self { name, windows_code, web_driver_code })
+#[track_caller]
+fn eventually<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
+    let deadline = Instant::now() + PATIENCE;
+    loop {
+        if let Some(found) = look() {
+            return found;
+        }
+        assert!(Instant::now() < deadline, "never saw {what}");
+        thread::sleep(Duration::from_millis(10));
     }
 }
 
-/// What each browser's own protocol has to do.
-trait Driver {
-    /// Returns once the page has loaded, as does `reload`.
-    fn navigate(&mut self, url: &str);
-    fn reload(&mut self);
-    /// Waits for a promise.
-    fn evaluate(&mut self, expression: &str) -> Value;
-    fn point(&mut self, gesture: Gesture, place: [i32; 2]);
-    /// A named key or a character.
-    fn press(&mut self, key: &str);
-    fn resize(&mut self, width: u32);
-    fn prefer_dark(&mut self, is_dark: bool);
-    /// A PDF on A4, in base64.
-    fn print(&mut self) -> Value;
-    /// What pages have logged, thrown or fetched since the last call.
-    fn take_complaints(&mut self) -> Vec<String>;
-}
-
-pub struct Browser(Box<dyn Driver>);
+pub struct Browser(Session);
 
 impl Browser {
-    pub fn chromium() -> Option<Self> {
-        chromium::Chromium::start().map(Self::new)
-    }
-
-    pub fn firefox() -> Option<Self> {
-        firefox::Firefox::start().map(Self::new)
-    }
-
-    fn new(mut driver: impl Driver + 'static) -> Self {
-        driver.resize(USUAL_WIDTH);
-        driver.prefer_dark(false);
-        Self(Box::new(driver))
+    pub fn start(vendor: Vendor) -> Self {
+        let mut browser = Self(Session::start(vendor));
+        browser.resize(USUAL_WIDTH);
+        browser.prefer_dark(false);
+        browser
     }
 
     /// `fragment` is empty, or starts with `#`.
     pub fn open(&mut self, file: &Path, fragment: &str) {
-        self.0.navigate(&format!("file://{}{fragment}", file.display()));
+        let address = format!("file://{}{fragment}", file.display());
+        self.load(|session| session.wait_for(session.client.goto(&address)));
     }
 
     pub fn reload(&mut self) {
-        self.0.reload();
+        self.load(|session| session.wait_for(session.client.refresh()));
     }
 
+    /// Firefox doesn't wait for a page whose address has the same fragment as the last one's.
+    fn load(&mut self, navigate: impl FnOnce(&Session)) {
+        self.evaluate::<bool>("document.documentElement.toggleAttribute('data-left', true)");
+        navigate(&self.0);
+        let is_loaded = "location.protocol === 'file:' && document.readyState === 'complete'
+            && !document.querySelector('[data-left]')";
+        // A script whose page is left while it runs gives `null`.
+        eventually("the page", || self.evaluate::<Option<bool>>(is_loaded).filter(|&is| is));
+    }
+
+    /// Waits for a promise.
     pub fn evaluate<T: DeserializeOwned>(&mut self, expression: &str) -> T {
-        let value = self.0.evaluate(expression);
+        let script = format!("return ({expression})");
+        let value = self.0.wait_for(self.0.client.execute(&script, Vec::new()));
         T::deserialize(&value).unwrap_or_else(|error| panic!("{expression} is {value}: {error}"))
     }
 
@@ -134,49 +113,67 @@ impl Browser {
     /// For what a browser does in its own time.
     #[track_caller]
     pub fn wait_until(&mut self, condition: &str) {
-        let deadline = Instant::now() + PATIENCE;
-        while !self.evaluate::<bool>(condition) {
-            assert!(Instant::now() < deadline, "never true: {condition}");
-            thread::sleep(Duration::from_millis(10));
-        }
+        eventually(condition, || self.evaluate::<bool>(condition).then_some(()));
     }
 
     pub fn hover(&mut self, selector: &str) {
-        self.point(Gesture::Hover, selector);
+        let mouse = MouseActions::new("mouse".into()).then(self.move_to(selector));
+        self.0.wait_for(self.0.client.perform_actions(mouse));
     }
 
     pub fn click(&mut self, selector: &str) {
-        self.point(Gesture::Click, selector);
+        let mouse = MouseActions::new("mouse".into()).then(self.move_to(selector));
+        self.0.wait_for(self.0.client.perform_actions(mouse.then(DOWN).then(UP)));
     }
 
     pub fn tap(&mut self, selector: &str) {
-        self.point(Gesture::Tap, selector);
+        let finger = TouchActions::new("finger".into()).then(self.move_to(selector));
+        self.0.wait_for(self.0.client.perform_actions(finger.then(DOWN).then(UP)));
     }
 
-    /// At the element's place, so one that is hidden or covered gets no input. The very centre of a plot
+    /// To the element's place, so one that is hidden or covered gets no input. The very centre of a plot
     /// is where two slots meet, so it aims just past that.
-    fn point(&mut self, gesture: Gesture, selector: &str) {
-        let centre = self.evaluate(&format!(
+    fn move_to(&mut self, selector: &str) -> PointerAction {
+        let [x, y] = self.evaluate(&format!(
             "(e => {{ e.scrollIntoView({{block: 'nearest'}}); const box = e.getBoundingClientRect();
                 return [box.x + box.width / 2, box.y + box.height / 2].map(at => Math.round(at) + 2)
             }})(document.querySelector({}))",
             json!(selector)
         ));
-        self.0.point(gesture, centre);
+        PointerAction::MoveTo { duration: None, x, y }
     }
 
-    /// Named keys, split at spaces.
-    pub fn press(&mut self, keys: &str) {
-        keys.split(' ').for_each(|key| self.0.press(key));
+    /// Keys by their names in the DOM, split at spaces.
+    pub fn press(&mut self, names: &str) {
+        for name in names.split(' ') {
+            self.type_text(&match name {
+                "Tab" => Key::Tab,
+                "Enter" => Key::Return,
+                "Escape" => Key::Escape,
+                "PageDown" => Key::PageDown,
+                "End" => Key::End,
+                "Home" => Key::Home,
+                "ArrowLeft" => Key::Left,
+                "ArrowUp" => Key::Up,
+                "ArrowRight" => Key::Right,
+                "ArrowDown" => Key::Down,
+                _ => panic!("no key is called {name}"),
+            });
+        }
     }
 
     pub fn type_text(&mut self, text: &str) {
-        text.chars().for_each(|character| self.0.press(&character.to_string()));
+        let mut keys = KeyActions::new("keyboard".into());
+        for value in text.chars() {
+            keys = keys.then(KeyAction::Down { value }).then(KeyAction::Up { value });
+        }
+        self.0.wait_for(self.0.client.perform_actions(keys));
     }
 
-    /// Returns once the page has had its resize event. Firefox makes no window below 500 pixels.
+    /// Returns once the page has had its resize event. Browsers make no window below 500 pixels.
     pub fn resize(&mut self, width: u32) {
-        self.0.resize(width);
+        let toolbars: u32 = self.evaluate("Math.max(0, outerHeight - innerHeight)");
+        self.0.wait_for(self.0.client.set_window_size(width, WINDOW_HEIGHT + toolbars));
         self.wait_until(&format!("innerWidth === {width}"));
         self.evaluate::<f64>(
             "new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))",
@@ -190,13 +187,12 @@ impl Browser {
 
     /// A PDF on A4.
     pub fn print(&mut self) -> Vec<u8> {
-        use base64::{Engine, engine::general_purpose::STANDARD};
-        STANDARD.decode(self.0.print().as_str().unwrap()).unwrap()
+        let pdf = self.0.post("print", json!({"page": {"width": 21.0, "height": 29.7}}));
+        STANDARD.decode(pdf.as_str().unwrap()).unwrap()
     }
 
-    #[track_caller]
-    pub fn assert_quiet(&mut self) {
-        let complaints = self.0.take_complaints();
-        assert!(complaints.is_empty(), "{complaints:#?}");
+    /// What pages have logged, thrown or fetched since the last call.
+    pub fn take_complaints(&mut self) -> Vec<String> {
+        self.0.take_complaints().iter().map(ToString::to_string).collect()
     }
 }

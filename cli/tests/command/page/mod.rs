@@ -15,23 +15,26 @@ use std::fs::{self, File};
 use mpiscope_analysis::summary::{Summary, summarise};
 use mpiscope_core::profile::Profile;
 
-use crate::{browser::Browser, support::Sandbox};
+use crate::{
+    browser::{Browser, Vendor},
+    support::{Sandbox, assert_has},
+};
 
 type Check = fn(&mut Browser);
 
 #[test]
 fn pages_work_in_chromium() {
-    check_all(Browser::chromium());
+    check_all(Vendor::Chromium);
 }
 
 #[test]
-#[ignore = "needs Firefox"]
+#[ignore = "needs Firefox and geckodriver"]
 fn pages_work_in_firefox() {
-    check_all(Some(Browser::firefox().expect("Firefox is installed")));
+    check_all(Vendor::Firefox);
 }
 
-fn check_all(browser: Option<Browser>) {
-    let Some(mut browser) = browser else { return };
+fn check_all(vendor: Vendor) {
+    let mut browser = Browser::start(vendor);
     let checks = [
         views::CHECKS,
         tree::CHECKS,
@@ -45,7 +48,24 @@ fn check_all(browser: Option<Browser>) {
     ];
     for check in checks.concat() {
         check(&mut browser);
-        browser.assert_quiet();
+        let complaints = browser.take_complaints();
+        assert!(complaints.is_empty(), "{complaints:#?}");
+    }
+    assert_complaints_are_heard(&mut browser, vendor);
+}
+
+/// Otherwise a browser that reports nothing would pass for a quiet page.
+fn assert_complaints_are_heard(browser: &mut Browser, vendor: Vendor) {
+    let sandbox = Sandbox::new();
+    fs::write(sandbox.path("fetched.js"), "").unwrap();
+    let page = "<!doctype html><meta charset=utf-8><script src=fetched.js></script>
+        <script>throw new Error('planted')</script>";
+    fs::write(sandbox.path(PAGE), page).unwrap();
+    browser.open(&sandbox.path(PAGE), "");
+    let complaints = browser.take_complaints().concat();
+    assert_has(&complaints, "planted");
+    if matches!(vendor, Vendor::Chromium) {
+        assert_has(&complaints, "fetched.js");
     }
 }
 
