@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use mpiscope_core::profile::{self, CodeRow, CodeSums, SourceLine, Stack};
+use mpiscope_core::profile::{self, CodeRow, CodeSums, Parts, Profile, SourceLine, Stack};
 use serde::Serialize;
 
 use crate::display::functions::brief;
@@ -59,7 +59,7 @@ impl Place {
         stack.0.first().map(Self::of)
     }
 
-    /// Is the same for the places of one function. Two files may each have a function of one
+    /// Equal for the places of one function. Two files may each have a function of one
     /// name, and closures that have no name are told apart only by their lines.
     pub(crate) fn function_key(&self) -> (Option<&str>, Option<&str>, Option<u32>) {
         let function = self.function.as_deref();
@@ -92,6 +92,39 @@ impl fmt::Display for Place {
             }
         }
     }
+}
+
+/// The measurements that have rows by place in the code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum CodeKind {
+    Site,
+    Sample,
+}
+
+impl CodeKind {
+    pub const ALL: [Self; 2] = [Self::Site, Self::Sample];
+
+    pub fn rows(self, path: &Parts) -> &[CodeRow] {
+        match self {
+            Self::Site => path.sites(),
+            Self::Sample => path.samples(),
+        }
+    }
+
+    /// Calls `change` with each path's rows, where it has any.
+    pub fn change_rows(self, profile: &mut Profile, change: &mut dyn FnMut(&mut Vec<CodeRow>)) {
+        for path in profile.path_parts_mut().filter(|path| !self.rows(path).is_empty()) {
+            change(match self {
+                Self::Site => path.sites_mut(),
+                Self::Sample => path.samples_mut(),
+            });
+        }
+    }
+}
+
+/// The rows of all kinds in all paths.
+pub fn all_rows(profile: &Profile) -> impl Iterator<Item = &CodeRow> {
+    profile.path_parts().flat_map(|path| CodeKind::ALL.map(|kind| kind.rows(path))).flatten()
 }
 
 /// Such as `dot (cg.rs:12) < solve (cg.rs:88)`.

@@ -10,15 +10,14 @@ pub(crate) struct RecordingCosts<'a> {
 
 /// A poll that is not timed costs about half as much as a region.
 fn recorded_calls(node: &Node) -> u128 {
-    node.sums.calls.saturating_sub(u128::from(node.detail.untimed_polls / 2))
+    node.sums.calls.saturating_sub(u128::from(node.parts.untimed_polls() / 2))
 }
 
 impl<'a> RecordingCosts<'a> {
     pub fn new(profile: &'a Profile) -> Self {
         let workers = |bin: &RankBin| {
             let recorded = f64::from(bin.threads) / f64::from(bin.ranks) - 1.0;
-            let cores =
-                bin.usage.as_ref().map(|usage| usage.layout.cores).filter(|&cores| cores > 0);
+            let cores = bin.usage().map(|usage| usage.layout.cores).filter(|&cores| cores > 0);
             recorded.min(cores.map_or(f64::MAX, f64::from)).max(1.0)
         };
         Self {
@@ -29,7 +28,7 @@ impl<'a> RecordingCosts<'a> {
 
     /// On all threads.
     pub fn of_path_ns(&self, node: &Node) -> u128 {
-        let extra = &node.detail.recording;
+        let extra = node.parts.recording();
         (recorded_calls(node) + u128::from(extra.on_main) + u128::from(extra.on_workers))
             * u128::from(self.profile.run.event_cost_ns)
     }
@@ -37,7 +36,7 @@ impl<'a> RecordingCosts<'a> {
     /// How much longer the ranks take for it, summed over them.
     pub fn delay_of_path_ns(&self, node: &Node) -> f64 {
         let (sums, extra, calls) =
-            (&node.sums, &node.detail.recording, recorded_calls(node) as f64);
+            (&node.sums, node.parts.recording(), recorded_calls(node) as f64);
         // A region that workers only enter as their caller's has all its calls on the main thread.
         let on_workers = match extra.entries > 0 && sums.main_ns > 0 {
             true => 0.0,
@@ -52,7 +51,7 @@ impl<'a> RecordingCosts<'a> {
         self.profile
             .bins
             .iter()
-            .flat_map(|bin| &bin.usage)
+            .flat_map(|bin| bin.usage())
             .map(|usage| u128::from(usage.profiler_ns))
             .sum()
     }

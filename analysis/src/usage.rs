@@ -1,6 +1,9 @@
 //! What follows from the ranks' CPU times: how their threads did outside MPI, and how long they lacked a core.
 
-use mpiscope_core::profile::{MAX_BINS, PathUsage, Profile, RankBin, Tree, Usage};
+use mpiscope_core::{
+    measure::usage::{PathUsage, Usage},
+    profile::{MAX_BINS, Profile, RankBin, Tree},
+};
 
 /// The mean of a bin's ranks.
 #[derive(Clone, Copy, Debug)]
@@ -26,8 +29,8 @@ impl<'a> RankCpu<'a> {
             .filter(|&index| is_mpi(index) || tree.ancestors(index).any(is_mpi))
         {
             tree.nodes[index]
-                .detail
-                .usage
+                .parts
+                .usage()
                 .iter()
                 .for_each(|(bin, usage)| in_mpi[usize::from(*bin)].add(usage));
         }
@@ -36,7 +39,7 @@ impl<'a> RankCpu<'a> {
 
     /// `in_mpi` is of the calls that were long enough to measure. The others kept one core busy.
     fn new(bin: &'a RankBin, in_mpi: PathUsage) -> Option<Self> {
-        let usage = bin.usage.as_ref()?;
+        let usage = bin.usage()?;
         let mean = |ns: u64| ns as f64 / f64::from(usage.ranks);
         let [compute_ns, mpi_ns] =
             [bin.compute_ns(), bin.mpi_ns].map(|ns| ns as f64 / f64::from(bin.ranks));
@@ -70,7 +73,7 @@ impl<'a> RankCpu<'a> {
 pub(crate) fn with_descendants(tree: &Tree) -> Vec<PathUsage> {
     let mut all = vec![PathUsage::default(); tree.nodes.len()];
     for (index, node) in tree.nodes.iter().enumerate().rev() {
-        node.detail.usage.iter().for_each(|(_, usage)| all[index].add(usage));
+        node.parts.usage().iter().for_each(|(_, usage)| all[index].add(usage));
         if let Some(parent) = tree.parent(index) {
             let whole = all[index];
             all[parent].add(&whole);
@@ -84,6 +87,6 @@ pub(crate) fn by_place(
     profile: &Profile,
 ) -> impl Iterator<Item = (Option<usize>, &[(u16, PathUsage)])> {
     let nodes =
-        profile.nodes.iter().enumerate().map(|(index, node)| (Some(index), &node.detail.usage[..]));
-    [(None, &profile.outside_usage[..])].into_iter().chain(nodes)
+        profile.nodes.iter().enumerate().map(|(index, node)| (Some(index), node.parts.usage()));
+    [(None, profile.outside.usage())].into_iter().chain(nodes)
 }

@@ -2,19 +2,24 @@
 //!
 //! Depend on the `mpiscope` crate instead: only what it re-exports is a stable API.
 //!
-//! Data flows from the [`recorder`] into a one-rank [`profile::Profile`], and profiles merge.
-//! [`mod@format`] turns one into bytes, and [`store`] keeps those on disk.
+//! The [`recorder`] keeps a call tree for each thread, and a [`profile::Profile`] holds what one
+//! rank or many have recorded. Neither knows the measurements in [`measure`], which build on both.
+//! [`run`] puts them together for a live process. [`mod@format`] turns a profile into bytes, and
+//! [`store`] keeps those on disk.
 
+mod atomic;
 pub mod clock;
 pub mod format;
 pub mod function;
 pub mod histogram;
 pub mod label;
 pub mod limits;
+pub mod measure;
 pub mod memory;
 pub mod process;
 pub mod profile;
 pub mod recorder;
 pub mod reduction;
+pub mod run;
+mod section;
 pub mod store;
-pub mod trace;

@@ -1,6 +1,22 @@
-//! Allocations that may fail. Rust aborts the process when an ordinary one does.
+//! The one rule for running out of memory: ask before you allocate.
+//!
+//! Rust aborts the process when an ordinary allocation fails, and that must never be our doing. So
+//! a step that allocates in many places first asks [`has_room`] for all that it will take, and is
+//! left out or cut down if the answer is no. A single allocation asks by being fallible. Saying
+//! that something was left out takes memory too, and a small reserve pays for that.
 
-use std::hint::black_box;
+use std::{
+    hint::black_box,
+    sync::{Mutex, PoisonError},
+};
+
+/// Whether this much could be allocated just now.
+pub fn has_room(bytes: usize) -> bool {
+    let mut probe = Vec::new();
+    let has_room = probe.try_reserve_exact(bytes).is_ok();
+    give_back(&mut probe);
+    has_room
+}
 
 /// Moves a value to the heap for good.
 pub fn try_leak<T>(value: T) -> Option<&'static T> {
@@ -10,36 +26,29 @@ pub fn try_leak<T>(value: T) -> Option<&'static T> {
     place.leak().first()
 }
 
-/// Whether this much could be allocated just now. Work that allocates in many places asks first.
-pub fn is_available(bytes: usize) -> bool {
-    let mut probe = Vec::<u8>::new();
-    let is_available = probe.try_reserve_exact(bytes).is_ok();
-    // Freeing a large block would raise glibc's threshold for `mmap`, for the program too.
-    black_box(&mut probe).shrink_to(1);
-    is_available
-}
-
-/// `wanted`, halved until that much is available.
-pub fn available_of(wanted: usize) -> usize {
-    std::iter::successors(Some(wanted), |&bytes| (bytes > 0).then_some(bytes / 2))
-        .find(|&bytes| is_available(bytes))
-        .unwrap_or(0)
-}
-
-/// Keeps address space from others until it drops, if there is that much. It is never touched.
-pub struct SetAside(Vec<u8>);
-
-impl SetAside {
-    pub fn new(bytes: usize) -> Self {
-        let mut space = Vec::new();
-        let _ = space.try_reserve_exact(bytes);
-        Self(black_box(space))
+/// `wanted`, halved until there is room for it.
+pub fn room_up_to(mut wanted: usize) -> usize {
+    while wanted > 0 && !has_room(wanted) {
+        wanted /= 2;
     }
+    wanted
 }
 
-impl Drop for SetAside {
-    fn drop(&mut self) {
-        // As in `is_available`.
-        black_box(&mut self.0).shrink_to(1);
-    }
+/// Address space only: it is never touched.
+static RESERVE: Mutex<Vec<u8>> = Mutex::new(Vec::new());
+
+/// Called at the start, before the program can have used up everything.
+pub fn take_reserve() {
+    const BYTES: usize = 4 << 20;
+    let _ = RESERVE.lock().unwrap_or_else(PoisonError::into_inner).try_reserve_exact(BYTES);
+}
+
+/// Called as the run ends.
+pub fn release_reserve() {
+    give_back(&mut RESERVE.lock().unwrap_or_else(PoisonError::into_inner));
+}
+
+/// Freeing a large block would raise glibc's threshold for `mmap`, for the program too.
+fn give_back(block: &mut Vec<u8>) {
+    black_box(block).shrink_to(1);
 }

@@ -11,13 +11,19 @@ use mpiscope_core::{
     format::{self, FormatError, HEADER_BYTES},
     function::{AnyFunction, FunctionClass, MpiFunction, NewerFunction},
     label::Label,
+    measure::{
+        communicators::{CommunicatorFacts, CommunicatorRow, CommunicatorShare, HomeGroup},
+        series::{PathSeries, PathSlot, RankSlot, SlotWidth},
+        trace::TraceExtent,
+        usage::{
+            Descheduled, ExtraRecording, PathUsage, ThreadLayout, ThreadRole, ThreadUsage, Usage,
+        },
+    },
     profile::{
-        Address, Blocks, Bytes, CodeKind, CodeRow, CodeSums, CommunicatorFacts, CommunicatorId,
-        CommunicatorRow, CommunicatorShare, CommunicatorState, Descheduled, Ending, ExtraRecording,
-        Flow, HomeGroup, Measures, Module, ModuleIdentity, NodeRef, OpenCall, OpenRegion,
-        PathDetail, PathSeries, PathSlot, PathUsage, Place, PreviousCall, Profile, Rank,
-        RankBuilder, RankSlot, RankState, RunInfo, SectionTag, SlotWidth, SourceLine, Spread,
-        Stack, ThreadLayout, ThreadRole, ThreadState, ThreadUsage, TraceCover, Usage,
+        Address, Blocks, Bytes, CodeRow, CodeSums, CommunicatorId, CommunicatorState, Ending, Flow,
+        Measures, Module, ModuleIdentity, NodeRef, OpenCall, OpenRegion, Place, PreviousCall,
+        Profile, Rank, RankBuilder, RankState, RunInfo, SectionTag, SourceLine, Spread, Stack,
+        ThreadState,
     },
     store,
 };
@@ -153,10 +159,10 @@ fn sample_with_code() -> Profile {
     let [solve, send] =
         [&["solve"][..], &["solve", "MPI_Send"]].map(|path| profile.tree().find(path).unwrap());
     let previous = Some(PreviousCall { function: MpiFunction::Barrier.into(), stack });
-    profile.nodes[send].code.sites =
+    *profile.nodes[send].parts.sites_mut() =
         vec![CodeRow { previous, sizes: profile.nodes[send].sizes.clone(), ..row.clone() }];
-    profile.nodes[solve].code.source = Some(source);
-    profile.outside_code.samples = vec![row];
+    profile.nodes[solve].source = Some(source);
+    *profile.outside.samples_mut() = vec![row];
     profile
 }
 
@@ -192,7 +198,7 @@ fn sample_with_usage() -> Profile {
         pool: 8,
         threads: roles.map(thread).into(),
     };
-    profile.bins[1].usage = Some(Usage {
+    *profile.bins[1].usage_mut() = Some(Usage {
         ranks: 1,
         cpu_ns: 9,
         descheduled: Some(Descheduled { main_ns: 10, workers_ns: 11 }),
@@ -203,31 +209,25 @@ fn sample_with_usage() -> Profile {
         peak_memory_bytes: Some(16),
         layout,
     });
-    profile.peak_memory = Spread::of(Rank(1), 16);
-    profile.outside_usage =
+    profile.set_peak_memory(Spread::of(Rank(1), 16));
+    *profile.outside.usage_mut() =
         vec![(1, PathUsage { wall_ns: 17, cpu_ns: 18, main_cpu_ns: 19, grown_bytes: 20 })];
     let (id, send) = (CommunicatorId(22), profile.tree().find(&["solve", "MPI_Send"]).unwrap());
     let node = &mut profile.nodes[send];
-    node.detail = PathDetail {
-        usage: profile.outside_usage.clone(),
-        recording: ExtraRecording { on_main: 23, on_workers: 24, entries: 25 },
-        communicators: vec![CommunicatorShare {
-            id,
-            size: 2,
-            total_ns: 26,
-            sizes: node.sizes.clone(),
-        }],
-        leaves_group: true,
-        ..PathDetail::default()
-    };
+    *node.parts.usage_mut() = profile.outside.usage().to_vec();
+    *node.parts.recording_mut() = ExtraRecording { on_main: 23, on_workers: 24, entries: 25 };
+    *node.parts.communicators_mut() =
+        vec![CommunicatorShare { id, size: 2, total_ns: 26, sizes: node.sizes.clone() }];
+    *node.parts.leaves_group_mut() = true;
+    let sums = node.sums;
     let facts = CommunicatorFacts {
         id,
         size: 2,
         origin: "MPI_COMM_WORLD/dup1".into(),
         given_name: Some("ocean".into()),
     };
-    profile.communicators = vec![CommunicatorRow { facts, knows_idle: true, sums: node.sums }];
-    profile.bins[0].group = Some(HomeGroup { id, calls: 27, other_calls: 28 });
+    *profile.communicators_mut() = vec![CommunicatorRow { facts, knows_idle: true, sums }];
+    *profile.bins[0].group_mut() = Some(HomeGroup { id, calls: 27, other_calls: 28 });
     profile.blocks = vec![Blocks { from: 0, to: 1, flow: Flow { count: 29, bytes: 30 } }];
     profile
 }
@@ -242,13 +242,13 @@ fn the_sections_of_usage_and_communicators_keep_their_layout() {
 fn the_sections_of_the_series_and_the_trace_keep_their_layout() {
     let mut profile = sample_with_usage();
     let slot = PathSlot { calls: 31, sum_ns: 65, min_ns: 32, max_ns: 33, max_rank: Rank(1) };
-    profile.slot_width = SlotWidth::at_least(1 << 30);
-    profile.bins[1].series = vec![RankSlot { compute_ns: 34, mpi_ns: 35 }];
-    profile.outside_series = PathSeries { ranks: 2, slots: vec![slot] };
-    profile.nodes[0].detail.series =
+    profile.widen_slots(SlotWidth::at_least(1 << 30));
+    *profile.bins[1].series_mut() = vec![RankSlot { compute_ns: 34, mpi_ns: 35 }];
+    *profile.outside.series_mut() = PathSeries { ranks: 2, slots: vec![slot] };
+    *profile.nodes[0].parts.series_mut() =
         PathSeries { ranks: 1, slots: vec![PathSlot::default(), slot] };
-    profile.trace =
-        Some(TraceCover { ranks: 2, from_ns: 36, to_ns: 37, ring_bytes: 38, needed_bytes: 39 });
+    *profile.trace_mut() =
+        Some(TraceExtent { ranks: 2, from_ns: 36, to_ns: 37, ring_bytes: 38, needed_bytes: 39 });
     let file = sample_file(2).with_file_name("series.mpiscope");
     assert_eq!(store::read(&file).unwrap(), profile);
 }
@@ -256,7 +256,7 @@ fn the_sections_of_the_series_and_the_trace_keep_their_layout() {
 #[test]
 fn the_section_of_polls_keeps_its_layout() {
     let mut profile = sample_with_usage();
-    profile.nodes[1].detail.untimed_polls = 40;
+    *profile.nodes[1].parts.untimed_polls_mut() = 40;
     let file = sample_file(2).with_file_name("polls.mpiscope");
     assert_eq!(store::read(&file).unwrap(), profile);
 }
@@ -287,18 +287,18 @@ fn communicators_beyond_the_bound_keep_their_figures_in_any_order_of_merging() {
             })
             .unwrap()
     };
-    let rows = merged([0, 1, 2, 3, 4, 5, 6, 7]).communicators;
+    let rows = merged([0, 1, 2, 3, 4, 5, 6, 7]).communicators().to_vec();
     assert_eq!(
         (rows.len(), rows[1024].facts.name(), rows[1024].sums.calls),
         (1025, "(other communicators)", 1600 - 1024)
     );
-    assert_eq!(rows, merged([7, 2, 5, 0, 3, 6, 1, 4]).communicators);
+    assert_eq!(rows, merged([7, 2, 5, 0, 3, 6, 1, 4]).communicators());
 }
 
 #[test]
 fn places_beyond_the_bound_keep_their_figures() {
     let mut profile = sample_with_code();
-    let rows = &mut profile.outside_code.samples;
+    let rows = profile.outside.samples_mut();
     for ns in [50, 30, 40] {
         let stack =
             Stack([Place { function: Some(format!("f{ns}").into()), ..Place::default() }].into());
@@ -309,14 +309,11 @@ fn places_beyond_the_bound_keep_their_figures() {
         });
     }
     assert!(
-        !profile.keep_costliest_code(CodeKind::Sample, 4)
-            && profile.keep_costliest_code(CodeKind::Sample, 2)
+        !CodeRow::keep_costliest(vec![&mut *rows], 4)
+            && CodeRow::keep_costliest(vec![&mut *rows], 2)
     );
-    let kept = profile
-        .outside_code
-        .samples
-        .iter()
-        .map(|row| (row.stack.0.len(), row.total(|sums| sums.ns)));
+    let kept =
+        profile.outside.samples().iter().map(|row| (row.stack.0.len(), row.total(|sums| sums.ns)));
     assert_eq!(kept.collect::<Vec<_>>(), [(0, 34), (1, 40), (1, 50)]);
 }
 

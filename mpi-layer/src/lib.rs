@@ -203,7 +203,7 @@ pub mod summary {
             RegionRow, RunRow, SitePeaks, SiteRow, SizeCount, Summary, ThreadRow,
         },
     };
-    pub use mpiscope_core::profile::{IdleMethod, ThreadRole};
+    pub use mpiscope_core::{measure::usage::ThreadRole, profile::IdleMethod};
 }
 
 /// Starts profiling, for a program with no tracing subscriber of its own.

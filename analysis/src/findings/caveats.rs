@@ -1,6 +1,6 @@
 //! What findings have held back or left unexplained, so that having none never passes for health.
 
-use mpiscope_core::profile::{CommunicatorId, ThreadRole};
+use mpiscope_core::{measure::usage::ThreadRole, profile::CommunicatorId};
 
 use super::{
     finding::{Finding, FindingKind},
@@ -78,7 +78,7 @@ fn apart(job: &JobView, groups: &[RankGroup]) -> Option<String> {
 }
 
 fn nameless_communicators(job: &JobView) -> Option<String> {
-    let rows = &job.profile.communicators;
+    let rows = job.profile.communicators();
     let others = rows.iter().find(|row| row.facts.id == CommunicatorId::OTHERS)?;
     (others.sums.total_ns > rows.iter().map(|row| row.sums.total_ns).sum::<u128>() / 4).then(|| {
         "there are too many communicators to tell apart, so groups of ranks may have been missed; name the lasting ones with MPI_Comm_set_name".into()

@@ -37,7 +37,7 @@ pub fn find(job: &JobView, places: &mut [WorkPlace], waits: &mut Waits) -> Optio
 }
 
 fn demand(bin: &RankBin) -> u32 {
-    bin.usage.as_ref().map_or(1, |usage| usage.layout.pool.max(1))
+    bin.usage().map_or(1, |usage| usage.layout.pool.max(1))
 }
 
 fn cause_and_remedy(job: &JobView, rank: &RankCpu) -> String {

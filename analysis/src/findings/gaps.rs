@@ -23,7 +23,7 @@ pub struct Gap<'a> {
 pub fn all<'a>(job: &JobView<'a>) -> Vec<Gap<'a>> {
     let mut sites = Vec::new();
     for (call, node) in job.nodes() {
-        let known = grouped(&node.code.sites).filter(|site| !site.stack().0.is_empty());
+        let known = grouped(node.parts.sites()).filter(|site| !site.stack().0.is_empty());
         sites.extend(
             known.map(|site| Gap::new(job, site.0.iter().map(|row| (call, row)).collect())),
         );

@@ -5,9 +5,8 @@ use std::fmt;
 use litemap::LiteMap;
 use mpiscope_core::{
     histogram::Histogram,
-    profile::{
-        CommunicatorId, HomeGroup, MAX_BINS, Node, Profile, Rank, RankBin, RankSet, Spread, Sums,
-    },
+    measure::communicators::HomeGroup,
+    profile::{CommunicatorId, MAX_BINS, Node, Profile, Rank, RankBin, RankSet, Spread, Sums},
 };
 
 /// A job with more is judged as a whole.
@@ -27,18 +26,18 @@ pub fn all(profile: &Profile) -> Vec<RankGroup> {
     profile
         .bins
         .iter()
-        .for_each(|bin| by_home.entry(bin.group.map(|home| home.id)).or_default().push(bin));
+        .for_each(|bin| by_home.entry(bin.group().map(|home| home.id)).or_default().push(bin));
     if !(2..=MOST_GROUPS).contains(&by_home.len()) {
         return Vec::new();
     }
     let group = |(id, bins): (&Option<CommunicatorId>, &Vec<&RankBin>)| {
         let mut group = RankGroup::of(bins);
         let Some(id) = id else { return Some(group) };
-        let facts = &profile.communicators.iter().find(|row| row.facts.id == *id)?.facts;
+        let facts = &profile.communicators().iter().find(|row| row.facts.id == *id)?.facts;
         // Where some members have another home, the communicators cross, as a grid's rows and columns do.
         let unknown = profile.missing_ranks().count() + 2 * (profile.bin_width().ranks() - 1);
         let is_whole = group.ranks.count().abs_diff(facts.size) <= unknown;
-        let homes = || bins.iter().filter_map(|bin| bin.group);
+        let homes = || bins.iter().filter_map(|bin| bin.group());
         let is_apart = homes().all(is_loosely_coupled)
             || homes().all(is_much_at_home) && group.has_own_code(profile);
         group.name = Some(facts.name().into());
@@ -81,12 +80,12 @@ impl RankGroup {
             (own, all) = (own + if is_shared { 0.0 } else { calls }, all + calls);
         };
         for node in
-            profile.nodes.iter().filter(|node| node.label.is_mpi() && !node.detail.leaves_group)
+            profile.nodes.iter().filter(|node| node.label.is_mpi() && !node.parts.leaves_group())
         {
-            if node.code.sites.is_empty() {
+            if node.parts.sites().is_empty() {
                 count(&mut node.bins.iter().map(|(bin, sums)| (*bin, sums.calls)));
             }
-            for site in crate::code::grouped(&node.code.sites) {
+            for site in crate::code::grouped(node.parts.sites()) {
                 count(
                     &mut site
                         .0
@@ -111,28 +110,20 @@ impl RankGroup {
             whole.bins.iter().filter(|bin| self.has(bin.index)).cloned().collect();
         let of_bins =
             |figure: fn(&RankBin) -> u64| spread(bins.iter().map(|bin| (bin, figure(bin))));
-        let peak = |bin: &RankBin| {
-            Some(bin.usage.as_ref()?.peak_memory_bytes?.saturating_mul(bin.ranks.into()))
-        };
+        let peak =
+            |bin: &RankBin| Some(bin.usage()?.peak_memory_bytes?.saturating_mul(bin.ranks.into()));
         let is_member = |end: u16| self.ranks.contains(whole.traffic_width().first_rank(end));
         let mut part = Profile {
             run: whole.run.clone(),
             world_size: whole.world_size,
             ranks: self.ranks.clone(),
             ended_normally: whole.ended_normally,
-            slot_width: whole.slot_width,
+            parts: whole.parts.clone(),
             wall: of_bins(|bin| bin.wall_ns),
             measured: of_bins(|bin| bin.measured_ns),
             compute: of_bins(RankBin::compute_ns),
-            peak_memory: spread(bins.iter().filter_map(|bin| Some((bin, peak(bin)?)))),
             nodes: whole.nodes.iter().map(|node| self.part_of_node(whole, node)).collect(),
-            outside_code: whole.outside_code.clone(),
-            outside_usage: whole
-                .outside_usage
-                .iter()
-                .filter(|(bin, _)| self.has(*bin))
-                .copied()
-                .collect(),
+            outside: whole.outside.clone(),
             links: whole
                 .links
                 .iter()
@@ -142,9 +133,16 @@ impl RankGroup {
             bins,
             ..Profile::default()
         };
-        for rows in part.code_mut().flat_map(|code| [&mut code.sites, &mut code.samples]) {
-            rows.iter_mut().for_each(|row| row.bins.retain(|(bin, _)| self.has(*bin)));
-            rows.retain(|row| !row.bins.is_empty());
+        let peaks = spread(part.bins.iter().filter_map(|bin| Some((bin, peak(bin)?))));
+        part.set_peak_memory(peaks);
+        part.communicators_mut().clear();
+        part.outside.usage_mut().retain(|(bin, _)| self.has(*bin));
+        *part.outside.series_mut() = Default::default();
+        for kind in crate::code::CodeKind::ALL {
+            kind.change_rows(&mut part, &mut |rows| {
+                rows.iter_mut().for_each(|row| row.bins.retain(|(bin, _)| self.has(*bin)));
+                rows.retain(|row| !row.bins.is_empty());
+            });
         }
         derive_own_times(&mut part);
         part
@@ -153,12 +151,12 @@ impl RankGroup {
     fn part_of_node(&self, whole: &Profile, node: &Node) -> Node {
         let mut part = node.clone();
         part.bins.retain(|(bin, _)| self.has(*bin));
-        part.detail.usage.retain(|(bin, _)| self.has(*bin));
+        part.parts.usage_mut().retain(|(bin, _)| self.has(*bin));
         if part.bins.len() == node.bins.len() {
             return part;
         }
         // The durations of single calls, and the series, are known only for all groups together.
-        part.detail.series = Default::default();
+        *part.parts.series_mut() = Default::default();
         (part.sums, part.durations) = (Sums::default(), Histogram::default());
         for (_, sums) in &part.bins {
             part.sums.add(&sums.widen());

@@ -8,8 +8,7 @@ use crate::code::Place;
 /// Its hottest line, if one function has a good part of `excess_ns`. Workers count, as the main
 /// thread may be waiting for them.
 pub fn holding(job: &JobView, (rank, at): (Rank, NodeOrOutside), excess_ns: f64) -> Option<Place> {
-    let code = at.map_or(&job.profile.outside_code, |node| &job.node(node).code);
-    let named = code.samples.iter().filter_map(|row| {
+    let named = job.profile.parts_of(at).samples().iter().filter_map(|row| {
         Some((Place::innermost(&row.stack).filter(|place| place.function.is_some())?, row))
     });
     let lines: Vec<(Place, &CodeRow)> = named.collect();

@@ -1,6 +1,6 @@
 //! Regions that leave much of a rank's pool of threads idle.
 
-use mpiscope_core::profile::PathUsage;
+use mpiscope_core::measure::usage::PathUsage;
 
 use super::{
     finding::{Finding, FindingKind},
@@ -48,7 +48,7 @@ fn short_calls_ns(job: &JobView, at: NodeOrOutside) -> Vec<f64> {
     for node in inside.map(|index| job.node(index)).filter(|node| node.label.is_mpi()) {
         job.add_to(&mut bins, node, &|sums| sums.main_ns as f64);
         for (position, usage) in
-            node.detail.usage.iter().filter_map(|(bin, usage)| Some((job.position(*bin)?, usage)))
+            node.parts.usage().iter().filter_map(|(bin, usage)| Some((job.position(*bin)?, usage)))
         {
             bins[position] -= usage.wall_ns as f64 / f64::from(job.profile.bins[position].ranks);
         }
@@ -86,7 +86,7 @@ fn in_place(
     let lost = LostWork::new(job, lost)?;
     let inside = at.map_or(0..0, |node| job.tree.descendants(node));
     let is_unmeasured =
-        |node: usize| inside.contains(&node) && job.node(node).detail.usage.is_empty();
+        |node: usize| inside.contains(&node) && job.node(node).parts.usage().is_empty();
     lost.explain(job, at, &|place| place == at || place.is_some_and(is_unmeasured), places, waits);
 
     let [wall_ns, cpu_ns, main_cpu_ns] = used[lost.position];

@@ -204,7 +204,7 @@ impl<'a> JobView<'a> {
     /// The same, with a call's site chosen by the waiting of the other ranks.
     pub fn path_without(&self, at: NodeOrOutside, late: Option<Rank>) -> String {
         let Some(node) = at else { return "code outside all regions".into() };
-        let source = self.node(node).code.source.as_ref().map(ToString::to_string);
+        let source = self.node(node).source.as_ref().map(ToString::to_string);
         let site = || {
             self.main_site(node, late).map(|site| match site.file {
                 Some(_) => site.position().unwrap_or_default(),
@@ -217,7 +217,7 @@ impl<'a> JobView<'a> {
 
     /// The site that has most of a call's waiting, or else of its time.
     fn main_site(&self, node: usize, late: Option<Rank>) -> Option<Place> {
-        let sites = grouped(&self.node(node).code.sites);
+        let sites = grouped(self.node(node).parts.sites());
         let of_others = |rows: &[CodeRow], figure| {
             let time = self.code_figure(rows, figure);
             (time.mean - late.map_or(0.0, |rank| self.value(&time, rank) / self.ranks)) as u64
@@ -258,7 +258,7 @@ impl<'a> JobView<'a> {
     ) -> Finding {
         let path = at.map(|node| self.tree.path(node)).unwrap_or_default();
         let cost_ns = cost_ns.min(self.run_ns) as u64;
-        let source = at.and_then(|node| self.node(node).code.source.as_ref()).map(Source::of);
+        let source = at.and_then(|node| self.node(node).source.as_ref()).map(Source::of);
         let site = at.and_then(|node| self.main_site(node, None));
         Finding {
             kind,

@@ -49,7 +49,7 @@ impl<'g, 'a> LateWork<'g, 'a> {
                 let sites = job
                     .tree
                     .children(Some(node))
-                    .flat_map(|call| grouped(&job.node(call).code.sites));
+                    .flat_map(|call| grouped(job.node(call).parts.sites()));
                 let frequent =
                     sites.filter(|site| 2 * site.total(|sums| sums.count) >= gap.calls());
                 let before_ns = frequent

@@ -13,7 +13,7 @@ const LEAST_FACTOR: f64 = 1.5;
 const LEAST_BYTES: f64 = (32 << 20) as f64;
 
 pub fn find(job: &JobView) -> Option<Finding> {
-    let peaks = Some(job.profile.peak_memory).filter(|peaks| peaks.ranks > 1)?;
+    let peaks = Some(job.profile.peak_memory()).filter(|peaks| peaks.ranks > 1)?;
     let (rank, most) = (Rank(peaks.max.rank), peaks.max.value as f64);
     let others = (peaks.sum as f64 - most) / f64::from(peaks.ranks - 1);
     (most >= LEAST_FACTOR * others && most - others >= LEAST_BYTES).then_some(())?;

@@ -72,7 +72,7 @@ pub fn diagnose(profile: &Profile) -> Diagnosis {
             });
         }
         // A rank on its own, such as a server, has only the others to be compared with.
-        if group.ranks.count() == 1 && group.ranks.contains(Rank(profile.peak_memory.max.rank)) {
+        if group.ranks.count() == 1 && group.ranks.contains(Rank(profile.peak_memory().max.rank)) {
             found.extend(memory::find(&job));
         }
     }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use mpiscope_core::profile::{PathSlot, Rank};
+use mpiscope_core::{measure::series::PathSlot, profile::Rank};
 
 use super::{
     finding::{Finding, FindingKind},

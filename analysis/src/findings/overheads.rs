@@ -99,7 +99,7 @@ pub fn short_regions(job: &JobView) -> Vec<Finding> {
         let cost_ns = costs.delay_of_path_ns(node) / job.ranks;
         let is_in_run = node.sums.startup_ns <= node.sums.run_ns();
         (!node.label.is_mpi() && is_in_run && job.matters(cost_ns, 0.0)).then_some(())?;
-        let extra = &node.detail.recording;
+        let extra = node.parts.recording();
         let (times, what, remedy) = match u128::from(extra.entries) {
             entries if entries <= 2 * node.sums.calls => {
                 (node.sums.calls, "calls", "give it a higher level, or annotate the loop around it")

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use mpiscope_core::{histogram::QuantileScratch, profile::PathSlot};
+use mpiscope_core::{histogram::QuantileScratch, measure::series::PathSlot};
 
 use super::{
     finding::{Finding, FindingKind},
@@ -86,7 +86,7 @@ fn in_mpi(job: &JobView, waits: &mut Waits) -> Option<Finding> {
         job.profile
             .bins
             .iter()
-            .all(|bin| bin.series.get(slot).is_some_and(|it| it.compute_ns < it.mpi_ns / 10))
+            .all(|bin| bin.series().get(slot).is_some_and(|it| it.compute_ns < it.mpi_ns / 10))
     };
     // A call that moves more than the others may well take longer.
     let alike = job.nodes().filter(|(_, node)| node.label.is_mpi() && node.sizes.len() <= 1);

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use mpiscope_core::{
     function::MpiFunction,
-    profile::{PathSeries, PathSlot},
+    measure::series::{PathSeries, PathSlot},
 };
 
 use super::{
@@ -31,7 +31,7 @@ impl<'a> Timeline<'a> {
     /// `None` for a place that has no series.
     pub fn of(job: &JobView<'a>, at: NodeOrOutside) -> Option<Self> {
         let node = at.map(|index| job.node(index));
-        let series = node.map_or(&job.profile.outside_series, |node| &node.detail.series);
+        let series = node.map_or(job.profile.outside.series(), |node| node.parts.series());
         (series.ranks > 0).then_some(())?;
         let recurs = node
             .is_some_and(|node| node.sums.calls >= RECURRING_CALLS * u128::from(node.total.ranks));
@@ -48,12 +48,12 @@ impl<'a> Timeline<'a> {
             let working = job.profile.nodes[inside]
                 .iter()
                 .filter(|node| !node.label.function().is_some_and(MpiFunction::is_polling));
-            working.for_each(|node| count(&node.detail.series));
+            working.for_each(|node| count(node.parts.series()));
         }
         Some(Self {
             at,
             slots: &series.slots,
-            width_ns: job.profile.slot_width.ns() as f64,
+            width_ns: job.profile.slot_width().ns() as f64,
             recurs,
             rounds,
         })

@@ -67,7 +67,7 @@ impl Waits {
         }
         // What all ranks of a group wait outside it, they wait for another group.
         for site in sites.iter_mut().filter(|_| job.is_one_group()) {
-            if site.node(job).is_some_and(|node| node.detail.leaves_group) {
+            if site.node(job).is_some_and(|node| node.parts.leaves_group()) {
                 let calling = site.time.bins.iter().copied().filter(|&ns| ns > 0.0);
                 let common_ns = calling.reduce(f64::min).unwrap_or(0.0);
                 site.time = job.by_rank(site.time.bins.iter().map(|ns| ns - common_ns).collect());

@@ -5,7 +5,8 @@ use mpiscope_core::{
     function::{FunctionClass, MpiFunction, Role},
     histogram::Histogram,
     label::Label,
-    profile::{CommunicatorRow, CommunicatorShare, Node, Profile, SizeClass, SizeRow},
+    measure::communicators::{CommunicatorRow, CommunicatorShare},
+    profile::{Node, Profile, SizeClass, SizeRow},
 };
 use serde::{Deserialize, Serialize};
 
@@ -14,6 +15,7 @@ use super::{
     network::Network,
     parts::{self, Part},
 };
+use crate::code::CodeKind;
 
 /// A call this much quicker than a transfer held none: the data was buffered, or moved earlier.
 const TOO_QUICK: f64 = 0.5;
@@ -40,7 +42,7 @@ struct WaitableCalls<'a> {
 impl<'a> WaitableCalls<'a> {
     /// A collective has one for each of its communicators, in their order, as their sizes set its cost.
     fn of(node: &'a Node, world_size: u32) -> Vec<Self> {
-        let shares = &node.detail.communicators;
+        let shares = node.parts.communicators();
         let calls = |family, rows: &[SizeRow], is_whole: bool| {
             let rows: Vec<_> = rows.iter().filter(|row| row.calls > 0).copied().collect();
             Self {
@@ -176,13 +178,19 @@ impl TransferBaseline {
 
     /// Fills in the idle times of one rank's profile, except those that were measured.
     pub fn estimate(&self, rank: &mut Profile) {
+        let mut communicators = std::mem::take(rank.communicators_mut());
         for node in &mut rank.nodes {
             if !node.known.idle {
-                self.estimate_path(node, rank.world_size, &mut rank.communicators);
+                self.estimate_path(node, rank.world_size, &mut communicators);
             }
-            node.detail.communicators = Vec::new();
+            if !node.parts.communicators().is_empty() {
+                *node.parts.communicators_mut() = Vec::new();
+            }
         }
-        rank.code_mut().flat_map(|code| &mut code.sites).for_each(|site| site.sizes = Vec::new());
+        *rank.communicators_mut() = communicators;
+        CodeKind::Site.change_rows(rank, &mut |sites| {
+            sites.iter_mut().for_each(|site| site.sizes = Vec::new())
+        });
     }
 
     fn estimate_path(
@@ -212,7 +220,7 @@ impl TransferBaseline {
         let idle_ns = (all_calls.iter().map(of_calls).sum::<f64>() as u128).min(node.sums.total_ns);
 
         let mut shares: Vec<Part> = Vec::new();
-        for (at, share) in node.detail.communicators.iter().enumerate() {
+        for (at, share) in node.parts.communicators().iter().enumerate() {
             let family = all_calls.get(at).map_or(main_family, |calls| calls.family);
             shares.push(Part::new(
                 share.sizes.iter().map(|row| idle_in(family, row, None)).sum(),
@@ -220,13 +228,13 @@ impl TransferBaseline {
             ));
         }
         parts::share_out(&mut shares, idle_ns as u64);
-        for (share, part) in node.detail.communicators.iter().zip(shares) {
+        for (share, part) in node.parts.communicators().iter().zip(shares) {
             if let Some(row) = communicators.iter_mut().find(|row| row.facts.id == share.id) {
                 (row.knows_idle, row.sums.idle_ns) =
                     (true, row.sums.idle_ns + u128::from(part.idle_ns));
             }
         }
-        parts::share_among_sites(&mut node.code.sites, idle_ns as u64, &|row| {
+        parts::share_among_sites(node.parts.sites_mut(), idle_ns as u64, &|row| {
             idle_in(main_family, row, None)
         });
         (node.known.idle, node.sums.idle_ns) = (true, idle_ns);

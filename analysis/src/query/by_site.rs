@@ -1,6 +1,6 @@
 //! Makes each call site a path of its own, so that a query needs no other case for sites.
 
-use mpiscope_core::profile::{CodeRow, CodeSums, Node, PathCode, Profile, Sums};
+use mpiscope_core::profile::{CodeRow, CodeSums, Node, Profile, Sums};
 
 use crate::code::grouped;
 
@@ -18,20 +18,14 @@ pub(super) fn split(profile: &Profile) -> Profile {
     };
     let mut nodes = Vec::new();
     for node in &profile.nodes {
-        let bare = Node {
-            code: PathCode::default(),
-            bins: Vec::new(),
-            durations: Default::default(),
-            ..node.clone()
-        };
-        for site in grouped(&node.code.sites) {
+        let mut bare = Node { bins: Vec::new(), durations: Default::default(), ..node.clone() };
+        bare.parts.sites_mut().clear();
+        for site in grouped(node.parts.sites()) {
             let sites = vec![CodeRow { stack: site.stack().clone(), ..CodeRow::default() }];
             let bins = site.bins().into_iter().map(|(bin, site)| (bin, sums(site))).collect();
-            nodes.push(Node {
-                bins,
-                code: PathCode { sites, ..PathCode::default() },
-                ..bare.clone()
-            });
+            let mut of_site = Node { bins, ..bare.clone() };
+            *of_site.parts.sites_mut() = sites;
+            nodes.push(of_site);
         }
         // It has no site, and so is in no row, but the paths below it need their parent.
         nodes.push(bare);

@@ -125,7 +125,7 @@ fn tallies(query: &Query, profile: &Profile) -> Result<BTreeMap<RowKey, RowTally
 #[inline]
 fn check_sites(query: &Query, profile: &Profile) -> Result<(), QueryError> {
     let calls = || profile.nodes.iter().filter(|node| node.label.any_function().is_some());
-    if calls().next().is_some() && calls().all(|node| node.code.sites.is_empty()) {
+    if calls().next().is_some() && calls().all(|node| node.parts.sites().is_empty()) {
         return Err(not_kept("rows by site", "it was recorded without call sites"));
     }
     let missing = query.all_columns().find(|column| needs_call_histogram(*column));

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use mpiscope_core::profile::ThreadRole;
+use mpiscope_core::measure::usage::ThreadRole;
 
 use super::parts::{DisplayPaths, Length, bytes_or_dash, present_ranks, time, time_or_dash};
 use crate::{

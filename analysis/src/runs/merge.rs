@@ -41,11 +41,13 @@ pub fn merge(
     }
     let mut steps = (1..).map(|done| Progress { done, total: 2 * files.len() as u64 });
     let (mut baseline, mut census) = (TransferBaseline::default(), PathCensus::default());
+    let mut slot_width = Default::default();
     for (file, step) in files.iter().zip(&mut steps) {
         match read(file) {
             Ok(profile) => {
                 baseline.merge(TransferBaseline::of(&profile));
                 census.merge(PathCensus::of(&profile));
+                slot_width = profile.slot_width().max(slot_width);
             }
             Err(_) if tolerance.unreadable => {}
             Err(error) => return Err(error),
@@ -76,7 +78,7 @@ pub fn merge(
             }
         }
         selection.iter().for_each(|selection| selection.apply(&mut profile));
-        profile.widen_slots(census.slot_width);
+        profile.widen_slots(slot_width);
         let added = merged.add(with_idle_times(&baseline, profile));
         added.map_err(|error| ReadError::new(file, ReadFault::Merge(error)))?;
     }

@@ -95,7 +95,7 @@ fn peak(profile: &Profile, bins: &[(u16, CodeSums)], figure: fn(&CodeSums) -> u6
 pub(super) fn site_rows(profile: &Profile, tree: &Tree) -> Vec<SiteRow> {
     let mut rows = Vec::new();
     for (index, node) in profile.nodes.iter().enumerate() {
-        for site in grouped(&node.code.sites) {
+        for site in grouped(node.parts.sites()) {
             let (bins, known) = (site.bins(), node.known);
             let peak = |figure| peak(profile, &bins, figure);
             let peaks = SitePeaks {
@@ -142,8 +142,8 @@ pub(super) fn hot_spot_rows(profile: &Profile, tree: &Tree) -> Vec<HotSpotRow> {
         }
     };
     let mut rows = Vec::new();
-    for (position, code) in profile.code().enumerate() {
-        rows.extend(grouped(&code.samples).map(|spot| row(position.checked_sub(1), spot)));
+    for (position, path) in profile.path_parts().enumerate() {
+        rows.extend(grouped(path.samples()).map(|spot| row(position.checked_sub(1), spot)));
     }
     rows.sort_by_cached_key(|row| Reverse(row.cpu_ns));
     rows

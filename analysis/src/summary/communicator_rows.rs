@@ -2,7 +2,10 @@
 
 use std::cmp::Reverse;
 
-use mpiscope_core::profile::{self, Profile};
+use mpiscope_core::{
+    measure::communicators,
+    profile::{Blocks, Profile},
+};
 use serde::Serialize;
 
 /// The point-to-point and collective calls on one communicator, summed over ranks and threads.
@@ -46,7 +49,7 @@ pub struct BlockRow {
 }
 
 pub(super) fn communicator_rows(profile: &Profile) -> Vec<CommunicatorRow> {
-    let row = |profile::CommunicatorRow { facts, knows_idle, sums }: &_| CommunicatorRow {
+    let row = |communicators::CommunicatorRow { facts, knows_idle, sums }: &_| CommunicatorRow {
         name: facts.name().into(),
         origin: facts.origin.clone(),
         size: Some(facts.size).filter(|&size| size > 0),
@@ -57,14 +60,14 @@ pub(super) fn communicator_rows(profile: &Profile) -> Vec<CommunicatorRow> {
         bytes_in: sums.bytes_in,
         bytes_out: sums.bytes_out,
     };
-    let mut rows: Vec<_> = profile.communicators.iter().map(row).collect();
+    let mut rows: Vec<_> = profile.communicators().iter().map(row).collect();
     rows.sort_by_cached_key(|row| Reverse(row.total_ns));
     rows
 }
 
 pub(super) fn block_rows(profile: &Profile) -> Vec<BlockRow> {
     let width = profile.traffic_width();
-    let row = |&profile::Blocks { from, to, flow }: &_| BlockRow {
+    let row = |&Blocks { from, to, flow }: &_| BlockRow {
         from: width.first_rank(from).0,
         to: width.first_rank(to).0,
         count: flow.count,

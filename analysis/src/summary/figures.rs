@@ -85,7 +85,7 @@ impl Figures {
 
     pub(super) fn of_path(node: &Node, scratch: Option<&mut QuantileScratch>) -> Self {
         let figures = Self::new(node.known, &node.sums, &node.durations, &node.total, scratch);
-        Self { is_estimated: node.detail.untimed_polls > 0, ..figures }
+        Self { is_estimated: node.parts.untimed_polls() > 0, ..figures }
     }
 }
 
@@ -109,8 +109,8 @@ impl<'a> FlatTotal<'a> {
     /// A recursive call is a call, but its time is already in its ancestor's.
     pub fn add(&mut self, node: &'a Node, is_recursive: bool) {
         self.known.merge(node.known);
-        self.is_estimated |= node.detail.untimed_polls > 0;
-        self.source = self.source.into_iter().chain(&node.code.source).min();
+        self.is_estimated |= node.parts.untimed_polls() > 0;
+        self.source = self.source.into_iter().chain(&node.source).min();
         self.main_self_ns += node.own.sum;
         self.durations.push(&node.durations);
         match is_recursive {

@@ -12,7 +12,7 @@ pub(super) fn hints(profile: &Profile, tree: &Tree, outside_regions_ns: u128) ->
 }
 
 fn unexplained(profile: &Profile, tree: &Tree, outside_regions_ns: u128) -> Option<String> {
-    profile.code().all(|code| code.samples.is_empty()).then_some(())?;
+    profile.path_parts().all(|path| path.samples().is_empty()).then_some(())?;
     // A region without children says what it is. One around the whole program doesn't.
     let around_others = (0..tree.nodes.len())
         .filter(|&node| !tree.nodes[node].label.is_mpi() && !tree.descendants(node).is_empty());
@@ -38,7 +38,7 @@ fn unexplained(profile: &Profile, tree: &Tree, outside_regions_ns: u128) -> Opti
 /// Goes by the innermost places, weighed by their time.
 fn unnamed(profile: &Profile) -> Option<String> {
     let (mut all_ns, mut nameless_ns, mut has_lines, mut module) = (0, 0, false, None);
-    for row in profile.code().flat_map(|code| code.sites.iter().chain(&code.samples)) {
+    for row in crate::code::all_rows(profile) {
         let Some(place @ Place { source, .. }) = row.stack.0.first() else { continue };
         let ns = row.total(|sums| sums.ns) + row.total(|sums| sums.before_ns);
         all_ns += ns;

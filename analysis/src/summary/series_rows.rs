@@ -1,6 +1,9 @@
 //! The rows about the run over time.
 
-use mpiscope_core::profile::{PathSeries, PathSlot, Profile, RankBin, RankSlot, Tree};
+use mpiscope_core::{
+    measure::series::{PathSeries, PathSlot, RankSlot},
+    profile::{Profile, RankBin, Tree},
+};
 use serde::Serialize;
 
 /// The main threads' time in slots of one width, from the start of the run. All lists have one entry for each slot.
@@ -69,9 +72,9 @@ fn by_slot<S: Default + Copy, T>(slots: &[S], all: usize, figure: impl Fn(S) -> 
 
 /// `order` is that of the summary's paths.
 pub(super) fn series(profile: &Profile, tree: &Tree, order: &[usize]) -> Option<Series> {
-    let all = profile.bins.iter().map(|bin| bin.series.len()).max().filter(|&all| all > 0)?;
+    let all = profile.bins.iter().map(|bin| bin.series().len()).max().filter(|&all| all > 0)?;
     let of_rank = |bin: &RankBin| {
-        let list = |figure: fn(RankSlot) -> u64| by_slot(&bin.series, all, figure);
+        let list = |figure: fn(RankSlot) -> u64| by_slot(bin.series(), all, figure);
         RankOverTime {
             rank: bin.first_rank.0,
             compute_ns: list(|slot| slot.compute_ns),
@@ -92,17 +95,17 @@ pub(super) fn series(profile: &Profile, tree: &Tree, order: &[usize]) -> Option<
             }),
         }
     };
-    let of_nodes = order.iter().map(|&node| (Some(node), &profile.nodes[node].detail.series));
-    let paths = [(None, &profile.outside_series)].into_iter().chain(of_nodes);
+    let of_nodes = order.iter().map(|&node| (Some(node), profile.nodes[node].parts.series()));
+    let paths = [(None, profile.outside.series())].into_iter().chain(of_nodes);
     Some(Series {
-        slot_ns: profile.slot_width.ns(),
+        slot_ns: profile.slot_width().ns(),
         ranks: profile.bins.iter().map(of_rank).collect(),
         paths: paths.filter(|(_, series)| series.ranks > 0).map(of_path).collect(),
     })
 }
 
 pub(super) fn saved_trace(profile: &Profile) -> Option<SavedTrace> {
-    profile.trace.map(|it| SavedTrace {
+    profile.trace().map(|it| SavedTrace {
         ranks: it.ranks,
         from_ns: it.from_ns,
         to_ns: it.to_ns,

@@ -12,7 +12,8 @@ use mpiscope_core::{
     function::{AnyFunction, FunctionClass, Role},
     histogram::QuantileScratch,
     label::{Label, distinct_names},
-    profile::{Descheduled, Node, PathUsage, Profile, Tree},
+    measure::usage::{Descheduled, PathUsage},
+    profile::{Node, Profile, Tree},
 };
 
 use super::{
@@ -237,7 +238,7 @@ fn path_row(
             Label::Overflow => PathKind::Overflow,
         },
         display_name: tree.display_name(index),
-        source: node.code.source.as_ref().map(Source::of),
+        source: node.source.as_ref().map(Source::of),
         self_ns: tree.self_ns(index),
         main_thread_self_ns: node.own.sum,
         worker_threads_ns: node.sums.worker_ns(),
@@ -301,7 +302,7 @@ fn rank_rows(profile: &Profile) -> Vec<RankRow> {
         *sum = sum.saturating_add(on_main as u64);
     }
     let row = |bin: &mpiscope_core::profile::RankBin| {
-        let usage = bin.usage.as_ref();
+        let usage = bin.usage();
         RankRow {
             rank: bin.first_rank.0,
             ranks: bin.ranks,

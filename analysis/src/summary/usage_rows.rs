@@ -1,6 +1,9 @@
 //! The rows about threads and memory.
 
-use mpiscope_core::profile::{Profile, ThreadRole, Tree};
+use mpiscope_core::{
+    measure::usage::ThreadRole,
+    profile::{Profile, Tree},
+};
 use serde::Serialize;
 
 use crate::usage;
@@ -46,7 +49,7 @@ pub struct Memory {
 
 pub(super) fn thread_rows(profile: &Profile) -> Vec<ThreadRow> {
     let mut rows = Vec::new();
-    for layout in profile.bins.iter().flat_map(|bin| &bin.usage).map(|usage| &usage.layout) {
+    for layout in profile.bins.iter().flat_map(|bin| bin.usage()).map(|usage| &usage.layout) {
         rows.extend(layout.threads.iter().map(|thread| ThreadRow {
             rank: layout.rank.0,
             name: thread.name.clone(),
@@ -63,7 +66,7 @@ pub(super) fn thread_rows(profile: &Profile) -> Vec<ThreadRow> {
 
 pub(super) fn memory(profile: &Profile, tree: &Tree) -> Option<Memory> {
     const LEAST_BYTES: u64 = 4 << 20;
-    let peaks = Some(profile.peak_memory).filter(|peaks| peaks.ranks > 0)?;
+    let peaks = Some(profile.peak_memory()).filter(|peaks| peaks.ranks > 0)?;
     let growing = usage::by_place(profile)
         .filter(|(_, bins)| bins.iter().any(|(_, usage)| usage.grown_bytes >= LEAST_BYTES));
     let most = growing.max_by_key(|(_, bins)| {

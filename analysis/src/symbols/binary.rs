@@ -130,5 +130,5 @@ fn is_usable<'a>(
     let needed = unpacked.fold(LEAST_BYTES.saturating_add(facts.len()), |sum, range| {
         sum.saturating_add(range.uncompressed_size)
     });
-    is_same && needed.try_into().is_ok_and(memory::is_available)
+    is_same && needed.try_into().is_ok_and(memory::has_room)
 }

@@ -2,15 +2,14 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use mpiscope_core::profile::{Address, CodeKind, CodeRow, Module, Place, Profile, Stack};
+use mpiscope_core::profile::{Address, CodeRow, Module, Place, Profile, Stack};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
     binary::{Binary, Frame},
     library_frames::{is_main, is_start},
 };
-
-const KINDS: [CodeKind; 2] = [CodeKind::Site, CodeKind::Sample];
+use crate::code::CodeKind;
 
 /// Stacks that have an address without a name.
 pub type Wanted = FxHashSet<(CodeKind, Stack)>;
@@ -29,8 +28,10 @@ pub fn name_code(profile: &mut Profile) {
 impl Names {
     pub fn missing_from(&self, profile: &Profile) -> Wanted {
         let mut wanted = Wanted::default();
-        for (code, kind) in profile.code().flat_map(|code| KINDS.map(|kind| (code, kind))) {
-            let stacks = code.rows(kind).iter().flat_map(|row| {
+        for (code, kind) in
+            profile.path_parts().flat_map(|code| CodeKind::ALL.map(|kind| (code, kind)))
+        {
+            let stacks = kind.rows(code).iter().flat_map(|row| {
                 [&row.stack].into_iter().chain(row.previous.iter().map(|call| &call.stack))
             });
             let unnamed =
@@ -54,17 +55,17 @@ impl Names {
     }
 
     pub fn apply(&self, profile: &mut Profile) {
-        for code in profile.code_mut() {
-            for kind in KINDS {
+        for kind in CodeKind::ALL {
+            kind.change_rows(profile, &mut |rows| {
                 let rename = |stack: &mut Stack| {
                     self.0.get(&(kind, stack.clone())).map(|named| *stack = named.clone())
                 };
-                for row in code.rows_mut(kind) {
+                for row in rows.iter_mut() {
                     rename(&mut row.stack);
                     row.previous.as_mut().map(|call| rename(&mut call.stack));
                 }
-                CodeRow::tidy(code.rows_mut(kind));
-            }
+                CodeRow::tidy(rows);
+            });
         }
     }
 }

@@ -2,10 +2,14 @@
 
 use mpiscope_core::{
     format,
+    measure::{
+        communicators::CommunicatorFacts,
+        series::{PathSeries, PathSlot, RankSlot},
+        usage::{Descheduled, PathUsage, ThreadLayout, Usage},
+    },
     profile::{
-        Bytes, CodeRow, CodeSums, CommunicatorFacts, CommunicatorId, Descheduled, Flow, Measures,
-        PathSeries, PathSlot, PathUsage, Place, PreviousCall, Profile, Rank, RankBuilder, RankSlot,
-        Stack, ThreadLayout, Usage,
+        Bytes, CodeRow, CodeSums, CommunicatorId, Flow, Measures, Place, PreviousCall, Profile,
+        Rank, RankBuilder, Stack,
     },
 };
 use proptest::{
@@ -77,7 +81,7 @@ fn add_usage(builder: &mut RankBuilder, rank: Rank, events: &[Event]) {
     for &Event { path, calls, ns, bytes, peer } in events {
         let layout = ThreadLayout { rank, cores: peer, ..ThreadLayout::default() };
         let descheduled = (calls % 4 > 0).then_some(Descheduled { main_ns: ns, workers_ns: calls });
-        builder.facts.usage = Some(Usage {
+        *builder.facts.usage_mut() = Some(Usage {
             ranks: 1,
             cpu_ns: ns,
             descheduled,
@@ -86,11 +90,11 @@ fn add_usage(builder: &mut RankBuilder, rank: Rank, events: &[Event]) {
             ..Usage::default()
         });
         let (node, bin) = (builder.node(path), builder.bin());
-        builder.detail(node).usage =
+        *builder.parts(node).usage_mut() =
             vec![(bin, PathUsage { wall_ns: ns, cpu_ns: calls, ..PathUsage::default() })];
         let slots = (calls % 5 + 1) as usize;
-        builder.facts.series = vec![RankSlot { compute_ns: ns, mpi_ns: bytes }; slots];
-        builder.detail(node).series =
+        *builder.facts.series_mut() = vec![RankSlot { compute_ns: ns, mpi_ns: bytes }; slots];
+        *builder.parts(node).series_mut() =
             PathSeries { ranks: 1, slots: vec![PathSlot::of(rank, calls, ns % 3); slots] };
         builder.received_blocks(Rank(peer), Flow { count: calls, bytes });
         if let Ok(function) = path.rsplit('/').next().unwrap().parse()
@@ -125,7 +129,8 @@ fn add_code(profile: &mut Profile) {
             .label
             .any_function()
             .map(|function| PreviousCall { function, stack: stack(sums.total_ns) });
-        let rows = if previous.is_some() { &mut node.code.sites } else { &mut node.code.samples };
+        let rows =
+            if previous.is_some() { node.parts.sites_mut() } else { node.parts.samples_mut() };
         rows.push(CodeRow { stack: stack(sums.calls), previous, sizes: node.sizes.clone(), bins });
     }
 }

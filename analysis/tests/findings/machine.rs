@@ -1,8 +1,9 @@
 //! Findings about cores, threads and memory.
 
 use mpiscope_analysis::{findings::FindingKind::*, summary::summarise};
-use mpiscope_core::profile::{
-    Descheduled, PathUsage, Rank, ThreadLayout, ThreadRole, ThreadUsage, Usage,
+use mpiscope_core::{
+    measure::usage::{Descheduled, PathUsage, ThreadLayout, ThreadRole, ThreadUsage, Usage},
+    profile::Rank,
 };
 
 use crate::simulation::{MS, Simulation, assert_near, causes, one, rounds};
@@ -20,7 +21,7 @@ fn equip(job: &mut Simulation, pool: u32, cpus: impl Fn(usize) -> u64) {
         };
         builder.facts.cpus = vec![cpus(rank)];
         builder.run.mpi_library = Some("Open MPI v5".into());
-        builder.facts.usage = Some(Usage {
+        *builder.facts.usage_mut() = Some(Usage {
             ranks: 1,
             descheduled: Some(Descheduled::default()),
             layout,
@@ -30,7 +31,7 @@ fn equip(job: &mut Simulation, pool: u32, cpus: impl Fn(usize) -> u64) {
 }
 
 fn usage(job: &mut Simulation, rank: usize) -> &mut Usage {
-    job.ranks[rank].facts.usage.as_mut().unwrap()
+    job.ranks[rank].facts.usage_mut().as_mut().unwrap()
 }
 
 /// Books CPU time of the main thread and of workers to all of a region's time.
@@ -44,7 +45,7 @@ fn used(
     let builder = &mut job.ranks[rank];
     let (node, bin) = (builder.node(region), builder.bin());
     let (wall_ns, cpu_ns) = (builder.measures(node).sums.main_ns, (main_ms + workers_ms) * MS);
-    builder.detail(node).usage =
+    *builder.parts(node).usage_mut() =
         vec![(bin, PathUsage { wall_ns, cpu_ns, main_cpu_ns: main_ms * MS, grown_bytes })];
     usage(job, rank).cpu_ns += cpu_ns;
     usage(job, rank).workers_cpu_ns += workers_ms * MS;

@@ -4,9 +4,12 @@ use mpiscope_analysis::{
     findings::{Finding, FindingKind, findings},
     idle::TransferBaseline,
 };
-use mpiscope_core::profile::{
-    Bytes, CommunicatorFacts, CommunicatorId, Flow, Measures, NodeRef, PathSlot, Profile, Rank,
-    RankBuilder, RankSlot, SlotWidth,
+use mpiscope_core::{
+    measure::{
+        communicators::CommunicatorFacts,
+        series::{PathSlot, RankSlot, SlotWidth},
+    },
+    profile::{Bytes, CommunicatorId, Flow, Measures, NodeRef, Profile, Rank, RankBuilder},
 };
 
 pub const US: u64 = 1_000;
@@ -33,7 +36,7 @@ struct Calls {
 
 fn add_series(rank: Rank, builder: &mut RankBuilder, history: &[Calls], width: SlotWidth) {
     let (width_ns, slots) = (width.ns(), (builder.facts.wall_ns / width.ns()) as usize + 1);
-    (builder.slot_width, builder.facts.series) = (width, vec![RankSlot::default(); slots]);
+    builder.set_series(width, vec![RankSlot::default(); slots]);
     for &Calls { ref path, start_ns, count, each_ns } in
         history.iter().filter(|calls| calls.each_ns > 0)
     {
@@ -43,9 +46,9 @@ fn add_series(rank: Rank, builder: &mut RankBuilder, history: &[Calls], width: S
             let [from_ns, to_ns] =
                 [slot, slot + 1].map(|edge| (edge * width_ns).clamp(start_ns, end_ns) - start_ns);
             let ended = if path.is_empty() { 0 } else { to_ns / each_ns - from_ns / each_ns };
-            let RankSlot { compute_ns, mpi_ns } = &mut builder.facts.series[slot as usize];
+            let RankSlot { compute_ns, mpi_ns } = &mut builder.facts.series_mut()[slot as usize];
             *(if path.contains("MPI_") { mpi_ns } else { compute_ns }) += to_ns - from_ns;
-            let series = &mut builder.detail(node).series;
+            let series = builder.parts(node).series_mut();
             series.ranks = 1;
             series.slots.resize(slots, PathSlot::default());
             let slot = &mut series.slots[slot as usize];

@@ -5,7 +5,10 @@ use mpiscope_analysis::{
     report::{Length, text},
     summary::summarise,
 };
-use mpiscope_core::profile::{Bytes, ExtraRecording, Profile};
+use mpiscope_core::{
+    measure::usage::ExtraRecording,
+    profile::{Bytes, Profile},
+};
 
 use crate::simulation::{MS, Simulation, assert_near, one, rounds};
 
@@ -130,7 +133,7 @@ fn a_callers_span_that_workers_enter_too_often_is_in_the_profilers_share() {
     rank.facts.threads = 5;
     rank.path("smooth").sums.total_ns += 1000 * MS;
     let node = rank.node("smooth");
-    rank.detail(node).recording =
+    *rank.parts(node).recording_mut() =
         ExtraRecording { on_main: 0, on_workers: 40_000_000, entries: 40_000_000 };
     let summary = summarise(&job.finish());
     assert_near(summary.overhead_ns, 1400 * MS);

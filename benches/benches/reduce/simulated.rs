@@ -6,11 +6,17 @@
 
 use std::{collections::BTreeMap, ops::Range, sync::Arc};
 
-use mpiscope_core::limits::{SERIES_PATHS, SLOTS};
-use mpiscope_core::profile::{
-    Address, BinWidth, Blocks, Bytes, CodeRow, CodeSums, CommunicatorFacts, CommunicatorId,
-    CommunicatorRow, Flow, Link, Module, PathSeries, PathSlot, PathUsage, Place, Profile, Rank,
-    RankBuilder, RankSlot, SlotWidth, Stack, ThreadLayout, ThreadUsage, Usage,
+use mpiscope_core::measure::series::{SERIES_PATHS, SLOTS};
+use mpiscope_core::{
+    measure::{
+        communicators::{CommunicatorFacts, CommunicatorRow},
+        series::{PathSeries, PathSlot, RankSlot, SlotWidth},
+        usage::{PathUsage, ThreadLayout, ThreadUsage, Usage},
+    },
+    profile::{
+        Address, BinWidth, Blocks, Bytes, CodeRow, CodeSums, CommunicatorId, Flow, Link, Module,
+        Place, Profile, Rank, RankBuilder, Stack,
+    },
 };
 
 const REGIONS: usize = 40;
@@ -65,7 +71,7 @@ fn add_usage(builder: &mut RankBuilder, rank: u32) {
         pool: 32,
         threads: (0..32).map(thread).collect(),
     };
-    builder.facts.usage = Some(Usage {
+    *builder.facts.usage_mut() = Some(Usage {
         ranks: 1,
         cpu_ns: 1 << 45,
         peak_memory_bytes: Some(1 << 32),
@@ -74,7 +80,7 @@ fn add_usage(builder: &mut RankBuilder, rank: u32) {
     });
     for region in 0..REGIONS {
         let (node, bin) = (builder.node(&format!("solver_region_{region}")), builder.bin());
-        builder.detail(node).usage = vec![(
+        *builder.parts(node).usage_mut() = vec![(
             bin,
             PathUsage {
                 wall_ns: 1 << 35,
@@ -88,15 +94,16 @@ fn add_usage(builder: &mut RankBuilder, rank: u32) {
 
 /// All slots are used, for as many paths as a rank keeps.
 fn add_series(builder: &mut RankBuilder, rank: u32) {
-    builder.slot_width = SlotWidth::for_run(builder.facts.wall_ns);
+    let width = SlotWidth::for_run(builder.facts.wall_ns);
     let ns = |slot: usize| random((rank as usize * SLOTS + slot) as u64) % (1 << 30);
-    builder.facts.series =
+    let slots =
         (0..SLOTS).map(|slot| RankSlot { compute_ns: 16 * ns(slot), mpi_ns: ns(slot) }).collect();
+    builder.set_series(width, slots);
     for path in 0..SERIES_PATHS {
         let node = builder.node(&mpi_path(path));
         let slots =
             (0..SLOTS).map(|slot| PathSlot::of(Rank(rank), 1000, ns(slot + path))).collect();
-        builder.detail(node).series = PathSeries { ranks: 1, slots };
+        *builder.parts(node).series_mut() = PathSeries { ranks: 1, slots };
     }
 }
 
@@ -119,7 +126,7 @@ fn add_sites(builder: &mut RankBuilder) {
             Place::at(Address { offset: (site * 64 + depth) as u64, module: module.clone() })
         };
         let stack = Stack((0..6).map(frame).collect());
-        builder.code(node).sites.push(CodeRow {
+        builder.parts(node).sites_mut().push(CodeRow {
             stack,
             bins: vec![(bin, sums)],
             ..CodeRow::default()
@@ -175,7 +182,9 @@ impl Job {
         add_usage(&mut builder, rank);
         add_series(&mut builder, rank);
         add_sites(&mut builder);
-        Profile { communicators: communicators(rank..rank + 1), ..builder.finish() }
+        let mut profile = builder.finish();
+        *profile.communicators_mut() = communicators(rank..rank + 1);
+        profile
     }
 
     /// As many ranks as `earlier` holds, and next after them.
@@ -188,8 +197,8 @@ impl Job {
         let bins = later.bin_width().bin_of(Rank(count));
         later.ranks = (count..2 * count).map(Rank).collect();
         later.links = self.links(count..2 * count);
-        later.communicators = communicators(count..2 * count);
-        let sites = later.nodes.iter_mut().flat_map(|node| &mut node.code.sites);
+        *later.communicators_mut() = communicators(count..2 * count);
+        let sites = later.nodes.iter_mut().flat_map(|node| node.parts.sites_mut());
         sites.flat_map(|site| &mut site.bins).for_each(|bin| bin.0 += bins);
         let receiving = later.links.iter().filter(|link| link.received.count > 0);
         later.blocks = receiving
@@ -198,7 +207,7 @@ impl Job {
         later
             .nodes
             .iter_mut()
-            .flat_map(|node| &mut node.detail.usage)
+            .flat_map(|node| node.parts.usage_mut())
             .for_each(|bin| bin.0 += bins);
         for bin in &mut later.bins {
             bin.index += bins;

@@ -79,7 +79,10 @@ impl Args {
         );
         let mut profile = input::open_with_warning(&self.path)?;
         if self.paths_only {
-            profile.code_mut().for_each(|code| *code = Default::default());
+            profile.nodes.iter_mut().for_each(|node| node.source = None);
+            for kind in mpiscope_analysis::code::CodeKind::ALL {
+                kind.change_rows(&mut profile, &mut Vec::clear);
+            }
         }
         self.output.write(|out| format.write(&profile, out))?;
         Ok(ExitCode::SUCCESS)

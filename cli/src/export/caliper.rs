@@ -5,7 +5,8 @@ use std::{
     io::{self, Write},
 };
 
-use mpiscope_core::profile::{CodeKind, KnownFigures, Profile, Sums, Tree};
+use mpiscope_analysis::code::CodeKind;
+use mpiscope_core::profile::{KnownFigures, Profile, Sums, Tree};
 use serde::{Serialize, Serializer};
 
 use super::leaves::{self, Leaf};
@@ -162,10 +163,10 @@ impl Data<'_> {
 
 pub fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
     let tree = profile.tree();
-    let outside = (!profile.outside_code.samples.is_empty()).then_some(None);
+    let outside = (!profile.outside.samples().is_empty()).then_some(None);
     let mut next_name = tree.nodes.len() + outside.iter().len();
     let branch = |node: Option<usize>| {
-        let leaves = leaves::of(node.map_or(&profile.outside_code, |node| &tree.nodes[node].code));
+        let leaves = leaves::of(profile.parts_of(node));
         next_name += leaves.len();
         Branch {
             node,

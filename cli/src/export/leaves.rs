@@ -1,7 +1,7 @@
 //! Call sites and sampled places, as leaves that take over parts of their path's self time.
 
-use mpiscope_analysis::code::{Place, grouped, with_callers};
-use mpiscope_core::profile::{CodeKind, CodeSums, PathCode};
+use mpiscope_analysis::code::{CodeKind, Place, grouped, with_callers};
+use mpiscope_core::profile::{CodeSums, Parts};
 
 pub struct Leaf {
     pub kind: CodeKind,
@@ -13,10 +13,10 @@ pub struct Leaf {
 }
 
 /// Time at an unknown place stays with the path, as do the samples inside an MPI call.
-pub fn of(code: &PathCode) -> Vec<Leaf> {
+pub fn of(path: &Parts) -> Vec<Leaf> {
     let mut leaves = Vec::new();
-    for kind in [CodeKind::Site, CodeKind::Sample] {
-        for group in grouped(code.rows(kind)) {
+    for kind in CodeKind::ALL {
+        for group in grouped(kind.rows(path)) {
             let Some(place) = group.stack().0.first().map(Place::of) else { continue };
             let function =
                 place.function.filter(|_| kind == CodeKind::Sample && place.line.is_some());

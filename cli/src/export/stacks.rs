@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use inferno::flamegraph::{self, Options};
 use mpiscope_analysis::display::{escape::printable, units};
-use mpiscope_core::profile::{CodeSums, PathCode, Profile};
+use mpiscope_core::profile::{CodeSums, Parts, Profile};
 
 use super::{leaves, percent::push_percent_encoded};
 use crate::self_time::OUTSIDE_REGIONS;
@@ -30,7 +30,7 @@ fn stacks(profile: &Profile) -> Vec<(String, u128)> {
     push_with_leaves(
         &mut stacks,
         OUTSIDE_REGIONS,
-        &profile.outside_code,
+        &profile.outside,
         profile.measured.sum.saturating_sub(in_regions_ns),
         0,
     );
@@ -40,7 +40,7 @@ fn stacks(profile: &Profile) -> Vec<(String, u128)> {
         frames.push(frame(tree.name(index)));
         let children = tree.children(Some(index)).map(|child| tree.nodes[child].sums.worker_ns());
         let worker_ns = children.fold(node.sums.worker_ns(), u128::saturating_sub);
-        push_with_leaves(&mut stacks, &frames.join(";"), &node.code, node.own.sum, worker_ns);
+        push_with_leaves(&mut stacks, &frames.join(";"), &node.parts, node.own.sum, worker_ns);
     }
     stacks
 }
@@ -49,7 +49,7 @@ fn stacks(profile: &Profile) -> Vec<(String, u128)> {
 fn push_with_leaves(
     stacks: &mut Vec<(String, u128)>,
     stack: &str,
-    code: &PathCode,
+    code: &Parts,
     main_ns: u128,
     worker_ns: u128,
 ) {

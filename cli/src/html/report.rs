@@ -8,7 +8,8 @@ use std::{
 use mpiscope_analysis::summary::Summary;
 use mpiscope_core::{
     histogram::Histogram,
-    profile::{Node, Profile, Rank, RankSlot, Sums},
+    measure::series::RankSlot,
+    profile::{Node, Profile, Rank, Sums},
 };
 use serde::Serialize;
 
@@ -92,11 +93,11 @@ pub fn write(profile: &Profile, mut summary: Summary, out: &mut dyn Write) -> io
         };
         HeatRow { row, self_by_rank: pack(times.into_iter().map(mean)) }
     };
-    let slots = profile.bins.iter().map(|bin| bin.series.len()).max().unwrap_or(0);
+    let slots = profile.bins.iter().map(|bin| bin.series().len()).max().unwrap_or(0);
     let over_time = |value: fn(&RankSlot) -> u64| {
         pack(profile.bins.iter().flat_map(|bin| {
             let cells = usize::from(bin.index) * slots..;
-            cells.zip(bin.series.iter().map(move |slot| value(slot) / u64::from(bin.ranks)))
+            cells.zip(bin.series().iter().map(move |slot| value(slot) / u64::from(bin.ranks)))
         }))
     };
     let data = Data {

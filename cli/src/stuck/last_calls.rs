@@ -9,8 +9,8 @@ use mpiscope_analysis::display::{
 use mpiscope_core::{
     function::MpiFunction,
     label::Label,
+    measure::trace::{Event, Message, PathNumber, TraceHeader},
     profile::Rank,
-    trace::{Event, Message, PathNumber, TraceHeader},
 };
 
 use crate::trace::{RankFile, TraceFolder};

@@ -11,7 +11,7 @@ use std::{
 use anyhow::{Context, bail, ensure};
 use mpiscope_core::{
     limits::FRAMES,
-    trace::{BLOCK_WORDS, BlockHeader, Event, MAGIC, TraceHeader, VERSION},
+    measure::trace::{BLOCK_WORDS, BlockHeader, Event, MAGIC, TraceHeader, VERSION},
 };
 use rustc_hash::FxHashSet;
 

@@ -8,8 +8,8 @@ use std::{
 use anyhow::{Context, ensure};
 use mpiscope_analysis::runs::RunFiles;
 use mpiscope_core::{
+    measure::trace::{self, EXTENSION, TraceHeader},
     profile::Rank,
-    trace::{self, EXTENSION, TraceHeader},
 };
 
 use super::file::RankFile;

@@ -17,7 +17,7 @@ pub fn covers(matched: &MatchedTrace, profile: &Profile) -> bool {
     matched.is_whole()
         && !trace.ranks.iter().any(|rank| rank.has_pauses)
         && (profile.world_size, profile.ranks.count()) == (trace.world_size, trace.world_size)
-        && profile.trace.is_some_and(|cover| cover.ranks == trace.world_size)
+        && profile.trace().is_some_and(|extent| extent.ranks == trace.world_size)
 }
 
 /// A path whose partners the trace mostly lacks keeps its estimate.
@@ -51,7 +51,7 @@ pub fn replace(profile: &mut Profile, matched: &MatchedTrace, waits: &Waits, uns
     }
     let mut others_ns: u128 = by_communicator.values().sum();
     // The row of all others is the last.
-    for row in &mut profile.communicators {
+    for row in profile.communicators_mut() {
         let ns = match row.facts.id {
             CommunicatorId::OTHERS => others_ns,
             id => by_communicator.remove(&id).unwrap_or(0),
@@ -81,7 +81,8 @@ fn holders(profile: &Profile, paths: &PathTable) -> Vec<Option<usize>> {
 
 /// Spreads each bin's idle time over the path's sites: as the estimate did, and then by their time.
 fn set_idle(node: &mut Node, idle_ns: impl Fn(u16) -> u64) {
-    let mut sites: Vec<_> = node.code.sites.iter_mut().flat_map(|site| &mut site.bins).collect();
+    let mut sites: Vec<_> =
+        node.parts.sites_mut().iter_mut().flat_map(|site| &mut site.bins).collect();
     sites.sort_by_key(|(bin, _)| *bin);
     for (bin, sums) in &mut node.bins {
         // A run of polls is one wait, with the time between them.

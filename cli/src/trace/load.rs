@@ -5,8 +5,8 @@ use mpiscope_analysis::display::units::plural;
 use mpiscope_core::{
     function::MpiFunction,
     label::Label,
+    measure::trace::{Event, PathNumber, TraceHeader},
     profile::{CommunicatorId, Rank, RankSet},
-    trace::{Event, PathNumber, TraceHeader},
 };
 
 use super::{

@@ -1,7 +1,7 @@
 //! A trace that is ready for questions: matched, with its clocks corrected.
 
 use mpiscope_analysis::display::units::{duration, plural};
-use mpiscope_core::{profile::RankSet, trace::Alignment};
+use mpiscope_core::{measure::trace::Alignment, profile::RankSet};
 
 use super::{
     clocks::{self, Correction},

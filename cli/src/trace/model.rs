@@ -7,8 +7,8 @@ use std::ops::Range;
 
 use mpiscope_core::{
     function::MpiFunction,
+    measure::trace::Alignment,
     profile::{CommunicatorId, Rank, RankSet},
-    trace::Alignment,
 };
 
 use super::paths::{PathId, PathTable};

@@ -5,7 +5,7 @@ use std::{iter, sync::OnceLock};
 use mpiscope_core::{
     function::{FunctionClass, MpiFunction, Role},
     label::{Label, distinct_names},
-    trace::TracePath,
+    measure::trace::TracePath,
 };
 use rustc_hash::FxHashMap;
 

@@ -1,8 +1,8 @@
 //! Joins the call that posted a send, a receive or a collective with the call that completed it.
 
 use mpiscope_core::{
+    measure::trace::{Collective, Event, Message, PostNumber},
     profile::{CommunicatorId, Rank},
-    trace::{Collective, Event, Message, PostNumber},
 };
 use rustc_hash::FxHashMap;
 

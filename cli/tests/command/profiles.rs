@@ -5,11 +5,15 @@ use mpiscope_analysis::idle::TransferBaseline;
 use mpiscope_core::{
     function::MpiFunction,
     label::Label,
+    measure::{
+        communicators::CommunicatorFacts,
+        series::{PathSeries, PathSlot, RankSlot, SlotWidth},
+        trace::TraceExtent,
+        usage::{Descheduled, PathUsage, ThreadLayout, ThreadRole, ThreadUsage, Usage},
+    },
     profile::{
-        Address, Bytes, CodeRow, CodeSums, CommunicatorFacts, CommunicatorId, Descheduled, Ending,
-        Flow, Module, NodeRef, PathSeries, PathSlot, PathUsage, Place, Profile, Rank, RankBuilder,
-        RankSlot, RankState, SlotWidth, SourceLine, Stack, ThreadLayout, ThreadRole, ThreadUsage,
-        TraceCover, Usage,
+        Address, Bytes, CodeRow, CodeSums, CommunicatorId, Ending, Flow, Module, NodeRef, Place,
+        Profile, Rank, RankBuilder, RankState, SourceLine, Stack,
     },
 };
 
@@ -139,17 +143,18 @@ pub fn solver_with_code(function: &str) -> Profile {
         let sums = |count, ns| CodeSums { count, ns, main_ns: ns, ..CodeSums::default() };
         let [assemble, send] =
             ["assemble", "MPI_Send"].map(|name| profile.tree().find(&["solve", name]).unwrap());
-        profile.nodes[send].code.sites = vec![
+        *profile.nodes[send].parts.sites_mut() = vec![
             row(rank, function, 7, sums(60, 30 * MS)),
             row(rank, function, 9, sums(40, 20 * MS)),
         ];
         let sampled_ns = profile.nodes[assemble].total.max.value / 4 * 3;
-        profile.nodes[assemble].code.samples = vec![row(rank, function, 50, sums(75, sampled_ns))];
-        profile.nodes[assemble].code.source = Some(SourceLine { file: function.into(), line: 40 });
-        profile.outside_code.samples = vec![row(rank, function, 50, sums(2, 10 * MS))];
+        *profile.nodes[assemble].parts.samples_mut() =
+            vec![row(rank, function, 50, sums(75, sampled_ns))];
+        profile.nodes[assemble].source = Some(SourceLine { file: function.into(), line: 40 });
+        *profile.outside.samples_mut() = vec![row(rank, function, 50, sums(2, 10 * MS))];
         profile
-            .code_mut()
-            .flat_map(|code| &mut code.samples)
+            .path_parts_mut()
+            .flat_map(|path| path.samples_mut())
             .for_each(|row| row.stack = Stack(row.stack.0[..1].into()));
         profile
     })
@@ -228,7 +233,7 @@ pub fn hybrid_solver(name: &str) -> Profile {
         let wall_ns = builder.measures(assemble).sums.total_ns;
         builder.measures(assemble).sums.total_ns += 5000 * MS;
         let peak_bytes = if rank == 2 { 900 << 20 } else { 100 << 20 };
-        builder.detail(assemble).usage = vec![(
+        *builder.parts(assemble).usage_mut() = vec![(
             rank as u16,
             PathUsage {
                 wall_ns,
@@ -251,7 +256,7 @@ pub fn hybrid_solver(name: &str) -> Profile {
             thread(ThreadRole::Worker, 0),
         ];
         builder.facts.cpus = vec![3 << (2 * rank)];
-        builder.facts.usage = Some(Usage {
+        *builder.facts.usage_mut() = Some(Usage {
             ranks: 1,
             cpu_ns: 1000 * MS,
             descheduled: Some(Descheduled { main_ns: MS, workers_ns: 2 * MS }),
@@ -280,22 +285,25 @@ pub fn hybrid_solver(name: &str) -> Profile {
 pub fn solver_over_time() -> Profile {
     let rank = |rank| {
         let mut builder = solver_builder(rank);
-        builder.slot_width = SlotWidth::for_run(1000 * MS);
-        let (width_ns, assemble) = (builder.slot_width.ns(), builder.node("solve/assemble"));
+        let width = SlotWidth::for_run(1000 * MS);
+        let (width_ns, assemble) = (width.ns(), builder.node("solve/assemble"));
         let compute_ns = width_ns / 10 * if rank == 2 { 8 } else { 4 };
-        builder.facts.series = vec![RankSlot { compute_ns, mpi_ns: width_ns - compute_ns }; 120];
-        builder.detail(assemble).series =
+        builder
+            .set_series(width, vec![RankSlot { compute_ns, mpi_ns: width_ns - compute_ns }; 120]);
+        *builder.parts(assemble).series_mut() =
             PathSeries { ranks: 1, slots: vec![PathSlot::of(Rank(rank), 1, compute_ns); 120] };
         builder.finish()
     };
-    let trace = TraceCover {
+    let trace = TraceExtent {
         ranks: 4,
         from_ns: 250 * MS,
         to_ns: 1000 * MS,
         ring_bytes: 3 << 20,
         needed_bytes: 4 << 20,
     };
-    Profile { trace: Some(trace), ..job(4, rank) }
+    let mut profile = job(4, rank);
+    *profile.trace_mut() = Some(trace);
+    profile
 }
 
 /// One of a ring of ranks, which sends 55 messages each way by `MPI_Sendrecv`. Those to the next rank

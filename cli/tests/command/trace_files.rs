@@ -6,11 +6,11 @@ use std::{collections::HashMap, fs, path::Path};
 use mpiscope_core::{
     function::MpiFunction,
     label::Label,
-    profile::{CommunicatorId, Profile, Rank, TraceCover},
-    trace::{
+    measure::trace::{
         self, Alignment, BLOCK_WORDS, BlockHeader, Channel, ClockMap, ClockPair, Collective, Event,
-        Message, PathNumber, PostNumber, TraceHeader, TracePath, TraceThread,
+        Message, PathNumber, PostNumber, TraceExtent, TraceHeader, TracePath, TraceThread,
     },
+    profile::{CommunicatorId, Profile, Rank},
 };
 
 use crate::profiles;
@@ -177,8 +177,10 @@ impl RankTrace {
 pub fn profile_of(ranks: &[RankTrace]) -> Profile {
     let own: Vec<Profile> = ranks.iter().map(RankTrace::profile).collect();
     let to_ns = ranks.iter().map(RankTrace::now_ns).min().unwrap();
-    let cover = TraceCover { ranks: ranks.len() as u32, to_ns, ..TraceCover::default() };
-    Profile { trace: Some(cover), ..profiles::job(cover.ranks, |rank| own[rank as usize].clone()) }
+    let extent = TraceExtent { ranks: ranks.len() as u32, to_ns, ..TraceExtent::default() };
+    let mut profile = profiles::job(extent.ranks, |rank| own[rank as usize].clone());
+    *profile.trace_mut() = Some(extent);
+    profile
 }
 
 /// As `run.mpiscope`, with its trace beside it.

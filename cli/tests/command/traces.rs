@@ -4,8 +4,8 @@ use std::{fs, path::PathBuf, process::Command};
 
 use mpiscope_core::{
     function::MpiFunction::{Send, Ssend},
+    measure::trace::ClockPair,
     profile::Profile,
-    trace::ClockPair,
 };
 use serde_json::{Value, json};
 
@@ -153,7 +153,8 @@ fn only_the_profile_that_was_saved_with_the_trace_takes_its_waits() {
     let mut profile = trace_files::profile_of(&straggler());
     profile.measured.max.value += 50 * MS;
     assert_eq!(method_with(&profile), "traced");
-    assert_eq!(method_with(&Profile { trace: None, ..profile }), "estimated");
+    *profile.trace_mut() = None;
+    assert_eq!(method_with(&profile), "estimated");
 }
 
 #[test]

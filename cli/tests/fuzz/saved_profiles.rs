@@ -20,10 +20,8 @@ use mpiscope_core::{
     format::{self, HEADER_BYTES},
     function::MpiFunction,
     label::Label,
-    profile::{
-        CommunicatorFacts, CommunicatorId, CommunicatorRow, Ending, HomeGroup, NodeRef, Profile,
-        ThreadState,
-    },
+    measure::communicators::{CommunicatorFacts, CommunicatorRow, HomeGroup},
+    profile::{CommunicatorId, Ending, NodeRef, Parts, Profile, ThreadState},
 };
 
 use crate::{cases_and_seed, heap::with_peak_bytes, profiles};
@@ -118,10 +116,11 @@ fn mutate_structure(profile: &mut Profile, random: &mut Rng) {
         7 => drop(profile.nodes.remove(at)),
         8 => profile.bins.iter_mut().for_each(|bin| (bin.measured_ns, bin.mpi_ns) = (value, count)),
         9 => {
-            let rows = node.code.sites.iter_mut().chain(&mut node.code.samples);
-            for (_, sums) in rows.flat_map(|row| &mut row.bins) {
-                (sums.ns, sums.main_ns, sums.before_ns, sums.main_before_ns) =
-                    (value, count, count, value);
+            for rows_of in [Parts::sites_mut, Parts::samples_mut] {
+                for (_, sums) in rows_of(&mut node.parts).iter_mut().flat_map(|row| &mut row.bins) {
+                    (sums.ns, sums.main_ns, sums.before_ns, sums.main_before_ns) =
+                        (value, count, count, value);
+                }
             }
         }
         _ => {
@@ -133,15 +132,15 @@ fn mutate_structure(profile: &mut Profile, random: &mut Rng) {
 
 fn in_two_groups() -> Profile {
     let mut profile = profiles::hybrid_solver("pool");
-    let world = profile.communicators[0].clone();
+    let world = profile.communicators()[0].clone();
     for id in [6, 7].map(CommunicatorId) {
-        profile.communicators.push(CommunicatorRow {
+        profile.communicators_mut().push(CommunicatorRow {
             facts: CommunicatorFacts { id, size: 2, ..world.facts.clone() },
             ..world.clone()
         });
     }
     for bin in &mut profile.bins {
-        bin.group = Some(HomeGroup {
+        *bin.group_mut() = Some(HomeGroup {
             id: CommunicatorId(6 + u64::from(bin.index) / 2),
             calls: 100,
             other_calls: 0,

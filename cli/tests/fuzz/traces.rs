@@ -15,8 +15,8 @@ use mpiscope_cli::{
 use mpiscope_core::{
     function::MpiFunction,
     label::Label,
+    measure::trace::{TracePath, TraceThread},
     profile::Profile,
-    trace::{TracePath, TraceThread},
 };
 
 use crate::{

@@ -7,8 +7,8 @@ use super::subject::Measure;
 /// The greatest of any rank. `None` for a file from before it was measured, and under valgrind,
 /// whose own memory it would be.
 pub fn peak_memory_bytes(run: &Profile) -> Option<f64> {
-    let is_known = run.peak_memory.ranks > 0 && Measure::of(run) == Measure::Time;
-    is_known.then_some(run.peak_memory.max.value as f64)
+    let is_known = run.peak_memory().ranks > 0 && Measure::of(run) == Measure::Time;
+    is_known.then_some(run.peak_memory().max.value as f64)
 }
 
 /// The part of the run in which the main thread could run but had no core, on the rank worst off.

@@ -1,5 +1,5 @@
 use mpiscope_compare::{comparison::Outcome, launches::Design};
-use mpiscope_core::profile::{Profile, Usage};
+use mpiscope_core::{measure::usage::Usage, profile::Profile};
 
 use crate::{alarms, calls, run, text, try_diff};
 
@@ -8,7 +8,8 @@ fn needing(mebibytes: &[u64]) -> Vec<Profile> {
     let launch = |mebibytes: &u64| {
         run(1_000_000, |number, rank| {
             let peak_memory_bytes = Some(if number == 1 { mebibytes << 20 } else { 1 << 20 });
-            rank.facts.usage = Some(Usage { ranks: 1, peak_memory_bytes, ..Usage::default() });
+            *rank.facts.usage_mut() =
+                Some(Usage { ranks: 1, peak_memory_bytes, ..Usage::default() });
             rank.path("solve").add_calls(1, 1000);
         })
     };

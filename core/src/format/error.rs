@@ -25,5 +25,3 @@ pub enum FormatError {
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("it could not be read again, as {0}")]
 pub struct Unsavable(pub &'static str);
-
-pub(super) const MALFORMED: &str = "its data is malformed";

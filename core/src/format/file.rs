@@ -5,7 +5,7 @@ use super::{
     header::{self, HEADER_BYTES, MAX_PAYLOAD_BYTES},
     v1, v2,
 };
-use crate::profile::Profile;
+use crate::profile::{Parts, Profile};
 
 /// Refuses what [`decode`] would, so that no file is written that can't be read.
 pub fn encode(profile: &Profile) -> Result<Vec<u8>, Unsavable> {
@@ -22,7 +22,7 @@ pub fn encode_unchecked(profile: &Profile) -> Vec<u8> {
     const USUAL_PATH_BYTES: usize = 400;
     // Generous, as a large buffer that has to grow needs three times its size.
     const BIN_BYTES: usize = 64;
-    let of_sites = profile.code().flat_map(|code| &code.sites).map(|site| site.bins.len());
+    let of_sites = profile.path_parts().flat_map(Parts::sites).map(|site| site.bins.len());
     let bins: usize = profile.nodes.iter().map(|node| node.bins.len()).chain(of_sites).sum();
     let mut file = Vec::with_capacity(
         HEADER_BYTES + profile.nodes.len() * USUAL_PATH_BYTES + bins * BIN_BYTES,

@@ -1,19 +1,14 @@
 //! One row of the table of ranks.
 
-use super::{
-    communicators::HomeGroup,
-    ranks::Rank,
-    series::{RankSlot, combine_slots},
-    usage::Usage,
-};
+use super::{parts::Parts, ranks::Rank};
 
 /// The whole-run figures of one rank, or summed over neighbouring ones.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct RankBin {
     pub index: u16,
     /// How many of its ranks are present.
     pub ranks: u32,
-    /// The lowest of them, which `host`, `cpus` and `group` describe.
+    /// The lowest of them, which `host` and `cpus` describe.
     pub first_rank: Rank,
     pub host: String,
     /// The CPUs that the rank may run on, as a bit set. Empty if unknown.
@@ -26,11 +21,7 @@ pub struct RankBin {
     pub measured_ns: u64,
     /// The main thread's measured time inside MPI.
     pub mpi_ns: u64,
-    /// `None` if it was not measured.
-    pub usage: Option<Usage>,
-    pub group: Option<HomeGroup>,
-    /// By slot. Empty if it was not measured.
-    pub series: Vec<RankSlot>,
+    pub parts: Parts,
 }
 
 impl RankBin {
@@ -44,12 +35,7 @@ impl RankBin {
         self.wall_ns = self.wall_ns.saturating_add(other.wall_ns);
         self.measured_ns = self.measured_ns.saturating_add(other.measured_ns);
         self.mpi_ns = self.mpi_ns.saturating_add(other.mpi_ns);
-        combine_slots(&mut self.series, &other.series, RankSlot::add);
-        match (&mut self.usage, other.usage) {
-            (Some(ours), Some(theirs)) => ours.merge(theirs),
-            (ours @ None, theirs) => *ours = theirs,
-            (Some(_), None) => {}
-        }
+        self.parts.merge(other.parts);
     }
 
     /// The main threads' measured time outside MPI.

@@ -5,19 +5,16 @@ use rustc_hash::FxHashMap;
 
 use super::{
     bin::RankBin,
-    code::{CodeRow, PathCode},
-    communicators::{CommunicatorFacts, CommunicatorRow, CommunicatorShare, HomeGroup},
-    detail::PathDetail,
-    live::CommunicatorId,
     measures::Measures,
     model::Profile,
     node::Node,
+    parts::Parts,
+    place::SourceLine,
     ranks::{BinWidth, Blocks, Flow, Link, Rank, Spread},
     run::{IdleMethod, Notes, RunInfo},
-    series::SlotWidth,
     tree::Tree,
 };
-use crate::{function::MpiFunction, label::Label};
+use crate::label::Label;
 
 /// A path within a [`RankBuilder`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -28,26 +25,30 @@ impl NodeRef {
     pub const ROOT: Self = Self(0);
 }
 
+#[derive(Clone, Debug, Default)]
+pub(super) struct DraftNode {
+    measures: Measures,
+    pub source: Option<SourceLine>,
+    parts: Parts,
+}
+
 /// Collects one rank's measurements, and derives the figures that can't be derived after a merge.
 #[derive(Clone, Debug)]
 pub struct RankBuilder {
     pub run: RunInfo,
     pub notes: Notes,
-    /// Its host, CPUs, threads, usage, and wall and measured time. The rest is filled in.
+    /// Its host, CPUs, threads, parts, and wall and measured time. The rest is filled in.
     pub facts: RankBin,
-    pub slot_width: SlotWidth,
-    rank: Rank,
-    world_size: u32,
+    /// Of the run as a whole.
+    pub(crate) run_parts: Parts,
+    pub(crate) rank: Rank,
+    pub(crate) world_size: u32,
     /// By `NodeRef`.
-    measures: Vec<Measures>,
-    code: FxHashMap<NodeRef, PathCode>,
-    details: FxHashMap<NodeRef, PathDetail>,
+    drafts: Vec<DraftNode>,
     children: FxHashMap<(NodeRef, Label), NodeRef>,
     links: LiteMap<(u16, u16), Link>,
     /// By the sender's bin.
     blocks: LiteMap<u16, Flow>,
-    /// Each with its calls other than polls.
-    communicators: LiteMap<CommunicatorId, (CommunicatorRow, u64)>,
 }
 
 impl RankBuilder {
@@ -57,100 +58,42 @@ impl RankBuilder {
             run: RunInfo::default(),
             notes: Notes::default(),
             facts: RankBin { threads: 1, wall_ns, measured_ns: wall_ns, ..RankBin::default() },
-            slot_width: SlotWidth::default(),
+            run_parts: Parts::default(),
             rank,
             world_size,
-            measures: vec![Measures::default()],
-            code: FxHashMap::default(),
-            details: FxHashMap::default(),
+            drafts: vec![DraftNode::default()],
             children: FxHashMap::default(),
             links: LiteMap::new(),
             blocks: LiteMap::new(),
-            communicators: LiteMap::new(),
         }
     }
 
     pub fn reserve(&mut self, paths: usize) {
-        self.measures.reserve_exact(paths);
+        self.drafts.reserve_exact(paths);
     }
 
     pub fn child(&mut self, parent: NodeRef, label: &Label) -> NodeRef {
         *self.children.entry((parent, label.clone())).or_insert_with(|| {
-            self.measures.push(Measures::default());
-            NodeRef(self.measures.len() - 1)
+            self.drafts.push(DraftNode::default());
+            NodeRef(self.drafts.len() - 1)
         })
     }
 
     pub fn measures(&mut self, node: NodeRef) -> &mut Measures {
-        &mut self.measures[node.0]
+        &mut self.draft(node).measures
     }
 
-    /// Its rows may be in any order, and repeat a key.
-    pub fn code(&mut self, node: NodeRef) -> &mut PathCode {
-        self.code.entry(node).or_default()
+    pub fn parts(&mut self, node: NodeRef) -> &mut Parts {
+        &mut self.draft(node).parts
     }
 
-    pub fn detail(&mut self, node: NodeRef) -> &mut PathDetail {
-        self.details.entry(node).or_default()
+    pub(super) fn draft(&mut self, node: NodeRef) -> &mut DraftNode {
+        &mut self.drafts[node.0]
     }
 
     /// The bin that this rank belongs to.
     pub fn bin(&self) -> u16 {
         BinWidth::for_world(self.world_size).bin_of(self.rank)
-    }
-
-    /// Says that these calls of `function`, which the node has or will get, were on this communicator.
-    pub fn add_on_communicator(
-        &mut self,
-        node: NodeRef,
-        function: MpiFunction,
-        facts: &CommunicatorFacts,
-        measures: &Measures,
-    ) {
-        let Measures { known, sums, sizes, .. } = measures;
-        let new = || (CommunicatorRow::new(facts.clone()), 0);
-        let (row, calls) = self.communicators.entry(facts.id).or_insert_with(new);
-        row.knows_idle |= known.idle;
-        row.sums.add(&sums.widen());
-        *calls += if function.is_polling() { 0 } else { sums.calls };
-        let share = CommunicatorShare {
-            id: facts.id,
-            size: facts.size,
-            total_ns: sums.total_ns,
-            sizes: sizes.clone(),
-        };
-        CommunicatorShare::merge_all(&mut self.detail(node).communicators, vec![share]);
-    }
-
-    fn take_detail(&mut self, node: NodeRef) -> PathDetail {
-        let mut detail = self.details.remove(&node).unwrap_or_default();
-        if let Some(group) = self.facts.group {
-            let time = |is_home: bool| -> u128 {
-                let shares =
-                    detail.communicators.iter().filter(|share| (share.id == group.id) == is_home);
-                shares.map(|share| u128::from(share.total_ns)).sum()
-            };
-            detail.leaves_group |= time(false) > time(true);
-        }
-        detail
-    }
-
-    /// Also finds the rank's group.
-    fn take_communicators(&mut self) -> Vec<CommunicatorRow> {
-        let (mut rows, mut calls) = (Vec::new(), Vec::new());
-        for (id, (row, own_calls)) in std::mem::take(&mut self.communicators) {
-            calls.push((id, row.facts.size, own_calls));
-            CommunicatorRow::merge_all(&mut rows, vec![row]);
-        }
-        self.facts.group = HomeGroup::of(&calls, self.world_size);
-        rows
-    }
-
-    fn take_code(&mut self, node: NodeRef) -> PathCode {
-        let mut code = self.code.remove(&node).unwrap_or_default();
-        CodeRow::tidy(&mut code.sites);
-        CodeRow::tidy(&mut code.samples);
-        code
     }
 
     /// A path such as `solve/MPI_Send`, for constructing profiles.
@@ -198,25 +141,24 @@ impl RankBuilder {
         self.links.entry((from, to)).or_insert(Link { from, to, ..Link::default() })
     }
 
-    pub fn finish(mut self) -> Profile {
+    /// The first step of [`Self::finish`].
+    pub(crate) fn assemble(mut self) -> Profile {
         let rank = self.rank;
-        let (index, communicators) = (self.bin(), self.take_communicators());
-        let mut nodes = Vec::with_capacity(self.measures.len());
+        let index = self.bin();
+        self.drafts.iter_mut().for_each(|draft| draft.parts.tidy());
+        let mut nodes = Vec::with_capacity(self.drafts.len());
         let labelled = std::mem::take(&mut self.children);
         let mut children: Vec<Child> =
             labelled.iter().map(|((parent, label), child)| (parent.0, label, child.0)).collect();
         children.sort_unstable();
         let below_root = self.flatten(&children, NodeRef::ROOT, 0, index, &mut nodes);
-        let outside_code = self.take_code(NodeRef::ROOT);
-        let PathDetail { usage: outside_usage, series: outside_series, .. } =
-            self.take_detail(NodeRef::ROOT);
+        let outside = std::mem::take(self.parts(NodeRef::ROOT));
         let to = BinWidth::for_traffic(self.world_size).bin_of(rank);
         let blocks = self.blocks.iter().map(|(&from, &flow)| Blocks { from, to, flow });
-        drop((children, self.measures));
+        drop((children, self.drafts));
         drop(labelled);
         let facts =
             RankBin { index, ranks: 1, first_rank: rank, mpi_ns: below_root.mpi_ns, ..self.facts };
-        let peak_memory = facts.usage.as_ref().and_then(|usage| usage.peak_memory_bytes);
         Profile {
             run: self.run,
             world_size: self.world_size,
@@ -228,17 +170,12 @@ impl RankBuilder {
             wall: Spread::of(rank, facts.wall_ns),
             measured: Spread::of(rank, facts.measured_ns),
             compute: Spread::of(rank, facts.compute_ns()),
-            peak_memory: peak_memory.map(|bytes| Spread::of(rank, bytes)).unwrap_or_default(),
             bins: vec![facts],
             flat: flat_totals(rank, &nodes),
             nodes,
-            outside_code,
-            outside_usage,
-            slot_width: self.slot_width,
-            outside_series,
-            trace: None,
+            outside,
+            parts: self.run_parts,
             blocks: blocks.filter(|blocks| blocks.flow.count > 0).collect(),
-            communicators,
             links: self.links.values().copied().filter(|link| link.flow().count > 0).collect(),
             states: Vec::new(),
             unread_sections: Vec::new(),
@@ -258,7 +195,7 @@ impl RankBuilder {
         let first = children.partition_point(|&(of, ..)| of < parent.0);
         for &(_, label, child) in children[first..].iter().take_while(|(of, ..)| *of == parent.0) {
             let (label, child) = (label.clone(), NodeRef(child));
-            let measures = std::mem::take(self.measures(child));
+            let DraftNode { measures, source, parts } = std::mem::take(self.draft(child));
             let (at, is_mpi, is_empty) = (nodes.len(), label.is_mpi(), measures.is_empty());
             let Measures { known, sums, durations, sizes } = measures;
             nodes.push(Node {
@@ -273,11 +210,11 @@ impl RankBuilder {
                 compute: Spread::default(),
                 own: Spread::default(),
                 bins: vec![(bin, sums)],
-                code: self.take_code(child),
-                detail: self.take_detail(child),
+                source,
+                parts,
             });
             let below = self.flatten(children, child, depth + 1, bin, nodes);
-            if is_empty && nodes.len() == at + 1 && nodes[at].code.samples.is_empty() {
+            if is_empty && nodes.len() == at + 1 && !nodes[at].parts.need_path() {
                 nodes.pop();
                 continue;
             }

@@ -1,20 +1,18 @@
 //! Bounds a merged profile. The ranks' paths are counted before they merge, and if they are too
-//! many, each rank folds the same ones. So what is kept is exact. Their series get one width likewise.
+//! many, each rank folds the same ones. So what is kept is exact.
 
 use std::hash::BuildHasher;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use serde::{Deserialize, Serialize};
 
-use super::{measures::Sums, model::Profile, series::SlotWidth};
+use super::{measures::Sums, model::Profile};
 use crate::limits::{MERGED_PATHS, PATH_BYTES};
 
 /// The regions' paths on some ranks, each by its hash. It forgets the cheapest of too many.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct PathCensus {
     tallies: FxHashMap<u64, Tally>,
-    /// The widest of those ranks'.
-    pub slot_width: SlotWidth,
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -61,11 +59,10 @@ impl PathCensus {
             tally.total_ns = tally.total_ns.max(node.sums.total_ns.try_into().unwrap_or(u64::MAX));
             (tally.paths, tally.ranks) = (tally.paths + 1, profile.ranks.count());
         }
-        Self { tallies, slot_width: profile.slot_width }
+        Self { tallies }
     }
 
     pub fn merge(&mut self, other: Self) {
-        self.slot_width = self.slot_width.max(other.slot_width);
         for (hash, theirs) in other.tallies {
             let ours = self.tallies.entry(hash).or_default();
             ours.total_ns = ours.total_ns.saturating_add(theirs.total_ns);

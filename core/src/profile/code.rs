@@ -1,24 +1,15 @@
-//! What a path's time is made of, by place in the code: its call sites, and its samples.
+//! Figures by place in the code, for the measurements that split a path's time that way.
+
+use std::cmp::Reverse;
 
 use super::{
     measures::{SizeRow, merge_sizes},
-    place::{SourceLine, Stack},
+    place::Stack,
     sorted::merge_sorted,
 };
 use crate::function::AnyFunction;
 
-/// The code behind one path.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct PathCode {
-    /// Of a region's annotation or span; the first, if several have this path.
-    pub source: Option<SourceLine>,
-    /// Of an MPI call. They add up to the path's figures. Ascending by key.
-    pub sites: Vec<CodeRow>,
-    /// Those taken in this path and in none of its children. Ascending by key.
-    pub samples: Vec<CodeRow>,
-}
-
-/// The calls that one site made, or the samples that were taken at one place.
+/// What happened at one place within a path. Lists of them ascend by stack and previous call.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct CodeRow {
     pub stack: Stack,
@@ -102,38 +93,34 @@ impl CodeRow {
         });
     }
 
-    pub(super) fn merge_all(into: &mut Vec<Self>, other: Vec<Self>) {
+    pub(crate) fn merge_all(into: &mut Vec<Self>, other: Vec<Self>) {
         merge_sorted(into, other, |a, b| a.key().cmp(&b.key()), Self::absorb);
     }
-}
 
-/// The two kinds of [`CodeRow`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum CodeKind {
-    Site,
-    Sample,
-}
-
-impl PathCode {
-    pub fn is_empty(&self) -> bool {
-        self.source.is_none() && self.sites.is_empty() && self.samples.is_empty()
+    /// Keeps the costliest rows of these lists, and books the rest to an unknown place in their own.
+    /// Says whether there were too many.
+    pub fn keep_costliest(lists: Vec<&mut Vec<Self>>, most: usize) -> bool {
+        let cost = |row: &Self| row.total(|sums| sums.ns) + row.total(|sums| sums.before_ns);
+        let mut costs: Vec<u128> = lists.iter().flat_map(|rows| rows.iter()).map(cost).collect();
+        if costs.len() <= most {
+            return false;
+        }
+        costs.sort_by_cached_key(|&cost| Reverse(cost));
+        for rows in lists {
+            for row in rows.iter_mut().filter(|row| cost(row) <= costs[most]) {
+                (row.stack, row.previous) = (Stack::default(), None);
+            }
+            Self::tidy(rows);
+        }
+        true
     }
 
-    pub fn rows(&self, kind: CodeKind) -> &[CodeRow] {
-        if kind == CodeKind::Site { &self.sites } else { &self.samples }
-    }
+    /// How many rows of one kind a rank records.
+    pub(crate) const MOST_RECORDED: usize = 16_384;
 
-    pub fn rows_mut(&mut self, kind: CodeKind) -> &mut Vec<CodeRow> {
-        if kind == CodeKind::Site { &mut self.sites } else { &mut self.samples }
-    }
-
-    pub fn note_source(&mut self, source: Option<SourceLine>) {
-        self.source = self.source.take().into_iter().chain(source).min();
-    }
-
-    pub(super) fn merge(&mut self, other: Self) {
-        self.note_source(other.source);
-        CodeRow::merge_all(&mut self.sites, other.sites);
-        CodeRow::merge_all(&mut self.samples, other.samples);
+    /// How many its profile keeps, which bounds those of a merged one.
+    pub(crate) fn most_per_rank(world_size: u32) -> usize {
+        const ON_ALL_RANKS: usize = 1 << 20;
+        (ON_ALL_RANKS / world_size.clamp(1, 1024) as usize).min(Self::MOST_RECORDED)
     }
 }

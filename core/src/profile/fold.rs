@@ -3,10 +3,10 @@
 
 use super::{
     builder::{NodeRef, RankBuilder},
-    code::PathCode,
-    detail::PathDetail,
     measures::Measures,
     model::Profile,
+    parts::Part,
+    place::SourceLine,
 };
 use crate::label::Label;
 
@@ -58,20 +58,15 @@ impl RankBuilder {
         }
     }
 
-    pub fn add_code(&mut self, placement: Placement, code: PathCode) {
-        if let Some(node) = placement.node().filter(|_| !code.is_empty()) {
-            let ours = self.code(node);
-            ours.note_source(code.source.filter(|_| matches!(placement, Placement::Kept(_))));
-            ours.sites.extend(code.sites);
-            ours.samples.extend(code.samples);
+    pub fn add_source(&mut self, placement: Placement, source: Option<SourceLine>) {
+        if let Placement::Kept(node) = placement {
+            SourceLine::merge(&mut self.draft(node).source, source);
         }
     }
 
-    pub fn add_detail(&mut self, placement: Placement, mut detail: PathDetail) {
-        if let Some(node) = placement.node().filter(|_| detail != PathDetail::default()) {
-            let ours = self.detail(node);
-            ours.series.add(std::mem::take(&mut detail.series));
-            ours.merge(detail);
+    pub fn add_part<T: Part>(&mut self, placement: Placement, part: T) {
+        if let Some(node) = placement.node().filter(|_| part != T::default()) {
+            self.parts(node).entry::<T>().absorb(part);
         }
     }
 }
@@ -91,9 +86,11 @@ impl Profile {
             let sums = node.bins.first().map(|&(_, sums)| sums).unwrap_or_default();
             let (known, durations, sizes) = (node.known, node.durations, node.sizes);
             builder.add(placement, &Measures { known, sums, durations, sizes });
-            builder.add_code(placement, node.code);
-            builder.add_detail(placement, node.detail);
+            builder.add_source(placement, node.source);
+            if let Some(target) = placement.node() {
+                builder.parts(target).absorb(node.parts);
+            }
         }
-        Profile { nodes: self.nodes, flat: self.flat, .. } = builder.finish();
+        Profile { nodes: self.nodes, flat: self.flat, .. } = builder.assemble();
     }
 }

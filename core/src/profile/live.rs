@@ -38,7 +38,7 @@ impl Ending {
     }
 }
 
-/// The same on all members of a communicator, and different for any other.
+/// Equal on all members of a communicator, and different for any other.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct CommunicatorId(pub u64);
 

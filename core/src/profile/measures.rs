@@ -157,7 +157,7 @@ pub struct SizeRow {
     pub min_ns: u64,
 }
 
-pub(super) fn merge_sizes(into: &mut Vec<SizeRow>, other: Vec<SizeRow>) {
+pub(crate) fn merge_sizes(into: &mut Vec<SizeRow>, other: Vec<SizeRow>) {
     merge_sorted(
         into,
         other,

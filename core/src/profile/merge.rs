@@ -2,14 +2,12 @@
 
 use super::{
     bin::RankBin,
-    communicators::CommunicatorRow,
     measures::merge_sizes,
     model::{Profile, SectionTag},
     node::Node,
-    ranks::Rank,
+    place::SourceLine,
+    ranks::{Rank, RankSet},
     sorted::{merge_from, merge_sorted},
-    trace_cover::TraceCover,
-    usage::PathUsage,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -21,14 +19,16 @@ pub enum MergeError {
 }
 
 impl Profile {
-    /// Adds the other ranks' measurements. On an error, `self` is unchanged.
-    pub fn merge(&mut self, mut other: Self) -> Result<(), MergeError> {
+    /// The ranks of both, if the two can be merged.
+    pub(crate) fn ranks_with(&self, other: &Self) -> Result<RankSet, MergeError> {
         if self.world_size != other.world_size {
             return Err(MergeError::DifferentWorlds(self.world_size, other.world_size));
         }
-        let ranks = self.ranks.disjoint_union(&other.ranks).map_err(MergeError::SameRank)?;
-        self.widen_slots(other.slot_width);
-        other.widen_slots(self.slot_width);
+        self.ranks.disjoint_union(&other.ranks).map_err(MergeError::SameRank)
+    }
+
+    /// The middle step of [`Self::merge`], given what [`Self::ranks_with`] has returned.
+    pub(crate) fn add_ranks(&mut self, other: Self, ranks: RankSet) {
         if other.ranks.first() < self.ranks.first() {
             self.run = other.run;
         }
@@ -40,7 +40,6 @@ impl Profile {
         self.wall.merge(&other.wall);
         self.measured.merge(&other.measured);
         self.compute.merge(&other.compute);
-        self.peak_memory.merge(&other.peak_memory);
         merge_sorted(&mut self.bins, other.bins, |a, b| a.index.cmp(&b.index), RankBin::merge);
         merge_sorted(&mut self.flat, other.flat, |a, b| a.0.cmp(&b.0), |a, b| a.1.merge(&b.1));
         merge_sorted(&mut self.states, other.states, |a, b| a.rank.cmp(&b.rank), |_, _| {});
@@ -59,17 +58,12 @@ impl Profile {
             |a, b| (a.from, a.to).cmp(&(b.from, b.to)),
             |a, b| a.flow.add(b.flow),
         );
-        CommunicatorRow::merge_all(&mut self.communicators, other.communicators);
         for tag in other.unread_sections {
             self.note_unread(tag);
         }
         merge_trees(&mut self.nodes, other.nodes);
-        self.outside_code.merge(other.outside_code);
-        PathUsage::merge_bins(&mut self.outside_usage, other.outside_usage);
-        self.outside_series.merge(other.outside_series);
-        self.keep_costliest_series();
-        self.trace = TraceCover::merge(self.trace, other.trace);
-        Ok(())
+        self.outside.merge(other.outside);
+        self.parts.merge(other.parts);
     }
 
     pub(crate) fn note_unread(&mut self, tag: SectionTag) {
@@ -96,8 +90,8 @@ impl Node {
         self.compute.merge(&other.compute);
         self.main.merge(&other.main);
         self.own.merge(&other.own);
-        self.code.merge(other.code);
-        self.detail.merge(other.detail);
+        SourceLine::merge(&mut self.source, other.source);
+        self.parts.merge(other.parts);
         merge_sorted(&mut self.bins, other.bins, |a, b| a.0.cmp(&b.0), |a, b| a.1.add(&b.1));
     }
 }

@@ -4,16 +4,12 @@ use std::fmt;
 
 use super::{
     bin::RankBin,
-    code::PathCode,
-    communicators::CommunicatorRow,
     live::RankState,
     node::Node,
+    parts::Parts,
     ranks::{BinWidth, Blocks, Link, Rank, RankSet, Spread},
     run::{IdleMethod, Notes, RunInfo, Warning},
-    series::{PathSeries, SlotWidth},
-    trace_cover::TraceCover,
     tree::Tree,
-    usage::PathUsage,
 };
 use crate::label::Label;
 
@@ -37,30 +33,20 @@ pub struct Profile {
     pub measured: Spread,
     /// The main thread's measured time outside MPI.
     pub compute: Spread,
-    /// Each rank's peak memory in bytes, where that is known.
-    pub peak_memory: Spread,
     /// Ascending by index.
     pub bins: Vec<RankBin>,
     /// The call tree in preorder, siblings ascending by label.
     pub nodes: Vec<Node>,
-    /// The samples that were taken outside all paths.
-    pub outside_code: PathCode,
-    /// What each bin used outside all paths that were measured apart, ascending by bin index.
-    pub outside_usage: Vec<(u16, PathUsage)>,
-    /// That of all series.
-    pub slot_width: SlotWidth,
-    /// The main threads' time outside all paths.
-    pub outside_series: PathSeries,
-    /// `None` if no rank has saved a trace.
-    pub trace: Option<TraceCover>,
+    /// What was measured outside all paths.
+    pub outside: Parts,
+    /// What was measured of the run as a whole.
+    pub parts: Parts,
     /// Each label's total time over all paths, recursion counted once. Ascending by label.
     pub flat: Vec<(Label, Spread)>,
     /// Point-to-point traffic between bins of ranks, ascending by sender and receiver.
     pub links: Vec<Link>,
-    /// The same for the collectives whose blocks differ by peer.
+    /// The traffic of the collectives whose blocks differ by peer, in the order of `links`.
     pub blocks: Vec<Blocks>,
-    /// The largest first.
-    pub communicators: Vec<CommunicatorRow>,
     /// What ranks were doing when they saved a file of their own. Empty after a reduce.
     pub states: Vec<RankState>,
     /// What a newer mpiscope had saved beside all this, ascending. It is not saved again.
@@ -121,13 +107,18 @@ impl Profile {
         self.notes.warnings.insert(text, Warning { first_rank, ranks: self.ranks.count() });
     }
 
-    /// That outside all paths, and then each node's.
-    pub fn code(&self) -> impl Iterator<Item = &PathCode> {
-        [&self.outside_code].into_iter().chain(self.nodes.iter().map(|node| &node.code))
+    /// Those outside all paths, and then each node's.
+    pub fn path_parts(&self) -> impl Iterator<Item = &Parts> {
+        [&self.outside].into_iter().chain(self.nodes.iter().map(|node| &node.parts))
     }
 
-    pub fn code_mut(&mut self) -> impl Iterator<Item = &mut PathCode> {
-        [&mut self.outside_code].into_iter().chain(self.nodes.iter_mut().map(|node| &mut node.code))
+    pub fn path_parts_mut(&mut self) -> impl Iterator<Item = &mut Parts> {
+        [&mut self.outside].into_iter().chain(self.nodes.iter_mut().map(|node| &mut node.parts))
+    }
+
+    /// A node's, or for `None` those outside all paths.
+    pub fn parts_of(&self, node: Option<usize>) -> &Parts {
+        node.map_or(&self.outside, |node| &self.nodes[node].parts)
     }
 
     pub fn tree(&self) -> Tree<'_> {

@@ -1,9 +1,9 @@
 //! One call path of a profile.
 
 use super::{
-    code::PathCode,
-    detail::PathDetail,
     measures::{KnownFigures, SizeRow, Sums},
+    parts::Parts,
+    place::SourceLine,
     ranks::Spread,
 };
 use crate::{histogram::Histogram, label::Label};
@@ -30,6 +30,7 @@ pub struct Node {
     pub own: Spread,
     /// The sums of each bin that has this path, ascending by bin index.
     pub bins: Vec<(u16, Sums<u64>)>,
-    pub code: PathCode,
-    pub detail: PathDetail,
+    /// Of a region's annotation or span; the first, if several have this path.
+    pub source: Option<SourceLine>,
+    pub parts: Parts,
 }

@@ -101,6 +101,13 @@ pub struct SourceLine {
     pub line: u32,
 }
 
+impl SourceLine {
+    /// Keeps the first of two, by file and line.
+    pub(super) fn merge(ours: &mut Option<Self>, theirs: Option<Self>) {
+        *ours = ours.take().into_iter().chain(theirs).min();
+    }
+}
+
 impl fmt::Display for SourceLine {
     /// Such as `solver.rs:88`. Names that many files have keep their folder.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

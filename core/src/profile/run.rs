@@ -8,7 +8,7 @@ use super::ranks::Rank;
 /// What is needed to tell runs apart and to compare them.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct RunInfo {
-    /// The same on all ranks, and unique to the run. Safe as a file name.
+    /// Equal on all ranks, and unique to the run. Safe as a file name.
     pub id: String,
     pub started_unix_ms: u64,
     pub program: String,

@@ -15,7 +15,7 @@ pub fn merge_sorted<T>(
     merge_from(into, untouched, other, order, combine);
 }
 
-/// The same from `into[start]` on. `order` need only tell which of two heads goes first.
+/// Merges from `into[start]` on. `order` need only tell which of two heads goes first.
 pub fn merge_from<T>(
     into: &mut Vec<T>,
     mut start: usize,

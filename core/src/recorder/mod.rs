@@ -3,66 +3,29 @@
 //! Once a thread has seen a path, recording it takes no lock and no atomic read-modify-write.
 //! Nodes are never freed, so readers need no protection; an ended thread's tree goes to the next
 //! thread that starts, so memory follows the most threads that ever ran at once.
+//!
+//! It knows no measurement. Those follow a thread through its [`Hooks`], and may tell the calls of
+//! one path apart by an attribute.
 
-mod allocation;
-mod buckets;
-mod budget;
-mod cache;
-mod control;
-mod counters;
-mod frame;
-mod layouts;
-mod lookups;
-mod meter;
-mod note;
-mod overflow;
-mod own_windows;
-mod paths;
-mod patience;
-mod pauses;
-mod piecewise;
-mod poll_loop;
-mod polls;
-mod publish;
-mod reading;
-mod ring;
-mod samples;
-mod series;
-mod sizes;
-mod snapshot;
-mod stack;
-mod sync;
-mod tasks;
-mod thread_record;
-mod threads;
-mod to_profile;
-mod trace;
-mod trace_cursor;
-mod usage;
-mod writer;
+// Each of these imports only those before it.
+pub(crate) mod shared;
 
-pub use allocation::allocating;
-pub use control::{pause, resume};
-pub use counters::{CommunicatorNumber, Counters, Surcharge};
-pub use frame::Token;
-pub use layouts::{LiveStack, StackWord, UnwoundStack};
-pub use note::CallNote;
-pub use overflow::limit_warnings;
-pub use own_windows::WindowId;
+pub(crate) mod budget;
+
+pub(crate) mod paths;
+pub(crate) mod pauses;
+
+pub(crate) mod counters;
+
+pub(crate) mod thread;
+
+pub(crate) mod snapshot;
+pub(crate) mod writer;
+
+pub use budget::{allocating, limit_warnings};
+pub use counters::{Counters, Overhead};
 pub use paths::{CallPath, LabelId, Source};
 pub use pauses::{Epoch, is_paused};
-pub use piecewise::PiecewiseCall;
-pub use ring::{LEAST_RING_BYTES, MOST_RING_BYTES};
-pub use samples::SampleContext;
-pub use snapshot::{
-    Snapshot, ThreadSnapshot, Window, close_window, progress, reset, snapshot, snapshot_bytes,
-    start_run,
-};
-pub use tasks::OWN_THREAD_NAME;
-pub use threads::{
-    event_cost_ns, ignore_this_thread, with_leased_writer, with_writer, with_writer_if,
-};
-pub use to_profile::Extract;
-pub use trace::{TraceReading, read_trace, start_trace, stop_trace};
-pub use trace_cursor::is_tracing;
-pub use writer::{EndedCall, Writer};
+pub use snapshot::{CallSnapshot, ThreadSnapshot, Window, close_window, progress, snapshot_bytes};
+pub use thread::{CallNote, Token};
+pub use writer::{CallTree, EndedCall, Hooks, PiecewiseCall};

@@ -4,11 +4,7 @@ use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
 use rustc_hash::FxHashMap;
 
-use super::{
-    allocation::allocating,
-    budget::{Purpose, TABLE_ENTRY_BYTES, noted},
-    overflow::Limit,
-};
+use super::budget::{Limit, Purpose, TABLE_ENTRY_BYTES, allocating, noted};
 use crate::{function::MpiFunction, label::Label, limits, memory};
 
 /// Where a region's annotation or span is written.
@@ -26,31 +22,31 @@ pub struct LabelId(u32);
 impl LabelId {
     pub const OVERFLOW: Self = Self(1 << 16);
 
-    #[inline(always)]
+    #[inline]
     pub const fn of(function: MpiFunction) -> Self {
         Self(function.id() as u32)
     }
 
-    pub(super) const fn is_function(self) -> bool {
+    pub(crate) const fn is_function(self) -> bool {
         self.0 < Self::OVERFLOW.0
     }
 
     /// Takes a lock: callers keep the result.
     pub fn intern(label: &dyn Fn() -> Label, source: Option<Source>) -> Self {
         // Making the label allocates its name, and our caller may copy that.
-        let has_room = || noted(memory::is_available(4 * limits::NAME_BYTES).then_some(()));
+        let has_room = || noted(memory::has_room(4 * limits::NAME_BYTES).then_some(()));
         allocating(|| has_room().and_then(|()| catalogue().intern(label(), source)))
             .flatten()
             .unwrap_or(Self::OVERFLOW)
     }
 
     /// For keeping in an atomic. Never `u32::MAX`.
-    #[inline(always)]
+    #[inline]
     pub const fn to_bits(self) -> u32 {
         self.0
     }
 
-    #[inline(always)]
+    #[inline]
     pub const fn from_bits(bits: u32) -> Self {
         Self(bits)
     }
@@ -60,42 +56,42 @@ impl LabelId {
 #[derive(Debug)]
 pub struct CallPath {
     /// A parent's is lower than its children's.
-    pub(super) id: u32,
-    pub(super) label_id: LabelId,
+    pub(crate) id: u32,
+    pub(crate) label_id: LabelId,
     depth: usize,
     pub parent: Option<&'static CallPath>,
     pub label: &'static Label,
-    pub(super) source: Option<Source>,
+    pub(crate) source: Option<Source>,
     /// Whether this step or one above it is an MPI operation.
     pub within_mpi: bool,
 }
 
 /// Makes the keys that tables find a path's children under.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct ChildKeys(u64);
+pub(crate) struct ChildKeys(u64);
 
 impl ChildKeys {
-    #[inline(always)]
+    #[inline]
     pub fn of(self, label: LabelId) -> u64 {
         self.0 + u64::from(label.0)
     }
 }
 
 impl CallPath {
-    pub(super) fn is_outermost(&self) -> bool {
+    pub(crate) fn is_outermost(&self) -> bool {
         self.depth == 1
     }
 
     /// A key's upper half is the parent. Its lowest bits pick a place in a cache: labels are
     /// numbered consecutively, so siblings never share one until they fill all.
-    pub(super) fn child_keys(&self) -> ChildKeys {
+    pub(crate) fn child_keys(&self) -> ChildKeys {
         ChildKeys(u64::from(self.id) << 32 | u64::from(self.id.wrapping_mul(167) as u16))
     }
 }
 
 static OVERFLOW: WrittenLabel = (Label::Overflow, None);
 
-pub(super) static ROOT: CallPath = CallPath {
+pub(crate) static ROOT: CallPath = CallPath {
     id: 0,
     label_id: LabelId::OVERFLOW,
     depth: 0,
@@ -107,19 +103,19 @@ pub(super) static ROOT: CallPath = CallPath {
 
 /// Where a call with this label belongs. That is `parent` itself inside an overflow entry, and `None`
 /// if there is no memory for it.
-pub(super) fn child(parent: &'static CallPath, label: LabelId) -> Option<&'static CallPath> {
+pub(crate) fn child(parent: &'static CallPath, label: LabelId) -> Option<&'static CallPath> {
     catalogue().child(parent, label)
 }
 
 /// By ID, the root first.
-pub(super) fn all() -> Vec<&'static CallPath> {
+pub(crate) fn all() -> Vec<&'static CallPath> {
     let catalogue = catalogue();
     let mut all = vec![&ROOT; catalogue.paths.len() + 1];
     catalogue.paths.values().for_each(|path| all[path.id as usize] = path);
     all
 }
 
-pub(super) fn purpose(label: &Label) -> Purpose {
+pub(crate) fn purpose(label: &Label) -> Purpose {
     if matches!(label, Label::Region { .. }) { Purpose::Region } else { Purpose::Totals }
 }
 

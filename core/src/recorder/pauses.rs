@@ -27,14 +27,15 @@ struct PauseClock {
 static PAUSE_CLOCK: PauseClock =
     PauseClock { state: AtomicU64::new(0), floor: AtomicU64::new(0), epoch: AtomicU64::new(0) };
 
+/// In recorded time.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Moment {
+pub struct Moment {
     pub ns: u64,
     pub paused: bool,
 }
 
-#[inline(always)]
-pub(super) fn at(clock_ns: u64) -> Moment {
+#[inline]
+pub(crate) fn at(clock_ns: u64) -> Moment {
     let state = PAUSE_CLOCK.state.load(Relaxed);
     match state & PAUSED {
         0 => Moment { ns: clock_ns.wrapping_sub(state), paused: false },
@@ -45,14 +46,14 @@ pub(super) fn at(clock_ns: u64) -> Moment {
     }
 }
 
-#[inline(always)]
-pub(super) fn unless_paused(clock_ns: u64) -> Option<u64> {
+#[inline]
+pub(crate) fn unless_paused(clock_ns: u64) -> Option<u64> {
     Some(at(clock_ns)).filter(|now| !now.paused).map(|now| now.ns)
 }
 
 /// The recorded time since `start`, unless a pause or a reset has a say in it.
-#[inline(always)]
-pub(super) fn plainly_since(start: u64, clock_ns: u64) -> Option<u64> {
+#[inline]
+pub(crate) fn plainly_since(start: u64, clock_ns: u64) -> Option<u64> {
     // The bit of a pause, or a clock that stepped back, makes the difference huge.
     let ns = clock_ns.wrapping_sub(start.wrapping_add(PAUSE_CLOCK.state.load(Relaxed)));
     if start < floor() || ns >> 60 != 0 {
@@ -63,8 +64,8 @@ pub(super) fn plainly_since(start: u64, clock_ns: u64) -> Option<u64> {
 }
 
 /// The recorded time from one moment to a later one, as far as it came after the last reset.
-#[inline(always)]
-pub(super) fn between(from_ns: u64, to_ns: u64) -> u64 {
+#[inline]
+pub(crate) fn between(from_ns: u64, to_ns: u64) -> u64 {
     if from_ns < floor() || to_ns < from_ns {
         rarely();
         return to_ns.saturating_sub(from_ns.max(floor()));
@@ -77,22 +78,22 @@ pub(super) fn between(from_ns: u64, to_ns: u64) -> u64 {
 #[inline]
 fn rarely() {}
 
-#[inline(always)]
-pub(super) fn floor() -> u64 {
+#[inline]
+pub(crate) fn floor() -> u64 {
     PAUSE_CLOCK.floor.load(Relaxed)
 }
 
-pub(super) fn set_floor(ns: u64) {
+pub(crate) fn set_floor(ns: u64) {
     PAUSE_CLOCK.floor.store(ns, Relaxed);
     PAUSE_CLOCK.epoch.fetch_add(2, Relaxed);
 }
 
 /// The time between two resets. What a call of an earlier one still has to book is dropped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Epoch(pub(super) NonZeroU64);
+pub struct Epoch(pub(crate) NonZeroU64);
 
 impl Epoch {
-    #[inline(always)]
+    #[inline]
     pub fn current() -> Self {
         Self(NonZeroU64::MIN | PAUSE_CLOCK.epoch.load(Relaxed))
     }

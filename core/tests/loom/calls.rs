@@ -6,9 +6,11 @@ use loom::thread;
 use mpiscope_core::{label::Label, profile::Measures};
 
 use super::{
-    clock::Clock, counters::Counters, frame::Token, paths::LabelId, publish::FrameContents,
-    thread_record::ThreadRecord, writer::Writer,
+    clock::Clock,
+    recorder::{Counters, LabelId, Token, shared::FrameContents, thread::ThreadRecord, writer},
 };
+
+type Writer = writer::Writer<()>;
 
 /// Each call's token is the time at which it starts.
 fn enter(writer: &Writer, name: &str, at_ns: u64) -> Token {
@@ -38,7 +40,7 @@ fn model(race: fn(&Writer), check: fn(&Measures, &[FrameContents<Counters>])) {
             let writer = Writer::new(record).unwrap();
             exit(&writer, enter(&writer, "solve", 100), 1200);
             let reading = spawn(Box::new(move || {
-                let (readings, open) = record.read(|_| true);
+                let (readings, open) = record.read(&|_| true);
                 check(&readings.last().unwrap().1.measures, &open);
             }));
             race(&writer);

@@ -2,7 +2,7 @@
 
 use loom::{sync::Arc, thread};
 
-use super::publish::List;
+use super::recorder::shared::List;
 
 /// Plain memory, on which loom reports any access that isn't ordered after the write.
 struct Plain(loom::cell::UnsafeCell<u64>);

@@ -12,7 +12,8 @@ use mpiscope_core::{
     histogram::{Histogram, layout},
     label::Label,
     profile::{Node, Rank},
-    recorder::{self, LabelId, Snapshot, Token, Window, with_writer},
+    recorder::{LabelId, Token},
+    run::{self, Snapshot, with_writer},
 };
 
 struct CountingAllocator;
@@ -53,11 +54,11 @@ fn exit(token: Token) -> u64 {
 }
 
 fn recorded(path: &[&str]) -> Option<Node> {
-    node_in(&recorder::snapshot(Window::Whole), path)
+    node_in(&run::snapshot(), path)
 }
 
 fn node_in(snapshot: &Snapshot, path: &[&str]) -> Option<Node> {
-    let profile = snapshot.builder(Rank(0), 1, Default::default()).finish();
+    let profile = snapshot.builder(Rank(0), 1, &Default::default()).finish();
     profile.tree().find(path).map(|node| profile.nodes[node].clone())
 }
 
@@ -105,7 +106,7 @@ fn snapshots_beside_writers_never_count_a_call_twice() {
         let (mut overlaps, mut ahead) = (0, None);
         while overlaps < 100 && ahead.is_none() {
             let before = begun.load(SeqCst);
-            let snapshot = recorder::snapshot(Window::Whole);
+            let snapshot = run::snapshot();
             let after = begun.load(SeqCst);
             overlaps += u32::from(after > before);
             let seen = node_in(&snapshot, &["busy"]).map_or(0, |node| node.sums.calls);

@@ -1,6 +1,6 @@
 //! Pauses and resets.
 
-use mpiscope_core::recorder;
+use mpiscope_core::run;
 
 use crate::state::phase::is_forked_child;
 
@@ -15,14 +15,14 @@ use crate::state::phase::is_forked_child;
 /// ```
 pub fn pause() {
     if !cfg!(feature = "off") {
-        recorder::pause();
+        run::pause();
     }
 }
 
 /// Goes on recording after [`pause`], as `MPI_Pcontrol(1)` does.
 pub fn resume() {
     if !cfg!(feature = "off") {
-        recorder::resume();
+        run::resume();
     }
 }
 
@@ -34,6 +34,6 @@ pub fn resume() {
 /// ```
 pub fn reset() {
     if !cfg!(feature = "off") && !is_forked_child() {
-        recorder::reset();
+        run::reset();
     }
 }

@@ -96,9 +96,9 @@ impl Start {
     #[inline]
     fn window(&self) -> Window {
         match self {
-            Self::OfRun => Window::WholeFlush,
-            Self::AtLastFlush => Window::SinceFlush,
-            Self::OfWindow(own) => Window::Own(own.id()),
+            Self::OfRun => Window::RUN,
+            Self::AtLastFlush => Window::SINCE_LAST_FLUSH,
+            Self::OfWindow(own) => own.id(),
         }
     }
 }

@@ -8,7 +8,8 @@ use mpiscope_analysis::query::{FlushPlan, PartialRows, Rows};
 use mpiscope_core::{
     label::Label,
     profile::Notes,
-    recorder::{LabelId, Snapshot, Window},
+    recorder::{LabelId, Window},
+    run::Snapshot,
 };
 use serde::Serialize;
 
@@ -72,7 +73,7 @@ fn team_of(comm: Comm<'_>, communicates: bool) -> Result<Option<Team<'_>>, Flush
 /// The rest of the flush is booked as our own time.
 #[inline]
 pub fn snapshot(window: Window) -> (Option<Snapshot>, OwnTime) {
-    (gather::snapshot(window), OwnTime::start(LabelId::intern(&|| Label::region(PHASE), None)))
+    (gather::flush(window), OwnTime::start(LabelId::intern(&|| Label::region(PHASE), None)))
 }
 
 /// The rows and the user's keys of some ranks.
@@ -105,7 +106,7 @@ impl<'a> FlushRows<'a> {
             let of_thread = |number| {
                 Some((number, gather::rank_profile(snapshot, gather::Part::PathsOfThread(number))?))
             };
-            let numbers = snapshot.threads.iter().map(|thread| thread.state.number);
+            let numbers = snapshot.calls.threads.iter().map(|thread| thread.state.number);
             let mut threads: Vec<_> = match plan.tells_threads_apart() {
                 true => numbers.filter_map(of_thread).collect(),
                 false => vec![(0, whole)],

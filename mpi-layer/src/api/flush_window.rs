@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use mpiscope_core::recorder::{self, WindowId};
+use mpiscope_core::recorder::{self, Window};
 
 use crate::state::phase::is_forked_child;
 
@@ -28,15 +28,15 @@ use crate::state::phase::is_forked_child;
 pub struct FlushWindow(Arc<OpenWindow>);
 
 #[derive(Debug)]
-struct OpenWindow(WindowId);
+struct OpenWindow(Window);
 
 impl FlushWindow {
     /// One that no flush has used.
     pub fn new() -> Self {
-        Self(Arc::new(OpenWindow(WindowId::fresh())))
+        Self(Arc::new(OpenWindow(Window::fresh())))
     }
 
-    pub(super) fn id(&self) -> WindowId {
+    pub(super) fn id(&self) -> Window {
         self.0.0
     }
 }

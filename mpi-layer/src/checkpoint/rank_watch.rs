@@ -9,7 +9,8 @@ use std::{
 use mpiscope_core::{
     function::MpiFunction,
     profile::{Ending, OpenCall, Profile, RankState, ThreadState},
-    recorder::{self, Snapshot, ThreadSnapshot, Window},
+    recorder::{self, ThreadSnapshot},
+    run::Snapshot,
 };
 
 use super::{
@@ -55,9 +56,9 @@ impl RankWatch {
         let waited_ns = waited.map(|finalizing| finalizing.since.elapsed().as_nanos() as u64);
         let snapshot = match finalizing {
             Some(finalizing) => finalizing.snapshot,
-            None => Arc::new(gather::snapshot(Window::Whole)?),
+            None => Arc::new(gather::snapshot()?),
         };
-        let mut threads: Vec<_> = snapshot.threads.iter().map(described).collect();
+        let mut threads: Vec<_> = snapshot.calls.threads.iter().map(described).collect();
         if let (Some(elapsed_ns), Some(main)) = (waited_ns, threads.first_mut()) {
             let function = MpiFunction::Finalize.into();
             main.call = Some(OpenCall {

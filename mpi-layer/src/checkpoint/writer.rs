@@ -113,7 +113,7 @@ impl CheckpointWriter {
             return;
         }
         let is_panicking = thread::panicking();
-        within(TIDYING, move || {
+        within(TIDYING, 0, move || {
             let mut file = self.lock_file()?;
             match is_profile_safe {
                 true => file.remove(),
@@ -193,7 +193,7 @@ impl CheckpointWriter {
         &'static self,
         work: impl FnOnce(&mut OwnFile) -> R + Send + 'static,
     ) -> Option<R> {
-        self.is_armed().then(|| within(DISK_PATIENCE, move || self.with_file(work)))??
+        self.is_armed().then(|| within(DISK_PATIENCE, 0, move || self.with_file(work)))??
     }
 
     /// It allocates, so it is not for a signal handler.
@@ -272,7 +272,7 @@ impl CheckpointWriter {
     }
 
     /// From here on the rank's file holds this snapshot.
-    pub fn enter_finalize(&self, snapshot: std::sync::Arc<mpiscope_core::recorder::Snapshot>) {
+    pub fn enter_finalize(&self, snapshot: std::sync::Arc<mpiscope_core::run::Snapshot>) {
         *locked(&self.finalizing) = Some(Finalizing { snapshot, since: Instant::now() });
     }
 

@@ -2,7 +2,7 @@
 
 use std::{fmt, iter};
 
-use mpiscope_core::recorder::with_writer;
+use mpiscope_core::run::with_writer;
 
 #[cfg(feature = "mpi")]
 use super::{communicator, constants, library};

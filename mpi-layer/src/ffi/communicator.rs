@@ -18,8 +18,8 @@ use std::{
 
 use mpi::ffi::*;
 use mpiscope_core::{
-    profile::{CommunicatorFacts, CommunicatorState, Rank, RankSet},
-    recorder::CommunicatorNumber,
+    measure::communicators::{CommunicatorFacts, CommunicatorNumber},
+    profile::{CommunicatorState, Rank, RankSet},
 };
 use rustc_hash::{FxBuildHasher, FxHashMap};
 

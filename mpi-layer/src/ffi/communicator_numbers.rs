@@ -8,9 +8,8 @@ use std::sync::{
 };
 
 use mpiscope_core::{
-    limits::RECORDED_COMMUNICATORS,
-    profile::{CommunicatorFacts, CommunicatorId},
-    recorder::CommunicatorNumber,
+    measure::communicators::{CommunicatorFacts, CommunicatorNumber, RECORDED_COMMUNICATORS},
+    profile::CommunicatorId,
 };
 use rustc_hash::FxHashMap;
 

@@ -44,19 +44,17 @@ impl Group {
             }
             PMPI_Group_size(group, &mut size);
             size = size.min(most);
-            let translated =
-                memory::is_available(2 * size_of::<c_int>() * size as usize).then(|| {
-                    let (ranks, mut world_ranks) =
-                        (Vec::from_iter(0..size), vec![-1; size as usize]);
-                    PMPI_Group_translate_ranks(
-                        group,
-                        size,
-                        ranks.as_ptr(),
-                        world,
-                        world_ranks.as_mut_ptr(),
-                    );
-                    Self::of(world_ranks)
-                });
+            let translated = memory::has_room(2 * size_of::<c_int>() * size as usize).then(|| {
+                let (ranks, mut world_ranks) = (Vec::from_iter(0..size), vec![-1; size as usize]);
+                PMPI_Group_translate_ranks(
+                    group,
+                    size,
+                    ranks.as_ptr(),
+                    world,
+                    world_ranks.as_mut_ptr(),
+                );
+                Self::of(world_ranks)
+            });
             PMPI_Group_free(&mut group);
             if of_session.is_none() {
                 PMPI_Group_free(&mut world);

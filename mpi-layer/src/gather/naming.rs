@@ -6,28 +6,27 @@
 use std::{mem, sync::Mutex};
 
 use mpiscope_analysis::symbols::Names;
-use mpiscope_core::{
-    limits::{PATH_BYTES, PLACE_BYTES},
-    memory,
-    profile::Profile,
-};
+use mpiscope_core::{memory, profile::Profile};
 
+use super::own::bytes_to_report;
 use crate::sys::{
     locked,
-    thread::{DISK_PATIENCE, set_aside_memory, within},
+    thread::{DISK_PATIENCE, within},
 };
 
 /// A program may ask for a profile at every step, and its addresses stay the same.
 static KNOWN: Mutex<Option<Names>> = Mutex::new(None);
 
 pub fn name_code(profile: &mut Profile) {
+    let report_bytes = bytes_to_report(profile);
     let mut names = mem::take(&mut *locked(&KNOWN)).unwrap_or_default();
     let wanted = names.missing_from(profile);
     if !wanted.is_empty() {
-        if !leaves_room_for_report(profile) {
+        if !memory::has_room(report_bytes) {
+            *locked(&KNOWN) = Some(names);
             return profile.warn("there was no memory to read the program's symbols; `mpiscope report` looks them up again".into());
         }
-        let Some(found) = within(DISK_PATIENCE, move || {
+        let Some(found) = within(DISK_PATIENCE, report_bytes, move || {
             names.look_up(wanted);
             names
         }) else {
@@ -40,10 +39,4 @@ pub fn name_code(profile: &mut Profile) {
     }
     names.apply(profile);
     *locked(&KNOWN) = Some(names);
-}
-
-fn leaves_room_for_report(profile: &Profile) -> bool {
-    let _for_thread = set_aside_memory();
-    let places: usize = profile.code().map(|code| code.sites.len() + code.samples.len()).sum();
-    memory::is_available(profile.nodes.len() * PATH_BYTES + places * PLACE_BYTES)
 }

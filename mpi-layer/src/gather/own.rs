@@ -1,18 +1,20 @@
 //! What this rank has measured. A fault of ours, or a lack of memory, gives `None`, and the rank goes on empty-handed.
 
 use mpiscope_core::{
-    limits::{PATH_BYTES, PLACE_BYTES, places_per_rank},
+    limits::{PATH_BYTES, PLACE_BYTES},
+    measure::Options,
     memory,
     process::Task,
-    profile::{CodeKind, IdleMethod, Profile, RunInfo},
-    recorder::{self, Extract, Snapshot, Window},
+    profile::{IdleMethod, Profile, RunInfo},
+    recorder::{self, Window},
+    run::{self, Extract, Snapshot},
 };
 
 use crate::{
     sampling,
     spans::removed,
     state::{session, switches::Switch},
-    sys::{facts, shielded, thread},
+    sys::{facts, shielded},
 };
 
 /// What any report needs, however few its paths.
@@ -21,15 +23,32 @@ const LEAST_BYTES: usize = 1 << 20;
 const FOLDED: &str = "the process had too little memory left for all its call paths: later regions are \
     timed as [overflow], and sites may be missing; use fewer region names, or a lower MPISCOPE_LEVEL";
 
-/// `None` also if there is no memory for it.
-pub fn snapshot(window: Window) -> Option<Snapshot> {
-    let has_room = memory::is_available(LEAST_BYTES + recorder::snapshot_bytes(window));
-    has_room.then(|| {
-        shielded(|| {
-            sampling::collect();
-            recorder::snapshot(window)
-        })
-    })?
+/// What so many paths and places take on their way through a profile, a file and a report.
+fn report_bytes(paths: usize, places: usize) -> usize {
+    LEAST_BYTES + paths * PATH_BYTES + places * PLACE_BYTES
+}
+
+/// What must be left for this profile's report, by any step that comes before.
+pub fn bytes_to_report(profile: &Profile) -> usize {
+    report_bytes(profile.nodes.len(), mpiscope_analysis::code::all_rows(profile).count())
+}
+
+/// Of the whole run.
+pub fn snapshot() -> Option<Snapshot> {
+    take(recorder::snapshot_bytes(false), &run::snapshot)
+}
+
+/// Of a window, which then starts anew.
+pub fn flush(window: Window) -> Option<Snapshot> {
+    take(recorder::snapshot_bytes(true), &|| run::flush(window))
+}
+
+fn take(bytes: usize, read: &dyn Fn() -> Snapshot) -> Option<Snapshot> {
+    memory::has_room(LEAST_BYTES + bytes).then_some(())?;
+    shielded(|| {
+        sampling::collect();
+        read()
+    })
 }
 
 /// What a profile takes from a snapshot.
@@ -44,35 +63,30 @@ pub enum Part {
 /// It has no idle estimates yet.
 pub fn rank_profile(snapshot: &Snapshot, part: Part) -> Option<Profile> {
     let only_thread = if let Part::PathsOfThread(number) = part { Some(number) } else { None };
-    let wanted = LEAST_BYTES + snapshot.paths() * PATH_BYTES;
-    // The thread that saves the profile starts before the report is written.
-    let for_thread = thread::set_aside_memory();
-    let room = memory::available_of(wanted);
-    let with_code =
-        part == Part::All && memory::is_available(wanted + snapshot.places() * PLACE_BYTES);
-    drop(for_thread);
+    let (paths, places) = (snapshot.calls.paths(), snapshot.places());
+    let wanted = report_bytes(paths, 0);
+    let room = memory::room_up_to(wanted);
+    let with_code = part == Part::All && memory::has_room(report_bytes(paths, places));
     // Overflow entries and the calls in them take the other half.
     let most_paths = (room < wanted).then_some(room.checked_sub(LEAST_BYTES / 2)? / PATH_BYTES / 2);
 
-    #[cfg(feature = "mpi")]
-    let communicators = crate::ffi::communicator_numbers::all();
-    #[cfg(not(feature = "mpi"))]
-    let communicators = Vec::new();
-    let extract = Extract {
-        only_thread,
-        most_paths,
-        with_sites: with_code && Switch::Sites.is_on(),
-        with_samples: with_code,
-        with_usage: part == Part::All,
-        communicators: &communicators,
+    let options = Options {
+        usage: part == Part::All,
+        sites: with_code && Switch::Sites.is_on(),
+        samples: with_code,
+        #[cfg(feature = "mpi")]
+        communicators: crate::ffi::communicator_numbers::all(),
+        series: part == Part::All,
+        ..Options::default()
     };
+    let extract = Extract { only_thread, most_paths, options };
     shielded(|| {
         let session = session::lock();
         let rank = session.rank;
-        let mut builder = snapshot.builder(rank, session.world_size, extract);
+        let mut builder = snapshot.builder(rank, session.world_size, &extract);
         builder.run = RunInfo {
             level: session.settings.level(),
-            event_cost_ns: recorder::event_cost_ns(),
+            event_cost_ns: run::event_cost_ns(),
             ..session.run.clone()
         };
         builder.facts.host = facts::host();
@@ -88,13 +102,13 @@ pub fn rank_profile(snapshot: &Snapshot, part: Part) -> Option<Profile> {
         blind_spots.for_each(|warning| notes.warn(rank, &warning));
         if most_paths.is_some() {
             notes.warn(rank, FOLDED);
-        } else if part == Part::All && !with_code && snapshot.places() > 0 {
+        } else if part == Part::All && !with_code && places > 0 {
             notes.warn(
                 rank,
                 "the process had too little memory left for its call sites and samples",
             );
         }
-        if cfg!(not(target_os = "linux")) && Switch::Sites.is_on() && snapshot.places() > 0 {
+        if cfg!(not(target_os = "linux")) && Switch::Sites.is_on() && places > 0 {
             notes.warn(
                 rank,
                 "call sites have no names, as that needs Linux; MPISCOPE_SITES=off leaves them out",
@@ -106,14 +120,6 @@ pub fn rank_profile(snapshot: &Snapshot, part: Part) -> Option<Profile> {
         drop(session);
 
         let mut profile = builder.finish();
-        let most = places_per_rank(profile.world_size);
-        for (kind, places) in
-            [(CodeKind::Site, "call sites"), (CodeKind::Sample, "sampled addresses")]
-        {
-            if profile.keep_costliest_code(kind, most) {
-                profile.notes.warn(rank, &format!("a rank has more than {most} {places}: the cheapest are booked to an unknown place"));
-            }
-        }
         if Switch::Synchronise.is_on() {
             profile.idle_method = IdleMethod::Synchronised;
         }

@@ -4,8 +4,9 @@ use mpiscope_analysis::idle::TransferBaseline;
 use mpiscope_core::{
     format,
     limits::MERGED_BYTES,
+    measure::series::SlotWidth,
     memory,
-    profile::{PathCensus, PathSelection, Profile, SlotWidth},
+    profile::{PathCensus, PathSelection, Profile},
 };
 
 use super::team::{Mergeable, Team};
@@ -60,16 +61,18 @@ fn take_census(
     if team.rank_and_size().1 == 1 {
         return Ok(Default::default());
     }
-    let mut census = shielded(|| own.map(PathCensus::of)).flatten().unwrap_or_default();
-    team.fold(&mut census)?;
-    let select = || census.select(memory::available_of(census.bytes().min(MERGED_BYTES)));
+    let of_own = |own: &Profile| (PathCensus::of(own), own.slot_width());
+    let mut all = shielded(|| own.map(of_own)).flatten().unwrap_or_default();
+    team.fold(&mut all)?;
+    let (census, slot_width) = all;
+    let select = || census.select(memory::room_up_to(census.bytes().min(MERGED_BYTES)));
     let selection = team.is_first().then(|| shielded(select)).flatten().flatten();
     let agreed =
-        team.broadcast(postcard::to_stdvec(&(selection, census.slot_width)).unwrap_or_default())?;
+        team.broadcast(postcard::to_stdvec(&(selection, slot_width)).unwrap_or_default())?;
     Ok(postcard::from_bytes(&agreed).unwrap_or_default())
 }
 
-impl Mergeable for PathCensus {
+impl Mergeable for (PathCensus, SlotWidth) {
     fn what(&self) -> &'static str {
         "counts of paths"
     }
@@ -79,7 +82,10 @@ impl Mergeable for PathCensus {
     }
 
     fn absorb(&mut self, bytes: Vec<u8>) -> Result<(), String> {
-        self.merge(postcard::from_bytes(&bytes).map_err(|error| error.to_string())?);
+        let (census, slot_width) =
+            postcard::from_bytes(&bytes).map_err(|error| error.to_string())?;
+        self.0.merge(census);
+        self.1 = self.1.max(slot_width);
         Ok(())
     }
 }

@@ -119,7 +119,7 @@ const PANICKED: &str = "mpiscope panicked";
 fn absorb(value: &mut dyn Mergeable, bytes: Vec<u8>) -> Result<(), String> {
     /// How much larger than its bytes a value gets while it is merged.
     const GROWTH: usize = 16;
-    if !mpiscope_core::memory::is_available(GROWTH * bytes.len()) {
+    if !mpiscope_core::memory::has_room(GROWTH * bytes.len()) {
         return Err("it has too little memory left".into());
     }
     crate::sys::shielded(|| value.absorb(bytes)).unwrap_or_else(|| Err(PANICKED.into()))

@@ -2,8 +2,9 @@
 
 use std::{
     fs,
-    io::{self, Write},
+    io::{self, BufWriter, Write},
     path::{Path, PathBuf},
+    sync::Arc,
     time::Instant,
 };
 
@@ -19,6 +20,7 @@ use mpiscope_core::{
 
 use crate::{
     checkpoint::checkpoints,
+    gather,
     state::{session, settings::Destination},
     sys::{
         say, shown,
@@ -54,8 +56,8 @@ enum Saved {
 /// It is put in place before the sync, so that a slow disk doesn't cost it.
 fn save(path: &Path, profile: &Profile) -> io::Result<Saved> {
     let (bytes, start) = (format::encode(profile).map_err(io::Error::other)?, Instant::now());
-    let target = path.to_owned();
-    let file = in_time(move || {
+    let (target, report_bytes) = (path.to_owned(), gather::bytes_to_report(profile));
+    let file = in_time(report_bytes, move || {
         target.parent().map(fs::create_dir_all).transpose()?;
         let draft = Draft::write(&target, &bytes)?;
         let file = draft.file.try_clone()?;
@@ -64,18 +66,19 @@ fn save(path: &Path, profile: &Profile) -> io::Result<Saved> {
     let target = path.to_owned();
     // Network file systems may report a full disk only here.
     let sync = move || file.sync_data().inspect_err(|_| _ = fs::remove_file(target));
-    match within(DISK_PATIENCE.saturating_sub(start.elapsed()), sync) {
+    match within(DISK_PATIENCE.saturating_sub(start.elapsed()), report_bytes, sync) {
         Some(synced) => synced.map(|()| Saved::Safely),
         None => Ok(Saved::Unconfirmed),
     }
 }
 
 fn in_time<T: Send + 'static>(
+    bytes_to_leave: usize,
     work: impl FnOnce() -> io::Result<T> + Send + 'static,
 ) -> io::Result<T> {
     let late =
         || io::Error::other(format!("it was not taken within {} s", DISK_PATIENCE.as_secs()));
-    within(DISK_PATIENCE, work).ok_or_else(late)?
+    within(DISK_PATIENCE, bytes_to_leave, work).ok_or_else(late)?
 }
 
 struct Delivery {
@@ -131,6 +134,7 @@ impl Delivery {
             raised.for_each(|warning| say(format_args!("warning: {warning}")));
         };
 
+        let summary = Arc::new(summary);
         let as_text = |length| report::text(&summary, length) + &footer;
         match &self.destination {
             Destination::Stderr => Stream::Error.print(as_text(Length::Screen)),
@@ -138,13 +142,17 @@ impl Delivery {
             Destination::None => say_warnings(),
             Destination::File(path, format) => {
                 let path = self.report_path(path.as_ref(), &profile.run.id);
-                let mut bytes = ReportBuffer(Vec::new());
-                let written = match format {
-                    Format::Text => bytes.write_all(as_text(Length::Full).as_bytes()),
-                    _ => report::write(&summary, *format, Length::Full, &mut bytes),
+                let (summary, format, footer) = (summary.clone(), *format, footer.clone());
+                let write = move |out: &mut dyn Write| match format {
+                    Format::Text => {
+                        out.write_all((report::text(&summary, Length::Full) + &footer).as_bytes())
+                    }
+                    _ => report::write(&summary, format, Length::Full, out),
                 };
-
-                match written.and_then(|()| write_report(path.clone(), bytes.0)) {
+                let target = path.clone();
+                match in_time(gather::bytes_to_report(profile), move || {
+                    write_report(&target, &write)
+                }) {
                     Ok(()) => say_warnings(),
                     Err(error) => {
                         say(format_args!(
@@ -170,30 +178,20 @@ impl Delivery {
     }
 }
 
-/// Fails when memory runs out, where a plain `Vec` would abort the program.
-struct ReportBuffer(Vec<u8>);
-
-impl Write for ReportBuffer {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        if self.0.capacity() - self.0.len() < bytes.len() {
-            self.0.try_reserve_exact(bytes.len() + 4096 + self.0.len() / 8)?;
-            // Writing the file, or saying why not, takes a little too.
-            mpiscope_core::memory::is_available(256 << 10)
-                .then_some(())
-                .ok_or(io::ErrorKind::OutOfMemory)?;
+/// A link, pipe or device is written through; a plain file is replaced whole. The report goes
+/// straight to it, as a large one would take much memory.
+fn write_report(path: &Path, write: &dyn Fn(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+    let write_to = |file: &fs::File| {
+        let mut out = BufWriter::with_capacity(64 << 10, file);
+        write(&mut out)?;
+        out.flush()
+    };
+    match fs::symlink_metadata(path) {
+        Ok(found) if !found.is_file() => write_to(&fs::File::create(path)?),
+        _ => {
+            let draft = Draft::write(path, &[])?;
+            write_to(&draft.file)?;
+            draft.put_in_place()
         }
-        self.0.write(bytes)
     }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
-}
-
-/// A link, pipe or device is written through; a plain file is replaced whole.
-fn write_report(path: PathBuf, bytes: Vec<u8>) -> io::Result<()> {
-    in_time(move || match fs::symlink_metadata(&path) {
-        Ok(found) if !found.is_file() => fs::write(path, bytes),
-        _ => Draft::write(&path, &bytes)?.put_in_place(),
-    })
 }

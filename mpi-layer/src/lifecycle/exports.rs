@@ -120,8 +120,8 @@ unsafe extern "C" fn MPI_Session_finalize(session: *mut mpi::ffi::MPI_Session) -
 unsafe extern "C" fn MPI_Pcontrol(level: c_int, first: usize, second: usize) -> c_int {
     if crate::state::phase::Phase::Parallel.is_current() {
         match level {
-            0 => mpiscope_core::recorder::pause(),
-            1 => mpiscope_core::recorder::resume(),
+            0 => mpiscope_core::run::pause(),
+            1 => mpiscope_core::run::resume(),
             _ => {}
         }
     }

@@ -12,11 +12,12 @@ use std::{
 
 use mpi::ffi::{MPI_Comm, PMPI_Abort};
 use mpiscope_core::{
+    memory,
     profile::{Ending, Profile},
-    recorder::{Snapshot, Window},
+    run::Snapshot,
 };
 
-use super::{deliver::deliver, process};
+use super::deliver::deliver;
 use crate::{
     checkpoint::checkpoints,
     ffi::{
@@ -92,17 +93,15 @@ pub fn around(finalize: &dyn Fn() -> c_int) -> c_int {
 
 fn begin() -> Option<Alarm> {
     signals::wait_if_dying();
-    process::release_reserve();
+    memory::release_reserve();
     #[cfg(intercepts)]
-    if mpiscope_core::recorder::with_leased_writer(|writer| writer.in_library.get())
-        .flatten()
-        .is_some()
+    if mpiscope_core::run::with_leased_writer(|writer| writer.in_library.get()).flatten().is_some()
     {
         crate::wrappers::blind_spots::Loss::CallNeverReturned.note();
     }
     sampling::follow(Sampling::Off);
     trace::end();
-    let snapshot = gather::snapshot(Window::Whole);
+    let snapshot = gather::snapshot();
     let mut finalization = locked(&FINALIZATION);
     (finalization.snapshot, finalization.has_begun) = (snapshot, true);
     // Without a channel, only the return from `MPI_Finalize` shows that the others have come.
@@ -155,7 +154,7 @@ fn missed_calls() -> Option<String> {
 
 fn finish() {
     trace::end();
-    process::release_reserve();
+    memory::release_reserve();
     #[cfg(intercepts)]
     if let Some(warning) = missed_calls() {
         session::lock().warn(&warning);
@@ -166,7 +165,7 @@ fn finish() {
         session::lock().warn(&format!("MPI_Finalize was reached during a panic{cause}"));
     }
     let Finalization { channel, snapshot, .. } = std::mem::take(&mut *locked(&FINALIZATION));
-    let snapshot = snapshot.or_else(|| gather::snapshot(Window::Whole)).map(Arc::new);
+    let snapshot = snapshot.or_else(gather::snapshot).map(Arc::new);
     snapshot.iter().for_each(|snapshot| checkpoints().enter_finalize(snapshot.clone()));
     let mut is_saved = false;
     match channel {

@@ -6,7 +6,7 @@
 use std::{ffi::c_void, mem::transmute};
 
 pub use mpiscope_annotations::__profiler::{Profiler as AnnotationProfiler, Text, Token};
-use mpiscope_core::recorder::with_writer;
+use mpiscope_core::run::with_writer;
 
 use crate::{
     checkpoint::checkpoints,

@@ -1,13 +1,8 @@
 //! The process's forks and its exit, which is also where a run without MPI ends.
 
-use std::{
-    ffi::c_int,
-    sync::{Mutex, Once},
-    thread,
-    time::Duration,
-};
+use std::{ffi::c_int, sync::Once, thread, time::Duration};
 
-use mpiscope_core::{profile::Rank, recorder::Window};
+use mpiscope_core::{memory, profile::Rank};
 
 use super::deliver::deliver;
 use crate::{
@@ -23,16 +18,12 @@ use crate::{
     sys::{
         fork,
         hooks::{self, ExitHandler},
-        locked, say, shielded, signals, streams,
+        say, shielded, signals, streams,
     },
     trace::{self, TraceFile},
 };
 
-/// Address space for the report of a program that has used up the rest. It is never touched.
-static RESERVE: Mutex<Vec<u8>> = Mutex::new(Vec::new());
-
 pub fn watch() {
-    const RESERVE_BYTES: usize = 4 << 20;
     static ONCE: Once = Once::new();
     ONCE.call_once(|| {
         hooks::stay_loaded();
@@ -40,13 +31,8 @@ pub fn watch() {
         hooks::call_at_exit::<SaveAtExit>();
         hooks::call_around_forks(before_fork, in_forking_parent, in_forked_child);
         streams::remember();
-        let _ = locked(&RESERVE).try_reserve_exact(RESERVE_BYTES);
+        memory::take_reserve();
     });
-}
-
-pub fn release_reserve() {
-    // Freeing a large block would raise glibc's threshold for `mmap`.
-    locked(&RESERVE).shrink_to(1);
 }
 
 struct SaveAtExit;
@@ -92,7 +78,7 @@ extern "C" fn in_forked_child() {
         false => Phase::ForkedFromRank.enter(),
     }
     switches::set_level(0);
-    mpiscope_core::recorder::stop_trace();
+    mpiscope_core::measure::trace::stop_trace();
 }
 
 /// Reports, if our `MPI_Init` never ran and that hasn't been done.
@@ -102,7 +88,7 @@ pub fn finish_serial(is_success: bool) {
         return;
     }
     shielded(|| {
-        release_reserve();
+        memory::release_reserve();
         sampling::follow(Sampling::Off);
         trace::end();
         #[cfg(feature = "mpi")]
@@ -111,7 +97,7 @@ pub fn finish_serial(is_success: bool) {
             finish_one_of_several(is_success);
             return None;
         }
-        let mut own = gather::rank_profile(&gather::snapshot(Window::Whole)?, gather::Part::All)?;
+        let mut own = gather::rank_profile(&gather::snapshot()?, gather::Part::All)?;
         own.ended_normally = is_success && !thread::panicking();
         TraceFile::save_beside(&mut own);
         let merged = gather::merged_profile(Team::ALONE, Some(own)).ok()??;

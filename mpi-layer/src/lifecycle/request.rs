@@ -1,6 +1,6 @@
 //! What `init()` and `layer()` start.
 
-use mpiscope_core::recorder;
+use mpiscope_core::{measure::usage, run};
 
 use super::process;
 use crate::{
@@ -40,7 +40,8 @@ pub fn request_profile(choices: Choices) -> bool {
         }
         process::watch();
         trace::follow(&mut session);
-        recorder::start_run(Vec::new());
+        usage::prepare(Vec::new());
+        run::start();
     }
     let sampling = session.settings.sampling();
     drop(session);

@@ -6,9 +6,9 @@ use std::{
 };
 
 use mpiscope_core::{
+    measure::trace::stop_trace,
     process::Task,
     profile::{Rank, RunInfo},
-    recorder,
 };
 
 use super::{
@@ -73,7 +73,7 @@ pub fn around(init: &dyn Fn() -> c_int) -> c_int {
 }
 
 fn stand_down() {
-    recorder::stop_trace();
+    stop_trace();
     let mut session = session::lock();
     session.has_stood_down = true;
     if session.is_wanted {
@@ -144,7 +144,8 @@ fn start_recording(earlier_threads: &[Task], is_wanted: bool) {
     crate::wrappers::start();
     let mut of_mpi = Task::all();
     of_mpi.retain(|task| !earlier_threads.contains(task));
-    recorder::start_run(of_mpi);
+    mpiscope_core::measure::usage::prepare(of_mpi);
+    mpiscope_core::run::start();
     Phase::Parallel.enter();
     if is_wanted {
         let sampling = session::lock().settings.sampling();

@@ -10,7 +10,7 @@ use std::{
     },
 };
 
-use mpiscope_core::{process::cpu_ns, recorder::SampleContext};
+use mpiscope_core::{measure::samples::SampleContext, process::cpu_ns};
 
 use super::{
     ring::{Ring, Sample},

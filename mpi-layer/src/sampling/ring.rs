@@ -8,7 +8,7 @@ use std::{
     },
 };
 
-use mpiscope_core::recorder::SampleContext;
+use mpiscope_core::measure::samples::SampleContext;
 
 /// A quarter of a second at the shortest interval.
 const LENGTH: usize = 256;

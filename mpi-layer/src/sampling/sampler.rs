@@ -292,5 +292,5 @@ impl Sampler {
 
 /// For what a round allocates in small pieces, any of which would abort the program if it failed.
 fn has_memory() -> bool {
-    memory::is_available(64 << 10)
+    memory::has_room(64 << 10)
 }

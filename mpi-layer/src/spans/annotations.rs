@@ -1,7 +1,10 @@
 //! The profiler's side of `mpiscope-annotations`: the functions that its guards call.
 
 use mpiscope_annotations::__profiler::{self as abi, CallState, Opening, Profiler, Site, Text};
-use mpiscope_core::recorder::{Surcharge, Token, with_leased_writer, with_writer};
+use mpiscope_core::{
+    recorder::{Overhead, Token},
+    run::{with_leased_writer, with_writer},
+};
 
 use super::{call::AnnotatedCall, labels, removed, uncounted};
 use crate::{ffi::comm_handle::CommHandle, state::switches, sys::shielded};
@@ -82,11 +85,11 @@ pub extern "C" fn exit(token: abi::Token) {
 }
 
 extern "C" fn exit_span(token: abi::Token) {
-    stop_timing(Token(token), Some(Surcharge::Span));
+    stop_timing(Token(token), Some(Overhead::Span));
 }
 
 #[inline(always)]
-fn stop_timing(token: Token, surcharge: Option<Surcharge>) {
+fn stop_timing(token: Token, overhead: Option<Overhead>) {
     #[cold]
     fn without_a_lease(token: Token) {
         with_writer(|writer| writer?.exit_out_of_line(token));
@@ -95,8 +98,8 @@ fn stop_timing(token: Token, surcharge: Option<Surcharge>) {
         let stopped = with_leased_writer(
             #[inline(always)]
             |writer| {
-                if let (Some(ended), Some(surcharge)) = (writer.exit(token), surcharge) {
-                    ended.counters.charge(surcharge)
+                if let (Some(ended), Some(overhead)) = (writer.exit(token), overhead) {
+                    ended.counters.add_overhead(overhead)
                 }
             },
         );

@@ -1,7 +1,10 @@
 //! An annotation's call that has options, or is async. Its guard holds this state.
 
 use mpiscope_annotations::__profiler::{Opening, Site, SiteKind};
-use mpiscope_core::recorder::{LabelId, PiecewiseCall, Surcharge, Token, with_writer};
+use mpiscope_core::{
+    recorder::{LabelId, Overhead, PiecewiseCall, Token},
+    run::with_writer,
+};
 
 use super::{labels, operation::Payload, operation_fields::DeclaredBytes};
 
@@ -85,9 +88,9 @@ impl AnnotatedCall {
         self.payload.stop_watching(token);
         if let Some(ended) = ended {
             self.payload.book(ended.counters, ended.ns);
-            ended.counters.charge(Surcharge::Lookup);
+            ended.counters.add_overhead(Overhead::Lookup);
             if self.accepted.is_some() {
-                ended.counters.charge(Surcharge::Span);
+                ended.counters.add_overhead(Overhead::Span);
             }
         }
     }

@@ -19,7 +19,8 @@ use mpiscope_compare::harness::counting::{Mark, RegionNumber};
 use mpiscope_core::{
     function::{MpiFunction, Role},
     label::Label,
-    recorder::{CallPath, with_leased_writer},
+    recorder::CallPath,
+    run::with_leased_writer,
 };
 
 use crate::sys::locked;

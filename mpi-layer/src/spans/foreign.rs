@@ -5,9 +5,8 @@ use std::sync::{Mutex, MutexGuard};
 use mpiscope_core::{
     function::MpiFunction,
     label::Label,
-    recorder::{
-        LabelId, PiecewiseCall, Source, Surcharge, Token, Writer, with_leased_writer, with_writer,
-    },
+    recorder::{LabelId, Overhead, PiecewiseCall, Source, Token},
+    run::{Writer, with_leased_writer, with_writer},
 };
 use tracing::{
     Id,
@@ -129,10 +128,10 @@ pub fn enter_as_callers(id: &Id) -> bool {
         && with_leased_writer(|writer| writer.enter_as_callers(token_of(id))) == Some(true)
 }
 
-/// `surcharge` is for what the subscriber itself has done.
+/// `overhead` is for what the subscriber itself has done.
 #[inline]
-pub fn exit_as_callers(id: &Id, surcharge: Option<Surcharge>) -> bool {
-    with_leased_writer(|writer| writer.exit_as_callers(token_of(id), surcharge)) == Some(true)
+pub fn exit_as_callers(id: &Id, overhead: Option<Overhead>) -> bool {
+    with_leased_writer(|writer| writer.exit_as_callers(token_of(id), overhead)) == Some(true)
 }
 
 /// `span` is `None` for one of our own that the program enters, having got it from `Span::current()`.

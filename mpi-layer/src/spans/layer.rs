@@ -4,7 +4,7 @@
 //! other layers.
 
 use mpiscope_annotations::__profiler::handshake;
-use mpiscope_core::recorder::Surcharge;
+use mpiscope_core::recorder::Overhead;
 use tracing::{
     Dispatch, Id, Subscriber,
     span::{Attributes, Record},
@@ -103,7 +103,7 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> tracing_subscriber::Layer<S> for La
     #[inline]
     fn on_exit(&self, id: &Id, context: Context<'_, S>) {
         let _uncounted = Uncounted::recording();
-        if !handshake::is_handled(id) && !foreign::exit_as_callers(id, Some(Surcharge::Span)) {
+        if !handshake::is_handled(id) && !foreign::exit_as_callers(id, Some(Overhead::Span)) {
             self.visit(id, &context, &foreign::exit);
         }
     }

@@ -5,7 +5,8 @@ use std::cell::Cell;
 use mpiscope_core::{
     function::MpiFunction,
     profile::Bytes,
-    recorder::{CallPath, Counters, Token, Writer},
+    recorder::{CallPath, Counters, Token},
+    run::Writer,
 };
 
 use super::operation_fields::DeclaredBytes;

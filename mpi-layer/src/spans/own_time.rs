@@ -1,6 +1,9 @@
 //! Time that mpiscope itself adds to a run, in a barrier or a flush.
 
-use mpiscope_core::recorder::{LabelId, Token, with_writer};
+use mpiscope_core::{
+    recorder::{LabelId, Token},
+    run::with_writer,
+};
 
 use super::uncounted::Uncounted;
 

@@ -11,7 +11,7 @@ use mpiscope_annotations::{
     __private::{AnnotationSite, SiteKind, Text},
     __profiler::handshake,
 };
-use mpiscope_core::recorder::{Token, with_writer};
+use mpiscope_core::{recorder::Token, run::with_writer};
 use rustc_hash::FxHashMap;
 use tracing::{
     Dispatch, Event, Id, Metadata, Subscriber,

@@ -89,7 +89,7 @@ impl Stream {
         };
         // SAFETY: the file is never dropped, so it only borrows the stream. A closed one gives an error.
         let mut stream = ManuallyDrop::new(unsafe { File::from_raw_fd(descriptor) });
-        within(DISK_PATIENCE, move || stream.write_all(text.as_bytes()));
+        within(DISK_PATIENCE, 0, move || stream.write_all(text.as_bytes()));
     }
 }
 

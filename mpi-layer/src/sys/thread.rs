@@ -9,7 +9,7 @@ use std::{
     time::Duration,
 };
 
-use mpiscope_core::memory::SetAside;
+use mpiscope_core::memory;
 
 use super::{
     masks,
@@ -19,30 +19,28 @@ use super::{
 /// The longest that the program waits for a disk or a pipe on our account.
 pub const DISK_PATIENCE: Duration = Duration::from_secs(10);
 
-/// What a new thread of ours would take, where it can: its stack, and the heap that glibc gives it.
-pub fn set_aside_memory() -> [SetAside; 2] {
-    [8 << 20, 64 << 20].map(SetAside::new)
-}
+/// The address space that a new thread may take: its stack, and the arena that glibc gives it.
+const THREAD_BYTES: usize = 73 << 20;
 
 type Work = Box<dyn FnOnce() + Send>;
 
 /// Gives the work back if no thread can be started.
 pub fn spawn(work: Work) -> Result<(), Work> {
     extern "C" fn start(work: *mut c_void) -> *mut c_void {
-        mpiscope_core::recorder::ignore_this_thread();
+        mpiscope_core::run::ignore_this_thread();
         // SAFETY: the name is a C string of less than 16 bytes.
         #[cfg(target_os = "linux")]
         unsafe {
             libc::pthread_setname_np(
                 libc::pthread_self(),
-                mpiscope_core::recorder::OWN_THREAD_NAME.as_ptr(),
+                mpiscope_core::measure::usage::OWN_THREAD_NAME.as_ptr(),
             )
         };
         // SAFETY: `spawn` has passed this thread the box.
         shielded(unsafe { Box::from_raw(work.cast::<Work>()) });
         ptr::null_mut()
     }
-    if !has_fresh_pages() {
+    if !memory::has_room(THREAD_BYTES) {
         return Err(work);
     }
 
@@ -55,23 +53,6 @@ pub fn spawn(work: Work) -> Result<(), Work> {
         libc::pthread_detach(id.assume_init());
         Ok(())
     })
-}
-
-/// A new thread can't count on what is free in the program's heap, so this asks the kernel.
-fn has_fresh_pages() -> bool {
-    const STACK_AND_SOME: usize = 9 << 20;
-    // SAFETY: it maps pages that nothing refers to, and unmaps those.
-    unsafe {
-        let pages = libc::mmap(
-            ptr::null_mut(),
-            STACK_AND_SOME,
-            libc::PROT_NONE,
-            libc::MAP_PRIVATE | libc::MAP_ANON,
-            -1,
-            0,
-        );
-        pages != libc::MAP_FAILED && libc::munmap(pages, STACK_AND_SOME) == 0
-    }
 }
 
 struct Mailbox<T> {
@@ -102,10 +83,12 @@ pub struct Task<R>(Arc<Mailbox<R>>);
 
 impl<R: Send + 'static> Task<R> {
     pub fn start(work: impl FnOnce() -> R + Send + 'static) -> Self {
+        Self::start_leaving(0, work)
+    }
+
+    fn start_leaving(bytes: usize, work: impl FnOnce() -> R + Send + 'static) -> Self {
         let (ours, theirs) = Mailbox::pair();
-        if let Err(work) = spawn(Box::new(move || theirs.put(work()))) {
-            masks::without_write_signals(|| shielded(work));
-        }
+        run_anywhere(bytes, Box::new(move || theirs.put(work())));
         Self(ours)
     }
 
@@ -115,11 +98,21 @@ impl<R: Send + 'static> Task<R> {
     }
 }
 
+fn run_anywhere(bytes_to_leave: usize, work: Work) {
+    let started =
+        if memory::has_room(THREAD_BYTES + bytes_to_leave) { spawn(work) } else { Err(work) };
+    if let Err(work) = started {
+        masks::without_write_signals(|| shielded(work));
+    }
+}
+
+/// `bytes_to_leave` are those that the caller has yet to allocate, which the thread must not take.
 pub fn within<R: Send + 'static>(
     limit: Duration,
+    bytes_to_leave: usize,
     work: impl FnOnce() -> R + Send + 'static,
 ) -> Option<R> {
-    Task::start(work).wait(limit)
+    Task::start_leaving(bytes_to_leave, work).wait(limit)
 }
 
 /// Rings after a while, unless it has been dropped.

@@ -8,9 +8,9 @@ use std::{
 };
 
 use mpiscope_core::{
+    measure::sites::{LiveStack, StackWord, UnwoundStack},
     memory,
     profile::{Place, Stack},
-    recorder::{LiveStack, StackWord, UnwoundStack},
 };
 
 use super::modules::{self, UNLOADS};
@@ -69,7 +69,7 @@ impl LiveStack for &Anchor {
 
     fn unwind(self) -> Option<UnwoundStack> {
         const MOST_ALLOCATED: usize = 32 << 10;
-        memory::is_available(MOST_ALLOCATED).then_some(())?;
+        memory::has_room(MOST_ALLOCATED).then_some(())?;
         let errno_before = errno::errno();
         let unloads = StackWord {
             address: UNLOADS.as_ptr().expose_provenance(),

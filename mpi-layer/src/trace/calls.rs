@@ -4,12 +4,12 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 #[cfg(intercepts)]
 use mpiscope_core::{
+    measure::trace::{Channel, Message},
     profile::CommunicatorId,
-    trace::{Channel, Message},
 };
 use mpiscope_core::{
-    recorder::{Writer, is_tracing},
-    trace::{Collective, Event, PostNumber},
+    measure::trace::{Collective, Event, PostNumber, is_tracing},
+    run::Writer,
 };
 
 #[cfg(intercepts)]
@@ -69,7 +69,7 @@ impl<'a> Tracer<'a> {
     ) -> PostNumber {
         let (post, communicator) = (next_post(), comm.lineage.id);
         let (members, own_rank) = (comm.members(), comm.rank as u32);
-        self.0.trace(Event::Collective(Collective {
+        self.write(Event::Collective(Collective {
             post,
             is_blocking,
             communicator,
@@ -87,13 +87,13 @@ impl<'a> Tracer<'a> {
 impl Tracer<'_> {
     pub fn send(self, channel: Channel, bytes: u64, is_blocking: bool) -> PostNumber {
         let (post, sequence) = (next_post(), sequences::take(channel, Direction::Sent));
-        self.0.trace(Event::Send(Message { post, is_blocking, channel, sequence, bytes }));
+        self.write(Event::Send(Message { post, is_blocking, channel, sequence, bytes }));
         post
     }
 
     pub fn post_receive(self) -> PostNumber {
         let post = next_post();
-        self.0.trace(Event::ReceivePosted(post));
+        self.write(Event::ReceivePosted(post));
         post
     }
 
@@ -101,7 +101,7 @@ impl Tracer<'_> {
     pub fn received(self, posted: Option<PostNumber>, channel: Channel, bytes: u64) {
         let (post, sequence) =
             (posted.unwrap_or_else(next_post), sequences::take(channel, Direction::Received));
-        self.0.trace(Event::Received(Message {
+        self.write(Event::Received(Message {
             post,
             is_blocking: posted.is_none(),
             channel,
@@ -112,10 +112,14 @@ impl Tracer<'_> {
 
     pub fn probed(self, channel: Channel, bytes: u64) {
         let (post, sequence) = (next_post(), sequences::peek(channel));
-        self.0.trace(Event::Probed(Message { post, is_blocking: true, channel, sequence, bytes }));
+        self.write(Event::Probed(Message { post, is_blocking: true, channel, sequence, bytes }));
     }
 
     pub fn completed(self, post: PostNumber) {
-        self.0.trace(Event::Completed(post));
+        self.write(Event::Completed(post));
+    }
+
+    fn write(self, event: Event) {
+        self.0.measurements().trace.write(self.0, event);
     }
 }

@@ -11,7 +11,7 @@ use std::{
 
 use mpiscope_core::{
     clock::Clock,
-    trace::{Alignment, ClockMap, ClockPair},
+    measure::trace::{Alignment, ClockMap, ClockPair},
 };
 
 use crate::sys::locked;

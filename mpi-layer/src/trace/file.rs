@@ -9,10 +9,10 @@ use std::{
 
 use mpiscope_core::{
     clock::Clock,
+    limits,
+    measure::trace::{self, TraceHeader, TraceReading, is_tracing},
     memory,
     profile::Profile,
-    recorder::{self, TraceReading},
-    trace::{self, TraceHeader},
 };
 
 use super::{clocks, switch::END_NS};
@@ -38,11 +38,10 @@ pub struct TraceFile {
 impl TraceFile {
     /// Also tells the rank's profile of it. `None` if there is no trace.
     pub fn beside(profile: &mut Profile) -> Option<Self> {
-        let reading =
-            (recorder::is_tracing() || END_NS.get().is_some()).then(recorder::read_trace)??;
+        let reading = (is_tracing() || END_NS.get().is_some()).then(trace::read_trace)??;
         let (rank, directory) =
             (profile.ranks.first()?, fork::held_off(|| session::lock().settings.directory())?);
-        if !memory::is_available(2 * BUFFER_BYTES + PATH_BYTES * profile.nodes.len()) {
+        if !memory::has_room(2 * BUFFER_BYTES + PATH_BYTES * profile.nodes.len()) {
             profile.notes.warn(rank, "the process had too little memory left to save its trace");
             return None;
         }
@@ -60,7 +59,7 @@ impl TraceFile {
             paths: reading.paths(),
             threads: reading.threads(),
         })?;
-        profile.trace = Some(reading.cover(header.end_ns));
+        *profile.trace_mut() = Some(reading.extent(header.end_ns));
         if reading.has_left_out_threads {
             profile.notes.warn(rank, "the trace lacks some threads, as each needs 4 KiB of the ring; set MPISCOPE_TRACE to more");
         }
@@ -80,15 +79,16 @@ impl TraceFile {
     pub fn save_beside(profile: &mut Profile) {
         const LEAST_BYTES_PER_S: u64 = 10 << 20;
         let Some(file) = Self::beside(profile) else { return };
-        let bytes = profile.trace.map_or(0, |cover| cover.ring_bytes.min(cover.needed_bytes));
+        let bytes = profile.trace().map_or(0, |extent| extent.ring_bytes.min(extent.needed_bytes));
         let patience = DISK_PATIENCE + Duration::from_secs(bytes / LEAST_BYTES_PER_S);
         let (rank, folder) = (file.header.rank, file.path.parent().map(shown).unwrap_or_default());
-        let cause = match within(patience, move || file.save()) {
-            Some(Ok(())) => return,
-            Some(Err(error)) => error.to_string(),
-            None => "the disk has not taken it in time".into(),
-        };
-        profile.trace = None;
+        let cause =
+            match within(patience, profile.nodes.len() * limits::PATH_BYTES, move || file.save()) {
+                Some(Ok(())) => return,
+                Some(Err(error)) => error.to_string(),
+                None => "the disk has not taken it in time".into(),
+            };
+        *profile.trace_mut() = None;
         profile.notes.warn(rank, &format!("the trace can't be saved in {folder}: {cause}"));
     }
 }

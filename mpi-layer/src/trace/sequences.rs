@@ -8,7 +8,7 @@ use std::{
     },
 };
 
-use mpiscope_core::trace::Channel;
+use mpiscope_core::measure::trace::Channel;
 use rustc_hash::FxBuildHasher;
 
 #[derive(Clone, Copy, Hash)]

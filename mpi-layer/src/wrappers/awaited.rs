@@ -8,8 +8,10 @@ use std::ffi::c_int;
 use mpi::ffi::{MPI_Comm, MPI_Request};
 use mpiscope_core::{
     function::{MpiFunction, Role},
+    measure::communicators::CommunicatorNumber,
     profile::{OpenCall, Rank},
-    recorder::{CallNote, CommunicatorNumber, Token, Writer},
+    recorder::{CallNote, Token},
+    run::Writer,
 };
 
 use super::{

@@ -3,8 +3,10 @@
 use std::ffi::c_int;
 
 use mpiscope_core::{
+    measure::communicators::CommunicatorNumber,
     profile::{Bytes, Rank},
-    recorder::{CommunicatorNumber, Counters, Epoch, Writer},
+    recorder::{Counters, Epoch},
+    run::Writer,
 };
 
 use super::traced::TracedCall;
@@ -47,7 +49,7 @@ impl TrafficBooker<'_> {
     pub fn on(&mut self, communicator: CommunicatorNumber) -> TrafficBooker<'_> {
         let owner = match self.owner {
             BytesOwner::Path(counters) => {
-                let counters = self.writer.on_communicator(counters, communicator);
+                let counters = communicator.counters(self.writer, counters);
                 counters.note_bytes_known();
                 BytesOwner::Path(counters)
             }

@@ -6,7 +6,7 @@
 use std::ffi::c_int;
 
 use mpi::ffi::MPI_Status;
-use mpiscope_core::recorder::CommunicatorNumber;
+use mpiscope_core::measure::communicators::CommunicatorNumber;
 
 use super::{awaited::Awaited, booking::TrafficBooker};
 use crate::{

@@ -3,7 +3,7 @@
 use std::ffi::c_int;
 
 use mpi::ffi::{MPI_Comm, MPI_Status};
-use mpiscope_core::{profile::CommunicatorId, trace::Channel};
+use mpiscope_core::{measure::trace::Channel, profile::CommunicatorId};
 
 use super::{
     arguments::{Endpoint, TransferMode},

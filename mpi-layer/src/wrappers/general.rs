@@ -5,7 +5,9 @@ use std::ffi::c_int;
 use mpi::ffi::MPI_Status;
 use mpiscope_core::{
     function::{MpiFunction, Role},
-    recorder::{self, CommunicatorNumber, Writer, with_writer_if},
+    measure::{communicators::CommunicatorNumber, trace::is_tracing},
+    recorder,
+    run::{Writer, with_writer_if},
 };
 
 use super::{
@@ -203,7 +205,7 @@ impl<'a> GeneralCall<'a> {
             }
             _ => Timing::LeftOut,
         };
-        if recorder::is_tracing() {
+        if is_tracing() {
             self.start_in_trace(timing);
         }
         timing
@@ -212,20 +214,20 @@ impl<'a> GeneralCall<'a> {
     fn start_in_trace(&self, timing: Timing) {
         let writer = self.timer.writer;
         if timing != Timing::Own {
-            writer.trace_untimed_start(self.function);
+            writer.measurements().trace.begin_untimed(writer, self.function);
         }
         if self.function.role() == Role::Polling {
-            writer.trace_cursor.join_polls();
+            writer.measurements().trace.join_polls();
         }
     }
 
     fn stop_in_trace(&self, timing: Timing) {
         let writer = self.timer.writer;
         if timing != Timing::Own {
-            writer.trace_untimed_end();
+            writer.measurements().trace.end_untimed(writer);
         }
         if self.function.role() == Role::Polling {
-            writer.trace_cursor.end_poll();
+            writer.measurements().trace.end_poll();
         }
     }
 
@@ -240,7 +242,7 @@ impl<'a> GeneralCall<'a> {
             Timing::WithinOperation => self.join_operation(),
             Timing::LeftOut => {}
         }
-        if recorder::is_tracing() {
+        if is_tracing() {
             self.stop_in_trace(timing);
         }
     }

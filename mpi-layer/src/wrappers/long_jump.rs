@@ -6,7 +6,7 @@ use std::{
     ptr,
 };
 
-use mpiscope_core::recorder::with_leased_writer;
+use mpiscope_core::run::with_leased_writer;
 
 use super::timer::abandon;
 use crate::sys::next::NextDefinition;

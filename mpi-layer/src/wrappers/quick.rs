@@ -9,7 +9,9 @@ use std::ffi::{c_int, c_void};
 use mpi::ffi::MPI_Status;
 use mpiscope_core::{
     function::{MpiFunction, Role},
-    recorder::{CommunicatorNumber, Counters, EndedCall, Writer, is_tracing, with_leased_writer},
+    measure::{communicators::CommunicatorNumber, trace::is_tracing},
+    recorder::{Counters, EndedCall},
+    run::{Writer, with_leased_writer},
 };
 
 use super::{
@@ -121,7 +123,7 @@ impl TimedCall for QuickCall<'_> {
         self.communicator = awaited.communicator();
         let Some(counters) = self.counters else { return forward() };
         let counters = self.timer.on_communicator(counters, self.communicator);
-        if is_poll && writer.count_untimed_poll(counters) {
+        if is_poll && writer.measurements().polls.count_untimed(counters) {
             self.untimed_poll = Some(counters);
             return forward();
         }
@@ -130,7 +132,7 @@ impl TimedCall for QuickCall<'_> {
         let result = forward();
         self.ended = self.timer.stop();
         if let Some(ended) = self.ended.filter(|_| is_poll && Switch::UntimedPolls.is_on()) {
-            writer.note_timed_poll(ended);
+            writer.measurements().polls.note_timed(writer, ended);
         }
         result
     }
@@ -156,7 +158,8 @@ impl TimedCall for QuickCall<'_> {
         if let Some(ended) = self.ended.filter(|_| self.function.role().can_idle()) {
             ended.counters.add_timing(size, ended.ns);
         } else if let Some(counters) = self.untimed_poll {
-            self.timer.writer.note_untimed_completion(counters, size);
+            let writer = self.timer.writer;
+            writer.measurements().polls.note_untimed_completion(writer, counters, size);
         }
     }
 }

@@ -14,8 +14,8 @@ use std::{
 
 use mpi::ffi::{MPI_Request, PMPI_Query_thread};
 use mpiscope_core::{
+    measure::communicators::CommunicatorNumber,
     profile::{Bytes, Rank},
-    recorder::CommunicatorNumber,
 };
 use rustc_hash::{FxBuildHasher, FxHashMap};
 

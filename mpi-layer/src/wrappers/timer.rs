@@ -4,7 +4,9 @@ use std::mem;
 
 use mpiscope_core::{
     function::MpiFunction,
-    recorder::{CommunicatorNumber, Counters, EndedCall, Token, Writer},
+    measure::communicators::CommunicatorNumber,
+    recorder::{Counters, EndedCall, Token},
+    run::Writer,
 };
 
 use crate::{state::switches::Switch, sys::unwind::Anchor};
@@ -17,7 +19,7 @@ pub fn counters_for(
     anchor: &Anchor,
 ) -> Option<&'static Counters> {
     if Switch::Sites.is_on() {
-        writer.site_counters_for(function, anchor)
+        writer.measurements().sites.counters_for(writer, function, anchor)
     } else {
         writer.counters_for(function)
     }
@@ -44,7 +46,7 @@ impl<'a> CallTimer<'a> {
         communicator: Option<CommunicatorNumber>,
     ) -> &'static Counters {
         match communicator {
-            Some(number) => self.writer.on_communicator(counters, number),
+            Some(number) => number.counters(self.writer, counters),
             None => counters,
         }
     }

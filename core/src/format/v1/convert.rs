@@ -2,7 +2,6 @@
 
 use super::types as v1;
 use crate::{
-    format::error::MALFORMED,
     function::MpiFunction,
     histogram::Histogram,
     label::Label,
@@ -12,6 +11,7 @@ use crate::{
         SizeClass, SizeRow, Spread, Sums, ThreadState, Warning,
     },
     reduction::WithRank,
+    section::MALFORMED,
 };
 
 type Converted<T> = Result<T, &'static str>;
@@ -135,8 +135,8 @@ fn node(old: v1::Node) -> Converted<Node> {
         min_ns,
     };
     Ok(Node {
-        code: Default::default(),
-        detail: Default::default(),
+        source: None,
+        parts: Default::default(),
         depth: old.depth,
         label: label(old.label)?,
         known: KnownFigures { bytes_in, bytes_out, idle },

@@ -1,54 +1,65 @@
-//! The section of call sites, samples and the sources of regions.
+//! The section of places in the code: the sources of regions, and the rows of two measurements.
 //!
 //! Texts, modules and stacks repeat, so each is saved as its number among those of its kind. The
 //! first use of a number is followed by the value.
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use super::codec::{SectionReader, SectionWriter};
 use crate::{
-    format::error::MALFORMED,
     limits::SYMBOL_BYTES,
     profile::{
-        Address, CodeRow, Module, ModuleIdentity, PathCode, Place, PreviousCall, Profile,
-        SourceLine, Stack,
+        Address, CodeRow, Module, ModuleIdentity, Parts, Place, PreviousCall, Profile, SourceLine,
+        Stack,
     },
+    section::{Column, MALFORMED, Section, SectionReader, SectionWriter},
 };
+
+pub const SECTION: Section =
+    Section::new(b"CODE", &[Column::Fields { write, read, is_needed: Some(is_needed) }]);
+
+type RowsOf = (fn(&Parts) -> &[CodeRow], fn(&mut Parts) -> &mut Vec<CodeRow>);
+
+/// Each path has these lists, after its source.
+const ROWS: [RowsOf; 2] = [(Parts::sites, Parts::sites_mut), (Parts::samples, Parts::samples_mut)];
 
 const UNKNOWN: u8 = 0;
 const BUILD_ID: u8 = 1;
 const FILE: u8 = 2;
 
-pub fn is_needed(profile: &Profile) -> bool {
-    !profile.code().all(PathCode::is_empty)
+fn is_needed(profile: &Profile) -> bool {
+    let has_rows = |parts| ROWS.iter().any(|(rows, _)| !rows(parts).is_empty());
+    profile.nodes.iter().any(|node| node.source.is_some()) || profile.path_parts().any(has_rows)
 }
 
-pub fn write(profile: &Profile, out: &mut SectionWriter) {
+fn write(profile: &Profile, out: &mut SectionWriter) {
     let mut writer = CodeWriter {
         out,
         texts: Numbers::default(),
         modules: Numbers::default(),
         stacks: Numbers::default(),
     };
-    for code in profile.code() {
-        writer.optional(&code.source, CodeWriter::source);
-        for rows in [&code.sites, &code.samples] {
+    let sources = [&None].into_iter().chain(profile.nodes.iter().map(|node| &node.source));
+    for (source, parts) in sources.zip(profile.path_parts()) {
+        writer.optional(source, CodeWriter::source);
+        for rows in ROWS.map(|(rows, _)| rows(parts)) {
             writer.out.length(rows.len());
             rows.iter().for_each(|row| writer.row(row));
         }
     }
 }
 
-/// After the call tree.
-pub fn read(profile: &mut Profile, input: &mut SectionReader) {
+fn read(profile: &mut Profile, input: &mut SectionReader) {
     let mut reader =
         CodeReader { input, texts: Vec::new(), modules: Vec::new(), stacks: Vec::new() };
-    for code in profile.code_mut() {
-        *code = PathCode {
-            source: reader.optional(CodeReader::source),
-            sites: reader.list(CodeReader::row),
-            samples: reader.list(CodeReader::row),
-        };
+    let nodes = profile.nodes.iter_mut().map(|node| (&mut node.source, &mut node.parts));
+    for (source, parts) in [(&mut None, &mut profile.outside)].into_iter().chain(nodes) {
+        *source = reader.optional(CodeReader::source);
+        for (_, rows_mut) in ROWS {
+            let rows = reader.list(CodeReader::row);
+            if !rows.is_empty() {
+                *rows_mut(parts) = rows;
+            }
+        }
     }
 }
 

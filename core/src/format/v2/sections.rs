@@ -2,114 +2,62 @@
 
 use std::sync::Arc;
 
-use super::{
-    code,
-    codec::{SectionReader, SectionWriter},
-};
+use super::code;
 use crate::{
-    format::error::MALFORMED,
     function::{AnyFunction, FunctionClass, MpiFunction, NewerFunction},
-    limits,
-    profile::{ExtraRecording, Profile, SectionTag},
+    limits, measure,
+    profile::{Profile, SectionTag},
+    section::{Column, MALFORMED, Section, SectionReader, SectionWriter},
 };
 
 /// Far more than a newer mpiscope will write, and it bounds the list of those that were skipped.
 const MOST_SECTIONS: usize = 256;
 
-struct Section {
-    tag: SectionTag,
-    write: fn(&Profile, &mut SectionWriter),
-    read: fn(&mut Profile, &mut SectionReader),
-    /// For a section that a file may lack.
-    is_needed: Option<fn(&Profile) -> bool>,
-}
-
 /// A section that holds these fields of the profile, in this order.
-macro_rules! section {
-    ($tag:literal: $($field:ident)*) => {
-        Section {
-            tag: SectionTag(*$tag),
+macro_rules! fields {
+    ($tag:literal: $($field:ident)*) => { fields!($tag if None; $($field)*) };
+    ($tag:literal if $is_needed:expr; $($field:ident)*) => {
+        Section::new($tag, &[Column::Fields {
             write: |profile, out| { $(out.put(&profile.$field);)* },
             read: |profile, input| { $(profile.$field = input.take();)* },
-            is_needed: None,
-        }
+            is_needed: $is_needed,
+        }])
     };
 }
 
-/// One that a file may lack. After these fields of the profile, it adds some to each bin and each node.
-macro_rules! addition {
-    ($tag:literal if $is_needed:expr; $($field:ident)*; bins: $($of_bin:ident)*; nodes: $($of_node:ident)*) => {
-        Section {
-            tag: SectionTag(*$tag),
-            write: |profile, out| {
-                $(out.put(&profile.$field);)*
-                $(profile.bins.iter().for_each(|bin| out.put(&bin.$of_bin));)*
-                $(profile.nodes.iter().for_each(|node| out.put(&node.detail.$of_node));)*
-            },
-            read: |profile, input| {
-                $(profile.$field = input.take();)*
-                $(profile.bins.iter_mut().for_each(|bin| bin.$of_bin = input.take());)*
-                $(profile.nodes.iter_mut().for_each(|node| node.detail.$of_node = input.take());)*
-            },
-            is_needed: Some($is_needed),
-        }
-    };
-}
-
-fn has_usage(profile: &Profile) -> bool {
-    profile.bins.iter().any(|bin| bin.usage.is_some())
-        || profile.nodes.iter().any(|node| node.detail.recording != ExtraRecording::default())
-}
+const OF_CORE: [Section; 11] = [
+    fields!(b"INFO": run),
+    fields!(b"BLOC" if Some(|profile| !profile.blocks.is_empty()); blocks),
+    fields!(b"RANK": world_size expected_ranks ranks ended_normally idle_method),
+    fields!(b"NOTE": notes),
+    fields!(b"TIME": wall measured compute bins),
+    code::SECTION,
+    fields!(b"TREE": nodes),
+    fields!(b"FLAT": flat),
+    fields!(b"LINK": links),
+    fields!(b"LIVE": states),
+    Section::new(
+        b"FUNC",
+        &[Column::Fields { write: write_functions, read: read_functions, is_needed: None }],
+    ),
+];
 
 /// They are written in this order, and read backwards: the names of the functions are known only
-/// once the rest is written, and needed before it is read. So additions come before what they add to.
-const SECTIONS: [Section; 16] = [
-    section!(b"INFO": run),
-    addition!(b"USED" if has_usage; peak_memory outside_usage; bins: usage; nodes: usage recording),
-    addition!(
-        b"COMM" if |profile| !profile.communicators.is_empty();
-        communicators; bins: group; nodes: communicators leaves_group
-    ),
-    addition!(b"BLOC" if |profile| !profile.blocks.is_empty(); blocks; bins:; nodes:),
-    addition!(b"SERI" if Profile::has_series; slot_width outside_series; bins: series; nodes: series),
-    addition!(b"TRAC" if |profile| profile.trace.is_some(); trace; bins:; nodes:),
-    addition!(
-        b"POLL" if |profile| profile.nodes.iter().any(|node| node.detail.untimed_polls > 0);
-        ; bins:; nodes: untimed_polls
-    ),
-    section!(b"RANK": world_size expected_ranks ranks ended_normally idle_method),
-    section!(b"NOTE": notes),
-    section!(b"TIME": wall measured compute bins),
-    Section {
-        tag: SectionTag(*b"CODE"),
-        write: code::write,
-        read: code::read,
-        is_needed: Some(code::is_needed),
-    },
-    section!(b"TREE": nodes),
-    section!(b"FLAT": flat),
-    section!(b"LINK": links),
-    section!(b"LIVE": states),
-    Section {
-        tag: SectionTag(*b"FUNC"),
-        write: write_functions,
-        read: read_functions,
-        is_needed: None,
-    },
-];
+/// once the rest is written, and needed before it is read. So parts come before those that hold them.
+fn sections() -> Vec<Section> {
+    let (info, rest) = OF_CORE.split_at(1);
+    [info, &measure::sections(), rest].concat()
+}
 
 /// Appends the payload to `file`.
 pub fn write(profile: &Profile, file: Vec<u8>) -> Vec<u8> {
     let mut out = SectionWriter { file, functions: Vec::new() };
-    for section in SECTIONS
-        .iter()
-        .filter(|section| section.is_needed.is_none_or(|is_needed| is_needed(profile)))
-    {
+    for section in sections().iter().filter(|section| section.is_needed(profile)) {
         out.file.extend_from_slice(&section.tag.0);
         let length_at = out.file.len();
         out.file.extend_from_slice(&0_u32.to_le_bytes());
         let start = out.file.len();
-        (section.write)(profile, &mut out);
+        section.write(profile, &mut out);
         // A length that doesn't fit is beyond the limit of a whole payload.
         let length = (out.file.len() - start) as u32;
         out.file[length_at..start].copy_from_slice(&length.to_le_bytes());
@@ -119,10 +67,11 @@ pub fn write(profile: &Profile, file: Vec<u8>) -> Vec<u8> {
 
 pub fn read(mut payload: &[u8]) -> Result<Profile, &'static str> {
     let mut profile = Profile::default();
-    let mut bodies = [None; SECTIONS.len()];
+    let sections = sections();
+    let mut bodies = vec![None; sections.len()];
     while !payload.is_empty() {
         let (tag, body) = next_section(&mut payload).ok_or("a section runs past its end")?;
-        match SECTIONS.iter().position(|section| section.tag == tag) {
+        match sections.iter().position(|section| section.tag == tag) {
             Some(known) if bodies[known].is_some() => return Err("it has a section twice"),
             Some(known) => bodies[known] = Some(body),
             None if profile.unread_sections.len() == MOST_SECTIONS => {
@@ -133,12 +82,12 @@ pub fn read(mut payload: &[u8]) -> Result<Profile, &'static str> {
     }
 
     let mut input = SectionReader { rest: &[], fault: None, functions: Vec::new() };
-    for (section, body) in SECTIONS.iter().zip(bodies).rev() {
-        if body.is_none() && section.is_needed.is_some() {
+    for (section, body) in sections.iter().zip(bodies).rev() {
+        if body.is_none() && !section.is_required() {
             continue;
         }
         input.rest = body.ok_or("it lacks a section that every profile has")?;
-        (section.read)(&mut profile, &mut input);
+        section.read(&mut profile, &mut input);
         if let Some(fault) = input.fault.or((!input.rest.is_empty()).then_some(MALFORMED)) {
             return Err(fault);
         }

@@ -3,7 +3,7 @@
 use std::{ffi::OsString, path::PathBuf, time::Duration};
 
 use mpiscope_analysis::report::Format;
-use mpiscope_core::recorder::{LEAST_RING_BYTES, MOST_RING_BYTES};
+use mpiscope_core::measure::trace::{LEAST_RING_BYTES, MOST_RING_BYTES};
 use serde::{Deserialize, Serialize};
 
 use super::functions::Functions;

@@ -4,8 +4,8 @@ use std::{ffi::c_int, mem::MaybeUninit};
 
 use mpi::ffi::{MPI_Comm, MPI_Message, MPI_Request, MPI_Status};
 use mpiscope_core::{
+    measure::communicators::CommunicatorNumber,
     profile::{Bytes, Rank},
-    recorder::CommunicatorNumber,
 };
 
 use super::begin::{begin, book_start};

@@ -1,0 +1,71 @@
+//! The measurements beside the times of calls. Each is a module that stands alone: it holds its
+//! recording, its parts of the profile, their merge and check, and their saved section.
+//!
+//! The recorder and the profile offer the hooks, and know none of their users. The list here is
+//! the only place that ties them together.
+
+mod all;
+mod measurement;
+
+pub mod communicators;
+pub mod polls;
+pub mod samples;
+pub mod series;
+pub mod sites;
+pub mod trace;
+pub mod usage;
+
+pub(crate) use measurement::{Measurement, Restart};
+
+use crate::{
+    profile::{Checker, MergeError, Profile, RankBuilder, Verdict},
+    recorder::{
+        CallSnapshot, CallTree, Counters, Hooks,
+        snapshot::{CounterRow, Extraction},
+        thread::ThreadRecord,
+        writer::Writer,
+    },
+    section::Section,
+};
+
+all::measurements! {
+    // First, so that the memory that the others take for a snapshot is not in its reading.
+    usage: usage::UsageMeasurement,
+    sites: sites::Sites,
+    samples: samples::Samples,
+    communicators: communicators::Communicators,
+    series: series::Series,
+    trace: trace::Trace,
+    polls: polls::Polls,
+}
+
+impl Writer<Measurements> {
+    #[inline]
+    pub fn measurements(&self) -> &Measurements {
+        &self.hooks
+    }
+}
+
+impl RankBuilder {
+    pub fn finish(self) -> Profile {
+        let mut profile = self.assemble();
+        Measurements::finish(&mut profile);
+        profile
+    }
+}
+
+impl Profile {
+    /// Adds the other ranks' measurements. On an error, `self` is unchanged.
+    pub fn merge(&mut self, mut other: Self) -> Result<(), MergeError> {
+        let ranks = self.ranks_with(&other)?;
+        Measurements::before_merge(self, &mut other);
+        self.add_ranks(other, ranks);
+        Measurements::after_merge(self);
+        Ok(())
+    }
+
+    /// Checks the invariants that the rest of the code relies on.
+    pub fn validate(&self) -> Verdict {
+        Measurements::check(&mut self.check_core()?)
+    }
+}

@@ -1,0 +1,369 @@
+//! Follows the main thread's time through the slots of the run.
+//!
+//! The main thread comes here at the first start or end of a call after a slot's edge. So it has been in
+//! one path ever since that edge, and the counters' growth can be shared out over the slots exactly.
+
+use std::sync::Mutex;
+
+use super::slots::{RankSlot, SLOTS, SlotWidth};
+use crate::{
+    clock::Clock,
+    memory, process,
+    recorder::{
+        CallPath, Counters, allocating, paths,
+        pauses::{self, Moment},
+        shared::{FrameContents, Patience, locked_within},
+        thread::{ThreadRecord, elapsed_ns},
+    },
+};
+
+/// The paths whose series a rank follows while it runs, and those that its profile keeps.
+const FOLLOWED_PATHS: usize = 256;
+pub const SERIES_PATHS: usize = 64;
+
+/// A slot is at least this wide for each counter, so that reading them all takes under 1% of it.
+const WIDTH_PER_COUNTER_NS: u64 = 20_000;
+/// And this many times as wide as reading them has really taken, which is far longer on a crowded core.
+const WIDTH_PER_READING: u64 = 20;
+/// A profile keeps no path that has less than one part in this many of the time.
+const LEAST_PART: u64 = 2000;
+
+/// What one path has had, in all or in one slot.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct SelfTime {
+    pub ns: u64,
+    pub calls: u64,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct PathSlots {
+    pub path: &'static CallPath,
+    pub slots: Vec<SelfTime>,
+    /// Since the start or the last reset, also before it was followed.
+    total_ns: u64,
+}
+
+/// Since the start or the last reset.
+#[derive(Clone, Debug, Default)]
+pub struct RankSeries {
+    pub(super) width: SlotWidth,
+    pub(super) rank: Vec<RankSlot>,
+    pub(super) paths: Vec<PathSlots>,
+}
+
+/// What is kept for each path, followed or not.
+#[derive(Clone, Copy, Debug, Default)]
+struct PathState {
+    path: Option<&'static CallPath>,
+    /// As last read. A child that began before a reset can make a self time negative.
+    self_ns: i64,
+    calls: u64,
+    /// The self time at the last reset, and as far as it has been booked.
+    earlier_ns: i64,
+    booked_ns: i64,
+    booked_calls: u64,
+    /// The time of its ended calls, as last read, and as it was when they were last counted.
+    ended_ns: u64,
+    counted_at_ns: u64,
+    row: Option<u16>,
+}
+
+/// How long the last two readings took on the clock.
+#[derive(Clone, Copy, Debug, Default)]
+struct RecentReadings([u64; 2]);
+
+impl RecentReadings {
+    fn with(self, ns: u64) -> Self {
+        Self([self.0[1], ns])
+    }
+
+    /// If a reading outlasted its slot, every event would start another. One alone may just have been preempted.
+    fn least_width(self) -> SlotWidth {
+        SlotWidth::at_least(self.0[0].min(self.0[1]).saturating_mul(WIDTH_PER_READING))
+    }
+}
+
+#[derive(Clone, Debug)]
+struct Follower {
+    main: &'static ThreadRecord,
+    /// On the clock.
+    origin_ns: u64,
+    /// How far it has come: since the origin, and in recorded time.
+    reached_ns: u64,
+    reached_recorded_ns: u64,
+    /// By path ID.
+    states: Vec<PathState>,
+    readings: RecentReadings,
+    series: RankSeries,
+}
+
+static FOLLOWER: Mutex<Option<Follower>> = Mutex::new(None);
+
+fn with_follower<R>(
+    patience: Patience,
+    work: impl FnOnce(&mut Option<Follower>) -> Option<R>,
+) -> Option<R> {
+    process::keeping_errno(|| allocating(|| work(&mut *locked_within(&FOLLOWER, patience)?)))?
+}
+
+/// Counts from the last reset, in slots that begin at `origin_ns` on the clock.
+pub(super) fn start(main: &'static ThreadRecord, origin_ns: u64) {
+    with_follower(Patience::Brief, |follower| {
+        *follower = Follower::new(main, origin_ns);
+        Some(())
+    });
+}
+
+/// Books the slots that have ended, and says when on the clock to come back.
+pub(super) fn advance_if_due(clock_ns: u64) -> u64 {
+    let next_ns = with_follower(Patience::None, |kept| {
+        let follower = kept.as_mut()?;
+        if clock_ns >= follower.next_edge_on_clock() && follower.advance(clock_ns).is_none() {
+            *kept = None;
+        }
+        Some(kept.as_ref()?.next_edge_on_clock())
+    });
+    // Another thread may hold the lock now, or make the slots narrow again by a reset.
+    next_ns.unwrap_or(u64::MAX).min(clock_ns + SlotWidth::NARROWEST.ns())
+}
+
+/// The costliest paths up to now. `None` if memory has run short. It works on a copy, as what another
+/// thread reads of the main thread may be a call behind.
+pub(super) fn read(clock_ns: u64) -> Option<RankSeries> {
+    let mut follower = with_follower(Patience::Brief, |follower| {
+        follower.as_ref().filter(|it| memory::has_room(2 * it.bytes())).cloned()
+    })?;
+    follower.advance(clock_ns)?;
+    let RankSeries { paths, .. } = &mut follower.series;
+    let mut totals: Vec<(u64, u64)> = paths.iter().map(|row| (row.total_ns, 0)).collect();
+    totals.sort_unstable();
+    let all_ns: u64 = totals.iter().map(|(ns, _)| ns).sum();
+    let too_cheap_ns =
+        totals.iter().rev().nth(SERIES_PATHS).map_or(0, |&(ns, _)| ns).max(all_ns / LEAST_PART);
+    paths.retain(|row| row.total_ns > too_cheap_ns);
+    Some(follower.series)
+}
+
+impl Follower {
+    fn new(main: &'static ThreadRecord, origin_ns: u64) -> Option<Self> {
+        let mut new = Self {
+            main,
+            origin_ns,
+            reached_ns: Clock::get().now_ns().saturating_sub(origin_ns),
+            reached_recorded_ns: pauses::floor(),
+            states: Vec::new(),
+            readings: RecentReadings::default(),
+            series: RankSeries::default(),
+        };
+        new.series.rank.try_reserve_exact(SLOTS).ok()?;
+        new.read_counters()?;
+        new.count_calls(|_| true);
+        for state in &mut new.states {
+            (state.earlier_ns, state.booked_ns, state.booked_calls) =
+                (state.self_ns, state.self_ns, state.calls);
+        }
+        Some(new)
+    }
+
+    fn bytes(&self) -> usize {
+        self.states.len() * size_of::<PathState>()
+            + (1 + self.series.paths.len()) * SLOTS * size_of::<SelfTime>()
+    }
+
+    fn next_edge_ns(&self) -> u64 {
+        (self.reached_ns | (self.series.width.ns() - 1)) + 1
+    }
+
+    fn next_edge_on_clock(&self) -> u64 {
+        self.origin_ns.saturating_add(self.next_edge_ns())
+    }
+
+    /// `None` if there is no memory for it.
+    fn state(&mut self, path: &'static CallPath) -> Option<&mut PathState> {
+        let id = path.id as usize;
+        if id >= self.states.len() {
+            self.states.try_reserve(id + 1 - self.states.len()).ok()?;
+            self.states.resize(id + 1, PathState::default());
+        }
+        self.states[id].path = Some(path);
+        Some(&mut self.states[id])
+    }
+
+    fn add_time(&mut self, path: &'static CallPath, ns: u64) -> Option<()> {
+        self.state(path)?.self_ns += ns as i64;
+        if let Some(parent) = path.parent {
+            self.state(parent)?.self_ns -= ns as i64;
+        }
+        Some(())
+    }
+
+    /// Sets each path's self time to that of the calls that have ended.
+    fn read_counters(&mut self) -> Option<()> {
+        self.states.iter_mut().for_each(|state| (state.self_ns, state.ended_ns) = (0, 0));
+        for Counters { path, total_ns, .. } in self.main.counters.iter() {
+            let ns = total_ns.get();
+            self.add_time(path, ns)?;
+            self.states[path.id as usize].ended_ns += ns;
+        }
+        Some(())
+    }
+
+    /// Counting takes a pass over a histogram, so it is only done where calls have ended.
+    fn count_calls(&mut self, is_wanted: fn(&PathState) -> bool) {
+        let is_stale =
+            |state: &PathState| is_wanted(state) && state.ended_ns != state.counted_at_ns;
+        self.states.iter_mut().filter(|state| is_stale(state)).for_each(|state| state.calls = 0);
+        for counters in self.main.counters.iter() {
+            if let Some(state) =
+                self.states.get_mut(counters.path.id as usize).filter(|state| is_stale(state))
+            {
+                state.calls += counters.calls();
+            }
+        }
+        self.states
+            .iter_mut()
+            .filter(|state| is_wanted(state))
+            .for_each(|state| state.counted_at_ns = state.ended_ns);
+    }
+
+    /// Reads all self times, with the open calls, and gives the innermost of those.
+    fn read_self_times(&mut self, now: Moment) -> Option<&'static CallPath> {
+        let frames = self.main.root.higher().map(|level| &level.frame);
+        let mut before: Vec<FrameContents<Counters>> = Vec::new();
+        before.try_reserve_exact(frames.clone().count()).ok()?;
+        before.extend(frames.clone().map_while(|frame| frame.read()));
+        self.read_counters()?;
+        self.add_time(&paths::ROOT, now.ns.saturating_sub(pauses::floor()))?;
+        let mut innermost = &paths::ROOT;
+        // The counters may hold a call that has ended meanwhile.
+        for (open, _) in before
+            .iter()
+            .zip(frames)
+            .take_while(|(open, frame)| frame.read().is_some_and(|it| it.is_same_call(open)))
+        {
+            innermost = open.node.path;
+            self.add_time(innermost, elapsed_ns(open, now).unwrap_or(0))?;
+        }
+        Some(innermost)
+    }
+
+    /// `None` if there is no memory for it.
+    fn advance(&mut self, clock_ns: u64) -> Option<()> {
+        let (now, until_ns) =
+            (pauses::at(clock_ns), clock_ns.saturating_sub(self.origin_ns).max(self.reached_ns));
+        let edge_ns = self.next_edge_ns().min(until_ns);
+        let for_counters =
+            SlotWidth::at_least(self.main.counter_count.get() * WIDTH_PER_COUNTER_NS);
+        self.series
+            .widen(SlotWidth::for_run(until_ns).max(for_counters).max(self.readings.least_width()));
+        let (width_ns, innermost) = (self.series.width.ns(), self.read_self_times(now)?);
+        let slot_of = |ns: u64| ((ns / width_ns) as usize).min(SLOTS - 1);
+        let (first, slots) = (slot_of(self.reached_ns), slot_of(until_ns) + 1);
+        self.series.rank.resize(slots, RankSlot::default());
+        self.follow_costliest()?;
+        self.count_calls(|state| state.row.is_some());
+
+        let recorded_ns = now.ns.saturating_sub(self.reached_recorded_ns);
+        let since_edge_ns = if now.paused { 0 } else { (until_ns - edge_ns).min(recorded_ns) };
+        for state in &mut self.states {
+            let Some(path) = state.path else { continue };
+            let mut grown = SelfTime {
+                ns: (state.self_ns - state.booked_ns).max(0) as u64,
+                calls: state.calls.saturating_sub(state.booked_calls),
+            };
+            (state.booked_ns, state.booked_calls) =
+                (state.booked_ns + grown.ns as i64, state.calls);
+            let mut row = state.row.map(|row| &mut self.series.paths[usize::from(row)]);
+            if let Some(row) = &mut row {
+                row.total_ns = (state.booked_ns - state.earlier_ns) as u64;
+                row.slots.resize(slots, SelfTime::default());
+            }
+            let mut book = |slot: usize, time: SelfTime| {
+                let RankSlot { compute_ns, mpi_ns } = &mut self.series.rank[slot];
+                *(if path.within_mpi { mpi_ns } else { compute_ns }) += time.ns;
+                row.iter_mut().for_each(|row| row.slots[slot].add(time));
+            };
+            if std::ptr::eq(path, innermost) {
+                let mut from_ns = until_ns - since_edge_ns.min(grown.ns);
+                while from_ns < until_ns {
+                    let ns = (width_ns - from_ns % width_ns).min(until_ns - from_ns);
+                    book(slot_of(from_ns), SelfTime { ns, calls: 0 });
+                    (from_ns, grown.ns) = (from_ns + ns, grown.ns - ns);
+                }
+            }
+            book(first, grown);
+        }
+        (self.reached_ns, self.reached_recorded_ns) = (until_ns, now.ns);
+        self.readings = self.readings.with(Clock::get().now_ns().saturating_sub(clock_ns));
+        Some(())
+    }
+
+    /// Gives a row to each path that has new time. Once there are too many, one takes the
+    /// cheapest row if it has had twice as much.
+    fn follow_costliest(&mut self) -> Option<()> {
+        let rows = &mut self.series.paths;
+        let cheapest =
+            |rows: &[PathSlots]| (0..rows.len()).min_by_key(|&at| rows[at].total_ns).unwrap_or(0);
+        let mut weakest = cheapest(rows);
+        for id in 0..self.states.len() {
+            let PathState { path, self_ns, earlier_ns, booked_ns, row, .. } = self.states[id];
+            let Some(path) = path.filter(|_| row.is_none() && self_ns > booked_ns) else {
+                continue;
+            };
+            let total_ns = (self_ns - earlier_ns) as u64;
+            let at = if rows.len() < FOLLOWED_PATHS {
+                let mut slots = Vec::new();
+                slots.try_reserve_exact(SLOTS).and(rows.try_reserve(1)).ok()?;
+                rows.push(PathSlots { path, slots, total_ns });
+                rows.len() - 1
+            } else if total_ns / 2 > rows[weakest].total_ns {
+                let row = &mut rows[weakest];
+                self.states[row.path.id as usize].row = None;
+                row.slots.clear();
+                (row.path, row.total_ns) = (path, total_ns);
+                weakest
+            } else {
+                continue;
+            };
+            self.states[id].row = Some(at as u16);
+            if booked_ns > earlier_ns {
+                // Its earlier calls were not counted, and must not pass for new ones.
+                self.states[id].booked_calls = u64::MAX;
+            }
+            weakest = cheapest(rows);
+        }
+        Some(())
+    }
+}
+
+impl SelfTime {
+    fn add(&mut self, other: Self) {
+        (self.ns, self.calls) = (self.ns + other.ns, self.calls + other.calls);
+    }
+}
+
+impl RankSeries {
+    fn widen(&mut self, wider: SlotWidth) {
+        let width = self.width;
+        if wider > width {
+            self.width = wider;
+            width.widen(wider, &mut self.rank, RankSlot::add);
+            self.paths.iter_mut().for_each(|row| width.widen(wider, &mut row.slots, SelfTime::add));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn slots_widen_for_readings_that_stay_slow_and_not_for_one() {
+        let after = |all_ns: &[u64]| {
+            all_ns.iter().fold(RecentReadings::default(), |it, &ns| it.with(ns)).least_width()
+        };
+        assert_eq!(after(&[3_000, 300_000_000]), SlotWidth::default());
+        assert_eq!(after(&[3_000, 300_000_000, 400_000_000]).ns(), 1 << 33);
+        assert_eq!(after(&[300_000_000, 400_000_000, 3_000]), SlotWidth::default());
+    }
+}

@@ -1,0 +1,181 @@
+//! One thread's place in the ring buffer, where it writes its events.
+
+use std::{
+    cell::Cell,
+    sync::{
+        LazyLock, Mutex, PoisonError,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+};
+
+use super::{
+    event::{Event, PathNumber},
+    ring::{Block, BlockName, Ring},
+};
+use crate::{
+    clock::Clock,
+    function::MpiFunction,
+    recorder::{
+        CallTree, Counters, Hooks, allocating,
+        shared::{Counter, List},
+        thread::ThreadRecord,
+    },
+};
+
+static IS_TRACING: AtomicBool = AtomicBool::new(false);
+/// Whether some thread has found no block.
+pub(super) static HAS_LEFT_OUT_THREADS: AtomicBool = AtomicBool::new(false);
+
+#[inline]
+pub fn is_tracing() -> bool {
+    IS_TRACING.load(Relaxed)
+}
+
+pub(super) fn set_tracing(on: bool) {
+    IS_TRACING.store(on, Relaxed);
+}
+
+/// How many blocks the thread of a record has begun.
+#[derive(Debug)]
+struct BlockCount {
+    thread: u32,
+    blocks: Counter,
+}
+
+static BLOCK_COUNTS: LazyLock<List<BlockCount>> = LazyLock::new(List::default);
+
+impl BlockCount {
+    fn add(thread: u32) -> Option<&'static Self> {
+        static PUSHING: Mutex<()> = Mutex::new(());
+        allocating(|| {
+            let _alone = PUSHING.lock().unwrap_or_else(PoisonError::into_inner);
+            BLOCK_COUNTS.push(Self { thread, blocks: Counter::default() })
+        })?
+    }
+}
+
+pub(super) fn blocks_of(record: &ThreadRecord) -> u64 {
+    BLOCK_COUNTS
+        .iter()
+        .find(|count| count.thread == record.number)
+        .map_or(0, |count| count.blocks.get())
+}
+
+#[derive(Debug, Default)]
+pub struct Trace {
+    block: Cell<Option<&'static Block>>,
+    count: Cell<Option<&'static BlockCount>>,
+    is_left_out: Cell<bool>,
+    /// Where in the block the last poll's `Leave` ends.
+    poll_end: Cell<Option<usize>>,
+}
+
+impl Hooks for Trace {
+    #[inline(always)]
+    fn entered(&self, tree: &CallTree, counters: &Counters, clock_ns: u64) {
+        if is_tracing() {
+            self.write_enter(tree, counters, clock_ns);
+        }
+    }
+
+    #[inline(always)]
+    fn try_entered(&self, counters: &Counters, clock_ns: u64) -> bool {
+        !is_tracing() || self.try_append(entering(counters, clock_ns))
+    }
+
+    #[inline(always)]
+    fn left(&self, tree: &CallTree, clock_ns: u64) {
+        if is_tracing() {
+            self.write_leave(tree, clock_ns);
+        }
+    }
+}
+
+#[inline]
+fn entering(counters: &Counters, ns: u64) -> Event {
+    Event::Enter { path: PathNumber(counters.path.id), ns }
+}
+
+impl Trace {
+    /// For an event that tells what the call that has just ended did.
+    #[inline(never)]
+    pub fn write(&self, tree: &CallTree, event: Event) {
+        self.append(tree, event);
+    }
+
+    /// Begins a call that has no frame, and so is only in the trace. [`Self::end_untimed`] ends it.
+    pub fn begin_untimed(&self, tree: &CallTree, function: MpiFunction) {
+        self.write(
+            tree,
+            Event::EnterUntimed { function: function.id(), ns: Clock::get().now_ns() },
+        );
+    }
+
+    pub fn end_untimed(&self, tree: &CallTree) {
+        self.write_leave(tree, Clock::get().now_ns());
+    }
+
+    #[inline(never)]
+    fn write_enter(&self, tree: &CallTree, counters: &Counters, ns: u64) {
+        self.append(tree, entering(counters, ns));
+    }
+
+    #[inline(never)]
+    fn write_leave(&self, tree: &CallTree, ns: u64) {
+        self.append(tree, Event::Leave { to: PathNumber(tree.path().id), ns });
+    }
+
+    /// Says whether the block had room. It calls no other code.
+    #[inline(always)]
+    fn try_append(&self, event: Event) -> bool {
+        self.block.get().is_some_and(|block| block.append(&event.encode()))
+    }
+
+    #[inline(always)]
+    fn append(&self, tree: &CallTree, event: Event) {
+        if !self.try_append(event) {
+            self.append_to_new_block(tree.record.number, &event.encode());
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn append_to_new_block(&self, thread: u32, words: &[u64]) {
+        let is_wanted = !self.is_left_out.get() && thread != ThreadRecord::UNLISTED;
+        let Some(ring) = Ring::get().filter(|_| is_wanted) else { return };
+        let Some(count) = self.count.get().or_else(|| BlockCount::add(thread)) else { return };
+        self.count.set(Some(count));
+        self.block.get().inspect(|full| full.release());
+        self.poll_end.set(None);
+        self.block.set(ring.take(BlockName { thread, index: count.blocks.get() }));
+        match self.block.get() {
+            Some(block) => {
+                count.blocks.add(1);
+                block.append(words);
+            }
+            None => {
+                HAS_LEFT_OUT_THREADS.store(true, Relaxed);
+                self.is_left_out.set(true);
+            }
+        }
+    }
+
+    /// To be called when a poll has just been left.
+    pub fn end_poll(&self) {
+        self.poll_end.set(self.block.get().map(Block::used));
+    }
+
+    /// To be called when a poll has just been entered. It becomes part of the one before, if that was
+    /// the same, has just ended, and found nothing. A polling loop would else fill the ring in a second.
+    pub fn join_polls(&self) {
+        const LONGEST_GAP_NS: u64 = 3_000;
+        if let Some((block, end)) = self.block.get().zip(self.poll_end.take())
+            && let Some([earlier, _, _, left_ns, this, entered_ns]) = block.last_words()
+            && block.used() == end + 2
+            && earlier == this
+            && entered_ns.wrapping_sub(left_ns) <= LONGEST_GAP_NS
+        {
+            block.take_back(4);
+        }
+    }
+}

@@ -1,0 +1,21 @@
+//! A rank's trace: its events, the ring buffer that keeps the newest, and the file that holds
+//! them. `docs/formats.md` describes the bytes.
+//!
+//! Only what a program needs in order to write one is here. The command reads and analyses them.
+
+mod cursor;
+mod event;
+mod extent;
+mod file;
+mod reading;
+mod ring;
+
+pub use cursor::{Trace, is_tracing};
+pub use event::{Channel, Collective, Event, Message, PathNumber, PostNumber, Words};
+pub use extent::TraceExtent;
+pub use file::{
+    Alignment, BLOCK_WORDS, BlockHeader, ClockMap, ClockPair, EXTENSION, MAGIC, TraceHeader,
+    TracePath, TraceThread, VERSION, folder, rank_file,
+};
+pub use reading::{TraceReading, read_trace, start_trace, stop_trace};
+pub use ring::{LEAST_RING_BYTES, MOST_RING_BYTES};

@@ -1,0 +1,24 @@
+//! What the recorder tells a thread's measurements.
+
+use super::tree::CallTree;
+use crate::recorder::counters::Counters;
+
+/// The first three run for every call, so they must be next to free while they have nothing to do.
+/// They are not told of a call that is entered again while it is open. Times are on the clock.
+#[allow(unused_variables)]
+pub trait Hooks: Default {
+    fn entered(&self, tree: &CallTree, counters: &Counters, clock_ns: u64) {}
+
+    /// Does what [`Self::entered`] does if that takes no call to other code, and says whether it did.
+    fn try_entered(&self, counters: &Counters, clock_ns: u64) -> bool {
+        true
+    }
+
+    /// The tree is already in the path that the thread goes on in.
+    fn left(&self, tree: &CallTree, clock_ns: u64) {}
+
+    /// A call starts or ends, and the time that the tree's alarm is set to has come.
+    fn alarm(&self, tree: &CallTree, clock_ns: u64) {}
+}
+
+impl Hooks for () {}
