@@ -34,7 +34,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     Ok(())
 }
 
-/// Whether we can stand in front of the C library's functions, which needs glibc as a shared library.
+/// Whether we can interpose the C library's functions, which needs glibc as a shared library.
 fn wraps_libc() -> bool {
     let target = |part: &str| std::env::var(format!("CARGO_CFG_TARGET_{part}")).unwrap_or_default();
     let is_glibc = target("OS") == "linux" && target("ENV") == "gnu";

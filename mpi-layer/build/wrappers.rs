@@ -2,12 +2,16 @@
 
 use std::{collections::HashSet, env, error::Error, fmt::Write, fs, path::Path};
 
+/// The functions that programs call in tight loops. Each has its shape compiled into its stub, which
+/// saves a third of its instructions and lengthens the build. All others share one copy of each shape.
+const HOT: &str = "Send Recv Isend Irecv Sendrecv Wait Waitany Waitall Test Testany Testall Testsome \
+                   Iprobe Improbe Mprobe Mrecv Barrier Allreduce";
+
 struct Row<'a> {
     name: &'a str,
     parameters: Vec<(&'a str, String)>,
     result: &'a str,
     shape: &'a str,
-    is_quick: bool,
 }
 
 pub fn write(header: &str) -> Result<(), Box<dyn Error>> {
@@ -17,17 +21,20 @@ pub fn write(header: &str) -> Result<(), Box<dyn Error>> {
     let words = header.split(|character: char| !character.is_alphanumeric() && character != '_');
     let declared: HashSet<&str> = words.filter_map(|word| word.strip_prefix("PMPI_")).collect();
 
-    let (mut code, mut addresses, mut nexts) = (String::new(), String::new(), String::new());
+    let (mut code, mut addresses, mut reals) = (String::new(), String::new(), String::new());
+    let mut count = 0;
     for line in table.lines().filter(|line| !line.is_empty() && !line.starts_with('#')) {
         let row = Row::parse(line).ok_or_else(|| format!("malformed row: {line}"))?;
         if declared.contains(row.name) && row.shape != "by hand" {
-            code += &row.wrapper();
-            write!(addresses, "MPI_{} as *const (), ", row.name)?;
-            write!(nexts, "&NEXT_{}, ", row.name)?;
+            let name = row.name;
+            code += &row.stub(count);
+            write!(addresses, "MPI_{name} as *const (), ")?;
+            write!(reals, "RealFunction::new(c\"MPI_{name}\", PMPI_{name} as *mut c_void), ")?;
+            count += 1;
         }
     }
     writeln!(code, "pub const ADDRESSES: &[*const ()] = &[{addresses}];")?;
-    writeln!(code, "pub static NEXT_DEFINITIONS: &[&NextDefinition] = &[{nexts}];")?;
+    writeln!(code, "pub static REAL_FUNCTIONS: [RealFunction; {count}] = [{reals}];")?;
     Ok(fs::write(Path::new(&env::var("OUT_DIR")?).join("wrappers.rs"), code)?)
 }
 
@@ -39,62 +46,58 @@ impl<'a> Row<'a> {
         let parameter =
             |text: &'a str| text.split_once(':').map(|(name, of)| (name, rust_type(of)));
         let parameters = parameters.split_whitespace().map(parameter).collect::<Option<_>>()?;
-        let quick_shape = shape.strip_prefix("quick ");
-        let (shape, is_quick) = (quick_shape.unwrap_or(shape), quick_shape.is_some());
-        Some(Self { name, parameters, result, shape, is_quick })
+        Some(Self { name, parameters, result, shape })
     }
 
-    fn wrapper(&self) -> String {
-        let Self { name, result, .. } = self;
+    /// The exported function. `index` is its place in `REAL_FUNCTIONS`.
+    fn stub(&self, index: usize) -> String {
+        let Self { name, result, .. } = *self;
         let list = |show: fn(&(&str, String)) -> String| {
             self.parameters.iter().map(show).collect::<Vec<_>>().join(", ")
         };
         let parameters = list(|(name, of)| format!("{name}: {of}"));
         let arguments = list(|(name, _)| (*name).into());
         let signature = format!("({parameters}) -> {result}");
-        let function = format!("MpiFunction::{name}");
-        let next = format!("let next: unsafe extern \"C-unwind\" fn{signature}");
-
-        let (shape, rest) = self.shape.split_once('(').unwrap_or_default();
-        // A shape that reads the status may have to supply one.
-        let (status, binding) =
-            if rest.contains("status") { ("status", "status") } else { ("null_mut()", "_") };
-        let forward = format!("move |{binding}| next({arguments})");
-        let recording = match shape {
-            "" => format!("timed({function}, anchor, &{forward})"),
-            _ => format!(
-                "{shape}(GeneralWrapper::new({function}, anchor, {status}, &{forward}), {rest}"
-            ),
-        };
-        let mut body = format!(
-            "{next} = transmute(NEXT_{name}.address(PMPI_{name} as *mut c_void)); {recording}"
+        let call = format!(
+            "transmute::<_, unsafe extern \"C-unwind\" fn{signature}>(callee)({arguments})"
         );
-        if self.is_quick {
-            body = format!(
-                "#[inline(never)]
-        unsafe fn general({parameters}, anchor: &Anchor) -> {result} {{ unsafe {{ {body} }} }}
-        let code = quick::attempt({function}, &NEXT_{name}, anchor, #[inline(always)] |quick, next| {{
-            {next} = transmute(next);
-            {shape}(quick.around({forward}), {rest}
-        }});
-        match code {{ Some(code) => code, None => general({arguments}, anchor) }}"
-            );
-        }
-        // The closure is never called: it makes the compiler hold the row against the header.
+        let body = self.recording(&call);
+        // The call that is never made has the compiler hold the row against the header.
         // Inlined, the anchor would lie in the frame of the call site.
         format!(
-            "static NEXT_{name}: NextDefinition = NextDefinition::new(c\"MPI_{name}\");
-            #[unsafe(no_mangle)]
-            #[inline(never)]
+            "#[unsafe(no_mangle)]
+#[inline(never)]
 pub unsafe extern \"C-unwind\" fn MPI_{name}{signature} {{
     unsafe {{
-        let _ = || -> {result} {{ PMPI_{name}({arguments}) }};
-                let _uncounted = crate::spans::uncounted::Uncounted::call_of({function});
-                let anchor = &Anchor::here();
+        if false {{ return PMPI_{name}({arguments}); }}
+        let (function, real, anchor) = (MpiFunction::{name}, &REAL_FUNCTIONS[{index}], &Anchor::here());
         {body}
     }}
 }}
 "
+        )
+    }
+
+    /// The code that hands `call` to the row's shape.
+    fn recording(&self, call: &str) -> String {
+        let Some((shape, rest)) = self.shape.split_once('(') else {
+            return match self.result {
+                "c_int" => format!("only_time(function, real, anchor, &move |callee, _| {call})"),
+                _ => format!(
+                    "let result = Cell::default();
+        only_time(function, real, anchor, &|callee, _| {{ result.set({call}); 0 }});
+        result.get()"
+                ),
+            };
+        };
+        let has_status = self.parameters.iter().any(|(name, _)| *name == "status");
+        let (status, binding) = if has_status { ("status", "status") } else { ("null_mut()", "_") };
+        let mut forward = format!("move |callee, {binding}| {call}");
+        if !HOT.split_whitespace().any(|hot| hot == self.name) {
+            forward = format!("&({forward}) as &dyn Forward");
+        }
+        format!(
+            "{shape}(&Wrapper {{ function, real, anchor, status: {status}, forward: {forward} }}, {rest}"
         )
     }
 }

@@ -1,6 +1,6 @@
 //! An assertion that ends the whole job.
 
-use crate::{ffi::abort::abort_job, sys::shielded};
+use crate::{ffi::abort::abort_job, sys::catch_panic};
 
 /// Like `assert!`, but a failure aborts the whole job, so no other rank is left waiting.
 ///
@@ -35,7 +35,7 @@ macro_rules! mpi_assert {
 pub fn assertion_failed(condition: &str, message: Option<std::fmt::Arguments>) -> ! {
     let place = std::panic::Location::caller();
     // The user's `Display` may panic, and the job must still end.
-    let message = message.and_then(|message| shielded(|| format!(": {message}")));
+    let message = message.and_then(|message| catch_panic(|| format!(": {message}")));
     let (file, line, message) = (place.file(), place.line(), message.unwrap_or_default());
     abort_job(format_args!("assertion `{condition}` failed at {file}:{line}{message}"))
 }

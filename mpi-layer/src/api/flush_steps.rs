@@ -18,7 +18,7 @@ use crate::{
     gather::{self, Mergeable, Team},
     spans::OwnTime,
     state::{phase::Phase, session, settings::Mode},
-    sys::{facts, shielded},
+    sys::{catch_panic, facts},
 };
 
 /// The profile shows a flush as a phase of this name, so that waiting in it isn't taken for work.
@@ -100,7 +100,7 @@ impl<'a> FlushRows<'a> {
         own.add_keys(
             session::lock().notes.keys.iter().map(|(key, (_, value))| (key.clone(), value.clone())),
         );
-        let rows = shielded(|| {
+        let rows = catch_panic(|| {
             let (snapshot, whole) = snapshot.zip(whole)?;
             let rank = whole.ranks.first()?;
             let of_thread = |number| {

@@ -118,7 +118,7 @@ fn on_signal(signal: c_int, effect: Effect) {
         Some(signal),
         if effect == Effect::Fatal { PATIENCE } else { Duration::ZERO },
     );
-    if effect == Effect::Fatal && ending.is_stop() && writer.has_company() {
+    if effect == Effect::Fatal && ending.is_stop() && writer.has_other_ranks() {
         thread::sleep(TIME_FOR_ALL_TO_SAVE.saturating_sub(arrival.elapsed()));
     }
 }

@@ -2,6 +2,8 @@
 
 use std::{panic::PanicHookInfo, sync::Mutex};
 
+use crate::sys::panic_text;
+
 /// Nobody waits for its lock, as the holder may be the thread that is dying.
 pub struct LastPanic(Mutex<String>);
 
@@ -11,15 +13,13 @@ pub static LAST_PANIC: LastPanic = LastPanic(Mutex::new(String::new()));
 impl LastPanic {
     pub fn note(&self, panic: &PanicHookInfo) {
         const MOST_CHARACTERS: usize = 400;
-        let payload = panic.payload();
-        let text = payload.downcast_ref::<&str>().copied();
-        let text = text.or_else(|| payload.downcast_ref::<String>().map(String::as_str));
+        let text = panic_text(panic.payload());
         // The runtime's own second panic, which says only that the first can't unwind.
-        let is_sequel = text.is_some_and(|text| text.starts_with("panic in a "));
+        let is_sequel = text.starts_with("panic in a ");
         if let Ok(mut latest) = self.0.try_lock()
             && (latest.is_empty() || !is_sequel)
         {
-            *latest = format!("{:.MOST_CHARACTERS$}", text.unwrap_or("no message"));
+            *latest = format!("{text:.MOST_CHARACTERS$}");
             if let Some(place) = panic.location() {
                 *latest += &format!(", at {}:{}", place.file(), place.line());
             }

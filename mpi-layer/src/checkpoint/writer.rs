@@ -22,7 +22,7 @@ use super::{
 use crate::{
     state::{phase::is_forked_child, settings::Checkpoints},
     sys::{
-        self, locked, locked_within, say, shielded, shown, signals,
+        self, catch_panic, locked, locked_within, say, shown, signals,
         thread::{DISK_PATIENCE, within},
     },
 };
@@ -32,8 +32,7 @@ const TIDYING: Duration = Duration::from_secs(2);
 
 pub struct CheckpointWriter {
     is_armed: AtomicBool,
-    /// Whether the job has other ranks.
-    has_company: AtomicBool,
+    has_other_ranks: AtomicBool,
     is_thread_started: AtomicBool,
     thread: OnceLock<Thread>,
     requests: SaveRequests,
@@ -65,7 +64,7 @@ impl CheckpointWriter {
     const fn new() -> Self {
         Self {
             is_armed: AtomicBool::new(false),
-            has_company: AtomicBool::new(false),
+            has_other_ranks: AtomicBool::new(false),
             is_thread_started: AtomicBool::new(false),
             thread: OnceLock::new(),
             requests: SaveRequests::new(),
@@ -81,14 +80,14 @@ impl CheckpointWriter {
         self.is_armed.load(SeqCst) && !is_forked_child()
     }
 
-    pub fn has_company(&self) -> bool {
-        self.has_company.load(SeqCst)
+    pub fn has_other_ranks(&self) -> bool {
+        self.has_other_ranks.load(SeqCst)
     }
 
     /// Starts to look after the profile, or follows a change of settings.
     pub(super) fn start(&'static self, identity: &Identity, routine: fn()) {
         let &Identity { checkpoints, rank, world_size, .. } = identity;
-        self.has_company.store(world_size > 1, SeqCst);
+        self.has_other_ranks.store(world_size > 1, SeqCst);
         self.is_armed.store(true, SeqCst);
         let mut schedule = locked(&self.schedule);
         schedule.routine = routine;
@@ -102,9 +101,9 @@ impl CheckpointWriter {
         }
     }
 
-    /// Ends the watch. The rank's own file goes if the run's profile is safely saved, and is else
+    /// Stops looking after the profile. The rank's own file goes if the run's profile is safely saved, and is else
     /// brought up to date.
-    pub fn stand_down(&'static self, is_profile_safe: bool) {
+    pub fn disarm(&'static self, is_profile_safe: bool) {
         self.is_armed.store(false, SeqCst);
         locked(&self.schedule).timetable = None;
         signals::withdraw_all();
@@ -127,7 +126,7 @@ impl CheckpointWriter {
     /// Returns whether it is saved.
     #[cfg(feature = "mpi")]
     pub fn save_checkpoint(&'static self) -> bool {
-        self.with_file_aside(|file| {
+        self.with_file_on_own_thread(|file| {
             file.save_checkpoint(&|| checkpoints().requests.is_any_pending())
         }) == Some(true)
     }
@@ -135,7 +134,7 @@ impl CheckpointWriter {
     /// The proper end of a rank that reduces with no other.
     pub fn save_at_end(&'static self) {
         let (is_panicking, start) = (thread::panicking(), Instant::now());
-        let confirmed = self.with_file_aside(move |file| {
+        let confirmed = self.with_file_on_own_thread(move |file| {
             let Some(folder) = file.save_last(is_panicking) else { return };
             file.announce("each rank saves its own profile; see them", &folder);
             // A little less than our caller waits, to leave time for the notice.
@@ -162,20 +161,23 @@ impl CheckpointWriter {
     /// Keeps the report from repeating a warning of this rank's. Returns whether the user has
     /// been told that nothing can be saved.
     pub fn drop_repeated_warning(&self, profile: &mut Profile) -> bool {
-        self.queue.fetch_add(1, SeqCst);
-        let file = locked_within(&self.file, Duration::from_millis(500));
-        self.queue.fetch_sub(1, SeqCst);
+        let file = self.queue_for_file(Duration::from_millis(500));
         if file.as_ref().is_some_and(|file| file.notices.has_warned) {
             profile.notes.warnings.remove(LOST_CHECKPOINTS);
         }
         file.is_some_and(|file| file.notices.is_failure_known)
     }
 
-    fn lock_file(&self) -> Option<MutexGuard<'_, OwnFile>> {
+    /// A checkpoint that is being written hurries while anyone is in the queue.
+    fn queue_for_file(&self, limit: Duration) -> Option<MutexGuard<'_, OwnFile>> {
         self.queue.fetch_add(1, SeqCst);
-        let file = locked_within(&self.file, DISK_PATIENCE);
+        let file = locked_within(&self.file, limit);
         self.queue.fetch_sub(1, SeqCst);
-        let mut file = file?;
+        file
+    }
+
+    fn lock_file(&self) -> Option<MutexGuard<'_, OwnFile>> {
+        let mut file = self.queue_for_file(DISK_PATIENCE)?;
         file.finalizing = locked(&self.finalizing).clone();
         file.watch.cadence =
             locked(&self.schedule).timetable.map(|it| it.cadence()).unwrap_or_default();
@@ -185,11 +187,11 @@ impl CheckpointWriter {
     /// Whether it is armed is asked under the file's lock, so that no save follows a removal.
     fn with_file<R>(&self, work: impl FnOnce(&mut OwnFile) -> R) -> Option<R> {
         let mut file = self.is_armed().then(|| self.lock_file())??;
-        self.is_armed().then(|| shielded(|| work(&mut file)))?
+        self.is_armed().then(|| catch_panic(|| work(&mut file)))?
     }
 
-    /// The same for a thread of the program's.
-    fn with_file_aside<R: Send + 'static>(
+    /// Has a thread of ours work on the file, as no thread of the program's may touch a disk for us.
+    fn with_file_on_own_thread<R: Send + 'static>(
         &'static self,
         work: impl FnOnce(&mut OwnFile) -> R + Send + 'static,
     ) -> Option<R> {
@@ -226,7 +228,7 @@ impl CheckpointWriter {
         loop {
             self.requests
                 .serve(|ending, code| _ = self.with_file(|file| file.save_early_end(ending, code)));
-            match shielded(|| self.keep_timetable()).flatten() {
+            match catch_panic(|| self.keep_timetable()).flatten() {
                 Some(rest) => thread::park_timeout(rest),
                 None => thread::park(),
             }
@@ -262,7 +264,7 @@ impl CheckpointWriter {
         if is_forked {
             IS_FORKED_RANK.store(true, SeqCst);
         }
-        checkpoints().stand_down(true);
+        checkpoints().disarm(true);
         // A serial run that has been reported leaves it sealed.
         if let Some(mut file) =
             locked_within(&checkpoints().file, Duration::ZERO).filter(|file| !file.exists())
@@ -277,6 +279,6 @@ impl CheckpointWriter {
     }
 
     pub fn save_while_waiting(&'static self, waited: Duration) {
-        self.with_file_aside(move |file| file.save_while_waiting(waited));
+        self.with_file_on_own_thread(move |file| file.save_while_waiting(waited));
     }
 }

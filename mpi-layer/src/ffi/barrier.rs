@@ -50,6 +50,7 @@ pub struct Arrival {
 /// # Safety
 /// `comm` is valid or null.
 #[cfg(intercepts)]
+#[cold]
 pub unsafe fn before_collective(comm: MPI_Comm) -> Option<Arrival> {
     use super::{constants, error::check};
 
@@ -66,7 +67,7 @@ pub unsafe fn before_collective(comm: MPI_Comm) -> Option<Arrival> {
         | (members.rank as u64 % (1 << RANK_BITS));
     let mut last = 0_u64;
     let (from, into) = ((&raw const own).cast(), (&raw mut last).cast());
-    // SAFETY: as above, and both pointers are to one live u64.
+    // SAFETY: `agreed` has inspected the communicator, and both pointers are to one live u64.
     check(unsafe {
         mpi::ffi::PMPI_Allreduce(from, into, 1, constants::uint64(), constants::maximum(), comm)
     })

@@ -23,16 +23,16 @@ const PIECE_BYTES: usize = 1 << 30;
 const TAG: c_int = 0;
 
 #[derive(Debug)]
-pub struct Channel {
+pub struct PrivateChannel {
     pub raw: MPI_Comm,
     pub rank: c_int,
     pub size: c_int,
 }
 
 // SAFETY: a communicator's handle is valid on every thread of the process.
-unsafe impl Send for Channel {}
+unsafe impl Send for PrivateChannel {}
 
-impl Channel {
+impl PrivateChannel {
     /// Collective over `comm`.
     ///
     /// # Safety

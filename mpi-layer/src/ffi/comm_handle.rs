@@ -7,6 +7,6 @@ use std::marker::PhantomData;
 pub struct CommHandle<'a> {
     #[cfg(feature = "mpi")]
     pub(crate) raw: mpi::ffi::MPI_Comm,
-    // The same in every build: an Open MPI handle is a pointer, which is not `Send`.
+    // An Open MPI handle is a pointer, so this is not `Send` in any build.
     pub(crate) borrowed: PhantomData<&'a *const ()>,
 }

@@ -21,7 +21,7 @@ unsafe extern "C" {
 
 macro_rules! constants {
     ($($name:ident: $type:ty = $symbol:ident;)*) => {$(
-        #[inline(always)]
+        #[inline]
         pub fn $name() -> $type {
             // SAFETY: the C side declares it `const`, and initialises it at load time.
             unsafe { $symbol }
@@ -58,7 +58,7 @@ constants! {
     undefined: c_int = RSMPI_UNDEFINED;
 }
 
-#[inline(always)]
+#[inline]
 pub fn blank_status() -> MPI_Status {
     // SAFETY: a status is a C struct of integers.
     unsafe { std::mem::zeroed() }

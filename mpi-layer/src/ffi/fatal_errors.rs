@@ -1,4 +1,7 @@
-//! Hears of an MPI error that ends the job, by standing in for `MPI_ERRORS_ARE_FATAL`.
+//! Lets a rank save its profile before an MPI error ends the job.
+//!
+//! `MPI_ERRORS_ARE_FATAL` aborts past every hook of ours. So we replace it with an error handler that
+//! tells a listener, and then passes the error on. A program that asks is still shown the original.
 
 use std::{
     ffi::{CStr, c_char, c_int, c_void},
@@ -12,9 +15,9 @@ use mpi::ffi::*;
 use super::{constants, error::check};
 
 /// Variadic in C. Open MPI passes the name of the call that failed, and then null.
-type Handler = unsafe extern "C" fn(*mut MPI_Comm, *mut c_int, ...);
+type ErrhandlerFunction = unsafe extern "C" fn(*mut MPI_Comm, *mut c_int, ...);
 
-struct StandIn {
+struct OwnErrhandler {
     handle: MPI_Errhandler,
     /// Has the real handler, and gives out counted references to it.
     holder: MPI_Comm,
@@ -22,11 +25,11 @@ struct StandIn {
 }
 
 // SAFETY: handles are valid on every thread of the process.
-unsafe impl Send for StandIn {}
-// SAFETY: as above, and nothing changes them.
-unsafe impl Sync for StandIn {}
+unsafe impl Send for OwnErrhandler {}
+// SAFETY: handles are valid on every thread, and nothing changes these.
+unsafe impl Sync for OwnErrhandler {}
 
-static STAND_IN: OnceLock<StandIn> = OnceLock::new();
+static OWN: OnceLock<OwnErrhandler> = OnceLock::new();
 
 /// Called in `MPI_Init`, before the program has made a communicator that would inherit the handler.
 pub fn watch(listener: fn(error: c_int)) {
@@ -44,14 +47,14 @@ pub fn watch(listener: fn(error: c_int)) {
             || check(PMPI_Comm_dup(constants::comm_self(), &mut holder)).is_err()
             || check(PMPI_Comm_set_errhandler(holder, handle)).is_err()
             || check(PMPI_Comm_create_errhandler(
-                Some(transmute::<*const (), Handler>(ours as _)),
+                Some(transmute::<*const (), ErrhandlerFunction>(ours as _)),
                 &mut handle,
             ))
             .is_err()
         {
             return;
         }
-        STAND_IN.get_or_init(|| StandIn { handle, holder, listener });
+        OWN.get_or_init(|| OwnErrhandler { handle, holder, listener });
         PMPI_Comm_set_errhandler(constants::comm_world(), handle);
         // In MPICH it has no handler of its own, and follows the world's.
         if constants::is_mpich() == 0 && is_fatal(&constants::comm_self()) {
@@ -77,11 +80,11 @@ fn has_handler(comm: MPI_Comm, handle: MPI_Errhandler) -> bool {
 /// # Safety
 /// MPI has just given the program this reference.
 pub unsafe fn hide(found: &mut MPI_Errhandler) {
-    if let Some(stand_in) = STAND_IN.get().filter(|stand_in| stand_in.handle == *found) {
+    if let Some(own) = OWN.get().filter(|own| own.handle == *found) {
         // SAFETY: one reference is exchanged for another.
         unsafe {
             PMPI_Errhandler_free(found);
-            PMPI_Comm_get_errhandler(stand_in.holder, found);
+            PMPI_Comm_get_errhandler(own.holder, found);
         }
     }
 }
@@ -100,19 +103,19 @@ pub fn describe(error: c_int) -> String {
 }
 
 unsafe extern "C" fn on_error(comm: *mut MPI_Comm, error: *mut c_int, call: *const c_char) {
-    let Some(stand_in) = STAND_IN.get() else { return };
+    let Some(own) = OWN.get() else { return };
     let world = constants::comm_world();
     // SAFETY: MPI passes a communicator and a code, and Open MPI's handler has this signature.
     unsafe {
         // Without us, MPICH would have gone by the handler that the world has now.
-        if constants::is_mpich() != 0 && *comm != world && !has_handler(world, stand_in.handle) {
+        if constants::is_mpich() != 0 && *comm != world && !has_handler(world, own.handle) {
             PMPI_Comm_call_errhandler(world, *error);
             return;
         }
-        (stand_in.listener)(*error);
+        (own.listener)(*error);
         let real =
             libc::dlsym(libc::RTLD_DEFAULT, c"ompi_mpi_errors_are_fatal_comm_handler".as_ptr());
-        match transmute::<*mut c_void, Option<Handler>>(real) {
+        match transmute::<*mut c_void, Option<ErrhandlerFunction>>(real) {
             // It names the call that failed.
             Some(real) => real(comm, error, call, ptr::null::<c_char>()),
             None => {

@@ -18,7 +18,7 @@ pub struct HandleKey(pub usize);
 
 impl HandleKey {
     /// A number below 2^`bits`, by Fibonacci hashing: pointers differ only in their middle bits.
-    #[inline(always)]
+    #[inline]
     pub fn spread(self, bits: u32) -> usize {
         ((self.0 as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - bits)) as usize
     }
@@ -30,7 +30,7 @@ pub trait Handle: Copy {
 }
 
 impl Handle for c_int {
-    #[inline(always)]
+    #[inline]
     fn key(self) -> HandleKey {
         HandleKey(self as usize)
     }
@@ -41,7 +41,7 @@ impl Handle for c_int {
 }
 
 impl<T> Handle for *mut T {
-    #[inline(always)]
+    #[inline]
     fn key(self) -> HandleKey {
         HandleKey(self.expose_provenance())
     }
@@ -54,7 +54,7 @@ impl<T> Handle for *mut T {
 macro_rules! handles {
     ($($handle:ty)*) => {$(
         impl Handle for $handle {
-            #[inline(always)]
+            #[inline]
             fn key(self) -> HandleKey {
                 self.0.key()
             }
@@ -80,7 +80,7 @@ impl<T, const N: usize> HandleSlots<T, N> {
         Self { handles: [const { AtomicUsize::new(0) }; N], facts }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn get(&self, handle: HandleKey) -> Option<&T> {
         let place = handle.spread(N.ilog2());
         (self.handles[place].load(Acquire) == handle.0).then(|| &self.facts[place])

@@ -10,21 +10,14 @@ pub mod comm_handle;
 #[cfg(feature = "mpi")]
 pub mod communicator;
 #[cfg(feature = "mpi")]
-pub mod communicator_numbers;
-#[cfg(feature = "mpi")]
 pub mod constants;
 pub mod error;
 #[cfg(intercepts)]
 pub mod fatal_errors;
 #[cfg(feature = "mpi")]
-mod group;
-#[cfg(feature = "mpi")]
 pub mod handles;
 #[cfg(feature = "mpi")]
 pub mod library;
-#[cfg(feature = "mpi")]
-pub mod lineage;
-
 #[cfg(feature = "mpi")]
 pub mod operations;
 #[cfg(feature = "mpi")]

@@ -18,7 +18,10 @@ use super::{
     error::MpiError,
     library,
 };
-use crate::{state::phase::is_forked_child, sys::locked};
+use crate::{
+    state::phase::is_forked_child,
+    sys::{locked, panic_text},
+};
 
 /// The MPI handles of a [`Reduction`], for calls such as `MPI_Reduce` and `MPI_Scan`.
 ///
@@ -49,7 +52,7 @@ fn made() -> MutexGuard<'static, LiteMap<TypeId, Operation>> {
 }
 
 impl Operation {
-    /// The same handles every time. It is not collective. MPI must be running.
+    /// Gives the handles, which never change. It is not collective. MPI must be running.
     pub fn of<R: Reduction>() -> Self {
         *made().entry(TypeId::of::<R>()).or_insert_with(Self::make::<R>)
     }
@@ -116,8 +119,7 @@ unsafe extern "C" fn combine<R: Reduction>(
         }
     });
     if let Err(panic) = combined {
-        let text = panic.downcast_ref::<String>().map(String::as_str);
-        let text = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no message");
+        let text = panic_text(&*panic);
         abort_job(format_args!("the reduction {} panicked: {text}", type_name::<R>()));
     }
 }

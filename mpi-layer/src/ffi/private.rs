@@ -10,7 +10,7 @@ use std::{
 use mpi::ffi::*;
 
 use super::{
-    channel::Channel,
+    channel::PrivateChannel,
     constants::{self, SUCCESS},
     error::{MpiError, check},
     library::{self, never_copy},
@@ -23,7 +23,7 @@ static KEY: OnceLock<c_int> = OnceLock::new();
 ///
 /// # Safety
 /// `comm` is a valid intracommunicator, and is not freed during `'a`.
-pub unsafe fn channel<'a>(comm: MPI_Comm) -> Result<&'a Channel, MpiError> {
+pub unsafe fn channel<'a>(comm: MPI_Comm) -> Result<&'a PrivateChannel, MpiError> {
     let key = *KEY.get_or_init(|| {
         let mut key = 0;
         // SAFETY: MPI is running, and the pointer is to a live local.
@@ -35,7 +35,7 @@ pub unsafe fn channel<'a>(comm: MPI_Comm) -> Result<&'a Channel, MpiError> {
         if let Some(channel) = cached(comm, key) {
             return Ok(&*channel);
         }
-        let channel = Box::into_raw(Box::new(Channel::duplicate(comm)?));
+        let channel = Box::into_raw(Box::new(PrivateChannel::duplicate(comm)?));
         check(PMPI_Comm_set_attr(comm, key, channel.cast()))?;
         Ok(&*channel)
     }
@@ -43,8 +43,8 @@ pub unsafe fn channel<'a>(comm: MPI_Comm) -> Result<&'a Channel, MpiError> {
 
 /// # Safety
 /// `comm` is valid.
-unsafe fn cached(comm: MPI_Comm, key: c_int) -> Option<*mut Channel> {
-    let (mut channel, mut found) = (ptr::null_mut::<Channel>(), 0);
+unsafe fn cached(comm: MPI_Comm, key: c_int) -> Option<*mut PrivateChannel> {
+    let (mut channel, mut found) = (ptr::null_mut::<PrivateChannel>(), 0);
     // SAFETY: the pointers are to live locals.
     unsafe { PMPI_Comm_get_attr(comm, key, (&raw mut channel).cast(), &mut found) };
     (found != 0).then_some(channel)
@@ -52,7 +52,7 @@ unsafe fn cached(comm: MPI_Comm, key: c_int) -> Option<*mut Channel> {
 
 unsafe extern "C" fn free(_: MPI_Comm, _: c_int, channel: *mut c_void, _: *mut c_void) -> c_int {
     // SAFETY: the attribute is a boxed channel, and MPI deletes it once.
-    unsafe { Box::from_raw(channel.cast::<Channel>()) }.free();
+    unsafe { Box::from_raw(channel.cast::<PrivateChannel>()) }.free();
     SUCCESS
 }
 

@@ -7,7 +7,7 @@ use std::{
 
 use mpiscope_analysis::idle::{Network, TransferBaseline};
 
-use crate::ffi::{channel::Channel, error::MpiError};
+use crate::ffi::{channel::PrivateChannel, error::MpiError};
 
 /// Below this size, a message's time says nothing about bandwidth.
 const SMALLEST_LARGE: u64 = 4 << 10;
@@ -22,7 +22,7 @@ const DONE: u8 = 0;
 
 /// Called by all ranks of the channel. Rank 0 passes the pooled baseline, and that is calibrated.
 pub fn calibrate(
-    channel: &Channel,
+    channel: &PrivateChannel,
     baseline: Option<&mut TransferBaseline>,
 ) -> Result<(), MpiError> {
     // The first rank of the reduce's last subtree is awake, and on another host if there are several.
@@ -41,7 +41,7 @@ pub fn calibrate(
     }
 }
 
-fn measure(channel: &Channel, partner: c_int, bytes: u64) -> Result<Network, MpiError> {
+fn measure(channel: &PrivateChannel, partner: c_int, bytes: u64) -> Result<Network, MpiError> {
     let quickest_trip_ns = |bytes: u64, most_trips: u32| {
         let (message, start) = (vec![PING; bytes as usize], Instant::now());
         let mut quickest = Duration::MAX;
@@ -62,7 +62,7 @@ fn measure(channel: &Channel, partner: c_int, bytes: u64) -> Result<Network, Mpi
     Ok(Network::measured(latency_ns, large))
 }
 
-fn answer(channel: &Channel) -> Result<(), MpiError> {
+fn answer(channel: &PrivateChannel) -> Result<(), MpiError> {
     // Zeroed pages cost nothing until a large message touches them.
     let mut message = vec![0; LARGEST as usize];
     loop {

@@ -14,7 +14,7 @@ use crate::{
     sampling,
     spans::removed,
     state::{session, switches::Switch},
-    sys::{facts, shielded},
+    sys::{catch_panic, facts},
 };
 
 /// What any report needs, however few its paths.
@@ -45,7 +45,7 @@ pub fn flush(window: Window) -> Option<Snapshot> {
 
 fn take(bytes: usize, read: &dyn Fn() -> Snapshot) -> Option<Snapshot> {
     memory::has_room(LEAST_BYTES + bytes).then_some(())?;
-    shielded(|| {
+    catch_panic(|| {
         sampling::collect();
         read()
     })
@@ -75,12 +75,12 @@ pub fn rank_profile(snapshot: &Snapshot, part: Part) -> Option<Profile> {
         sites: with_code && Switch::Sites.is_on(),
         samples: with_code,
         #[cfg(feature = "mpi")]
-        communicators: crate::ffi::communicator_numbers::all(),
+        communicators: crate::ffi::communicator::numbers::all(),
         series: part == Part::All,
         ..Options::default()
     };
     let extract = Extract { only_thread, most_paths, options };
-    shielded(|| {
+    catch_panic(|| {
         let session = session::lock();
         let rank = session.rank;
         let mut builder = snapshot.builder(rank, session.world_size, &extract);

@@ -12,7 +12,7 @@ use mpiscope_core::{
 use super::team::{Mergeable, Team};
 use crate::{
     ffi::error::MpiError,
-    sys::{say, shielded},
+    sys::{catch_panic, say},
 };
 
 /// Collective. The first rank gets the merged profile, with idle times estimated, and with a
@@ -20,7 +20,7 @@ use crate::{
 pub fn merged_profile(team: Team, mut own: Option<Profile>) -> Result<Option<Profile>, MpiError> {
     let (baseline, mut losses) = pooled_baseline(team, own.as_ref())?;
     let (selection, slot_width) = take_census(team, own.as_ref())?;
-    shielded(|| {
+    catch_panic(|| {
         own.as_mut().map(|own| {
             selection.iter().for_each(|selection| selection.apply(own));
             own.widen_slots(slot_width);
@@ -37,7 +37,7 @@ pub fn merged_profile(team: Team, mut own: Option<Profile>) -> Result<Option<Pro
     }
     own.take_if(|_| !team.is_first());
     #[cfg(feature = "symbols")]
-    shielded(|| own.as_mut().map(super::naming::name_code));
+    catch_panic(|| own.as_mut().map(super::naming::name_code));
     Ok(own)
 }
 
@@ -46,7 +46,7 @@ pub fn pooled_baseline(
     team: Team,
     own: Option<&Profile>,
 ) -> Result<(TransferBaseline, Vec<String>), MpiError> {
-    let mut baseline = shielded(|| own.map(TransferBaseline::of)).flatten().unwrap_or_default();
+    let mut baseline = catch_panic(|| own.map(TransferBaseline::of)).flatten().unwrap_or_default();
     let losses = team.fold(&mut baseline)?;
     team.calibrate(&mut baseline)?;
     let pooled = team.broadcast(baseline.encode().unwrap_or_default())?;
@@ -62,11 +62,11 @@ fn take_census(
         return Ok(Default::default());
     }
     let of_own = |own: &Profile| (PathCensus::of(own), own.slot_width());
-    let mut all = shielded(|| own.map(of_own)).flatten().unwrap_or_default();
+    let mut all = catch_panic(|| own.map(of_own)).flatten().unwrap_or_default();
     team.fold(&mut all)?;
     let (census, slot_width) = all;
     let select = || census.select(memory::room_up_to(census.bytes().min(MERGED_BYTES)));
-    let selection = team.is_first().then(|| shielded(select)).flatten().flatten();
+    let selection = team.is_first().then(|| catch_panic(select)).flatten().flatten();
     let agreed =
         team.broadcast(postcard::to_stdvec(&(selection, slot_width)).unwrap_or_default())?;
     Ok(postcard::from_bytes(&agreed).unwrap_or_default())

@@ -7,14 +7,14 @@ use std::marker::PhantomData;
 use mpiscope_analysis::idle::TransferBaseline;
 
 #[cfg(feature = "mpi")]
-use crate::ffi::channel::Channel;
+use crate::ffi::channel::PrivateChannel;
 use crate::ffi::error::MpiError;
 
 #[derive(Clone, Copy)]
 pub struct Team<'a> {
     /// `None` for a rank on its own.
     #[cfg(feature = "mpi")]
-    channel: Option<&'a Channel>,
+    channel: Option<&'a PrivateChannel>,
     borrowed: PhantomData<&'a ()>,
 }
 
@@ -45,7 +45,7 @@ impl Team<'_> {
 
 #[cfg(feature = "mpi")]
 impl<'a> Team<'a> {
-    pub fn over(channel: &'a Channel) -> Self {
+    pub fn over(channel: &'a PrivateChannel) -> Self {
         Self { channel: Some(channel), borrowed: PhantomData }
     }
 
@@ -91,7 +91,7 @@ impl<'a> Team<'a> {
         }
         if let Some(parent) = channel.parent() {
             let encoded =
-                crate::sys::shielded(|| value.encode()).unwrap_or_else(|| Err(PANICKED.into()));
+                crate::sys::catch_panic(|| value.encode()).unwrap_or_else(|| Err(PANICKED.into()));
             let bytes = encoded.unwrap_or_else(|cause| {
                 losses.push(format!("rank {rank} could not send its {what}: {cause}"));
                 Vec::new()
@@ -122,7 +122,7 @@ fn absorb(value: &mut dyn Mergeable, bytes: Vec<u8>) -> Result<(), String> {
     if !mpiscope_core::memory::has_room(GROWTH * bytes.len()) {
         return Err("it has too little memory left".into());
     }
-    crate::sys::shielded(|| value.absorb(bytes)).unwrap_or_else(|| Err(PANICKED.into()))
+    crate::sys::catch_panic(|| value.absorb(bytes)).unwrap_or_else(|| Err(PANICKED.into()))
 }
 
 /// Without MPI, a rank is always on its own.

@@ -16,13 +16,12 @@ use mpiscope_core::format;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    ffi::{channel::Channel, error::MpiError},
+    ffi::{channel::PrivateChannel, error::MpiError},
     state::settings::Settings,
     sys::{launcher, say, thread::Alarm},
 };
 
-/// Rank 0's bytes start with this, a version and a line break. The first release sent no version,
-/// and takes this for malformed settings.
+/// Rank 0's bytes start with this, a version and a line break.
 const GREETING: &str = "mpiscope ";
 
 /// What rank 0 decides for all.
@@ -36,7 +35,7 @@ pub struct Proposal {
 pub struct Agreement {
     pub proposal: Proposal,
     /// Whether any rank was built without the wrappers.
-    pub is_any_blind: bool,
+    pub is_any_unwrapped: bool,
     /// Whether any rank has asked for a profile.
     pub is_wanted: bool,
 }
@@ -65,7 +64,7 @@ pub fn complain_if_slow() -> Alarm {
 
 /// Collective. It also lines up the ranks' wall times. With `None`, one rank has said why not.
 pub fn agree(
-    channel: &Channel,
+    channel: &PrivateChannel,
     own: &Proposal,
     is_wanted: bool,
 ) -> Result<Option<Agreement>, MpiError> {
@@ -74,23 +73,20 @@ pub fn agree(
     let bytes = channel.broadcast(bytes)?;
     let proposal = read(&bytes);
 
-    // The lowest rank that objects has the greatest number. The first release objects with 1.
+    // The lowest rank that objects has the greatest number.
     let objection = if proposal.is_ok() { 0 } else { u64::MAX - channel.rank as u64 };
     let own = [objection, (!cfg!(intercepts)).into(), is_wanted.into()];
-    let [strongest, any_blind, any_wants] = channel.all_max(own, &mut |_| {})?;
-    let (rank, ours, remedy) = (channel.rank, version(), "build all programs of the job with one");
+    let [strongest, any_unwrapped, any_wants] = channel.all_max(own, &mut |_| {})?;
     match proposal {
         Ok(proposal) if strongest == 0 => {
-            let (is_any_blind, is_wanted) = (any_blind != 0, any_wants != 0);
-            return Ok(Some(Agreement { proposal, is_any_blind, is_wanted }));
+            let (is_any_unwrapped, is_wanted) = (any_unwrapped != 0, any_wants != 0);
+            return Ok(Some(Agreement { proposal, is_any_unwrapped, is_wanted }));
         }
         Err(theirs) if strongest == objection => say(format_args!(
             "profiling is off, as the ranks carry different versions of mpiscope: rank 0 has \
-             {theirs}, and rank {rank} has {ours}; {remedy}"
-        )),
-        _ if strongest == 1 && rank == 0 => say(format_args!(
-            "profiling is off, as the ranks carry different versions of mpiscope: rank 0 has \
-             {ours}, and another rank an older one; {remedy}"
+             {theirs}, and rank {} has {}; build all programs of the job with one",
+            channel.rank,
+            version()
         )),
         _ => {}
     }
@@ -101,10 +97,10 @@ pub fn agree(
 fn read(bytes: &[u8]) -> Result<Proposal, String> {
     let mut parts = bytes.splitn(2, |&byte| byte == b'\n');
     let first_line = String::from_utf8_lossy(parts.next().unwrap_or_default());
-    match first_line.strip_prefix(GREETING) {
-        None => Err("an older one".into()),
-        Some(theirs) if theirs != version() => Err(theirs.into()),
-        Some(theirs) => postcard::from_bytes(parts.next().unwrap_or_default())
-            .map_err(|_| format!("another build of {theirs}")),
+    let theirs = first_line.strip_prefix(GREETING).unwrap_or("an unknown one");
+    if theirs != version() {
+        return Err(theirs.into());
     }
+    postcard::from_bytes(parts.next().unwrap_or_default())
+        .map_err(|_| format!("another build of {theirs}"))
 }

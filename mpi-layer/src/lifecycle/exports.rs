@@ -91,8 +91,7 @@ unsafe extern "C" fn MPI_Session_init(
     use mpi::ffi::{MPI_Errhandler, MPI_Info, MPI_Session, PMPI_Session_init};
     type Init = unsafe extern "C" fn(MPI_Info, MPI_Errhandler, *mut MPI_Session) -> c_int;
     let anchor = &crate::sys::unwind::Anchor::here();
-    let call =
-        |_| forward!(c"MPI_Session_init", PMPI_Session_init, Init, info, errhandler, session);
+    let call = || forward!(c"MPI_Session_init", PMPI_Session_init, Init, info, errhandler, session);
     let timed = || {
         crate::wrappers::timed(mpiscope_core::function::MpiFunction::Session_init, anchor, &call)
     };
@@ -109,7 +108,7 @@ unsafe extern "C" fn MPI_Session_finalize(session: *mut mpi::ffi::MPI_Session) -
     // SAFETY: the handle is the caller's.
     unsafe { session.as_ref() }.inspect(|&&session| crate::ffi::sessions::note_ending(session));
     let call =
-        |_| forward!(c"MPI_Session_finalize", mpi::ffi::PMPI_Session_finalize, Finalize, session);
+        || forward!(c"MPI_Session_finalize", mpi::ffi::PMPI_Session_finalize, Finalize, session);
     crate::wrappers::timed(mpiscope_core::function::MpiFunction::Session_finalize, anchor, &call)
 }
 
@@ -148,7 +147,7 @@ macro_rules! key_maker {
             type Make = unsafe extern "C" fn(Copy, Delete, *mut c_int, *mut c_void) -> c_int;
             let anchor = &crate::sys::unwind::Anchor::here();
             let make = |delete| {
-                let call = |_| forward!($name, mpi::ffi::$pmpi, Make, copy, delete, key, state);
+                let call = || forward!($name, mpi::ffi::$pmpi, Make, copy, delete, key, state);
                 crate::wrappers::timed(mpiscope_core::function::MpiFunction::$id, anchor, &call)
             };
             // SAFETY: the key is the caller's.

@@ -22,7 +22,7 @@ use crate::{
     checkpoint::checkpoints,
     ffi::{
         abort::PANIC_CODE,
-        channel::Channel,
+        channel::PrivateChannel,
         constants::{self, SUCCESS},
         error::MpiError,
         library, sessions,
@@ -34,7 +34,7 @@ use crate::{
         session,
         settings::choices::{Sampling, Tracing},
     },
-    sys::{locked, next::NextDefinition, say, shielded, signals, thread::Alarm},
+    sys::{catch_panic, locked, next::NextDefinition, say, signals, thread::Alarm},
     trace::{self, TraceFile},
 };
 
@@ -49,7 +49,7 @@ pub static NEXT_INIT_THREAD: NextDefinition = NextDefinition::new(c"MPI_Init_thr
 #[derive(Default)]
 struct Finalization {
     /// `None` under `MPISCOPE=local`.
-    channel: Option<Channel>,
+    channel: Option<PrivateChannel>,
     has_begun: bool,
     /// Taken on entry to `MPI_Finalize`, before other tools spend time there.
     snapshot: Option<Snapshot>,
@@ -58,7 +58,7 @@ struct Finalization {
 static FINALIZATION: Mutex<Finalization> =
     Mutex::new(Finalization { channel: None, has_begun: false, snapshot: None });
 
-pub fn arrange(channel: Option<Channel>) {
+pub fn arrange(channel: Option<PrivateChannel>) {
     locked(&FINALIZATION).channel = channel;
     library::call_in_finalize(in_finalize);
 }
@@ -72,14 +72,14 @@ pub fn around(finalize: &dyn Fn() -> c_int) -> c_int {
     if !Phase::Parallel.is_current() {
         return finalize();
     }
-    let _alarm = shielded(begin);
+    let _alarm = catch_panic(begin);
     // MPICH runs no callback while a session is open.
     if constants::is_mpich() != 0 && sessions::is_any_open() {
         reduce_and_report();
     }
     let code = finalize();
     if Phase::Parallel.advance_to(Phase::Finished) {
-        shielded(|| {
+        catch_panic(|| {
             session::lock().warn(
                 "MPI_Finalize skipped mpiscope's callback on MPI_COMM_SELF, so the ranks saved files of \
                  their own; make the program's delete callbacks succeed, and close its sessions first",
@@ -116,7 +116,7 @@ fn begin() -> Option<Alarm> {
 
 /// rsmpi finalizes when its universe drops. Whether the panic will be caught can't be told.
 fn is_unwinding() -> bool {
-    thread::panicking() && checkpoints().is_armed() && checkpoints().has_company()
+    thread::panicking() && checkpoints().is_armed() && checkpoints().has_other_ranks()
 }
 
 /// The other ranks are waiting for this one somewhere else, and would do so for good.
@@ -139,7 +139,7 @@ extern "C" fn in_finalize(_: MPI_Comm, _: c_int, _: *mut c_void, _: *mut c_void)
 /// Does nothing the second time.
 pub fn reduce_and_report() {
     if Phase::Parallel.advance_to(Phase::Finalizing) {
-        shielded(finish);
+        catch_panic(finish);
         Phase::Finished.enter();
     }
 }
@@ -180,11 +180,14 @@ fn finish() {
         }
         None => checkpoints().save_at_end(),
     }
-    checkpoints().stand_down(is_saved);
+    checkpoints().disarm(is_saved);
 }
 
 /// Returns whether the profile of all ranks is safely on disk.
-fn finish_together(channel: &Channel, snapshot: Option<&Snapshot>) -> Result<bool, MpiError> {
+fn finish_together(
+    channel: &PrivateChannel,
+    snapshot: Option<&Snapshot>,
+) -> Result<bool, MpiError> {
     let (is_wanted, patience, tracing) = {
         let session = session::lock();
         (session.is_wanted, session.settings.finalize_patience(), session.settings.tracing())
@@ -207,13 +210,13 @@ fn finish_together(channel: &Channel, snapshot: Option<&Snapshot>) -> Result<boo
     let mut own = own.map(|own| Profile { ended_normally: !thread::panicking(), ..own });
     if tracing != Tracing::Off {
         trace::align_clocks(channel)?;
-        shielded(|| own.as_mut().map(TraceFile::save_beside));
+        catch_panic(|| own.as_mut().map(TraceFile::save_beside));
     }
     let merged = gather::merged_profile(Team::over(channel), own)?;
     if merged.is_none() && channel.rank == 0 {
         say(format_args!("there is no report, as the ranks had too little memory left for one"));
     }
     let is_whole = merged.as_ref().is_some_and(|merged| merged.missing_ranks().is_empty());
-    let is_saved = shielded(|| merged.is_some_and(deliver)) == Some(true) && is_whole;
+    let is_saved = catch_panic(|| merged.is_some_and(deliver)) == Some(true) && is_whole;
     Ok(channel.broadcast(vec![is_saved.into()])? == [1])
 }

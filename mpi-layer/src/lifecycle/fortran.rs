@@ -1,20 +1,21 @@
 //! Sees Fortran's calls without Fortran wrappers.
 //!
-//! MPI's Fortran libraries convert their arguments and call C's `PMPI_*`, through slots that the
-//! loader has filled. Pointed at our `MPI_*`, each call arrives once, with C's arguments.
+//! MPI's Fortran libraries convert their arguments and call C's `PMPI_*`, past any wrapper.
+//! So we patch those entries of their GOT to lead to our `MPI_*`. Each call then arrives once, with
+//! C's arguments.
 
 use std::ffi::CString;
 
 use mpiscope_core::function::{MpiFunction, Role};
 
-use crate::sys::{imports::Import, modules::LoadedModule, shielded};
+use crate::sys::{catch_panic, got::GotEntry, modules::LoadedModule};
 
 /// Before the program's first line, as that may be `call mpi_init`.
 #[used]
 #[unsafe(link_section = ".init_array")]
 static AT_LOAD: extern "C" fn() = {
     extern "C" fn at_load() {
-        shielded(redirect_bindings);
+        catch_panic(redirect_bindings);
     }
     at_load
 };
@@ -23,9 +24,9 @@ static AT_LOAD: extern "C" fn() = {
 pub fn redirect_bindings() {
     let modules = LoadedModule::all();
     for module in modules.iter().filter(|module| is_bindings(module) && !cfg!(feature = "off")) {
-        for (import, wrapper) in bypassing(module, &modules) {
+        for (entry, wrapper) in bypassing(module, &modules) {
             // SAFETY: `MPI_x` has the signature of `PMPI_x`.
-            unsafe { module.redirect(&import, wrapper) };
+            unsafe { module.redirect(&entry, wrapper) };
         }
     }
 }
@@ -40,7 +41,7 @@ pub fn warning() -> Option<String> {
         .find(|module| {
             bypassing(module, &modules)
                 .iter()
-                .any(|(import, _)| is_bindings(module) || import.name == "PMPI_Send")
+                .any(|(entry, _)| is_bindings(module) || entry.name == "PMPI_Send")
         })?;
     let path = module.path().display().to_string();
     Some(match is_bindings(module) {
@@ -62,11 +63,11 @@ fn is_bindings(module: &LoadedModule) -> bool {
     PREFIXES.iter().any(|prefix| module.file_name().starts_with(prefix))
 }
 
-/// Its slots for functions that we wrap and that don't lead to us yet, each with our wrapper.
-fn bypassing(module: &LoadedModule, modules: &[LoadedModule]) -> Vec<(Import, usize)> {
+/// A module's GOT entries for functions that we wrap and that don't lead to us yet, each with our wrapper.
+fn bypassing(module: &LoadedModule, modules: &[LoadedModule]) -> Vec<(GotEntry, usize)> {
     let own = modules.iter().find(|module| is_own(module));
-    let with_wrapper = |import: Import| {
-        let name = import.name.strip_prefix('P')?;
+    let with_wrapper = |entry: GotEntry| {
+        let name = entry.name.strip_prefix('P')?;
         let function: MpiFunction =
             name.parse().ok().filter(|function: &MpiFunction| function.name() == name)?;
         // The bindings make such queries for themselves too, to size their arrays.
@@ -76,7 +77,7 @@ fn bypassing(module: &LoadedModule, modules: &[LoadedModule]) -> Vec<(Import, us
         let name = CString::new(name).ok().filter(|_| is_wanted)?;
         // SAFETY: the name is a C string.
         let wrapper = unsafe { libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) }.addr();
-        (own?.holds(wrapper) && import.target != wrapper).then_some((import, wrapper))
+        (own?.holds(wrapper) && entry.target != wrapper).then_some((entry, wrapper))
     };
-    module.imports().into_iter().filter_map(with_wrapper).collect()
+    module.got_entries().into_iter().filter_map(with_wrapper).collect()
 }

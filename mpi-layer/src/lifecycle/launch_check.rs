@@ -37,6 +37,6 @@ fn program_links_mpi() -> bool {
     LoadedModule::all()
         .iter()
         .filter(|module| module.is_program())
-        .flat_map(LoadedModule::imports)
+        .flat_map(LoadedModule::got_entries)
         .any(|import| is_mpi(&import.name))
 }

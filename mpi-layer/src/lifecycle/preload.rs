@@ -12,7 +12,7 @@ use crate::{
     checkpoint::checkpoints,
     spans::annotations::exit,
     state::{phase::is_forked_child, session, settings::Mode, switches},
-    sys::{launcher, shielded},
+    sys::{catch_panic, launcher},
 };
 pub use crate::{ffi::library::library_name, spans::annotations::PRELOADED, sys::say};
 
@@ -81,7 +81,7 @@ extern "C" fn enter(name: Text) -> Option<Token> {
     if switches::level() == 0 {
         return None;
     }
-    shielded(|| {
+    catch_panic(|| {
         with_writer(|writer| {
             let writer = writer?;
             let token = writer.try_enter_named(name.bytes(), None).unwrap_or_else(|| {

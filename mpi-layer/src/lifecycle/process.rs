@@ -16,9 +16,9 @@ use crate::{
         switches,
     },
     sys::{
-        fork,
+        catch_panic, fork,
         hooks::{self, ExitHandler},
-        say, shielded, signals, streams,
+        say, signals, streams,
     },
     trace::{self, TraceFile},
 };
@@ -87,13 +87,13 @@ pub fn finish_serial(is_success: bool) {
     if !(Phase::Serial.is_current() && is_on() && Phase::Serial.advance_to(Phase::SerialReported)) {
         return;
     }
-    shielded(|| {
+    catch_panic(|| {
         memory::release_reserve();
         sampling::follow(Sampling::Off);
         trace::end();
         #[cfg(feature = "mpi")]
         super::unseen::start().inspect(|warning| session::lock().warn(warning));
-        if checkpoints().has_company() {
+        if checkpoints().has_other_ranks() {
             finish_one_of_several(is_success);
             return None;
         }
@@ -101,7 +101,7 @@ pub fn finish_serial(is_success: bool) {
         own.ended_normally = is_success && !thread::panicking();
         TraceFile::save_beside(&mut own);
         let merged = gather::merged_profile(Team::ALONE, Some(own)).ok()??;
-        checkpoints().stand_down(deliver(merged));
+        checkpoints().disarm(deliver(merged));
         Some(())
     });
 }
@@ -131,6 +131,6 @@ fn finish_one_of_several(is_success: bool) {
         false => checkpoints().on_exit(None),
     }
     if is_success {
-        checkpoints().stand_down(true);
+        checkpoints().disarm(true);
     }
 }

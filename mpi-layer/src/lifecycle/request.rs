@@ -49,7 +49,7 @@ pub fn request_profile(choices: Choices) -> bool {
         sampling::follow(sampling);
     }
     match Phase::current() {
-        Phase::Serial | Phase::Parallel if is_off => checkpoints().stand_down(true),
+        Phase::Serial | Phase::Parallel if is_off => checkpoints().disarm(true),
         Phase::Serial | Phase::Parallel => checkpoints().arm(),
         _ => {}
     }

@@ -20,7 +20,7 @@ use super::{
 use crate::{
     checkpoint::checkpoints,
     ffi::{
-        channel::Channel,
+        channel::PrivateChannel,
         communicator,
         constants::{self, SUCCESS},
         error::MpiError,
@@ -36,7 +36,7 @@ use crate::{
         },
         switches::{self, Switch},
     },
-    sys::{facts, launcher, say, shielded, streams},
+    sys::{catch_panic, facts, launcher, say, streams},
     trace,
 };
 
@@ -50,20 +50,21 @@ pub fn around(init: &dyn Fn() -> c_int) -> c_int {
     if cfg!(feature = "off") || !before.is_before_mpi() || !before.advance_to(Phase::StartingMpi) {
         return init();
     }
-    shielded(|| checkpoints().before_mpi_starts(before == Phase::ForkedBeforeMpi));
+    catch_panic(|| checkpoints().before_mpi_starts(before == Phase::ForkedBeforeMpi));
     // Signals have hung the start of some MPIs.
-    shielded(|| sampling::follow(Sampling::Off));
+    catch_panic(|| sampling::follow(Sampling::Off));
     streams::remember();
     #[cfg(target_os = "linux")]
-    shielded(super::fortran::redirect_bindings);
-    let election = shielded(preload::elect).flatten();
+    catch_panic(super::fortran::redirect_bindings);
+    let election = catch_panic(preload::elect).flatten();
     let (earlier_threads, entry) = (Task::all(), Instant::now());
     let code = init();
     if code != SUCCESS {
         before.enter();
     } else if election == Some(Election::StandDown) {
-        shielded(stand_down);
-    } else if let Some(Err(error)) = shielded(|| start(entry.elapsed(), election, &earlier_threads))
+        catch_panic(stand_down);
+    } else if let Some(Err(error)) =
+        catch_panic(|| start(entry.elapsed(), election, &earlier_threads))
     {
         say(format_args!("profiling is off, as the ranks could not agree on settings: {error}"));
     }
@@ -99,7 +100,7 @@ pub unsafe fn around_session(
     handle: *mut mpi::ffi::MPI_Session,
 ) -> c_int {
     let is_first = Phase::current().is_before_mpi() && !crate::state::phase::is_forked_child();
-    let election = is_first.then(|| shielded(preload::elect)).flatten().flatten();
+    let election = is_first.then(|| catch_panic(preload::elect)).flatten().flatten();
     let earlier_threads = if is_first { Task::all() } else { Vec::new() };
     let code = init();
     // SAFETY: the call has just written the handle.
@@ -115,7 +116,7 @@ pub unsafe fn around_session(
         // MPI may have shut down and forgotten our key since an earlier session.
         communicator::start_as(rank, size);
         if is_first {
-            shielded(|| {
+            catch_panic(|| {
                 let mut session = session::lock();
                 session.run = RunInfo { id: launcher::run_id(), ..new_run(election) };
                 (session.rank, session.world_size, session.has_only_sessions) =
@@ -173,13 +174,13 @@ fn start(
         (session.settings.clone(), session.is_wanted)
     };
 
-    let (mut channel, mut is_any_blind) = (None, false);
+    let (mut channel, mut is_any_unwrapped) = (None, false);
     if settings.mode() == Mode::Local {
         run.id = launcher::run_id();
     } else {
         let _alarm = agreement::complain_if_slow();
         // SAFETY: MPI has just started, and `finish` frees the channel.
-        let own_channel = unsafe { Channel::duplicate(constants::comm_world()) }?;
+        let own_channel = unsafe { PrivateChannel::duplicate(constants::comm_world()) }?;
         let own = Proposal { settings, run_id: run.id, started_unix_ms: run.started_unix_ms };
         let Some(agreed) = agreement::agree(&own_channel, &own, is_wanted)? else {
             own_channel.free();
@@ -187,16 +188,16 @@ fn start(
         };
         Proposal { settings, run_id: run.id, started_unix_ms: run.started_unix_ms } =
             agreed.proposal;
-        (channel, is_wanted, is_any_blind) =
-            (Some(own_channel), agreed.is_wanted, agreed.is_any_blind);
+        (channel, is_wanted, is_any_unwrapped) =
+            (Some(own_channel), agreed.is_wanted, agreed.is_any_unwrapped);
     }
     let mode = settings.mode();
     switches::follow(&settings);
     Switch::PhaseBarriers.set(mode == Mode::On);
-    Switch::Synchronise.set(settings.sync() && !is_any_blind);
+    Switch::Synchronise.set(settings.sync() && !is_any_unwrapped);
 
     let mut session = session::lock();
-    if settings.sync() && is_any_blind {
+    if settings.sync() && is_any_unwrapped {
         session.warn("MPISCOPE_SYNC=on is ignored: it needs the `intercept` feature");
     }
     (session.settings, session.run, session.is_spawned) = (settings, run, is_spawned);
@@ -205,7 +206,7 @@ fn start(
     let is_traced = session.settings.tracing() != Tracing::Off;
     drop(session);
     if mode == Mode::Off {
-        channel.into_iter().for_each(Channel::free);
+        channel.into_iter().for_each(PrivateChannel::free);
         return Ok(());
     }
 
@@ -224,7 +225,7 @@ fn watch_fatal_errors() {
     use crate::{ffi::fatal_errors, state::settings::Checkpoints};
     if session::lock().settings.checkpoints() != Checkpoints::Never {
         fatal_errors::watch(|error| {
-            shielded(|| {
+            catch_panic(|| {
                 session::ABORT_CAUSE.get_or_init(|| fatal_errors::describe(error));
                 checkpoints().save_dying(mpiscope_core::profile::Ending::MpiError, Some(error));
             });

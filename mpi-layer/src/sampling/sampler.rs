@@ -19,7 +19,7 @@ use super::{
 };
 use crate::{
     state::settings::choices::Sampling,
-    sys::{fork, locked_within, modules, signals::borrowed, thread::spawn},
+    sys::{fork, locked_within, modules, signals::timer_signal, thread::spawn},
 };
 
 /// How often to look for new threads: soon again after one was found, as they may be brief.
@@ -78,7 +78,7 @@ pub fn follow(sampling: Sampling) {
         state.unseen_percent = sampler.unseen_percent();
     }
     let Sampling::Every(interval) = sampling else { return };
-    if !borrowed::borrow(SIGNAL, handler::on_signal, handler::give_way) {
+    if !timer_signal::claim(SIGNAL, handler::on_signal, handler::give_way) {
         return SHARED.is_taken.store(true, SeqCst);
     }
     SHARED.process.store(process::id(), SeqCst);
@@ -95,7 +95,7 @@ fn serve(start: u64) {
         let Some(mut state) = state() else { return Some(false) };
         let is_ours = state.starts == start;
         let sampler = state.sampler.as_mut().filter(|_| is_ours)?;
-        if !borrowed::is_still_ours(SIGNAL) {
+        if !timer_signal::is_still_ours(SIGNAL) {
             handler::give_way();
         }
         sampler.book_samples();

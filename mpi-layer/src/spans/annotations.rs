@@ -7,7 +7,7 @@ use mpiscope_core::{
 };
 
 use super::{call::AnnotatedCall, labels, removed, uncounted};
-use crate::{ffi::comm_handle::CommHandle, state::switches, sys::shielded};
+use crate::{ffi::comm_handle::CommHandle, state::switches, sys::catch_panic};
 
 /// For annotations that are linked with this copy, and so share its tracing.
 const LINKED: Profiler = Profiler {
@@ -65,7 +65,7 @@ extern "C" fn enter(site: &Site, accepted: Option<abi::Token>) -> Option<abi::To
 
 #[inline(never)]
 extern "C" fn enter_anew(site: &Site, accepted: Option<abi::Token>) -> Option<abi::Token> {
-    shielded(|| {
+    catch_panic(|| {
         with_writer(|writer| {
             let writer = writer?;
             let token = accepted.map_or_else(|| writer.fresh_token(), Token);
@@ -94,7 +94,7 @@ fn stop_timing(token: Token, overhead: Option<Overhead>) {
     fn without_a_lease(token: Token) {
         with_writer(|writer| writer?.exit_out_of_line(token));
     }
-    shielded(|| {
+    catch_panic(|| {
         let stopped = with_leased_writer(
             #[inline(always)]
             |writer| {
@@ -120,7 +120,7 @@ extern "C" fn begin(state: &mut CallState, site: &Site, opening: &Opening) {
         &mut *place
     };
     if opening.is_timed {
-        shielded(|| call.prepare_timing(site, opening));
+        catch_panic(|| call.prepare_timing(site, opening));
     }
 }
 
@@ -130,7 +130,7 @@ macro_rules! steps {
         unsafe extern "C" fn $step(state: &mut CallState) {
             // SAFETY: the caller has passed this state to `begin`.
             let call = unsafe { &mut *state.as_mut_ptr().cast::<AnnotatedCall>() };
-            shielded(|| call.$step());
+            catch_panic(|| call.$step());
         }
     )*};
 }
@@ -149,7 +149,7 @@ pub fn bits_of(_comm: CommHandle) -> usize {
 unsafe extern "C" fn barrier(site: &Site, name: Option<&Text>, comm: usize) {
     let comm = CommHandle { raw: mpi::ffi::MPI_Comm(comm as _), borrowed: Default::default() };
     let timing = || super::own_time::OwnTime::start(labels::of_barrier(site, name));
-    shielded(|| {
+    catch_panic(|| {
         let comm = crate::ffi::barrier::before_phase(comm, timing)?;
         with_leased_writer(|writer| {
             crate::trace::Tracer::of(writer).map(|tracer| tracer.own_barrier(&comm))

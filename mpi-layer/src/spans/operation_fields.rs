@@ -8,7 +8,7 @@ use tracing::{
     field::{Field, Visit},
 };
 
-use crate::sys::shielded;
+use crate::sys::catch_panic;
 
 const ID: &str = "mpi_id";
 const BYTES_IN: &str = "bytes_in";
@@ -72,7 +72,7 @@ impl Visit for OperationFields {
     /// For an integer that was given as text, or with `%` or `?`.
     fn record_debug(&mut self, field: &Field, value: &dyn fmt::Debug) {
         if matches!(field.name(), ID | BYTES_IN | BYTES_OUT)
-            && let Some(text) = shielded(|| format!("{value:?}"))
+            && let Some(text) = catch_panic(|| format!("{value:?}"))
             && let Ok(number) = text.trim_matches('"').parse()
         {
             self.record_i128(field, number);

@@ -1,15 +1,15 @@
-//! The operating system's side: fork, exit, signals, threads, standard error, and the panic shield.
+//! The operating system's side: fork, exit, signals, threads, standard error, and our own panics.
 
 pub mod facts;
 pub mod fork;
-pub mod hooks;
 #[cfg(feature = "mpi")]
-pub mod imports;
+pub mod got;
+pub mod hooks;
 pub mod launcher;
 pub mod masks;
 pub mod modules;
 pub mod next;
-mod shield;
+mod panics;
 pub mod signals;
 
 pub mod streams;
@@ -18,6 +18,6 @@ pub mod thread;
 pub mod unwind;
 
 #[cfg(feature = "mpi")]
-pub use shield::locked_soon;
-pub use shield::{locked, locked_within, shielded};
+pub use panics::locked_soon;
+pub use panics::{catch_panic, locked, locked_within, panic_text};
 pub use streams::{say, shown};

@@ -13,7 +13,7 @@ use mpiscope_core::{
     profile::{Address, Module, ModuleIdentity},
 };
 
-use super::shield::locked_within;
+use super::panics::locked_within;
 
 pub struct LoadedModule {
     /// Empty for the program.
@@ -23,7 +23,7 @@ pub struct LoadedModule {
     /// From its lowest segment to its highest.
     addresses: Range<usize>,
     build_id: Option<Vec<u8>>,
-    /// Its table for the loader, and what the loader has protected after filling it in.
+    /// Its dynamic section, and its RELRO segment, which the loader protects after relocating it.
     #[cfg_attr(not(feature = "mpi"), allow(dead_code))]
     pub(super) dynamic: Range<usize>,
     #[cfg_attr(not(feature = "mpi"), allow(dead_code))]

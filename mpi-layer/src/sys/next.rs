@@ -1,4 +1,5 @@
-//! Finds the next definition of a function that we wrap: another tool's, or the library's own.
+//! Finds the next definition of a function that we interpose, with `dlsym(RTLD_NEXT)`: another
+//! tool's, or the library's own.
 
 #![allow(dead_code, reason = "what is wrapped depends on the features and the platform")]
 
@@ -18,24 +19,24 @@ impl NextDefinition {
         Self { name, address: AtomicPtr::new(ptr::null_mut()) }
     }
 
-    /// `twin` is the function under another name, such as `PMPI_`, for a library that is linked statically.
-    #[inline(always)]
-    pub fn address(&self, twin: *mut c_void) -> *mut c_void {
-        self.known().unwrap_or_else(|| self.resolve(twin))
+    /// `fallback` is the function under another name, such as `PMPI_`, for a library that is linked statically.
+    #[inline]
+    pub fn address(&self, fallback: *mut c_void) -> *mut c_void {
+        self.known().unwrap_or_else(|| self.resolve(fallback))
     }
 
     /// The address, once a call has asked for it.
-    #[inline(always)]
+    #[inline]
     pub fn known(&self) -> Option<*mut c_void> {
         Some(self.address.load(Relaxed)).filter(|address| !address.is_null())
     }
 
     #[cold]
     #[inline(never)]
-    fn resolve(&self, twin: *mut c_void) -> *mut c_void {
+    fn resolve(&self, fallback: *mut c_void) -> *mut c_void {
         // SAFETY: the name is a C string.
         let found = unsafe { libc::dlsym(libc::RTLD_NEXT, self.name.as_ptr()) };
-        let address = if found.is_null() { twin } else { found };
+        let address = if found.is_null() { fallback } else { found };
         self.address.store(address, Relaxed);
         address
     }

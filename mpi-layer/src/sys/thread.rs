@@ -13,7 +13,7 @@ use mpiscope_core::memory;
 
 use super::{
     masks,
-    shield::{locked, shielded},
+    panics::{catch_panic, locked},
 };
 
 /// The longest that the program waits for a disk or a pipe on our account.
@@ -37,7 +37,7 @@ pub fn spawn(work: Work) -> Result<(), Work> {
             )
         };
         // SAFETY: `spawn` has passed this thread the box.
-        shielded(unsafe { Box::from_raw(work.cast::<Work>()) });
+        catch_panic(unsafe { Box::from_raw(work.cast::<Work>()) });
         ptr::null_mut()
     }
     if !memory::has_room(THREAD_BYTES) {
@@ -102,7 +102,7 @@ fn run_anywhere(bytes_to_leave: usize, work: Work) {
     let started =
         if memory::has_room(THREAD_BYTES + bytes_to_leave) { spawn(work) } else { Err(work) };
     if let Err(work) = started {
-        masks::without_write_signals(|| shielded(work));
+        masks::without_write_signals(|| catch_panic(work));
     }
 }
 

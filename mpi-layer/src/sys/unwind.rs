@@ -1,5 +1,8 @@
-//! The stack of a thread that is calling MPI, by the unwinder that panics and C++ exceptions use.
-//! It needs no frame pointers.
+//! Finds the call site of an MPI call.
+//!
+//! It uses the unwinder of panics and C++ exceptions, which needs no frame pointers, but takes
+//! microseconds. So it also finds the few words on the stack that decided the result. While those
+//! hold the same values, the recorder knows the site without unwinding again.
 
 use std::{
     ffi::{c_int, c_void},
@@ -36,7 +39,7 @@ impl Anchor {
         unsafe {
             std::arch::asm!("mov {}, rbp", out(reg) frame_pointer, options(nomem, nostack, preserves_flags));
         }
-        // SAFETY: as above.
+        // SAFETY: it only reads a register.
         #[cfg(target_arch = "aarch64")]
         unsafe {
             std::arch::asm!("mov {}, x29", out(reg) frame_pointer, options(nomem, nostack, preserves_flags));
@@ -49,19 +52,19 @@ impl Anchor {
 ///
 /// # Safety
 /// It is that of a word in a live frame of this thread, or of [`UNLOADS`].
-#[inline(always)]
+#[inline]
 unsafe fn word_at(address: usize) -> usize {
     // SAFETY: passed on from the caller.
     unsafe { std::ptr::with_exposed_provenance::<usize>(address).read_volatile() }
 }
 
 impl LiveStack for &Anchor {
-    #[inline(always)]
+    #[inline]
     fn anchor(self) -> usize {
         std::ptr::from_ref(self).expose_provenance()
     }
 
-    #[inline(always)]
+    #[inline]
     fn value_of(self, word: StackWord) -> usize {
         // SAFETY: the recorder asks only about a word that `unwind` gave, in a frame that is live.
         unsafe { word_at(word.address) }
@@ -118,14 +121,14 @@ fn callers(anchor: usize) -> Vec<CallingFrame> {
         };
     const GO_ON: c_int = 0;
     const STOP: c_int = 5;
-    type Walk = (usize, Vec<CallingFrame>);
+    type BacktraceState = (usize, Vec<CallingFrame>);
 
     unsafe extern "C" fn visit(context: *mut c_void, walk: *mut c_void) -> c_int {
         let mut was_interrupted = 0;
         // SAFETY: the unwinder passes a valid context, and the walk that it was given below.
         let ((anchor, frames), return_address, stack_pointer) = unsafe {
             (
-                &mut *walk.cast::<Walk>(),
+                &mut *walk.cast::<BacktraceState>(),
                 _Unwind_GetIPInfo(context, &mut was_interrupted),
                 _Unwind_GetCFA(context),
             )
@@ -145,7 +148,7 @@ fn callers(anchor: usize) -> Vec<CallingFrame> {
         if frames.len() < DEPTH { GO_ON } else { STOP }
     }
 
-    let mut walk: Walk = (anchor, Vec::with_capacity(DEPTH));
+    let mut walk: BacktraceState = (anchor, Vec::with_capacity(DEPTH));
     // SAFETY: the walk outlives the call.
     unsafe { _Unwind_Backtrace(visit, (&raw mut walk).cast()) };
     walk.1

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::clocks::{self, HostOffset, host_ns};
 use crate::{
-    ffi::{channel::Channel, error::MpiError},
+    ffi::{channel::PrivateChannel, error::MpiError},
     sys::facts,
 };
 
@@ -22,7 +22,7 @@ struct Parent {
 }
 
 /// Collective. No rank returns before all are done.
-pub fn align_clocks(channel: &Channel) -> Result<(), MpiError> {
+pub fn align_clocks(channel: &PrivateChannel) -> Result<(), MpiError> {
     let offset =
         channel.parent().map(|parent| ask(channel, parent)).transpose()?.unwrap_or_default();
     clocks::note(offset);
@@ -38,7 +38,7 @@ pub fn align_clocks(channel: &Channel) -> Result<(), MpiError> {
     channel.all_max([0; 3], &mut |_| {}).map(drop)
 }
 
-fn ask(channel: &Channel, rank: c_int) -> Result<HostOffset, MpiError> {
+fn ask(channel: &PrivateChannel, rank: c_int) -> Result<HostOffset, MpiError> {
     let parent: Parent = postcard::from_bytes(&channel.receive(rank)?).unwrap_or_default();
     let (mut error_ns, mut behind_ns) = (u64::MAX, 0);
     for _ in 0..ROUND_TRIPS {

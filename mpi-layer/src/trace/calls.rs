@@ -13,7 +13,7 @@ use mpiscope_core::{
 };
 
 #[cfg(intercepts)]
-use super::sequences::{self, Direction};
+use super::sequences::{self, ChannelEnd};
 use crate::ffi::communicator::Communicator;
 
 /// What a request keeps for the call that will complete it.
@@ -49,7 +49,7 @@ fn next_post() -> PostNumber {
 }
 
 impl<'a> Tracer<'a> {
-    #[inline(always)]
+    #[inline]
     pub fn of(writer: &'a Writer) -> Option<Self> {
         is_tracing().then_some(Self(writer))
     }
@@ -86,7 +86,7 @@ impl<'a> Tracer<'a> {
 #[cfg(intercepts)]
 impl Tracer<'_> {
     pub fn send(self, channel: Channel, bytes: u64, is_blocking: bool) -> PostNumber {
-        let (post, sequence) = (next_post(), sequences::take(channel, Direction::Sent));
+        let (post, sequence) = (next_post(), sequences::take(channel, ChannelEnd::Sent));
         self.write(Event::Send(Message { post, is_blocking, channel, sequence, bytes }));
         post
     }
@@ -100,7 +100,7 @@ impl Tracer<'_> {
     /// `posted` is `None` for a blocking receive.
     pub fn received(self, posted: Option<PostNumber>, channel: Channel, bytes: u64) {
         let (post, sequence) =
-            (posted.unwrap_or_else(next_post), sequences::take(channel, Direction::Received));
+            (posted.unwrap_or_else(next_post), sequences::take(channel, ChannelEnd::Received));
         self.write(Event::Received(Message {
             post,
             is_blocking: posted.is_none(),

@@ -1,6 +1,6 @@
 //! Relates this rank's clock to the one that all ranks share, which is that of rank 0's host.
 //!
-//! It takes two steps. Each process has calibrated the CPU's counter on its own, so it is held against
+//! It takes two steps. Each process has calibrated the CPU's counter (the TSC) on its own, so it is held against
 //! the host's clock at the start and when the trace is saved. That needs no other rank, so it also works for
 //! one that dies. Messages then give each host's offset, at the start and at the finish.
 

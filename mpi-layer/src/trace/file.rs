@@ -19,7 +19,7 @@ use super::{clocks, switch::END_NS};
 use crate::{
     state::session,
     sys::{
-        facts, fork, shielded, shown,
+        catch_panic, facts, fork, shown,
         thread::{DISK_PATIENCE, within},
     },
 };
@@ -45,7 +45,7 @@ impl TraceFile {
             profile.notes.warn(rank, "the process had too little memory left to save its trace");
             return None;
         }
-        let header = shielded(|| TraceHeader {
+        let header = catch_panic(|| TraceHeader {
             run_id: profile.run.id.clone(),
             rank,
             world_size: profile.world_size,
@@ -75,7 +75,7 @@ impl TraceFile {
         out.flush()
     }
 
-    /// Both steps, for a thread of the program's. The profile says so if they fail.
+    /// Reads and saves the trace, for a thread of the program's. The profile says so if that fails.
     pub fn save_beside(profile: &mut Profile) {
         const LEAST_BYTES_PER_S: u64 = 10 << 20;
         let Some(file) = Self::beside(profile) else { return };

@@ -27,7 +27,7 @@ pub struct TypedCount {
     datatype: MPI_Datatype,
 }
 
-#[inline(always)]
+#[inline]
 pub fn data(count: impl Into<i64>, datatype: MPI_Datatype) -> TypedCount {
     TypedCount { count: count.into(), datatype }
 }
@@ -49,7 +49,7 @@ impl TypedCount {
 
     /// # Safety
     /// A call has just accepted these as significant arguments.
-    #[inline(always)]
+    #[inline]
     pub unsafe fn bytes(self) -> u64 {
         // With a count of 0 the type may be `MPI_DATATYPE_NULL`, and sizing that aborts the job.
         if self.count <= 0 {
@@ -62,18 +62,18 @@ impl TypedCount {
 
 /// An array of counts, of either width.
 #[derive(Clone, Copy)]
-pub enum Counts {
+pub enum CountArray {
     Int(*const c_int),
     Large(*const MPI_Count),
 }
 
-impl From<*mut c_int> for Counts {
+impl From<*mut c_int> for CountArray {
     fn from(counts: *mut c_int) -> Self {
         Self::Int(counts)
     }
 }
 
-impl From<*mut MPI_Count> for Counts {
+impl From<*mut MPI_Count> for CountArray {
     fn from(counts: *mut MPI_Count) -> Self {
         Self::Large(counts)
     }
@@ -81,25 +81,25 @@ impl From<*mut MPI_Count> for Counts {
 
 /// A collective's buffer, with one block for each peer.
 #[derive(Clone, Copy)]
-pub enum Blocks {
+pub enum PeerBlocks {
     Each(TypedCount),
-    Varying(Counts, MPI_Datatype),
-    Typed(Counts, *const MPI_Datatype),
+    Varying(CountArray, MPI_Datatype),
+    Typed(CountArray, *const MPI_Datatype),
 }
 
-pub fn each(count: impl Into<i64>, datatype: MPI_Datatype) -> Blocks {
-    Blocks::Each(data(count, datatype))
+pub fn each(count: impl Into<i64>, datatype: MPI_Datatype) -> PeerBlocks {
+    PeerBlocks::Each(data(count, datatype))
 }
 
-pub fn varying(counts: impl Into<Counts>, datatype: MPI_Datatype) -> Blocks {
-    Blocks::Varying(counts.into(), datatype)
+pub fn varying(counts: impl Into<CountArray>, datatype: MPI_Datatype) -> PeerBlocks {
+    PeerBlocks::Varying(counts.into(), datatype)
 }
 
-pub fn typed(counts: impl Into<Counts>, datatypes: *const MPI_Datatype) -> Blocks {
-    Blocks::Typed(counts.into(), datatypes)
+pub fn typed(counts: impl Into<CountArray>, datatypes: *const MPI_Datatype) -> PeerBlocks {
+    PeerBlocks::Typed(counts.into(), datatypes)
 }
 
-impl Blocks {
+impl PeerBlocks {
     /// Whether the call has a count for each block.
     pub fn vary(self) -> bool {
         !matches!(self, Self::Each(_))
@@ -116,8 +116,8 @@ impl Blocks {
             let count = match self {
                 Self::Each(block) => block.count,
                 Self::Varying(counts, _) | Self::Typed(counts, _) => match counts {
-                    Counts::Int(counts) => i64::from(*counts.add(index as usize)),
-                    Counts::Large(counts) => *counts.add(index as usize),
+                    CountArray::Int(counts) => i64::from(*counts.add(index as usize)),
+                    CountArray::Large(counts) => *counts.add(index as usize),
                 },
             };
             match self {
@@ -149,46 +149,46 @@ impl Blocks {
     }
 }
 
-/// The other end of a point-to-point call.
+/// A message's envelope (MPI 4.0, section 3.2.3), with the rank at its other end.
 #[derive(Clone, Copy)]
-pub struct Endpoint {
+pub struct Envelope {
     pub rank: c_int,
     pub tag: c_int,
     pub comm: MPI_Comm,
 }
 
-#[inline(always)]
-pub fn to(rank: c_int, tag: c_int, comm: MPI_Comm) -> Endpoint {
-    Endpoint { rank, tag, comm }
+#[inline]
+pub fn to(rank: c_int, tag: c_int, comm: MPI_Comm) -> Envelope {
+    Envelope { rank, tag, comm }
 }
 
 pub use to as from;
 
-/// The communicator of a transfer, with its tag or the number of its collective.
+/// What another rank has to match: the communicator, with a tag or the number of a collective.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Partner {
+pub struct Matching {
     pub comm: HandleKey,
     pub number: i64,
 }
 
-impl From<Endpoint> for Partner {
-    #[inline(always)]
-    fn from(Endpoint { tag, comm, .. }: Endpoint) -> Self {
+impl From<Envelope> for Matching {
+    #[inline]
+    fn from(Envelope { tag, comm, .. }: Envelope) -> Self {
         Self { comm: comm.key(), number: tag.into() }
     }
 }
 
-impl Endpoint {
-    #[inline(always)]
-    pub fn is_nobody(self) -> bool {
+impl Envelope {
+    #[inline]
+    pub fn is_proc_null(self) -> bool {
         self.rank == constants::proc_null()
     }
 
     /// `None` for a wildcard, and for a process of another job.
     ///
     /// # Safety
-    /// A call has just accepted this endpoint.
-    #[inline(always)]
+    /// A call has just accepted this envelope.
+    #[inline]
     pub unsafe fn world_rank(self) -> Option<Rank> {
         // SAFETY: passed on from the caller.
         unsafe { communicator::world_rank(self.comm, self.rank) }

@@ -1,7 +1,8 @@
 //! What an open call waits for.
 //!
-//! Every call that can block leaves its raw arguments in the recorder, which takes a few stores.
-//! Only a checkpoint works out what they mean.
+//! A checkpoint of a hung rank should name the peer, but working that out would slow every call. So
+//! a call that can block only leaves its raw arguments in the recorder, under a seqlock, which takes
+//! a few stores. The checkpoint's thread works out what they mean.
 
 use std::ffi::c_int;
 
@@ -15,8 +16,9 @@ use mpiscope_core::{
 };
 
 use super::{
-    arguments::{Endpoint, Partner},
-    requests::{self, Request, TransferKind},
+    arguments::{Envelope, Matching},
+    observers::PeerAndTag,
+    requests::{self, LiveRequest, TransferKind},
 };
 use crate::ffi::{
     communicator, constants,
@@ -28,8 +30,8 @@ pub enum Awaited<'a> {
     Unknown,
     /// Nothing that a checkpoint could name, but the call counts for this communicator.
     On(CommunicatorNumber),
-    Peer(Endpoint),
-    Collective(Partner),
+    Peer(Envelope),
+    Collective(Matching),
     Requests(&'a [MPI_Request]),
 }
 
@@ -48,7 +50,7 @@ impl Awaited<'_> {
         }
         match self {
             Self::Unknown | Self::On(_) => {}
-            Self::Peer(Endpoint { rank, tag, comm }) => {
+            Self::Peer(Envelope { rank, tag, comm }) => {
                 communicator::prepare_peers(comm);
                 writer.note_call(
                     token,
@@ -56,7 +58,7 @@ impl Awaited<'_> {
                     [comm.key().0 as u64, tag as u64, rank as u64].into_iter(),
                 );
             }
-            Self::Collective(Partner { comm, number }) => {
+            Self::Collective(Matching { comm, number }) => {
                 writer.note_call(token, COLLECTIVE, [comm.0 as u64, number as u64].into_iter());
             }
             Self::Requests(handles) => {
@@ -69,13 +71,13 @@ impl Awaited<'_> {
     }
 
     /// The one that the call counts for, if it is a call that has one.
-    #[inline(always)]
+    #[inline]
     pub fn communicator(self) -> Option<CommunicatorNumber> {
         match self {
             Self::Unknown => None,
             Self::On(number) => Some(number),
-            Self::Peer(Endpoint { comm, .. }) => Some(communicator::number(comm)),
-            Self::Collective(Partner { comm, .. }) => {
+            Self::Peer(Envelope { comm, .. }) => Some(communicator::number(comm)),
+            Self::Collective(Matching { comm, .. }) => {
                 Some(communicator::number(MPI_Comm::of(comm)))
             }
             Self::Requests(handles) => Some(requests::communicator_of(handles)),
@@ -83,60 +85,64 @@ impl Awaited<'_> {
     }
 
     /// For a span: the peer's world rank and the tag, where the call names them.
-    pub fn peer_and_tag(self) -> (Option<Rank>, Option<c_int>) {
+    #[inline(always)]
+    pub fn peer_and_tag(self) -> PeerAndTag {
         match self {
-            Self::Peer(Endpoint { rank, tag, comm }) => {
-                communicator::prepare_peers(comm);
-                (
-                    communicator::find(comm).and_then(|comm| comm.world_rank(rank)),
-                    named_tag(tag.into()),
-                )
+            Self::Peer(Envelope { rank, tag, comm }) => {
+                (peer_of(comm, rank), named_tag(tag.into()))
             }
-            Self::Requests(handles) => {
-                let request =
-                    most_telling(handles.iter().take(2 * AT_EACH_END).map(|handle| handle.key()));
-                let message =
-                    request.filter(|request| request.transfer.kind != TransferKind::Payload);
-                message.map_or((None, None), |it| (it.transfer.peer, named_tag(it.partner.number)))
-            }
+            Self::Requests(handles) => peer_and_tag_of(handles),
             Self::Unknown | Self::On(_) | Self::Collective(_) => (None, None),
         }
     }
+}
+
+#[cold]
+fn peer_of(comm: MPI_Comm, rank: c_int) -> Option<Rank> {
+    communicator::prepare_peers(comm);
+    communicator::find(comm)?.world_rank(rank)
+}
+
+#[cold]
+fn peer_and_tag_of(handles: &[MPI_Request]) -> PeerAndTag {
+    let request = most_telling(handles.iter().take(2 * AT_EACH_END).map(|handle| handle.key()));
+    let message = request.filter(|request| request.transfer.kind != TransferKind::Payload);
+    message.map_or((None, None), |it| (it.transfer.peer, named_tag(it.matching.number)))
 }
 
 fn named_tag(tag: i64) -> Option<c_int> {
     Some(tag as c_int).filter(|&tag| tag != constants::any_tag())
 }
 
-/// The first receive, or else the first request that has a partner.
-fn most_telling(handles: impl Iterator<Item = HandleKey>) -> Option<Request> {
+/// The first receive, or else the first request that another rank has to match.
+fn most_telling(handles: impl Iterator<Item = HandleKey>) -> Option<LiveRequest> {
     let found = requests::look_up_soon(handles);
     let waiting =
-        found.into_iter().filter(|it| it.is_active && it.partner.comm != HandleKey::default());
+        found.into_iter().filter(|it| it.is_active && it.matching.comm != HandleKey::default());
     waiting.min_by_key(|request| !request.transfer.is_receive())
 }
 
 /// Fills in what a call has noted. It makes no MPI call, and waits for no lock for long.
 pub fn describe(call: &mut OpenCall, note: CallNote) {
     let [kind, comm, number, rank, ..] = note;
-    let noted = Partner { comm: HandleKey(comm as usize), number: number as i64 };
-    let (partner, is_collective) = match kind {
+    let noted = Matching { comm: HandleKey(comm as usize), number: number as i64 };
+    let (matching, is_collective) = match kind {
         PEER | COLLECTIVE => (noted, kind == COLLECTIVE),
         requests => {
             let handles =
                 note[1..].iter().take(requests as usize).map(|&word| HandleKey(word as usize));
             let Some(request) = most_telling(handles) else { return };
             call.peer = request.transfer.peer;
-            (request.partner, request.transfer.kind == TransferKind::Payload)
+            (request.matching, request.transfer.kind == TransferKind::Payload)
         }
     };
-    let comm = communicator::find_soon(partner.comm);
+    let comm = communicator::find_soon(matching.comm);
     call.communicator = comm.as_ref().map(|comm| comm.lineage.id);
     if kind == PEER {
         call.peer = comm.and_then(|comm| comm.world_rank(rank as c_int));
     }
     match is_collective {
-        true => call.sequence = Some(partner.number as u64).filter(|&number| number > 0),
-        false => call.tag = named_tag(partner.number),
+        true => call.sequence = Some(matching.number as u64).filter(|&number| number > 0),
+        false => call.tag = named_tag(matching.number),
     }
 }

@@ -1,53 +1,50 @@
 //! Books the blocks that a collective has received to their senders.
 
-use std::cell::RefCell;
+use std::ffi::c_int;
 
-use mpiscope_core::profile::{BinWidth, Rank};
+use mpi::ffi::MPI_Comm;
+use mpiscope_core::profile::BinWidth;
 
-use super::{arguments::TransferMode, booking::TrafficBooker, requests::with_table};
-use crate::ffi::{communicator, constants, handles::Handle};
+use super::{arguments::TransferMode, booking::Booker, requests::with_table};
+use crate::ffi::{
+    communicator::{self, CommunicatorRef},
+    constants,
+    handles::Handle,
+};
 
 /// Takes the blocks of one call that has succeeded.
 pub struct BlockSink<'a> {
-    booker: TrafficBooker<'a>,
+    booker: Booker<'a>,
     mode: TransferMode,
-    /// Those of a persistent collective, for each of its starts.
-    kept: RefCell<Vec<(Rank, u64)>>,
+    comm: CommunicatorRef,
+    /// A counter for each sender would grow with the job, and the matrix has only bins.
+    width: BinWidth,
 }
 
 impl<'a> BlockSink<'a> {
-    #[inline(always)]
-    pub fn new(booker: TrafficBooker<'a>, mode: TransferMode) -> Self {
-        Self { booker, mode, kept: RefCell::default() }
-    }
-
-    /// Each block has its sender and its bytes.
-    pub fn add(&self, blocks: &mut dyn Iterator<Item = (Rank, u64)>) {
-        let Some(world) = communicator::find(constants::comm_world()) else { return };
-        // A counter for each sender would grow with the job, and the matrix has only bins.
-        let width = BinWidth::for_traffic(world.size as u32);
-        for (from, bytes) in blocks {
-            let from = width.first_rank(width.bin_of(from));
-            match self.mode {
-                TransferMode::Persistent(_) => {
-                    let mut kept = self.kept.borrow_mut();
-                    if kept.try_reserve(1).is_ok() {
-                        kept.push((from, bytes));
-                    }
-                }
-                _ => self.booker.block(from, bytes),
-            }
-        }
-    }
-
     /// # Safety
-    /// The call has written the request in `mode`.
-    #[inline(always)]
-    pub unsafe fn finish(self) {
-        if let TransferMode::Persistent(handle) = self.mode {
-            // SAFETY: passed on from the caller.
-            let handle = unsafe { *handle }.key();
-            with_table(|table| table.blocks.insert(handle, self.kept.into_inner()));
-        }
+    /// The call has accepted `comm`, and has written the request in `mode`.
+    pub unsafe fn new(booker: Booker<'a>, comm: MPI_Comm, mode: TransferMode) -> Option<Self> {
+        let world = communicator::find(constants::comm_world())?;
+        // SAFETY: passed on from the caller.
+        let comm = unsafe { communicator::with_peers(comm) }?;
+        Some(Self { booker, mode, comm, width: BinWidth::for_traffic(world.size as u32) })
+    }
+
+    /// `from` is a rank of the communicator. A persistent collective keeps the block for its starts.
+    pub fn add(&self, from: c_int, bytes: u64) {
+        let Some(from) = self.comm.world_rank(from) else { return };
+        let from = self.width.first_rank(self.width.bin_of(from));
+        let TransferMode::Persistent(request) = self.mode else {
+            return self.booker.block(from, bytes);
+        };
+        // SAFETY: the call has written the request.
+        let request = unsafe { *request }.key();
+        with_table(|table| {
+            let kept = table.blocks.entry(request).or_default();
+            if kept.try_reserve(1).is_ok() {
+                kept.push((from, bytes));
+            }
+        });
     }
 }

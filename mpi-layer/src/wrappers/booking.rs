@@ -1,118 +1,153 @@
-//! Where the bytes of a call that has been timed go.
+//! Books the bytes and peers of a call that has returned.
 
 use std::ffi::c_int;
 
 use mpiscope_core::{
+    function::MpiFunction,
     measure::communicators::CommunicatorNumber,
     profile::{Bytes, Rank},
     recorder::{Counters, Epoch},
     run::Writer,
 };
 
-use super::traced::TracedCall;
+use super::observers::Observers;
 use crate::{ffi::barrier::Arrival, spans::operation, trace::Tracer};
 
-/// Whose bytes a call's are.
-#[derive(Clone, Copy, Debug)]
-pub enum BytesOwner {
-    /// It is paused or excluded.
-    Nobody,
-    Path(&'static Counters),
-    /// It is one step of a hand-written operation.
-    Operation,
+/// Where a call's bytes go, which follows from how it was timed.
+#[derive(Clone, Copy)]
+pub enum Account {
+    /// The call was paused or left out.
+    None,
+    /// It took this many nanoseconds.
+    Timed(&'static Counters, u64),
+    UntimedPoll(&'static Counters),
+    /// It is of the very function that the hand-written operation around it stands for.
+    Operation(&'static Counters),
+    /// It is any other call inside such an operation.
+    Step,
 }
 
-/// An [`BytesOwner`] to which bytes come later, perhaps on another thread.
+/// The account of a call to which bytes come later, perhaps on another thread.
 #[derive(Clone, Copy, Debug)]
-pub struct DeferredOwner {
+pub struct DeferredAccount {
     /// `None` for a step of an operation that states its own bytes: only its traffic counts.
     counters: Option<&'static Counters>,
     epoch: Epoch,
 }
 
-pub struct TrafficBooker<'a> {
+#[derive(Clone, Copy)]
+pub struct Booker<'a> {
     pub writer: &'a Writer,
-    /// The call's own.
-    pub owner: BytesOwner,
-    pub span: Option<&'a mut TracedCall>,
-    pub tracer: Option<Tracer<'a>>,
+    pub function: MpiFunction,
+    pub account: Account,
+    /// The one that the call counts for.
+    pub communicator: CommunicatorNumber,
+    pub observers: &'a Observers,
 }
 
-impl TrafficBooker<'_> {
-    /// For a function that isn't inlined: a reference would keep these out of registers.
-    #[inline(always)]
-    pub fn lend(&mut self) -> TrafficBooker<'_> {
-        TrafficBooker { span: self.span.as_deref_mut(), ..*self }
+impl<'a> Booker<'a> {
+    /// `None` unless there is a trace.
+    #[inline]
+    pub fn tracer(self) -> Option<Tracer<'a>> {
+        if self.observers.are_any() { Tracer::of(self.writer) } else { None }
     }
 
-    /// The same call's, for what it does on one of several communicators.
-    pub fn on(&mut self, communicator: CommunicatorNumber) -> TrafficBooker<'_> {
-        let owner = match self.owner {
-            BytesOwner::Path(counters) => {
-                let counters = communicator.counters(self.writer, counters);
-                counters.note_bytes_known();
-                BytesOwner::Path(counters)
+    #[inline]
+    fn is_counted(self) -> bool {
+        !matches!(self.account, Account::None | Account::UntimedPoll(_))
+    }
+
+    /// A booker for what the call does on one of several communicators.
+    pub fn on(mut self, communicator: CommunicatorNumber) -> Self {
+        if let Account::Timed(counters, _) | Account::Operation(counters) = &mut self.account {
+            *counters = communicator.counters(self.writer, counters);
+            counters.note_bytes_known();
+        }
+        self
+    }
+
+    /// Notes how much data a call that could have waited moved or completed, for idle estimates.
+    #[inline]
+    pub fn timing(self, size: u64) {
+        match self.account {
+            Account::Timed(counters, ns) if self.function.role().can_idle() => {
+                counters.add_timing(size, ns)
             }
-            other => other,
-        };
-        TrafficBooker { owner, ..self.lend() }
+            Account::UntimedPoll(counters) => self
+                .writer
+                .measurements()
+                .polls
+                .note_untimed_completion(self.writer, counters, size),
+            Account::Operation(_) => add_to_size_of_operation(size),
+            _ => {}
+        }
     }
 
     /// Books a block of a collective to its sender. Its bytes are in the call's payload.
-    pub fn block(&self, from: Rank, bytes: u64) {
-        if !matches!(self.owner, BytesOwner::Nobody) {
+    pub fn block(self, from: Rank, bytes: u64) {
+        if self.is_counted() {
             self.writer.add_block(from, bytes);
         }
     }
 
-    #[inline(always)]
-    pub fn defer(&self) -> Option<DeferredOwner> {
-        let counters = match self.owner {
-            BytesOwner::Nobody => return None,
-            BytesOwner::Path(counters) => Some(counters),
-            BytesOwner::Operation => counters_for_late_bytes(self.writer),
+    #[inline]
+    pub fn defer(self) -> Option<DeferredAccount> {
+        let counters = match self.account {
+            Account::None | Account::UntimedPoll(_) => return None,
+            Account::Timed(counters, _) | Account::Operation(counters) => Some(counters),
+            Account::Step => counters_for_late_bytes(self.writer),
         };
-        Some(DeferredOwner { counters, epoch: Epoch::current() })
+        Some(DeferredAccount { counters, epoch: Epoch::current() })
     }
 
     /// Books the call's own collective, one-sided call or file access.
     #[inline(always)]
-    pub fn payload(&mut self, bytes: Bytes) {
-        self.tell_span(bytes);
-        match self.owner {
-            BytesOwner::Nobody => {}
-            BytesOwner::Path(counters) => counters.add_payload(bytes),
-            BytesOwner::Operation => book_step(bytes),
+    pub fn payload(self, bytes: Bytes) {
+        if self.observers.are_any() {
+            self.observers.add_bytes(bytes);
+        }
+        match self.account {
+            Account::Timed(counters, _) | Account::Operation(counters) => {
+                counters.add_payload(bytes)
+            }
+            Account::Step => book_step(bytes),
+            Account::None | Account::UntimedPoll(_) => {}
         }
     }
 
     #[inline(always)]
-    pub fn sent(&mut self, to: Option<Rank>, bytes: u64) {
+    pub fn sent(self, to: Option<Rank>, bytes: u64) {
         self.payload(Bytes::outgoing(bytes));
-        if let (Some(to), BytesOwner::Path(_) | BytesOwner::Operation) = (to, self.owner) {
+        if let Some(to) = to.filter(|_| self.is_counted()) {
             self.writer.add_sent(to, bytes);
         }
     }
 
+    /// Books the message of a blocking receive.
     #[inline(always)]
-    pub fn received(&mut self, from: Option<Rank>, bytes: u64) {
+    pub fn received(self, from: Option<Rank>, tag: c_int, bytes: u64) {
+        if self.observers.are_any() {
+            self.observers.note_match(from, tag);
+        }
         self.payload(Bytes::incoming(bytes));
-        if let (Some(from), BytesOwner::Path(_) | BytesOwner::Operation) = (from, self.owner) {
+        if let Some(from) = from.filter(|_| self.is_counted()) {
             self.writer.add_received(from, bytes);
         }
     }
 
     /// Books what has come for the call that started a request, which this call has completed.
     #[inline(always)]
-    pub fn received_for(&mut self, starter: Option<DeferredOwner>, from: Option<Rank>, bytes: u64) {
-        self.tell_span(Bytes::incoming(bytes));
+    pub fn received_for(self, starter: Option<DeferredAccount>, from: Option<Rank>, bytes: u64) {
+        if self.observers.are_any() {
+            self.observers.add_bytes(Bytes::incoming(bytes));
+        }
         let Some(starter) = starter.filter(|starter| starter.epoch == Epoch::current()) else {
             return;
         };
         if let Some(counters) = starter.counters.and_then(|counters| self.writer.adopt(counters)) {
             counters.note_bytes_known();
             counters.add_payload(Bytes::incoming(bytes));
-            if let BytesOwner::Operation = self.owner {
+            if let Account::Step = self.account {
                 note_booked_in_operation(counters, bytes);
             }
         }
@@ -121,25 +156,11 @@ impl TrafficBooker<'_> {
         }
     }
 
-    /// Tells the span who a receive turned out to be from.
-    #[inline(always)]
-    pub fn note_match(&mut self, peer: Option<Rank>, tag: c_int) {
-        if let Some(span) = &mut self.span {
-            span.matched = Some((peer, tag));
-        }
-    }
-
-    #[inline(always)]
-    pub fn arrival(&self, arrival: Arrival) {
-        if let BytesOwner::Path(counters) = self.owner {
+    /// Books the wait that the barrier of `MPISCOPE_SYNC=on` has measured.
+    #[cold]
+    pub fn arrival(self, arrival: Arrival) {
+        if let Account::Timed(counters, _) | Account::Operation(counters) = self.account {
             counters.add_measured_idle(arrival.idle_ns, arrival.came_last);
-        }
-    }
-
-    #[inline(always)]
-    fn tell_span(&mut self, bytes: Bytes) {
-        if let Some(span) = &mut self.span {
-            span.bytes = span.bytes.plus(bytes);
         }
     }
 }
@@ -149,7 +170,12 @@ fn counters_for_late_bytes(writer: &Writer) -> Option<&'static Counters> {
     writer.counters(operation::path_for_late_bytes()?)
 }
 
-#[inline(never)]
+#[cold]
+fn add_to_size_of_operation(size: u64) {
+    operation::update(|operation| operation.inner.own_size += size);
+}
+
+#[cold]
 fn book_step(bytes: Bytes) {
     operation::update(|operation| operation.inner.add_other_bytes(bytes));
 }

@@ -1,6 +1,6 @@
 //! Tells whether the program's MPI calls have gone past the wrappers.
 
-use super::generated::NEXT_DEFINITIONS;
+use super::generated::REAL_FUNCTIONS;
 use crate::sys::{modules::LoadedModule, next::NextDefinition};
 
 /// For the end of the run. `starts` are those of `MPI_Init` and its kin.
@@ -13,7 +13,8 @@ pub fn warning(starts: &[&NextDefinition]) -> Option<String> {
         let found = unsafe { libc::dlsym(libc::RTLD_DEFAULT, next.name.as_ptr()) }.addr();
         (found != 0 && !own.holds(found)).then_some(found)
     };
-    let all = starts.iter().chain(NEXT_DEFINITIONS).copied();
+    let wrapped = || REAL_FUNCTIONS.iter().map(|real| &real.next);
+    let all = starts.iter().copied().chain(wrapped());
     let taken: Vec<_> = all.filter(|next| first_definition(next).is_some()).collect();
     // A tool that has passed one call on to us passes them all.
     if let Some(first) = taken.first().filter(|_| !taken.iter().any(was_called)) {
@@ -31,7 +32,7 @@ pub fn warning(starts: &[&NextDefinition]) -> Option<String> {
             tool.path().display()
         ));
     }
-    (!NEXT_DEFINITIONS.iter().any(was_called)).then(|| {
+    (!wrapped().any(|next| was_called(&next))).then(|| {
         "no MPI call was seen: if the program makes any, they go past mpiscope, as through a private \
          handle from dlopen, PMPI names, or Fortran bindings that are linked statically or loaded late; have it call the MPI_ functions by name"
             .into()

@@ -1,61 +1,200 @@
-//! What the shapes see of an intercepted call: making it, timing it, and booking what it moved.
+//! Times one call into the MPI library.
 //!
-//! [`general`](super::general) serves every call. [`quick`](super::quick) serves the usual case of
-//! the functions that programs call in tight loops.
+//! Every call takes the same path, which is straight for the usual one: find its counters, push a
+//! frame, make the call, and pop the frame. Whatever else may apply branches off into a cold
+//! function: a trace or a span that observes the call, a function that the settings leave out, or a
+//! hand-written operation that holds the call's time. Those functions take plain values, as a
+//! reference to the call would force it out of registers.
 
-use std::ffi::c_int;
+use std::mem;
 
-use mpi::ffi::MPI_Status;
-use mpiscope_core::measure::communicators::CommunicatorNumber;
-
-use super::{awaited::Awaited, booking::TrafficBooker};
-use crate::{
-    ffi::constants::{self, blank_status},
-    trace::Tracer,
+use mpiscope_core::{
+    function::{MpiFunction, Role},
+    measure::{communicators::CommunicatorNumber, trace::is_tracing},
+    recorder::{self, Counters, EndedCall, Token},
+    run::Writer,
 };
 
-/// The call that a wrapper stands in for.
-pub trait Wrapper: Copy {
-    type TimedCall<'a>: TimedCall;
+use super::{
+    awaited::Awaited,
+    booking::{Account, Booker},
+    observers::{Observers, are_spans_wanted},
+};
+use crate::{
+    spans::operation,
+    state::switches::{Switch, is_timed},
+    sys::unwind::Anchor,
+};
 
-    /// Runs `record`, which must make the call; or only makes it, if it is not to be recorded.
-    fn intercept(self, record: impl FnOnce(&mut Self::TimedCall<'_>) -> c_int) -> c_int;
+/// While it lives, the thread is inside MPI, and MPI's own calls of `MPI_*` pass unrecorded.
+pub struct MpiCall<'a> {
+    writer: &'a Writer,
+    function: MpiFunction,
+    anchor: &'a Anchor,
+    token: Token,
+    pub observers: &'a Observers,
+}
 
-    /// Makes the real call, with this in place of its status argument, if the shape reads one.
-    fn forward_with(self, statuses: *mut MPI_Status) -> c_int;
-
-    /// For a shape that reads no status.
-    #[inline(always)]
-    fn forward(self) -> c_int {
-        self.forward_with(std::ptr::null_mut())
+impl<'a> MpiCall<'a> {
+    #[inline]
+    pub fn enter(
+        writer: &'a Writer,
+        function: MpiFunction,
+        anchor: &'a Anchor,
+        observers: &'a Observers,
+    ) -> Self {
+        let token = writer.fresh_token();
+        writer.in_library.set(Some(token));
+        observers.find(writer);
+        Self { writer, function, anchor, token, observers }
     }
 
-    /// Makes the call, and returns its status even if the caller ignores that.
-    ///
-    /// # Safety
-    /// The status argument is `MPI_STATUS_IGNORE` or valid, if the call succeeds.
+    /// Makes the call with `forward`, and gives its result and the means to book what it moved.
     #[inline(always)]
-    unsafe fn forward_for_status(self, status: *mut MPI_Status) -> (c_int, Option<MPI_Status>) {
-        let mut own = blank_status();
-        let status = if status == constants::status_ignore() { &raw mut own } else { status };
-        let code = self.forward_with(status);
-        // SAFETY: the call has just written it.
-        (code, (code == constants::SUCCESS).then(|| unsafe { *status }))
+    pub fn time<R>(&self, awaited: Awaited, forward: impl FnOnce() -> R) -> (R, Booker<'a>) {
+        let &Self { writer, function, token, observers, .. } = self;
+        let communicator = awaited.communicator();
+        if observers.are_any() && is_timed(function) && are_spans_wanted(writer) {
+            observers.open_span(function, awaited.peer_and_tag());
+        }
+        let may_skip_timing = !observers.are_any() && may_go_untimed(function);
+        let (result, account) = match self.counters(communicator) {
+            Some(counters)
+                if may_skip_timing && writer.measurements().polls.count_untimed(counters) =>
+            {
+                (forward(), Account::UntimedPoll(counters))
+            }
+            Some(counters) => {
+                awaited.note(function, writer, token);
+                writer.enter_child(counters, token);
+                trace_start_of_poll(writer, function);
+                let result = forward();
+                let ended = end_frame(writer, token);
+                trace_end_of_poll(writer, function);
+                if let Some(ended) =
+                    ended.filter(|_| may_skip_timing && Switch::UntimedPolls.is_on())
+                {
+                    writer.measurements().polls.note_timed(writer, ended);
+                }
+                (result, ended.map_or(Account::None, |it| Account::Timed(it.counters, it.ns)))
+            }
+            None => {
+                if let Some(operation) = start_without_frame(writer, function) {
+                    awaited.note(function, writer, operation);
+                }
+                (forward(), end_without_frame(writer, function))
+            }
+        };
+        let communicator = communicator.unwrap_or(CommunicatorNumber::NONE);
+        (result, Booker { writer, function, account, communicator, observers })
+    }
+
+    /// `None` if the settings leave the function out, or an operation holds the call's time.
+    #[inline(always)]
+    fn counters(&self, communicator: Option<CommunicatorNumber>) -> Option<&'static Counters> {
+        if !is_timed(self.function) {
+            return None;
+        }
+        let counters = match Switch::Sites.is_on() {
+            true => self.writer.measurements().sites.counters_for(
+                self.writer,
+                self.function,
+                self.anchor,
+            )?,
+            false => self.writer.counters_for(self.function)?,
+        };
+        Some(communicator.map_or(counters, |number| number.counters(self.writer, counters)))
+    }
+
+    /// Ends a call that has returned.
+    #[inline]
+    pub fn leave(self) {
+        // The span closes first, as another layer may call MPI from its callback.
+        if self.observers.are_any() {
+            self.observers.close_span();
+        }
+        self.writer.in_library.set(None);
+        mem::forget(self);
     }
 }
 
-pub trait TimedCall {
-    fn time<R>(&mut self, awaited: Awaited, forward: impl FnOnce() -> R) -> R;
+/// Runs if a C++ error handler throws through the call.
+impl Drop for MpiCall<'_> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        self.observers.close_span();
+        abandon(self.writer, self.token);
+    }
+}
 
-    /// For use once the call has been timed.
-    fn booker(&mut self) -> TrafficBooker<'_>;
+/// Ends a call that will never return.
+#[cold]
+#[inline(never)]
+pub fn abandon(writer: &Writer, token: Token) {
+    end_frame(writer, token);
+    writer.in_library.set(None);
+}
 
-    /// `None` unless there is a trace.
-    fn tracer(&self) -> Option<Tracer<'_>>;
+/// Whether it is one of the polls of which a tight loop has only some timed.
+#[inline]
+fn may_go_untimed(function: MpiFunction) -> bool {
+    use MpiFunction::{Improbe, Iprobe, Test, Testall, Testany, Testsome};
+    matches!(function, Test | Testany | Testall | Testsome | Iprobe | Improbe)
+}
 
-    /// Notes how much data a call that could have waited moved or completed, for idle estimates.
-    fn book_timing(&self, size: u64);
+/// Books the call's time. `None` if it has no frame, or lay within a pause.
+#[inline(always)]
+fn end_frame(writer: &Writer, token: Token) -> Option<EndedCall> {
+    let ended = writer.exit(token)?;
+    ended.counters.note_bytes_known();
+    if Switch::Sites.is_on() {
+        writer.book_gap(ended);
+    }
+    Some(ended)
+}
 
-    /// The one that the call was timed for.
-    fn communicator(&self) -> CommunicatorNumber;
+/// A run of polls that find nothing is one event in the trace.
+#[inline]
+fn trace_start_of_poll(writer: &Writer, function: MpiFunction) {
+    if function.role() == Role::Polling && is_tracing() {
+        writer.measurements().trace.join_polls();
+    }
+}
+
+#[inline]
+fn trace_end_of_poll(writer: &Writer, function: MpiFunction) {
+    if function.role() == Role::Polling && is_tracing() {
+        writer.measurements().trace.end_poll();
+    }
+}
+
+/// Puts a call without a frame into the trace, and gives the operation that it is part of, if any.
+#[cold]
+fn start_without_frame(writer: &Writer, function: MpiFunction) -> Option<Token> {
+    if is_tracing() {
+        writer.measurements().trace.begin_untimed(writer, function);
+        trace_start_of_poll(writer, function);
+    }
+    writer.innermost_token().filter(|_| writer.path().within_mpi)
+}
+
+#[cold]
+fn end_without_frame(writer: &Writer, function: MpiFunction) -> Account {
+    if is_tracing() {
+        writer.measurements().trace.end_untimed(writer);
+        trace_end_of_poll(writer, function);
+    }
+    if !writer.path().within_mpi {
+        return Account::None;
+    }
+    let account = operation::update(|operation| {
+        if operation.function != function {
+            return Some(Account::Step);
+        }
+        operation.inner.called_itself = true;
+        let counters = writer.counters(operation.path)?;
+        counters.note_bytes_known();
+        Some(Account::Operation(counters))
+    });
+    account.flatten().filter(|_| !recorder::is_paused()).unwrap_or(Account::None)
 }

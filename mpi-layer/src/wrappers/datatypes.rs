@@ -23,7 +23,7 @@ pub fn keep_common_sizes() {
 
 /// # Safety
 /// The datatype is valid.
-#[inline(always)]
+#[inline]
 pub unsafe fn size(datatype: MPI_Datatype) -> u64 {
     match SIZES.get(datatype.key()) {
         Some(size) => size.load(Relaxed) as u64,

@@ -3,11 +3,14 @@
 use std::ffi::c_int;
 
 use mpi::ffi::{MPI_Comm, MPI_Status};
-use mpiscope_core::{measure::trace::Channel, profile::CommunicatorId};
+use mpiscope_core::{
+    measure::trace::Channel,
+    profile::{Bytes, CommunicatorId, Rank},
+};
 
 use super::{
-    arguments::{Endpoint, TransferMode},
-    requests::{Request, Transfer, TransferKind},
+    arguments::TransferMode,
+    requests::{LiveRequest, Transfer, TransferKind},
     status::arrived,
 };
 use crate::{
@@ -15,37 +18,31 @@ use crate::{
     trace::{TracedPost, Tracer},
 };
 
-/// For a send, or a receive that is not blocking.
+/// For a send of `bytes`, or a receive that is not blocking.
 ///
 /// # Safety
-/// A call has just accepted the endpoint.
-#[inline(never)]
+/// A call has just accepted the communicator.
+#[cold]
 pub unsafe fn begun(
     tracer: Tracer,
-    transfer: Transfer,
-    other: Endpoint,
+    (kind, peer): (TransferKind, Option<Rank>),
+    (comm, tag): (MPI_Comm, c_int),
+    bytes: u64,
     mode: TransferMode,
 ) -> TracedPost {
     // SAFETY: passed on from the caller.
-    let Some(comm) = (unsafe { communicator::inspect(other.comm) }) else {
-        return TracedPost::NONE;
-    };
-    match mode {
-        TransferMode::Persistent(_) => TracedPost::new(None, comm.lineage.id),
-        _ => {
-            start(tracer, transfer, (comm.lineage.id, other.tag), matches!(mode, TransferMode::Now))
-        }
+    let Some(comm) = (unsafe { communicator::inspect(comm) }) else { return TracedPost::NONE };
+    if let TransferMode::Persistent(_) = mode {
+        return TracedPost::new(None, comm.lineage.id);
     }
+    let transfer = Transfer { kind, peer, bytes: Bytes::outgoing(bytes) };
+    start(tracer, transfer, (comm.lineage.id, tag), matches!(mode, TransferMode::Now))
 }
 
 /// For a persistent request.
-pub fn restarted(tracer: Tracer, request: &Request) -> TracedPost {
-    start(
-        tracer,
-        request.transfer,
-        (request.traced.communicator, request.partner.number as c_int),
-        false,
-    )
+pub fn restarted(tracer: Tracer, request: &LiveRequest) -> TracedPost {
+    let tag = request.matching.number as c_int;
+    start(tracer, request.transfer, (request.traced.communicator, tag), false)
 }
 
 fn start(
@@ -55,24 +52,23 @@ fn start(
     is_blocking: bool,
 ) -> TracedPost {
     let post = match (transfer.kind, transfer.peer) {
-        (TransferKind::Send, Some(peer)) => Some(tracer.send(
-            Channel { communicator, peer, tag },
-            transfer.bytes.outgoing,
-            is_blocking,
-        )),
+        (TransferKind::Send, Some(peer)) => {
+            let channel = Channel { communicator, peer, tag };
+            Some(tracer.send(channel, transfer.bytes.outgoing, is_blocking))
+        }
         _ => transfer.is_receive().then(|| tracer.post_receive()),
     };
     TracedPost::new(post, communicator)
 }
 
 /// `bytes` are those that a receive has got.
-#[inline(never)]
-pub fn completed(tracer: Tracer, request: &Request, status: &MPI_Status, bytes: u64) {
+#[cold]
+pub fn completed(tracer: Tracer, request: &LiveRequest, status: &MPI_Status, bytes: u64) {
     let Some(post) = request.traced.post() else { return };
     let (peer, tag) = match request.transfer.kind {
         TransferKind::Receive => (request.sender(status.MPI_SOURCE), status.MPI_TAG),
         // Its status says nothing.
-        TransferKind::SizedReceive => (request.transfer.peer, request.partner.number as c_int),
+        TransferKind::SizedReceive => (request.transfer.peer, request.matching.number as c_int),
         _ => return tracer.completed(post),
     };
     if let Some(peer) = peer {
@@ -95,7 +91,7 @@ pub enum Found {
 ///
 /// # Safety
 /// A call has just accepted the communicator, and filled in the status.
-#[inline(never)]
+#[cold]
 pub unsafe fn found(tracer: Tracer, comm: MPI_Comm, status: &MPI_Status, found: Found) {
     // SAFETY: passed on from the caller.
     let comm = (status.MPI_SOURCE != constants::proc_null())

@@ -2,15 +2,10 @@
 //!
 //! SAFETY: each passes its caller's arguments on unchanged, to a function of the same signature.
 
-#![allow(
-    unused_imports,
-    deprecated,
-    non_upper_case_globals,
-    clippy::all,
-    clippy::undocumented_unsafe_blocks
-)]
+#![allow(unused_imports, deprecated, clippy::all, clippy::undocumented_unsafe_blocks)]
 
 use std::{
+    cell::Cell,
     ffi::{c_char, c_int, c_void},
     mem::transmute,
     ptr::null_mut,
@@ -21,13 +16,10 @@ use mpiscope_core::function::MpiFunction;
 
 use super::{
     arguments::{TransferMode::*, data, each, from, no_data, to, typed, varying},
-    general::{GeneralWrapper, timed},
-    quick,
+    payload::CollectiveBuffers::*,
     shapes::{CompletionReport::*, *},
+    wrapper::{Forward, RealFunction, Wrapper, only_time},
 };
-use crate::{
-    ffi::lineage::Descent::*,
-    sys::{next::NextDefinition, unwind::Anchor},
-};
+use crate::{ffi::communicator::Descent::*, sys::unwind::Anchor};
 
 include!(concat!(env!("OUT_DIR"), "/wrappers.rs"));

@@ -1,4 +1,5 @@
-//! Ends the open call when an error handler leaves it with `longjmp`, which runs no destructor.
+//! Interposes `longjmp` and its kin. An error handler may leave an MPI call that way, which runs no
+//! destructor, and the thread would then seem to be inside MPI for good. So a jump ends the open call.
 
 use std::{
     ffi::{c_int, c_void},
@@ -8,7 +9,7 @@ use std::{
 
 use mpiscope_core::run::with_leased_writer;
 
-use super::timer::abandon;
+use super::call::abandon;
 use crate::sys::next::NextDefinition;
 
 type Jump = unsafe extern "C" fn(*mut c_void, c_int) -> !;

@@ -1,5 +1,9 @@
-//! The wrappers of all other MPI functions. They feed the recorder directly, so no log filter can
-//! lose a call, and none pays for a subscriber.
+//! The PMPI wrappers of all MPI functions but those that start and end MPI.
+//!
+//! There are hundreds of functions, but only a few ways to record one. So each exported function is
+//! a generated stub, which packs its arguments and calls the *shape* that the function table names
+//! for it, such as `send` or `complete`. The shape has the call made and timed by `call`, and then
+//! tells `booking` what it moved. The recorder is fed directly, so no log filter can lose a call.
 //!
 //! Arguments are inspected only after a call has succeeded, and only where the standard says that
 //! they are significant: the others may be null or garbage.
@@ -13,25 +17,23 @@ pub mod bypass;
 mod call;
 mod datatypes;
 mod events;
-mod general;
 mod generated;
 #[cfg(wraps_libc)]
 mod long_jump;
 mod neighbours;
+mod observers;
 mod payload;
-mod quick;
 mod requests;
 mod scratch;
 mod shapes;
 mod status;
-mod timer;
-mod traced;
 #[cfg(wraps_libc)]
 mod unloading;
+mod wrapper;
 
 pub use awaited::describe;
-pub use general::timed;
 pub use generated::ADDRESSES;
+pub use wrapper::timed;
 
 /// Called once MPI is running.
 pub fn start() {

@@ -2,7 +2,7 @@
 //! block included, and the same with `MPI_IN_PLACE` as without.
 
 use std::{
-    cell::Cell,
+    cell::LazyCell,
     ffi::{c_int, c_void},
     iter,
 };
@@ -11,24 +11,52 @@ use mpi::ffi::*;
 use mpiscope_core::profile::Bytes;
 
 use super::{
-    arguments::{Blocks, TypedCount},
+    arguments::{PeerBlocks, TransferMode, TypedCount},
     blocks::BlockSink,
+    booking::Booker,
     neighbours::Neighbours,
 };
-use crate::ffi::{
-    communicator::{self, Communicator},
-    constants,
-};
+use crate::ffi::{communicator::Communicator, constants};
 
-/// The communicator of a collective call that has succeeded.
+/// A collective's buffers, as the function table groups them. A pointer is to the buffer that may
+/// be `MPI_IN_PLACE`, and a number is the root.
+#[derive(Clone, Copy)]
+pub enum CollectiveBuffers {
+    Barrier,
+    Bcast(TypedCount, c_int),
+    Gather(*mut c_void, TypedCount, PeerBlocks, c_int),
+    Scatter(PeerBlocks, *mut c_void, TypedCount, c_int),
+    Allgather(*mut c_void, TypedCount, PeerBlocks),
+    Alltoall(*mut c_void, PeerBlocks, PeerBlocks),
+    Reduce(TypedCount, c_int),
+    Allreduce(TypedCount),
+    Exscan(TypedCount),
+    ReduceScatter(PeerBlocks),
+    NeighborAllgather(TypedCount, PeerBlocks),
+    NeighborAlltoall(PeerBlocks, PeerBlocks),
+}
+
+impl CollectiveBuffers {
+    pub fn has_root_here(self, comm: &Communicator) -> bool {
+        let (Self::Bcast(.., root)
+        | Self::Gather(.., root)
+        | Self::Scatter(.., root)
+        | Self::Reduce(.., root)) = self
+        else {
+            return false;
+        };
+        matches!(RootedRole::of(comm, root), RootedRole::Root | RootedRole::RemoteRoot)
+    }
+}
+
+/// A collective call that has succeeded.
 ///
 /// Every method is unsafe for one reason: its arguments must be those of that call.
 pub struct CollectiveCall<'a> {
     pub comm: &'a Communicator,
     pub raw: MPI_Comm,
-    pub sink: &'a BlockSink<'a>,
-    /// Set if this rank turns out to be the root.
-    pub is_root: &'a Cell<bool>,
+    pub booker: Booker<'a>,
+    pub mode: TransferMode,
 }
 
 /// This rank's part in a collective with a root (MPI 4.0, section 6.2.2).
@@ -42,6 +70,21 @@ enum RootedRole {
     Bystander,
 }
 
+impl RootedRole {
+    fn of(comm: &Communicator, root: c_int) -> Self {
+        match comm.is_inter() {
+            false if root == comm.rank => Self::Root,
+            true if root == constants::root() => Self::RemoteRoot,
+            true if root == constants::proc_null() => Self::Bystander,
+            _ => Self::Member,
+        }
+    }
+}
+
+fn allreduce(bytes: u64) -> Bytes {
+    both(bytes, bytes)
+}
+
 fn both(incoming: u64, outgoing: u64) -> Bytes {
     Bytes { incoming, outgoing }
 }
@@ -51,46 +94,52 @@ fn both(incoming: u64, outgoing: u64) -> Bytes {
     reason = "each body only sizes the arguments that its caller vouches for"
 )]
 impl CollectiveCall<'_> {
-    fn part(&self, root: c_int) -> RootedRole {
-        let part = match self.comm.is_inter() {
-            false if root == self.comm.rank => RootedRole::Root,
-            true if root == constants::root() => RootedRole::RemoteRoot,
-            true if root == constants::proc_null() => RootedRole::Bystander,
-            _ => RootedRole::Member,
-        };
-        self.is_root.set(matches!(part, RootedRole::Root | RootedRole::RemoteRoot));
-        part
-    }
-
-    unsafe fn all(&self, blocks: Blocks) -> u64 {
-        blocks.bytes(0..self.comm.peers())
-    }
-
-    /// Books blocks, each with its sender's rank in the communicator and its bytes. Empty ones are left out.
-    unsafe fn book(&self, blocks: &mut dyn Iterator<Item = (c_int, u64)>) {
-        let mut blocks = blocks.filter(|&(_, bytes)| bytes > 0).peekable();
-        if let Some(comm) = blocks.peek().and_then(|_| communicator::with_peers(self.raw)) {
-            self.sink
-                .add(&mut blocks.filter_map(|(from, bytes)| Some((comm.world_rank(from)?, bytes))));
+    /// Also books each block that has come to its sender, where the blocks differ by peer.
+    #[inline(always)]
+    pub unsafe fn bytes(self, buffers: CollectiveBuffers) -> Bytes {
+        use CollectiveBuffers::*;
+        match buffers {
+            Barrier => Bytes::NONE,
+            Bcast(buffer, root) => self.bcast(buffer, root),
+            Gather(own, send, receive, root) => self.gather(own, send, receive, root),
+            Scatter(send, own, receive, root) => self.scatter(send, own, receive, root),
+            Allgather(own, send, receive) => self.allgather(own, send, receive),
+            Alltoall(own, send, receive) => self.alltoall(own, send, receive),
+            Reduce(values, root) => self.reduce(values, root),
+            Allreduce(values) => allreduce(values.bytes()),
+            Exscan(values) => self.exscan(values),
+            ReduceScatter(results) => self.reduce_scatter(results),
+            NeighborAllgather(send, receive) => self.neighbor_allgather(send, receive),
+            NeighborAlltoall(send, receive) => self.neighbor_alltoall(send, receive),
         }
     }
 
-    /// Books the blocks with these indices to these ranks, and gives their bytes.
+    unsafe fn all(&self, blocks: PeerBlocks) -> u64 {
+        blocks.bytes(0..self.comm.peers())
+    }
+
+    /// Books each block that is not empty to its sender, and gives the bytes of all. `senders` has each
+    /// block's index, and its sender's rank in the communicator.
     unsafe fn by_sender(
         &self,
-        blocks: Blocks,
+        blocks: PeerBlocks,
         senders: &mut dyn Iterator<Item = (c_int, c_int)>,
     ) -> u64 {
         let (mut size_of, mut all) = (blocks.sizes(), 0_u64);
-        let mut sized = senders
-            .map(|(index, from)| (from, size_of(index)))
-            .inspect(|&(_, bytes)| all = all.saturating_add(bytes));
-        self.book(&mut sized);
-        sized.for_each(drop);
+        let sink = LazyCell::new(|| BlockSink::new(self.booker, self.raw, self.mode));
+        for (index, from) in senders {
+            let bytes = size_of(index);
+            all = all.saturating_add(bytes);
+            if bytes > 0
+                && let Some(sink) = &*sink
+            {
+                sink.add(from, bytes);
+            }
+        }
         all
     }
 
-    unsafe fn received_from_all(&self, blocks: Blocks) -> u64 {
+    unsafe fn received_from_all(&self, blocks: PeerBlocks) -> u64 {
         match blocks.vary() {
             true => self.by_sender(blocks, &mut (0..self.comm.peers()).map(|rank| (rank, rank))),
             false => self.all(blocks),
@@ -98,7 +147,7 @@ impl CollectiveCall<'_> {
     }
 
     /// This rank's own block, which `MPI_IN_PLACE` leaves among the others.
-    unsafe fn own(&self, buffer: *mut c_void, block: TypedCount, among: Blocks) -> u64 {
+    unsafe fn own(&self, buffer: *mut c_void, block: TypedCount, among: PeerBlocks) -> u64 {
         if buffer == constants::in_place() {
             among.bytes(iter::once(self.comm.rank))
         } else {
@@ -106,26 +155,22 @@ impl CollectiveCall<'_> {
         }
     }
 
-    pub unsafe fn nothing(&self) -> Bytes {
-        Bytes::NONE
-    }
-
-    pub unsafe fn bcast(&self, buffer: TypedCount, root: c_int) -> Bytes {
-        match self.part(root) {
+    unsafe fn bcast(&self, buffer: TypedCount, root: c_int) -> Bytes {
+        match RootedRole::of(self.comm, root) {
             RootedRole::Root | RootedRole::RemoteRoot => Bytes::outgoing(buffer.bytes()),
             RootedRole::Member => Bytes::incoming(buffer.bytes()),
             RootedRole::Bystander => Bytes::NONE,
         }
     }
 
-    pub unsafe fn gather(
+    unsafe fn gather(
         &self,
         send_buffer: *mut c_void,
         send: TypedCount,
-        receive: Blocks,
+        receive: PeerBlocks,
         root: c_int,
     ) -> Bytes {
-        match self.part(root) {
+        match RootedRole::of(self.comm, root) {
             RootedRole::Root => self.allgather(send_buffer, send, receive),
             RootedRole::RemoteRoot => Bytes::incoming(self.received_from_all(receive)),
             RootedRole::Member => Bytes::outgoing(send.bytes()),
@@ -133,76 +178,74 @@ impl CollectiveCall<'_> {
         }
     }
 
-    pub unsafe fn scatter(
+    unsafe fn scatter(
         &self,
-        send: Blocks,
+        send: PeerBlocks,
         receive_buffer: *mut c_void,
         receive: TypedCount,
         root: c_int,
     ) -> Bytes {
-        let bytes = match self.part(root) {
+        let bytes = match RootedRole::of(self.comm, root) {
             RootedRole::Root => both(self.own(receive_buffer, receive, send), self.all(send)),
             RootedRole::RemoteRoot => Bytes::outgoing(self.all(send)),
             RootedRole::Member => Bytes::incoming(receive.bytes()),
             RootedRole::Bystander => Bytes::NONE,
         };
-        if send.vary() {
-            self.book(&mut iter::once((root, bytes.incoming)));
+        if send.vary()
+            && bytes.incoming > 0
+            && let Some(sink) = BlockSink::new(self.booker, self.raw, self.mode)
+        {
+            sink.add(root, bytes.incoming);
         }
         bytes
     }
 
-    pub unsafe fn allgather(
+    unsafe fn allgather(
         &self,
         send_buffer: *mut c_void,
         send: TypedCount,
-        receive: Blocks,
+        receive: PeerBlocks,
     ) -> Bytes {
         both(self.received_from_all(receive), self.own(send_buffer, send, receive))
     }
 
-    pub unsafe fn alltoall(
+    unsafe fn alltoall(
         &self,
         send_buffer: *mut c_void,
-        send: Blocks,
-        receive: Blocks,
+        send: PeerBlocks,
+        receive: PeerBlocks,
     ) -> Bytes {
         let incoming = self.received_from_all(receive);
         both(incoming, if send_buffer == constants::in_place() { incoming } else { self.all(send) })
     }
 
-    pub unsafe fn reduce(&self, values: TypedCount, root: c_int) -> Bytes {
-        match self.part(root) {
-            RootedRole::Root => self.allreduce(values),
+    unsafe fn reduce(&self, values: TypedCount, root: c_int) -> Bytes {
+        match RootedRole::of(self.comm, root) {
+            RootedRole::Root => allreduce(values.bytes()),
             RootedRole::RemoteRoot => Bytes::incoming(values.bytes()),
             RootedRole::Member => Bytes::outgoing(values.bytes()),
             RootedRole::Bystander => Bytes::NONE,
         }
     }
 
-    pub unsafe fn allreduce(&self, values: TypedCount) -> Bytes {
-        let bytes = values.bytes();
-        both(bytes, bytes)
-    }
-
     /// Rank 0 gets no result.
-    pub unsafe fn exscan(&self, values: TypedCount) -> Bytes {
+    unsafe fn exscan(&self, values: TypedCount) -> Bytes {
         let bytes = values.bytes();
         both(if self.comm.rank == 0 { 0 } else { bytes }, bytes)
     }
 
     /// Its counts are those of the local group, also on an intercommunicator.
-    pub unsafe fn reduce_scatter(&self, results: Blocks) -> Bytes {
+    unsafe fn reduce_scatter(&self, results: PeerBlocks) -> Bytes {
         both(results.bytes(iter::once(self.comm.rank)), results.bytes(0..self.comm.size))
     }
 
-    pub unsafe fn neighbor_allgather(&self, send: TypedCount, receive: Blocks) -> Bytes {
+    unsafe fn neighbor_allgather(&self, send: TypedCount, receive: PeerBlocks) -> Bytes {
         let neighbours = Neighbours::of(self.raw, self.comm.rank);
         let outgoing = neighbours.destinations().next().map_or(0, |_| send.bytes());
         both(self.by_sender(receive, &mut neighbours.sources()), outgoing)
     }
 
-    pub unsafe fn neighbor_alltoall(&self, send: Blocks, receive: Blocks) -> Bytes {
+    unsafe fn neighbor_alltoall(&self, send: PeerBlocks, receive: PeerBlocks) -> Bytes {
         let neighbours = Neighbours::of(self.raw, self.comm.rank);
         both(
             self.by_sender(receive, &mut neighbours.sources()),

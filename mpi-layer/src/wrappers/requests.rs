@@ -19,11 +19,11 @@ use mpiscope_core::{
 };
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::{arguments::Partner, blind_spots::Loss, booking::DeferredOwner};
+use super::{arguments::Matching, blind_spots::Loss, booking::DeferredAccount};
 use crate::{
     ffi::{
-        communicator::CommunicatorRef,
-        communicator_numbers, constants,
+        communicator::{CommunicatorRef, numbers},
+        constants,
         handles::{Handle, HandleKey},
         library,
     },
@@ -58,14 +58,11 @@ pub struct Transfer {
 }
 
 impl Transfer {
-    #[inline(always)]
+    pub const NOTHING: Self = Self::new(TransferKind::Nothing, Bytes::NONE);
+
+    #[inline]
     pub const fn new(kind: TransferKind, bytes: Bytes) -> Self {
         Self { kind, peer: None, bytes }
-    }
-
-    #[inline(always)]
-    pub const fn nothing() -> Self {
-        Self::new(TransferKind::Nothing, Bytes::NONE)
     }
 
     pub fn is_receive(&self) -> bool {
@@ -74,22 +71,22 @@ impl Transfer {
 }
 
 #[derive(Clone, Debug)]
-pub struct Request {
+pub struct LiveRequest {
     pub transfer: Transfer,
     /// False for a persistent request between its uses.
     pub is_active: bool,
     /// The call that started it.
-    pub starter: Option<DeferredOwner>,
+    pub starter: Option<DeferredAccount>,
     /// Set if the status will name the sender, as a rank of this communicator.
     pub wildcard: Option<CommunicatorRef>,
-    pub partner: Partner,
+    pub matching: Matching,
     pub communicator: CommunicatorNumber,
     pub traced: TracedPost,
 }
 
-impl Request {
+impl LiveRequest {
     /// The world rank that a completed receive was from, given its status's source.
-    #[inline(always)]
+    #[inline]
     pub fn sender(&self, source: c_int) -> Option<Rank> {
         match &self.wildcard {
             Some(comm) => comm.world_rank(source),
@@ -105,7 +102,7 @@ pub struct EntryNumber(u64);
 static ENTRIES_MADE: AtomicU64 = AtomicU64::new(0);
 
 impl EntryNumber {
-    #[inline(always)]
+    #[inline]
     pub fn now() -> Self {
         Self(ENTRIES_MADE.load(Relaxed))
     }
@@ -118,7 +115,7 @@ const MOST_REQUESTS: usize = 1 << 20;
 struct RequestEntry {
     handle: HandleKey,
     stamp: EntryNumber,
-    request: Request,
+    request: LiveRequest,
 }
 
 pub struct RequestTable {
@@ -132,7 +129,7 @@ pub struct RequestTable {
     /// The senders and sizes of the blocks that each persistent collective receives.
     pub blocks: FxHashMap<HandleKey, Vec<(Rank, u64)>>,
     /// The call that began each file's split collective read.
-    pub split_reads: FxHashMap<HandleKey, Option<DeferredOwner>>,
+    pub split_reads: FxHashMap<HandleKey, Option<DeferredAccount>>,
 }
 
 /// Locked at every thread level: a program that overlaps its calls without leave, and gets away
@@ -153,7 +150,7 @@ pub fn with_table<R>(change: impl FnOnce(&mut RequestTable) -> R) -> R {
 }
 
 /// For a thread that must not wait for the table for long.
-pub fn look_up_soon(handles: impl Iterator<Item = HandleKey>) -> Vec<Request> {
+pub fn look_up_soon(handles: impl Iterator<Item = HandleKey>) -> Vec<LiveRequest> {
     let Some(mut table) = locked_soon(&TABLE) else { return Vec::new() };
     handles.filter_map(|handle| table.get_mut(MPI_Request::of(handle)).cloned()).collect()
 }
@@ -176,12 +173,12 @@ pub fn communicator_of(handles: &[MPI_Request]) -> CommunicatorNumber {
                 .map_or(CommunicatorNumber::NONE, |request| request.communicator)
         })
     }
-    if IS_ANY_OFF_WORLD.load(Relaxed) { look_up(handles) } else { communicator_numbers::WORLD }
+    if IS_ANY_OFF_WORLD.load(Relaxed) { look_up(handles) } else { numbers::WORLD }
 }
 
 #[inline]
 pub fn note_communicator(number: CommunicatorNumber) {
-    if number != communicator_numbers::WORLD && !IS_ANY_OFF_WORLD.load(Relaxed) {
+    if number != numbers::WORLD && !IS_ANY_OFF_WORLD.load(Relaxed) {
         IS_ANY_OFF_WORLD.store(true, Relaxed);
     }
 }
@@ -197,13 +194,13 @@ pub fn start() {
 }
 
 impl RequestTable {
-    #[inline(always)]
+    #[inline]
     fn slot(&mut self, handle: HandleKey) -> &mut Option<RequestEntry> {
         &mut self.slots[handle.spread(SLOTS.ilog2())]
     }
 
-    #[inline(always)]
-    pub fn insert(&mut self, handle: MPI_Request, request: impl FnOnce() -> Request) {
+    #[inline]
+    pub fn insert(&mut self, handle: MPI_Request, request: impl FnOnce() -> LiveRequest) {
         // The lock makes this the only writer.
         let (handle, stamp) = (handle.key(), EntryNumber(EntryNumber::now().0 + 1));
         ENTRIES_MADE.store(stamp.0, Relaxed);
@@ -240,7 +237,7 @@ impl RequestTable {
     }
 
     /// A request that the caller still holds.
-    pub fn get_mut(&mut self, handle: MPI_Request) -> Option<&mut Request> {
+    pub fn get_mut(&mut self, handle: MPI_Request) -> Option<&mut LiveRequest> {
         let handle = handle.key();
         let newest = self.slots[handle.spread(SLOTS.ilog2())]
             .as_mut()
@@ -255,7 +252,7 @@ impl RequestTable {
         &mut self,
         handle: MPI_Request,
         stamp: EntryNumber,
-        look: impl FnOnce(&Request) -> R,
+        look: impl FnOnce(&LiveRequest) -> R,
     ) -> Option<R> {
         let handle = handle.key();
         let slot = self.slot(handle);
@@ -274,7 +271,7 @@ impl RequestTable {
     }
 
     #[cold]
-    fn remove_displaced(&mut self, handle: HandleKey, stamp: EntryNumber) -> Option<Request> {
+    fn remove_displaced(&mut self, handle: HandleKey, stamp: EntryNumber) -> Option<LiveRequest> {
         let older = self.displaced.get_mut(&handle)?;
         let entry = older.remove(older.iter().rposition(|entry| entry.stamp <= stamp)?);
         if older.is_empty() {

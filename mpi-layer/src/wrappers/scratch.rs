@@ -15,13 +15,13 @@ pub struct ScratchArray<T> {
 }
 
 impl<T: Copy> ScratchArray<T> {
-    #[inline(always)]
+    #[inline]
     pub fn new() -> Self {
         Self { few: [const { MaybeUninit::uninit() }; FEW], many: None }
     }
 
     /// For MPI to write to. What it leaves unset stays zero.
-    #[inline(always)]
+    #[inline]
     pub fn zeroed(&mut self, length: usize) -> Option<*mut T> {
         const FEWEST: usize = 4;
         let first = self.reserve(length)?;
@@ -36,7 +36,7 @@ impl<T: Copy> ScratchArray<T> {
         Some(first)
     }
 
-    #[inline(always)]
+    #[inline]
     fn reserve(&mut self, length: usize) -> Option<*mut T> {
         #[cold]
         fn allocate<T>(many: &mut Option<Vec<T>>, length: usize) -> Option<*mut T> {
@@ -51,7 +51,11 @@ impl<T: Copy> ScratchArray<T> {
         }
     }
 
-    #[inline(always)]
+    #[inline]
+    #[expect(
+        clippy::needless_range_loop,
+        reason = "the index makes for a shorter start of the loop"
+    )]
     pub fn copy(&mut self, values: &[T]) -> Option<&mut [T]> {
         let first = self.reserve(values.len())?;
         // SAFETY: there is room for all values, and each is written before the slice is made.
@@ -60,8 +64,8 @@ impl<T: Copy> ScratchArray<T> {
             if values.len() > FEW {
                 first.copy_from_nonoverlapping(values.as_ptr(), values.len());
             } else {
-                for (index, &value) in values.iter().enumerate() {
-                    first.add(index).write_volatile(value);
+                for index in 0..values.len() {
+                    first.add(index).write_volatile(values[index]);
                 }
             }
             Some(std::slice::from_raw_parts_mut(first, values.len()))

@@ -35,7 +35,7 @@ pub fn check_layout() {
     IS_LAYOUT_KNOWN.store(agrees(0x5_9abc_def1, false) && agrees(8, true), Relaxed);
 }
 
-#[inline(always)]
+#[inline]
 pub fn arrived(status: &MPI_Status) -> Arrived {
     match peek(status) {
         Some(arrived) if IS_LAYOUT_KNOWN.load(Relaxed) => arrived,
@@ -43,7 +43,7 @@ pub fn arrived(status: &MPI_Status) -> Arrived {
     }
 }
 
-#[inline(always)]
+#[inline]
 fn peek(status: &MPI_Status) -> Option<Arrived> {
     let length = size_of::<MPI_Status>() / size_of::<u32>();
     // SAFETY: a status is a C struct of ints and wider integers, in which MPI leaves no gap.

@@ -1,4 +1,4 @@
-//! Notices when a library is unloaded, so that the next one at its addresses gets sites of its own.
+//! Interposes `dlclose`, so that the next library at an unloaded one's addresses gets sites of its own.
 
 use std::{
     ffi::{c_int, c_void},
@@ -8,7 +8,7 @@ use std::{
 
 use crate::{
     state::phase::Phase,
-    sys::{modules, next::NextDefinition, shielded},
+    sys::{catch_panic, modules, next::NextDefinition},
 };
 
 type Close = unsafe extern "C" fn(*mut c_void) -> c_int;
@@ -20,7 +20,7 @@ unsafe extern "C" fn dlclose(library: *mut c_void) -> c_int {
     // SAFETY: glibc defines it with this signature, and the handle is the caller's.
     let result = unsafe { transmute::<*mut c_void, Close>(NEXT.address(ptr::null_mut()))(library) };
     if Phase::Parallel.is_current() {
-        shielded(modules::note_unloading);
+        catch_panic(modules::note_unloading);
     }
     result
 }

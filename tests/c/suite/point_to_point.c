@@ -67,7 +67,7 @@ static void receives(void) {
     MPI_Type_free(&ten);
     wait_for_both();
 
-    /* Twice, as a function's first call never takes the quick way through its wrapper. */
+    /* Twice, as MPI may use a message's handle again. */
     for (int round = 0; round < 2; round++) {
         begin_sent("matched receive");
         CALLS(0, 0, MPI_Mprobe, MPI_ANY_SOURCE, 7, WORLD, &message, MPI_STATUS_IGNORE);

@@ -199,12 +199,10 @@ fn file_access_counts_what_was_written_and_read() {
 #[test]
 fn the_suite_calls_every_wrapper_that_reads_bytes_or_peers() {
     let scenarios = [&ONE_SIDED, &FILES, &COMPLETION, &POINT_TO_POINT, &COLLECTIVES];
-    let (mut called, mut repeated) = (BTreeSet::new(), BTreeSet::new());
+    let mut called = BTreeSet::new();
     let outcomes = scenarios.into_iter().flat_map(Scenario::check);
     for row in outcomes.flat_map(|outcome| outcome.rows("functions")) {
         called.extend(row["name"].as_str());
-        repeated
-            .extend(row["name"].as_str().filter(|_| number(row, "calls") > number(row, "ranks")));
     }
 
     const READ_NEITHER: [&str; 4] =
@@ -216,9 +214,7 @@ fn the_suite_calls_every_wrapper_that_reads_bytes_or_peers() {
         .filter(|row| !READ_NEITHER.iter().any(|shape| row.contains(shape)))
         .filter_map(|row| {
             let name = format!("MPI_{}", row.split('|').nth(1).expect("a name").trim());
-            // A function's first call never takes the quick way.
-            let tested = if row.contains("| quick ") { &repeated } else { &called };
-            (wrapped.contains(&name) && !tested.contains(name.as_str())).then_some(name)
+            (wrapped.contains(&name) && !called.contains(name.as_str())).then_some(name)
         })
         .collect();
     assert!(called.len() > 100 && missed.is_empty(), "{missed:?}");

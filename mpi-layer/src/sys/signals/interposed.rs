@@ -1,4 +1,4 @@
-//! Stands in front of the C library's functions that set a signal's action.
+//! Interposes the C library's functions that set a signal's action.
 //!
 //! Libraries ask whether a signal still has its default action, and programs put that action back
 //! before they raise a signal again. So they are shown the actions that they set, and ours return
@@ -16,8 +16,8 @@ use libc::sighandler_t;
 
 use super::{
     actions::{Sigaction, default_action, next_sigaction},
-    borrowed::before_program_sets,
-    handlers::{as_shown, cover},
+    handlers::{install, without_ours},
+    timer_signal::before_program_sets,
 };
 use crate::sys::next::NextDefinition;
 
@@ -37,9 +37,9 @@ pub fn is_in_effect() -> bool {
     WAS_REACHED.load(SeqCst)
 }
 
-fn cover_keeping_errno(signal: c_int) {
+fn install_keeping_errno(signal: c_int) {
     let errno = errno::errno();
-    cover(signal);
+    install(signal);
     errno::set_errno(errno);
 }
 
@@ -58,10 +58,10 @@ unsafe extern "C" fn sigaction(
     unsafe {
         let result = next_sigaction()(signal, new, old);
         if result == 0 && !old.is_null() {
-            *old = as_shown(*old);
+            *old = without_ours(*old);
         }
         if result == 0 && !new.is_null() {
-            cover_keeping_errno(signal);
+            install_keeping_errno(signal);
         }
         result
     }
@@ -78,8 +78,8 @@ unsafe fn set_handler(next: &NextDefinition, signal: c_int, handler: sighandler_
     // SAFETY: passed on from the caller.
     old.sa_sigaction =
         unsafe { transmute::<*mut c_void, Signal>(next.address(ssignal as _))(signal, handler) };
-    cover_keeping_errno(signal);
-    as_shown(old).sa_sigaction
+    install_keeping_errno(signal);
+    without_ours(old).sa_sigaction
 }
 
 unsafe extern "C" {

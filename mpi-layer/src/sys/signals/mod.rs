@@ -1,10 +1,13 @@
-//! Hears of a signal first. Then the signal does what it would have.
+//! Lets us save the profile when a signal ends the process, without changing what the signal does.
+//!
+//! Signal actions belong to the program. So our handlers chain to its own, and `sigaction` is
+//! interposed to show it the actions that it would find without us.
 
 mod actions;
-pub mod borrowed;
 mod handlers;
 #[cfg(wraps_libc)]
 mod interposed;
+pub mod timer_signal;
 
 use std::ffi::c_int;
 

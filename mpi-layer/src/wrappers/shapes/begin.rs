@@ -6,16 +6,15 @@ use crate::{
     ffi::communicator::CommunicatorRef,
     trace::TracedPost,
     wrappers::{
-        arguments::{Partner, TransferMode},
-        booking::TrafficBooker,
-        call::TimedCall,
-        requests::{self, Request, Transfer, TransferKind, with_table},
+        arguments::{Matching, TransferMode},
+        booking::Booker,
+        requests::{self, LiveRequest, Transfer, TransferKind, with_table},
     },
 };
 
 /// Books what a transfer is known to move when it starts.
 #[inline(always)]
-pub(super) fn book_start(booker: &mut TrafficBooker, transfer: Transfer) {
+pub(super) fn book_start(booker: Booker, transfer: Transfer) {
     match transfer.kind {
         TransferKind::Send => booker.sent(transfer.peer, transfer.bytes.outgoing),
         TransferKind::Payload if transfer.bytes != Bytes::NONE => booker.payload(transfer.bytes),
@@ -30,29 +29,35 @@ pub(super) fn book_start(booker: &mut TrafficBooker, transfer: Transfer) {
 /// The request pointer in `mode` is that call's.
 #[inline(always)]
 pub(super) unsafe fn begin(
-    call: &mut impl TimedCall,
+    booker: Booker,
     transfer: Transfer,
     mode: TransferMode,
-    wildcard: impl FnOnce() -> Option<CommunicatorRef>,
-    (partner, traced): (Partner, TracedPost),
+    wildcard: Option<CommunicatorRef>,
+    matching: Matching,
+    traced: TracedPost,
 ) {
     if !matches!(mode, TransferMode::Persistent(_)) {
-        book_start(&mut call.booker(), transfer);
+        book_start(booker, transfer);
     }
     let (handle, is_active) = match mode {
         TransferMode::Now if transfer.kind == TransferKind::Nothing => return,
-        TransferMode::Now => return call.book_timing(transfer.bytes.larger()),
+        TransferMode::Now => return booker.timing(transfer.bytes.larger()),
         TransferMode::Posted(handle) => (handle, true),
         TransferMode::Persistent(handle) => (handle, false),
     };
     // SAFETY: the call has just written the handle.
-    let (handle, starter) = (unsafe { *handle }, call.booker().defer());
-    let wildcard = wildcard();
-
-    let communicator = call.communicator();
+    let handle = unsafe { *handle };
+    let (starter, communicator) = (booker.defer(), booker.communicator);
     requests::note_communicator(communicator);
-    let request =
-        move || Request { transfer, is_active, starter, wildcard, partner, communicator, traced };
+    let request = move || LiveRequest {
+        transfer,
+        is_active,
+        starter,
+        wildcard,
+        matching,
+        communicator,
+        traced,
+    };
     with_table(
         #[inline(always)]
         move |table| table.insert(handle, request),

@@ -1,6 +1,6 @@
 //! Collectives.
 
-use std::{cell::Cell, ffi::c_int};
+use std::ffi::c_int;
 
 use mpi::ffi::MPI_Comm;
 use mpiscope_core::profile::Bytes;
@@ -16,82 +16,73 @@ use crate::{
     state::switches::Switch,
     trace::TracedPost,
     wrappers::{
-        arguments::{Partner, TransferMode},
+        arguments::{Matching, TransferMode},
         awaited::Awaited,
-        blocks::BlockSink,
-        call::{TimedCall, Wrapper},
-        payload::CollectiveCall,
-        requests::{Transfer, TransferKind},
+        payload::{CollectiveBuffers, CollectiveCall},
+        requests::{Transfer, TransferKind, with_table},
+        wrapper::{Forward, Wrapper},
     },
 };
 
-/// Counts a collective as entered. A persistent one is not, as it starts elsewhere.
-#[inline(always)]
+/// CountArray a collective as entered, and gives its number. A persistent one starts elsewhere.
+#[inline]
 fn enter(comm: &Communicator, mode: TransferMode) -> i64 {
     if matches!(mode, TransferMode::Persistent(_)) { 0 } else { comm.count_collective() as i64 }
 }
 
 #[inline]
 pub unsafe fn collective(
-    wrapper: impl Wrapper,
+    wrapper: &Wrapper<impl Forward>,
     raw: MPI_Comm,
     mode: TransferMode,
-    payload: &dyn Fn(CollectiveCall) -> Bytes,
+    buffers: CollectiveBuffers,
 ) -> c_int {
-    wrapper.intercept(
-        #[inline(always)]
-        |call| {
-            let known = communicator::find(raw);
-            let mut partner = Partner {
-                comm: raw.key(),
-                number: known.as_ref().map_or(0, |comm| enter(comm, mode)),
-            };
-            let synchronises = Switch::Synchronise.is_on() && matches!(mode, TransferMode::Now);
+    wrapper.intercept(|call| {
+        let known = communicator::find(raw);
+        let number = known.as_ref().map_or(0, |comm| enter(comm, mode));
+        let mut matching = Matching { comm: raw.key(), number };
+        let is_blocking = matches!(mode, TransferMode::Now);
+        let ((arrival, code), booker) = call.time(Awaited::Collective(matching), || {
+            let synchronises = is_blocking && Switch::Synchronise.is_on();
             // SAFETY: a communicator that is not valid would fail the call itself in the same way.
-            let arrive = || unsafe { barrier::before_collective(raw) };
-            let forward = || (synchronises.then(arrive).flatten(), wrapper.forward());
-            let (arrival, code) = call.time(Awaited::Collective(partner), forward);
-            if let Some(arrival) = arrival {
-                call.booker().arrival(arrival);
+            let arrival =
+                if synchronises { unsafe { barrier::before_collective(raw) } } else { None };
+            (arrival, wrapper.forward())
+        });
+        if let Some(arrival) = arrival {
+            booker.arrival(arrival);
+        }
+        if code != SUCCESS {
+            return code;
+        }
+        // SAFETY: the call has accepted its arguments, and has written its request.
+        unsafe {
+            if let TransferMode::Persistent(request) = mode {
+                with_table(|table| table.blocks.remove(&(*request).key()));
             }
-            if code == SUCCESS {
-                // SAFETY: the call has succeeded.
-                unsafe {
-                    let learn = || {
-                        communicator::inspect(raw)
-                            .inspect(|comm| partner.number = enter(comm, mode))
-                    };
-                    let sink = BlockSink::new(call.booker(), mode);
-                    let (comm, is_root) = (known.or_else(learn), &Cell::new(false));
-                    let bytes = comm
-                        .as_ref()
-                        .map(|comm| payload(CollectiveCall { comm, raw, sink: &sink, is_root }))
-                        .unwrap_or_default();
-                    sink.finish();
-                    let traced = match (call.tracer(), &comm, mode) {
-                        (Some(tracer), Some(comm), TransferMode::Now | TransferMode::Posted(_)) => {
-                            let is_blocking = matches!(mode, TransferMode::Now);
-                            let post = tracer.collective(
-                                comm,
-                                partner.number as u64,
-                                is_blocking,
-                                is_root.get(),
-                                bytes.larger(),
-                            );
-                            TracedPost::new(Some(post), comm.lineage.id)
-                        }
-                        _ => TracedPost::NONE,
-                    };
-                    begin(
-                        call,
-                        Transfer::new(TransferKind::Payload, bytes),
-                        mode,
-                        || None,
-                        (partner, traced),
-                    );
+            let learn =
+                || communicator::inspect(raw).inspect(|comm| matching.number = enter(comm, mode));
+            let (mut bytes, mut traced) = (Bytes::NONE, TracedPost::NONE);
+            if let Some(comm) = &known.or_else(learn) {
+                bytes = CollectiveCall { comm, raw, booker, mode }.bytes(buffers);
+                if let Some(tracer) = booker.tracer()
+                    && !matches!(mode, TransferMode::Persistent(_))
+                {
+                    let (sequence, is_root) = (matching.number as u64, buffers.has_root_here(comm));
+                    let post =
+                        tracer.collective(comm, sequence, is_blocking, is_root, bytes.larger());
+                    traced = TracedPost::new(Some(post), comm.lineage.id);
                 }
             }
-            code
-        },
-    )
+            begin(
+                booker,
+                Transfer::new(TransferKind::Payload, bytes),
+                mode,
+                None,
+                matching,
+                traced,
+            );
+        }
+        code
+    })
 }

@@ -7,43 +7,34 @@ use mpiscope_core::limits::NAME_BYTES;
 
 use super::other::post_nothing;
 use crate::{
-    ffi::{communicator, constants::SUCCESS, lineage::Descent},
-    state::phase::Phase,
-    wrappers::{
-        awaited::Awaited,
-        call::{TimedCall, Wrapper},
+    ffi::{
+        communicator::{self, Descent},
+        constants::SUCCESS,
     },
+    state::phase::Phase,
+    wrappers::{awaited::Awaited, wrapper::Wrapper},
 };
 
 /// For a call that all members of `parent` make.
 pub unsafe fn descendant(
-    wrapper: impl Wrapper,
+    wrapper: &Wrapper,
     parent: MPI_Comm,
     comm: *mut MPI_Comm,
     descent: Descent,
 ) -> c_int {
     // SAFETY: the call has just written a communicator, or null.
-    learning(wrapper, &|| _ = unsafe { communicator::inherit(*comm, parent, descent) })
+    wrapper
+        .record(Awaited::Unknown, |_| _ = unsafe { communicator::inherit(*comm, parent, descent) })
 }
 
 /// Learning a communicator at once numbers it alike on all its members.
-pub unsafe fn new_communicator(wrapper: impl Wrapper, comm: *mut MPI_Comm) -> c_int {
+pub unsafe fn new_communicator(wrapper: &Wrapper, comm: *mut MPI_Comm) -> c_int {
     // SAFETY: the call has just written a communicator, or null.
-    learning(wrapper, &|| _ = unsafe { communicator::inspect(*comm) })
-}
-
-fn learning(wrapper: impl Wrapper, learn: &dyn Fn()) -> c_int {
-    wrapper.intercept(|call| {
-        let code = call.time(Awaited::Unknown, || wrapper.forward());
-        if code == SUCCESS {
-            learn();
-        }
-        code
-    })
+    wrapper.record(Awaited::Unknown, |_| _ = unsafe { communicator::inspect(*comm) })
 }
 
 pub unsafe fn post_duplicate(
-    wrapper: impl Wrapper,
+    wrapper: &Wrapper,
     parent: MPI_Comm,
     comm: *mut MPI_Comm,
     request: *mut MPI_Request,
@@ -58,8 +49,8 @@ pub unsafe fn post_duplicate(
     }
 }
 
-pub unsafe fn name_communicator(wrapper: impl Wrapper, comm: MPI_Comm, name: *mut c_char) -> c_int {
-    learning(wrapper, &|| {
+pub unsafe fn name_communicator(wrapper: &Wrapper, comm: MPI_Comm, name: *mut c_char) -> c_int {
+    wrapper.record(Awaited::Unknown, |_| {
         // SAFETY: the call has just accepted the communicator and the string.
         let name = unsafe {
             communicator::inspect(comm);

@@ -1,11 +1,10 @@
-//! The calls that start, complete and free requests.
+//! The calls that complete requests.
 
 use std::{ffi::c_int, ptr, slice};
 
 use mpi::ffi::{MPI_Comm, MPI_Request, MPI_Status, PMPI_Comm_call_errhandler, PMPI_Error_class};
 use mpiscope_core::profile::Bytes;
 
-use super::begin::book_start;
 use crate::{
     ffi::{
         communicator,
@@ -14,12 +13,14 @@ use crate::{
     },
     wrappers::{
         awaited::Awaited,
-        booking::TrafficBooker,
-        call::{TimedCall, Wrapper},
+        booking::Booker,
         events,
-        requests::{self, EntryNumber, Request, RequestTable, Transfer, TransferKind, with_table},
+        requests::{
+            self, EntryNumber, LiveRequest, RequestTable, Transfer, TransferKind, with_table,
+        },
         scratch::ScratchArray,
         status::arrived,
+        wrapper::{Forward, Wrapper},
     },
 };
 
@@ -28,7 +29,7 @@ use crate::{
 pub enum CompletionReport {
     /// The only one, if the flag, where there is one, is set.
     One(Option<*mut c_int>),
-    /// All, likewise.
+    /// All of them, if the flag, where there is one, is set.
     All(Option<*mut c_int>),
     /// The one with this index.
     Any(*mut c_int),
@@ -47,7 +48,7 @@ struct CompletedRequests {
 impl CompletionReport {
     /// # Safety
     /// The call has set its flag, index or count.
-    #[inline(always)]
+    #[inline]
     unsafe fn done(self, all: usize) -> CompletedRequests {
         // SAFETY: passed on from the caller.
         let (count, indices) = unsafe {
@@ -68,7 +69,7 @@ impl CompletedRequests {
     ///
     /// # Safety
     /// The call has written `count` indices and statuses.
-    #[inline(always)]
+    #[inline]
     unsafe fn each<'a>(
         self,
         statuses: *const MPI_Status,
@@ -83,8 +84,8 @@ impl CompletedRequests {
 
 /// # Safety
 /// `requests` is null or points to `count` handles.
-#[inline(always)]
-unsafe fn handles<'a>(count: c_int, requests: *mut MPI_Request) -> &'a [MPI_Request] {
+#[inline]
+pub(super) unsafe fn handles<'a>(count: c_int, requests: *mut MPI_Request) -> &'a [MPI_Request] {
     if count <= 0 || requests.is_null() {
         return &[];
     }
@@ -100,7 +101,7 @@ struct MovedData {
 }
 
 impl MovedData {
-    #[inline(always)]
+    #[inline]
     fn add(&mut self, Self { bytes, requests }: Self) {
         self.bytes.incoming = self.bytes.incoming.wrapping_add(bytes.incoming);
         self.bytes.outgoing = self.bytes.outgoing.wrapping_add(bytes.outgoing);
@@ -109,7 +110,7 @@ impl MovedData {
 
     /// Books what a completed request has brought.
     #[inline(always)]
-    fn book(&mut self, booker: &mut TrafficBooker, request: &Request, status: &MPI_Status) {
+    fn book(&mut self, booker: Booker, request: &LiveRequest, status: &MPI_Status) {
         let Transfer { kind, mut bytes, .. } = request.transfer;
         if !request.is_active || kind == TransferKind::Nothing {
             return;
@@ -127,7 +128,7 @@ impl MovedData {
                 return;
             }
         }
-        if let Some(tracer) = booker.tracer {
+        if let Some(tracer) = booker.tracer() {
             events::completed(tracer, request, status, bytes.incoming);
         }
         self.add(Self { bytes, requests: 1 });
@@ -138,14 +139,14 @@ impl MovedData {
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn end(
         &mut self,
-        booker: &mut TrafficBooker,
+        booker: Booker,
         table: &mut RequestTable,
         (before, after): (MPI_Request, MPI_Request),
         stamp: EntryNumber,
         status: &MPI_Status,
     ) {
         if after != constants::request_null() {
-            self.add(end_and_keep(booker.lend(), table, before, status));
+            self.add(end_and_keep(booker, table, before, status));
         } else if before != after {
             table.remove(
                 before,
@@ -159,7 +160,7 @@ impl MovedData {
 
 #[inline(never)]
 fn end_and_keep(
-    mut booker: TrafficBooker,
+    booker: Booker,
     table: &mut RequestTable,
     handle: MPI_Request,
     status: &MPI_Status,
@@ -170,7 +171,7 @@ fn end_and_keep(
         if request.transfer.kind != TransferKind::Receive
             || status.MPI_SOURCE != constants::any_source()
         {
-            moved.book(&mut booker, request, status);
+            moved.book(booker, request, status);
         }
         request.is_active = false;
     }
@@ -179,79 +180,65 @@ fn end_and_keep(
 
 #[inline]
 pub unsafe fn complete(
-    wrapper: impl Wrapper,
+    wrapper: &Wrapper<impl Forward>,
     count: c_int,
     requests: *mut MPI_Request,
     completed: CompletionReport,
-    statuses: *mut MPI_Status,
 ) -> c_int {
     // SAFETY: the handles and statuses are the caller's, and are read as far as the call set them.
-    wrapper.intercept(
-        #[inline(always)]
-        |call| unsafe {
-            // The call nulls the handles.
-            let (mut before, mut own_statuses) = (ScratchArray::new(), ScratchArray::new());
-            let Some(before) = before.copy(handles(count, requests)) else {
-                return wrapper.forward_with(statuses);
-            };
-            let (ignored, needed) = match completed {
-                CompletionReport::One(_) | CompletionReport::Any(_) => {
-                    (constants::status_ignore(), 1)
-                }
-                CompletionReport::All(_) | CompletionReport::Several(..) => {
-                    (constants::statuses_ignore(), before.len())
-                }
-            };
-            let is_ignored = statuses == ignored;
-            let Some(statuses) =
-                (if is_ignored { own_statuses.zeroed(needed) } else { Some(statuses) })
-            else {
-                return wrapper.forward_with(ignored);
-            };
+    wrapper.intercept(|call| unsafe {
+        // The call nulls the handles.
+        let (mut before, mut own_statuses) = (ScratchArray::new(), ScratchArray::new());
+        let Some(before) = before.copy(handles(count, requests)) else { return wrapper.forward() };
+        let (ignored, needed) = match completed {
+            CompletionReport::One(_) | CompletionReport::Any(_) => (constants::status_ignore(), 1),
+            CompletionReport::All(_) | CompletionReport::Several(..) => {
+                (constants::statuses_ignore(), before.len())
+            }
+        };
+        let is_ignored = wrapper.status == ignored;
+        let statuses = if is_ignored { own_statuses.zeroed(needed) } else { Some(wrapper.status) };
+        let Some(statuses) = statuses else { return wrapper.forward() };
 
-            let stamp = EntryNumber::now();
-            let code = call.time(Awaited::Requests(before), || wrapper.forward_with(statuses));
+        let stamp = EntryNumber::now();
+        let (code, booker) = wrapper.time(call, Awaited::Requests(before), statuses);
 
-            let mut moved = MovedData::default();
-            if code != SUCCESS {
-                let done = done_despite(code, completed, before.len());
-                let after = handles(count, requests);
-                moved = end_some(call.booker(), (before, after), stamp, done, statuses);
-            } else if let done @ CompletedRequests { count: 1.., .. } = completed.done(before.len())
-            {
-                let mut booker = call.booker();
-                with_table(
-                    #[inline(always)]
-                    |table| {
-                        for (index, status) in done.each(statuses) {
-                            let Some(&handle) = before.get(index) else { break };
-                            let handles = (handle, *requests.add(index));
-                            moved.end(&mut booker, table, handles, stamp, status);
-                        }
-                    },
-                );
-            }
-            if moved.requests > 0 {
-                call.book_timing(moved.bytes.larger());
-            }
-            if code == SUCCESS
-                && is_ignored
-                && matches!(completed, CompletionReport::All(None))
-                && let Some(at) = (0..needed).find(|&at| (*statuses.add(at)).MPI_ERROR != SUCCESS)
-            {
-                return raise_swallowed(before[at], (*statuses.add(at)).MPI_ERROR);
-            }
-            code
-        },
-    )
+        let mut moved = MovedData::default();
+        if code != SUCCESS {
+            let done = done_despite(code, completed, before.len());
+            moved = end_some(booker, (before, handles(count, requests)), stamp, done, statuses);
+        } else if let done @ CompletedRequests { count: 1.., .. } = completed.done(before.len()) {
+            with_table(
+                #[inline(always)]
+                |table| {
+                    for (index, status) in done.each(statuses) {
+                        let Some(&handle) = before.get(index) else { break };
+                        moved.end(booker, table, (handle, *requests.add(index)), stamp, status);
+                    }
+                },
+            );
+        }
+        if moved.requests > 0 {
+            booker.timing(moved.bytes.larger());
+        }
+        if code == SUCCESS
+            && is_ignored
+            && matches!(completed, CompletionReport::All(None))
+            && let Some(at) = (0..needed).find(|&at| (*statuses.add(at)).MPI_ERROR != SUCCESS)
+        {
+            return raise_swallowed(before[at], (*statuses.add(at)).MPI_ERROR);
+        }
+        code
+    })
 }
 
 /// Open MPI's `MPI_Waitall` raises the error of a persistent request only if it is given no
 /// statuses, and we have given it ours.
 #[cold]
 fn raise_swallowed(handle: MPI_Request, error: c_int) -> c_int {
-    let comm =
-        with_table(|table| table.get_mut(handle).map(|request| MPI_Comm::of(request.partner.comm)));
+    let comm = with_table(|table| {
+        table.get_mut(handle).map(|request| MPI_Comm::of(request.matching.comm))
+    });
     let Some(comm) =
         comm.filter(|&comm| constants::is_mpich() == 0 && communicator::find(comm).is_some())
     else {
@@ -288,7 +275,7 @@ unsafe fn done_despite(code: c_int, completed: CompletionReport, all: usize) -> 
 /// The call has written what `done` says.
 #[cold]
 unsafe fn end_some(
-    mut booker: TrafficBooker,
+    booker: Booker,
     (before, after): (&mut [MPI_Request], &[MPI_Request]),
     stamp: EntryNumber,
     done: CompletedRequests,
@@ -302,7 +289,7 @@ unsafe fn end_some(
                 && *before != constants::request_null()
                 && status.MPI_ERROR == SUCCESS
             {
-                moved.end(&mut booker, table, (*before, after), stamp, status);
+                moved.end(booker, table, (*before, after), stamp, status);
                 *before = after;
             }
         }
@@ -314,77 +301,14 @@ unsafe fn end_some(
 }
 
 /// `MPI_Request_get_status` completes a request without freeing it.
-pub unsafe fn inspect_request(
-    wrapper: impl Wrapper,
-    handle: MPI_Request,
-    done: *mut c_int,
-    status: *mut MPI_Status,
-) -> c_int {
+pub unsafe fn inspect_request(wrapper: &Wrapper, handle: MPI_Request, done: *mut c_int) -> c_int {
     // SAFETY: the status is the caller's, and the flag is read only after success.
     wrapper.intercept(|call| unsafe {
         let awaited = Awaited::On(requests::communicator_of(&[handle]));
-        let (code, status) = call.time(awaited, || wrapper.forward_for_status(status));
-        if let Some(status) = status.filter(|_| *done != 0) {
-            with_table(|table| end_and_keep(call.booker(), table, handle, &status));
-        }
-        code
-    })
-}
-
-pub unsafe fn free_request(wrapper: impl Wrapper, request: *mut MPI_Request) -> c_int {
-    wrapper.intercept(|call| {
-        // SAFETY: the handle is the caller's.
-        let (handle, stamp) = (unsafe { request.as_ref() }.copied(), EntryNumber::now());
-        let code = call.time(Awaited::Unknown, || wrapper.forward());
-        if let Some(handle) = handle.filter(|_| code == SUCCESS) {
-            with_table(|table| {
-                if table.remove(handle, stamp, |request| request.transfer.kind)
-                    == Some(TransferKind::Payload)
-                {
-                    table.blocks.remove(&handle.key());
-                }
-            });
-        }
-        code
-    })
-}
-
-pub unsafe fn start(wrapper: impl Wrapper, count: c_int, requests: *mut MPI_Request) -> c_int {
-    wrapper.intercept(|call| {
-        let mut before = ScratchArray::new();
-        // SAFETY: the handles are the caller's.
-        let Some(before) = before.copy(unsafe { handles(count, requests) }) else {
-            return wrapper.forward();
-        };
-        let stamp = EntryNumber::now();
-        let code = call.time(Awaited::On(requests::communicator_of(before)), || wrapper.forward());
-        if code != SUCCESS {
-            return code;
-        }
-        // SAFETY: as above.
-        let (after, mut booker) = (unsafe { handles(count, requests) }, call.booker());
-        with_table(|table| {
-            for (&old, &handle) in before.iter().zip(after) {
-                // Open MPI swaps in a new request if a buffered send is still using the old one.
-                if old != handle
-                    && let Some(request) = table.remove(old, stamp, Request::clone)
-                {
-                    table.insert(handle, || request);
-                }
-                if let Some(request) = table.get_mut(handle) {
-                    let mut booker = booker.on(request.communicator);
-                    (request.is_active, request.starter) = (true, booker.defer());
-                    book_start(&mut booker, request.transfer);
-                    if let Some(tracer) = booker.tracer {
-                        request.traced = events::restarted(tracer, request);
-                    }
-                    if request.transfer.kind == TransferKind::Payload {
-                        let blocks = table.blocks.get(&handle.key()).into_iter().flatten();
-                        blocks.for_each(|&(from, bytes)| booker.block(from, bytes));
-                    }
-                }
+        wrapper.time_with_status(call, awaited, |booker, status| {
+            if *done != 0 {
+                with_table(|table| end_and_keep(booker, table, handle, status));
             }
-        });
-        code
+        })
     })
 }

@@ -6,14 +6,11 @@ use mpi::ffi::MPI_Errhandler;
 
 use crate::{
     ffi::{constants::SUCCESS, fatal_errors},
-    wrappers::{
-        awaited::Awaited,
-        call::{TimedCall, Wrapper},
-    },
+    wrappers::wrapper::{Wrapper, only_time},
 };
 
-pub unsafe fn get_errhandler(wrapper: impl Wrapper, found: *mut MPI_Errhandler) -> c_int {
-    let code = wrapper.intercept(|call| call.time(Awaited::Unknown, || wrapper.forward()));
+pub unsafe fn get_errhandler(wrapper: &Wrapper, found: *mut MPI_Errhandler) -> c_int {
+    let code = only_time(wrapper.function, wrapper.real, wrapper.anchor, wrapper.forward);
     if code == SUCCESS {
         // SAFETY: the call has just written the handle.
         unsafe { fatal_errors::hide(&mut *found) };

@@ -1,5 +1,7 @@
 //! How each shape of call is recorded. The last column of core's function table calls these.
 //!
+//! Those that serve a hot function are generic over the wrapper's closure. The others are not.
+//!
 //! # Safety
 //! All take the arguments of the call that they wrap, valid as far as MPI requires.
 
@@ -10,9 +12,12 @@ mod collective;
 mod communicators;
 mod completion;
 mod environment;
+mod lifetime;
 mod other;
 mod point_to_point;
+mod probes;
 
 pub use self::{
-    collective::*, communicators::*, completion::*, environment::*, other::*, point_to_point::*,
+    collective::*, communicators::*, completion::*, environment::*, lifetime::*, other::*,
+    point_to_point::*, probes::*,
 };

@@ -1,7 +1,5 @@
 //! Where a communicator comes from, as an ID and in words that are the same on all its members.
 
-#![cfg_attr(not(intercepts), allow(dead_code))]
-
 use std::hash::{BuildHasher, Hash};
 
 use mpiscope_core::profile::CommunicatorId;

@@ -8,7 +8,7 @@ use mpiscope_core::{
     profile::{Rank, RankSet},
 };
 
-use super::{constants, error::check, library, sessions};
+use crate::ffi::{constants, error::check, library, sessions};
 
 /// World ranks by rank in a group. Most groups are evenly spaced, and take no memory.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -81,7 +81,7 @@ impl Group {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn world_rank(&self, rank: c_int) -> Option<Rank> {
         let world_rank = match self {
             Self::Strided { first, stride, size } => {

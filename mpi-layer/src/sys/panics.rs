@@ -1,6 +1,7 @@
-//! Keeps a fault of ours from reaching the host program.
+//! Keeps a panic of ours from reaching the host program, or from poisoning our locks.
 
 use std::{
+    any::Any,
     panic::{AssertUnwindSafe, catch_unwind},
     sync::{Mutex, MutexGuard, PoisonError, TryLockError},
     thread,
@@ -8,11 +9,17 @@ use std::{
 };
 
 /// Runs our own work so that a panic in it can't unwind into the host.
-pub fn shielded<R>(work: impl FnOnce() -> R) -> Option<R> {
+pub fn catch_panic<R>(work: impl FnOnce() -> R) -> Option<R> {
     catch_unwind(AssertUnwindSafe(work)).ok()
 }
 
-/// A panic that was shielded must not make every later lock fail.
+/// What a panic said, given its payload.
+pub fn panic_text(payload: &(dyn Any + Send)) -> &str {
+    let formatted = payload.downcast_ref::<String>().map(String::as_str);
+    formatted.or(payload.downcast_ref::<&str>().copied()).unwrap_or("no message")
+}
+
+/// A panic that was caught must not make every later lock fail.
 #[inline(always)]
 pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)

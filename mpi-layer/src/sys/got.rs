@@ -1,4 +1,8 @@
-//! The slots through which a loaded module calls the functions of others (System V ABI, chapter 5).
+//! Reads and patches a loaded module's global offset table (System V ABI, chapter 5).
+//!
+//! A module calls the functions of others through slots of its GOT, which the loader has filled.
+//! The relocations in its dynamic section say which slot holds which symbol. Writing another address
+//! there diverts the calls of that one module, which symbol interposition can't do.
 
 #![cfg_attr(not(target_os = "linux"), allow(dead_code))]
 
@@ -11,14 +15,14 @@ use std::{
 
 use super::modules::LoadedModule;
 
-pub struct Import {
+pub struct GotEntry {
     pub name: String,
     /// Where calls go now.
     pub target: usize,
     slot: usize,
 }
 
-// The tags of the loader's table.
+// Tags of the dynamic section: `DT_JMPREL` and `DT_RELA` with their sizes, `DT_STRTAB` and `DT_SYMTAB`.
 const PLT_RELOCATIONS: [usize; 2] = [23, 2];
 const OTHER_RELOCATIONS: [usize; 2] = [7, 8];
 const NAMES: usize = 5;
@@ -36,7 +40,7 @@ type ThreeWords = [usize; 3];
 
 impl LoadedModule {
     /// None on other processors than x86-64 and 64-bit Arm.
-    pub fn imports(&self) -> Vec<Import> {
+    pub fn got_entries(&self) -> Vec<GotEntry> {
         if self.dynamic.is_empty() || SLOT_KINDS.is_empty() {
             return Vec::new();
         }
@@ -70,7 +74,7 @@ impl LoadedModule {
             let slots = relocations
                 .flatten()
                 .filter(|[_, info, _]| SLOT_KINDS.contains(&(*info as u32 as usize)));
-            let import = |&[place, info, _]: &ThreeWords| {
+            let entry = |&[place, info, _]: &ThreeWords| {
                 let name_at = *with_exposed_provenance::<ThreeWords>(symbols)
                     .add((info as u64 >> 32) as usize)
                     .cast::<u32>();
@@ -78,26 +82,26 @@ impl LoadedModule {
                     .to_string_lossy()
                     .into();
                 let slot = self.bias.wrapping_add(place);
-                Import {
+                GotEntry {
                     name,
                     target: with_exposed_provenance::<usize>(slot).read_volatile(),
                     slot,
                 }
             };
-            slots.map(import).collect()
+            slots.map(entry).collect()
         }
     }
 
     /// Leaves the slot as it is if its page can't be made writable.
     ///
     /// # Safety
-    /// The import is this module's, and `function` has its signature.
-    pub unsafe fn redirect(&self, import: &Import, function: usize) {
+    /// The entry is this module's, and `function` has its signature.
+    pub unsafe fn redirect(&self, entry: &GotEntry, function: usize) {
         // SAFETY: the page is the module's data, and gets back the protection that the loader gave it.
         unsafe {
             let page_bytes = libc::sysconf(libc::_SC_PAGESIZE) as usize;
             let page_of = |address: usize| address / page_bytes * page_bytes;
-            let page = page_of(import.slot);
+            let page = page_of(entry.slot);
             // The loader protects only pages that the range fills to their end.
             let is_protected =
                 (page_of(self.read_only.start)..page_of(self.read_only.end)).contains(&page);
@@ -106,7 +110,7 @@ impl LoadedModule {
                     || libc::mprotect(with_exposed_provenance_mut(page), page_bytes, rights) == 0
             };
             if protect(libc::PROT_READ | libc::PROT_WRITE) {
-                AtomicUsize::from_ptr(with_exposed_provenance_mut(import.slot))
+                AtomicUsize::from_ptr(with_exposed_provenance_mut(entry.slot))
                     .store(function, Relaxed);
                 protect(libc::PROT_READ);
             }

@@ -1,7 +1,5 @@
 //! Numbers the communicators that calls are made on, for the recorder, and keeps what each number stands for.
 
-#![cfg_attr(not(intercepts), allow(dead_code))]
-
 use std::sync::{
     LazyLock, Mutex,
     atomic::{AtomicU16, Ordering::Relaxed},
@@ -13,8 +11,10 @@ use mpiscope_core::{
 };
 use rustc_hash::FxHashMap;
 
-use super::handles::{HandleKey, HandleSlots};
-use crate::sys::{locked, locked_soon};
+use crate::{
+    ffi::handles::{HandleKey, HandleSlots},
+    sys::{locked, locked_soon},
+};
 
 pub const WORLD: CommunicatorNumber = CommunicatorNumber(0);
 pub const SELF: CommunicatorNumber = CommunicatorNumber(1);
@@ -42,7 +42,7 @@ pub fn start(world: CommunicatorFacts, [world_handle, self_handle]: [HandleKey; 
     }
 }
 
-#[inline(always)]
+#[inline]
 pub fn recent(handle: HandleKey) -> Option<CommunicatorNumber> {
     RECENT.get(handle).map(|number| CommunicatorNumber(number.load(Relaxed)))
 }
