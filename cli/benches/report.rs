@@ -32,7 +32,7 @@ fn main() -> ExitCode {
     }
 
     let mut table =
-        Table::new(3, ["paths", "traffic", "format", "file", "time", "peak memory", "output"]);
+        Table::new(3, &["paths", "traffic", "format", "file", "time", "peak memory", "output"]);
     let mut pages = Vec::new();
     for (paths, traffic) in [("1000", "neighbours"), ("1000", "all-pairs"), ("10000", "neighbours")]
     {
@@ -54,7 +54,7 @@ fn main() -> ExitCode {
             let sizes =
                 [fs::metadata(&file).unwrap().len() as f64, cost.peak_bytes, cost.output_bytes];
             let [file, peak, output] = sizes.map(units::bytes);
-            table.row([
+            table.whole_row([
                 paths,
                 traffic,
                 format,

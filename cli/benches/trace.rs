@@ -36,7 +36,7 @@ fn main() -> ExitCode {
         return ExitCode::SUCCESS;
     }
 
-    let mut table = Table::new(3, ["events", "ranks", "command", "time", "peak memory", "output"]);
+    let mut table = Table::new(3, &["events", "ranks", "command", "time", "peak memory", "output"]);
     let costs =
         [("1000000", "16"), ("10000000", "16"), ("10000000", "1024")].map(|(events, ranks)| {
             let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
@@ -47,7 +47,7 @@ fn main() -> ExitCode {
             COMMANDS.map(|(words, extension)| {
                 let cost = median_cost(words, &folder.path().join("run.mpiscope"), extension);
                 let [peak, output] = [cost.peak_bytes, cost.output_bytes].map(units::bytes);
-                table.row([
+                table.whole_row([
                     events,
                     ranks,
                     words[0],

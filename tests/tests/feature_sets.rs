@@ -20,6 +20,11 @@ fn the_serial_build_needs_no_mpi_and_no_c_compiler() {
 }
 
 #[test]
+fn the_default_features_leave_type_inference_alone() {
+    succeed(outside_cargo("aborting").args(["build", "--quiet", "--bin", "inference"]));
+}
+
+#[test]
 fn annotated_items_keep_their_doctests() {
     let listed = succeed(outside_cargo("serial").args(["test", "--doc", "--", "--list"]));
     for name in ["on_a_fn", "with_options", "in_a_module", "in_an_impl", "in_a_trait"] {

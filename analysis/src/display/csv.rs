@@ -2,18 +2,28 @@
 
 use std::io::{self, Write};
 
-/// Writes cells that are already safe for a spreadsheet.
-pub fn write_rows(
-    rows: &mut dyn Iterator<Item = Vec<String>>,
-    out: &mut dyn Write,
-) -> io::Result<()> {
-    let mut writer = csv::WriterBuilder::new().flexible(true).from_writer(out);
-    for row in rows {
-        writer.write_record(&row).map_err(|error| match error.into_kind() {
-            // With its kind, which tells callers of a closed pipe.
-            csv::ErrorKind::Io(error) => error,
-            _ => io::ErrorKind::InvalidData.into(),
-        })?;
+/// Writes one row of cells that are already safe for a spreadsheet.
+pub fn write_row(cells: &[String], out: &mut dyn Write) -> io::Result<()> {
+    let mut writer = csv_core::Writer::new();
+    // At worst, each byte is a quote and doubles, and each cell gains two quotes and what ends it.
+    let mut line = vec![0; cells.iter().map(|cell| 2 * cell.len() + 3).sum::<usize>() + 3];
+    let mut end = 0;
+    for (column, cell) in cells.iter().enumerate() {
+        if column > 0 {
+            end += writer.delimiter(&mut line[end..]).1;
+        }
+        end += writer.field(cell.as_bytes(), &mut line[end..]).2;
     }
-    writer.flush()
+    end += writer.terminator(&mut line[end..]).1;
+    out.write_all(&line[..end])
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn commas_and_quotes_are_quoted() {
+        let mut line = Vec::new();
+        super::write_row(&["a,b", "\"\"", "", "c"].map(String::from), &mut line).unwrap();
+        assert_eq!(line, b"\"a,b\",\"\"\"\"\"\",,c\n");
+    }
 }

@@ -1,6 +1,6 @@
 //! A C++ function's name can fill a screen with its types.
 
-use rustc_hash::FxHashMap;
+use super::abbreviations::Abbreviations;
 
 /// Without its result, template arguments and parameters. Other languages' names stay as they are.
 pub fn brief(name: &str) -> String {
@@ -15,31 +15,21 @@ pub fn brief(name: &str) -> String {
         }
     }
     let is_plain = signature.ends_with(')') && depth == 0 && !outside.contains("operator ");
-    let last_word = outside
-        .replace(" const::", "::")
-        .replace("::::", "::")
-        .rsplit(' ')
-        .next()
-        .map(|word| word.trim_start_matches("::").to_owned());
-    last_word.filter(|word| is_plain && !word.is_empty()).unwrap_or_else(|| name.into())
+    let outside = outside.replace(" const::", "::").replace("::::", "::");
+    let last_word = outside.rsplit(' ').next().unwrap_or_default().trim_start_matches("::");
+    if is_plain && !last_word.is_empty() { last_word } else { name }.into()
 }
 
 /// Brief names for a table, except where two different functions would share one.
-pub struct BriefNames<'a>(FxHashMap<String, Option<&'a str>>);
+pub struct BriefNames<'a>(Abbreviations<'a>);
 
 impl<'a> BriefNames<'a> {
-    pub fn new(names: impl Iterator<Item = &'a str>) -> Self {
-        let mut owners = FxHashMap::default();
-        for name in names {
-            owners.entry(brief(name)).or_insert(Some(name)).take_if(|owner| *owner != name);
-        }
-        Self(owners)
+    pub fn new(names: &[&'a str]) -> Self {
+        Self(Abbreviations::new(&mut names.iter().copied(), &brief))
     }
 
     pub fn of(&self, name: &str) -> String {
-        Some(brief(name))
-            .filter(|brief| self.0.get(brief) == Some(&Some(name)))
-            .unwrap_or_else(|| name.into())
+        Some(brief(name)).filter(|brief| self.0.is_unique(brief)).unwrap_or_else(|| name.into())
     }
 }
 
@@ -68,7 +58,7 @@ mod tests {
     #[test]
     fn overloads_stay_apart() {
         let all = ["f(int)", "f(double)", "g(int)", "g(int)"];
-        let names = BriefNames::new(all.into_iter());
+        let names = BriefNames::new(&all);
         assert_eq!(all.map(|name| names.of(name)), ["f(int)", "f(double)", "g", "g"]);
     }
 }

@@ -1,7 +1,9 @@
 //! Figures and users' text in a form for people and spreadsheets.
 
+mod abbreviations;
 pub mod csv;
 pub mod escape;
 pub mod functions;
+pub mod json;
 pub mod table;
 pub mod units;

@@ -1,14 +1,18 @@
 //! Columns and paragraphs that fit the report's width. All text is made printable on the way in.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use std::fmt::{self, Write};
+
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
-use super::{escape::printable, units::starts_with_unit};
+use super::{abbreviations::Abbreviations, escape::printable, units};
 
 pub const WIDTH: usize = 100;
 const GAP: &str = "  ";
+const UNKNOWN: &str = "-";
 
 /// Text columns on the left, which are shortened if need be, and then figures.
+///
+/// [`Self::row`] starts a row, and the methods after it each add a cell. `None` shows as a dash.
 #[derive(Debug)]
 pub struct Table {
     text_columns: usize,
@@ -16,21 +20,72 @@ pub struct Table {
 }
 
 impl Table {
-    pub fn new<S: AsRef<str>>(text_columns: usize, headings: impl IntoIterator<Item = S>) -> Self {
-        let mut table = Self { text_columns, rows: Vec::new() };
-        table.row(headings);
+    pub fn new(text_columns: usize, headings: &[&str]) -> Self {
+        let mut table = Self { text_columns, rows: vec![Vec::new()] };
+        for heading in headings {
+            table.text(heading);
+        }
         table
     }
 
-    pub fn row<S: AsRef<str>>(&mut self, cells: impl IntoIterator<Item = S>) {
+    pub fn row(&mut self, first_cell: &str) -> &mut Self {
         self.rows.push(Vec::new());
-        cells.into_iter().for_each(|cell| self.cell(cell.as_ref()));
+        self.text(first_cell)
     }
 
-    /// Adds to the last row.
-    fn cell(&mut self, text: &str) {
+    pub fn whole_row<S: AsRef<str>>(&mut self, cells: impl IntoIterator<Item = S>) {
+        self.rows.push(Vec::new());
+        cells.into_iter().for_each(|cell| _ = self.text(cell.as_ref()));
+    }
+
+    #[inline(never)]
+    pub fn text(&mut self, text: &str) -> &mut Self {
         if let Some(row) = self.rows.last_mut() {
             row.push(printable(text).into());
+        }
+        self
+    }
+
+    #[inline(never)]
+    pub fn formatted(&mut self, text: fmt::Arguments) -> &mut Self {
+        self.text(&text.to_string())
+    }
+
+    pub fn unknown(&mut self) -> &mut Self {
+        self.text(UNKNOWN)
+    }
+
+    pub fn time(&mut self, ns: impl Into<Figure>) -> &mut Self {
+        self.figure(ns.into(), |ns| units::duration(ns as f64))
+    }
+
+    pub fn bytes(&mut self, bytes: impl Into<Figure>) -> &mut Self {
+        self.figure(bytes.into(), |bytes| units::bytes(bytes as f64))
+    }
+
+    pub fn count(&mut self, count: impl Into<Figure>) -> &mut Self {
+        self.figure(count.into(), units::count)
+    }
+
+    /// Of a fraction, where 1 is 100%.
+    #[inline(never)]
+    pub fn percent(&mut self, fraction: f64) -> &mut Self {
+        self.text(&units::percent(fraction))
+    }
+
+    #[inline(never)]
+    fn figure(&mut self, figure: Figure, spell: fn(u128) -> String) -> &mut Self {
+        match figure.0 {
+            Some(value) => self.text(&spell(value)),
+            None => self.unknown(),
+        }
+    }
+
+    /// Leaves the last column out, if no row has a figure in it.
+    pub fn drop_empty_last_column(&mut self) {
+        let last = self.rows[0].len() - 1;
+        if self.rows[1..].iter().all(|row| row.get(last).is_none_or(|cell| cell == UNKNOWN)) {
+            self.rows.iter_mut().for_each(|row| row.truncate(last));
         }
     }
 
@@ -47,7 +102,7 @@ impl Table {
         const NARROWEST_TEXT: usize = 8;
         let cells = |column: usize| self.rows.iter().filter_map(move |row| row.get(column));
         let mut widths: Vec<usize> = (0..self.rows[0].len())
-            .map(|column| cells(column).map(|cell| cell.width()).max().unwrap_or(0))
+            .map(|column| cells(column).map(|cell| width(cell)).max().unwrap_or(0))
             .collect();
         let needed = widths.iter().sum::<usize>() + GAP.len() * widths.len().saturating_sub(1);
         for _ in room..needed {
@@ -57,69 +112,98 @@ impl Table {
             }
         }
 
-        let ambiguous: Vec<FxHashSet<String>> = widths
-            .iter()
-            .enumerate()
-            .map(|(column, &width)| ambiguous_cuts(cells(column), width))
-            .collect();
+        let mut cuts = Vec::new();
+        for (column, &width) in widths.iter().enumerate() {
+            let mut names = cells(column).map(String::as_str);
+            cuts.push(Abbreviations::new(&mut names, &|name| shorten(name, width)));
+        }
         let mut text = String::new();
         for row in &self.rows {
-            // Such a name goes above its figures, whole.
-            let is_set_apart = |column: usize| {
-                ambiguous
-                    .get(column)
-                    .is_some_and(|cuts| cuts.contains(&shorten(&row[column], widths[column])))
-            };
-            for column in (0..row.len()).filter(|&column| is_set_apart(column)) {
-                text += &paragraph("", &row[column]);
+            let mut line = String::new();
+            for (column, (whole, &room)) in row.iter().zip(&widths).enumerate() {
+                let mut cell = shorten(whole, room);
+                // Such a name goes above its figures, whole.
+                if !cuts[column].is_unique(&cell) {
+                    text += &paragraph("", whole);
+                    cell.clear();
+                }
+                let gap = if column == 0 { "" } else { GAP };
+                let padding = room.saturating_sub(width(&cell));
+                let (before, after) =
+                    if column < self.text_columns { (0, padding) } else { (padding, 0) };
+                let _ = write!(line, "{gap}{:before$}{cell}{:after$}", "", "");
             }
-            let padded = row.iter().zip(&widths).enumerate().map(|(column, (cell, &width))| {
-                let cell = if is_set_apart(column) { String::new() } else { shorten(cell, width) };
-                let padding = " ".repeat(width.saturating_sub(cell.width()));
-                if column < self.text_columns { cell + &padding } else { padding + &cell }
-            });
-            text += padded.collect::<Vec<_>>().join(GAP).trim_end();
-            text.push('\n');
+            let _ = writeln!(text, "{}", line.trim_end());
         }
         text
     }
 }
 
-/// What two different cells would both be cut to.
-fn ambiguous_cuts<'a>(cells: impl Iterator<Item = &'a String>, width: usize) -> FxHashSet<String> {
-    let mut first_cut_to = FxHashMap::default();
-    let is_ambiguous = |&(ref cut, cell): &(String, &'a String)| {
-        *first_cut_to.entry(cut.clone()).or_insert(cell) != cell
-    };
-    cells
-        .map(|cell| (shorten(cell, width), cell))
-        .filter(is_ambiguous)
-        .map(|(cut, _)| cut)
-        .collect()
+/// A whole number of any width, which may be unknown.
+#[derive(Clone, Copy, Debug)]
+pub struct Figure(Option<u128>);
+
+impl Figure {
+    /// Takes 0 for unknown.
+    pub fn unless_zero(value: u128) -> Self {
+        Self(Some(value).filter(|&value| value > 0))
+    }
+}
+
+macro_rules! figure_from {
+    ($($number:ty),*) => {$(
+        impl From<$number> for Figure {
+            fn from(value: $number) -> Self {
+                Self(Some(value.into()))
+            }
+        }
+
+        impl From<Option<$number>> for Figure {
+            fn from(value: Option<$number>) -> Self {
+                Self(value.map(Into::into))
+            }
+        }
+    )*};
+}
+
+figure_from!(u32, u64, u128);
+
+/// The columns that it takes on a terminal.
+#[inline(never)]
+fn width(text: &str) -> usize {
+    text.width()
 }
 
 /// Cuts out the middle, since names and paths often differ only at the end.
-pub fn shorten(text: &str, width: usize) -> String {
-    if text.width() <= width {
+pub fn shorten(text: &str, room: usize) -> String {
+    if width(text) <= room {
         return text.into();
     }
-    let tail_room = width.saturating_sub(1) / 2;
-    let head: String = fitting(text.chars(), width.saturating_sub(1 + tail_room)).collect();
-    let tail: Vec<char> = fitting(text.chars().rev(), tail_room).collect();
-    head.chars().chain(['…']).chain(tail.into_iter().rev()).collect()
+    let tail_room = room.saturating_sub(1) / 2;
+    let head = fitting_bytes(&mut text.chars(), room.saturating_sub(1 + tail_room));
+    let tail = fitting_bytes(&mut text.chars().rev(), tail_room);
+    format!("{}…{}", &text[..head], &text[text.len() - tail..])
 }
 
-fn fitting(characters: impl Iterator<Item = char>, room: usize) -> impl Iterator<Item = char> {
-    characters.scan(0, move |used, character| {
-        *used += character.width().unwrap_or(0).max(1);
-        (*used <= room).then_some(character)
-    })
+/// The length of as many of the characters as fit `room` columns.
+#[inline(never)]
+fn fitting_bytes(characters: &mut dyn Iterator<Item = char>, room: usize) -> usize {
+    let (mut used, mut bytes) = (0, 0);
+    for character in characters {
+        used += character.width().unwrap_or(0).max(1);
+        if used > room {
+            break;
+        }
+        bytes += character.len_utf8();
+    }
+    bytes
 }
 
 /// A number and its unit are one word.
 fn words(text: &str) -> impl Iterator<Item = &str> {
     let is_before_unit = |at: usize| {
-        text[..at].ends_with(|it: char| it.is_ascii_digit()) && starts_with_unit(&text[at + 1..])
+        text[..at].ends_with(|it: char| it.is_ascii_digit())
+            && units::starts_with_unit(&text[at + 1..])
     };
     let spaces = text.match_indices(' ').map(|(at, _)| at).filter(move |&at| !is_before_unit(at));
     let mut start = 0;
@@ -128,22 +212,29 @@ fn words(text: &str) -> impl Iterator<Item = &str> {
 
 /// Wraps `text` after `lead`, with the later lines indented as far.
 pub fn paragraph(lead: &str, text: &str) -> String {
-    let room = WIDTH - lead.width();
-    let mut lines: Vec<String> = Vec::new();
+    let room = WIDTH - width(lead);
+    let (mut lines, line_break) = (String::from(lead), format!("\n{:1$}", "", width(lead)));
+    // The width of the last line, once it has a word.
+    let mut used = None;
     for mut word in words(&printable(text)) {
-        match lines.last_mut() {
-            Some(line) if line.width() + 1 + word.width() <= room => line.extend([" ", word]),
-            _ => {
-                while word.width() > room {
-                    let piece: String = fitting(word.chars(), room).collect();
-                    word = &word[piece.len()..];
-                    lines.push(piece);
-                }
-                lines.push(word.into());
+        match used.map(|used| used + 1 + width(word)) {
+            Some(longer) if longer <= room => {
+                let _ = write!(lines, " {word}");
+                used = Some(longer);
+                continue;
             }
+            Some(_) => lines += &line_break,
+            None => {}
         }
+        while width(word) > room {
+            let (piece, rest) = word.split_at(fitting_bytes(&mut word.chars(), room));
+            let _ = write!(lines, "{piece}{line_break}");
+            word = rest;
+        }
+        lines += word;
+        used = Some(width(word));
     }
-    format!("{lead}{}\n", lines.join(&format!("\n{}", " ".repeat(lead.width()))))
+    lines + "\n"
 }
 
 #[cfg(test)]

@@ -10,6 +10,7 @@ use super::{
     late_work::LateWork,
     waits::Waits,
 };
+use crate::sort::SharedSort;
 
 /// Adds to the findings so far. One that already points at the same gap grows instead.
 pub fn find(job: &JobView, gaps: &[Gap], waits: &mut Waits, found: &mut Vec<Finding>) {
@@ -25,7 +26,7 @@ pub fn find(job: &JobView, gaps: &[Gap], waits: &mut Waits, found: &mut Vec<Find
         .iter()
         .filter(|gap| gap.is_common && is_work(gap) && job.matters(excess_ns(gap), 0.0))
         .collect();
-    suspects.sort_by_cached_key(|gap| greatest_first(0, excess_ns(gap)));
+    suspects.sort_shared(|gap| greatest_first(0, excess_ns(gap)));
     let compute = job.profile.bins.iter().map(|bin| bin.compute_ns() as f64 / f64::from(bin.ranks));
     let compute = job.by_rank(compute.collect());
     for gap in suspects {

@@ -12,7 +12,10 @@ use super::{
     places::{self, WorkPlace},
     waits::{Claim, WaitSite, Waits},
 };
-use crate::display::units::{self, duration};
+use crate::{
+    display::units::{self, duration},
+    sort::SharedSort,
+};
 
 /// Equal work can take this much longer on one core than on the mean.
 pub const DRIFT: f64 = 0.05;
@@ -29,7 +32,7 @@ pub fn find(
     // The busiest rank is the likeliest to hold up the rest, so it claims first.
     let mut suspects: Vec<usize> =
         (0..places.len()).filter(|&index| job.matters(places[index].excess_ns(), 0.0)).collect();
-    suspects.sort_by_cached_key(|&index| {
+    suspects.sort_shared(|&index| {
         let place = &places[index];
         greatest_first((place.time.peak_rank == work.peak_rank).into(), place.excess_ns().trunc())
     });

@@ -6,7 +6,10 @@ use super::{
     places::WorkPlace,
     waits::{Claim, WaitSite, Waits},
 };
-use crate::display::units::{self, duration};
+use crate::{
+    display::units::{self, duration},
+    sort::SharedSort,
+};
 
 /// The share of a run that a busy machine's own jitter can take.
 const DRIFT: f64 = 0.1;
@@ -85,7 +88,7 @@ pub fn find(job: &JobView, places: &[WorkPlace], waits: &mut Waits) -> Vec<Findi
     };
     let mut suspects: Vec<_> = tails.iter().filter(|suspect| !is_inherited(suspect)).collect();
     // First the tail that accounts for most of the waiting, and leaves least of itself over.
-    suspects.sort_by_cached_key(|(place, tail)| {
+    suspects.sort_shared(|(place, tail)| {
         let cost_ns = tail.offer(job, place, waits).map_or(0.0, |claim| claim.cost_ns);
         greatest_first(0, (cost_ns * cost_ns / tail.worst_cost_ns).trunc())
     });

@@ -28,8 +28,7 @@ pub const NEARLY_ALL: f64 = 0.8;
 /// A node of the call tree, or `None` for what lies outside all of them.
 pub type NodeOrOutside = Option<usize>;
 
-/// Sorts by descending `class`, and within one by descending `ns`. All sorts in a report have this
-/// type of key, so that a solver's build compiles one sort for them.
+/// Sorts by descending `class`, and within one by descending `ns`.
 pub fn greatest_first(class: usize, ns: f64) -> Reverse<u128> {
     // Floats that aren't negative are in the order of their bits.
     Reverse((class as u128) << u64::BITS | u128::from(ns.max(0.0).abs().to_bits()))

@@ -32,10 +32,11 @@ mod waits;
 
 use std::cmp::Reverse;
 
-use mpiscope_core::profile::{Profile, Rank};
-
 use job::JobView;
+use mpiscope_core::profile::{Profile, Rank};
 use waits::Waits;
+
+use crate::sort::SharedSort;
 
 pub use finding::{Finding, FindingKind};
 
@@ -77,7 +78,7 @@ pub fn diagnose(profile: &Profile) -> Diagnosis {
         }
     }
     found.extend(overheads::short_regions(&job));
-    found.sort_by_cached_key(|finding| Reverse(u128::from(finding.cost_ns)));
+    found.sort_shared(|finding| Reverse(u128::from(finding.cost_ns)));
     let caveats = caveats::all(&job, &groups, &found);
     // It costs no time, but may cost the job.
     let of_memory = found.iter().find(|finding| finding.kind == FindingKind::UnevenMemory).cloned();

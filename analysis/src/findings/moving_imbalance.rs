@@ -11,7 +11,7 @@ use super::{
     timeline::Timeline,
     waits::Waits,
 };
-use crate::display::units::duration;
+use crate::{display::units::duration, sort::SharedSort};
 
 /// One core can be this much slower than the mean for a while.
 const DRIFT: f64 = 0.08;
@@ -44,7 +44,7 @@ fn in_place(job: &JobView, place: &mut WorkPlace, waits: &mut Waits) -> Option<F
     // The totals show what one rank has beyond the others.
     let is_moving = in_turns_ns >= 0.7 * all_ns && in_turns_ns >= 1.5 * place.excess_ns();
     let whole = timeline.stretch(job, turns.first()?.slots.start..turns.last()?.slots.end);
-    turns.sort_by_cached_key(|turn| greatest_first(0, turn.excess_ns));
+    turns.sort_shared(|turn| greatest_first(0, turn.excess_ns));
     let worst = turns[0].rank;
     let of_others_ns: f64 =
         turns.iter().filter(|turn| turn.rank != worst).map(|turn| turn.excess_ns).sum();
@@ -54,7 +54,7 @@ fn in_place(job: &JobView, place: &mut WorkPlace, waits: &mut Waits) -> Option<F
     let claim = waits.offer(job, (None, place.at), in_turns_ns - place.explained_ns, |_| true)?;
     job.matters(claim.cost_ns, noise_ns).then_some(())?;
     let unnamed = turns.split_off(turns.len().min(MOST_NAMED)).len();
-    turns.sort_by_cached_key(|turn| greatest_first(usize::MAX - turn.slots.start, 0.0));
+    turns.sort_shared(|turn| greatest_first(usize::MAX - turn.slots.start, 0.0));
     let in_words = |turn: &Turn| {
         let when = timeline.stretch(job, turn.slots.clone()).in_words();
         format!(

@@ -6,10 +6,11 @@ use super::{
     finding::{Finding, FindingKind},
     job::JobView,
 };
+use crate::sort::SharedSort;
 
 /// The costlier one stays, and takes the other's cost.
 pub fn join(job: &JobView, found: &mut Vec<Finding>) {
-    found.sort_by_cached_key(|finding| Reverse(u128::from(finding.cost_ns)));
+    found.sort_shared(|finding| Reverse(u128::from(finding.cost_ns)));
     let mut kept: Vec<(Finding, Vec<String>)> = Vec::new();
     for finding in found.drain(..) {
         match kept.iter_mut().find(|(larger, _)| have_one_cause(larger, &finding)) {

@@ -10,7 +10,7 @@ use super::{
     job::{ByRank, JobView, NodeOrOutside, greatest_first},
     places::{WorkPlace, position},
 };
-use crate::display::units;
+use crate::{display::units, sort::SharedSort};
 
 /// A call that neither waits nor moves much is over within this time.
 pub const BRIEF_NS: u64 = 20_000;
@@ -103,7 +103,7 @@ impl Waits {
                 offers.push((nearness, lead_ns.max(0.0) + free_ns, index, free_ns));
             }
         }
-        offers.sort_by_cached_key(|&(nearness, ns, ..)| greatest_first(nearness, ns));
+        offers.sort_shared(|&(nearness, ns, ..)| greatest_first(nearness, ns));
 
         let mut claim = Claim { cost_ns: 0.0, parts: Vec::new() };
         for (_, _, index, free_ns) in offers {

@@ -21,8 +21,9 @@ use super::{
 };
 use crate::{
     display::{
-        csv::write_rows,
+        csv::write_row,
         escape::spreadsheet_cell,
+        json,
         table::{Table, paragraph},
         units,
     },
@@ -151,8 +152,9 @@ impl Rows {
         match format {
             Format::Text => out.write_all(self.table().as_bytes()),
             Format::Json => {
-                let mut line = serde_json::to_vec(self)?;
-                line.push(b'\n');
+                // In one piece, as the flushes of several communicators may share a file.
+                let mut line = Vec::new();
+                json::write(self, json::Spacing::OneLine, &mut line)?;
                 out.write_all(&line)
             }
             Format::Csv => self.write_csv(&mut out),
@@ -163,12 +165,14 @@ impl Rows {
     fn table(&self) -> String {
         let keys = self.group_keys.len();
         let headings = self.headings();
-        let headings = headings.iter().map(|name| name.trim_end_matches("_ns").replace('_', " "));
-        let mut table = Table::new(keys, headings);
+        let mut table = Table::new(keys, &[]);
+        for name in &headings {
+            table.text(&name.trim_end_matches("_ns").replace('_', " "));
+        }
         for row in &self.rows {
             let figures =
                 row[keys..].iter().zip(&self.columns).map(|(cell, c)| shown(cell, c.unit()));
-            table.row(row[..keys].iter().map(plain).chain(figures));
+            table.whole_row(row[..keys].iter().map(plain).chain(figures));
         }
         let pairs = self.user_keys.iter().map(|(key, value)| format!(", {key} = {value}"));
         let title = units::plural(self.ranks, "rank") + &pairs.collect::<String>();
@@ -184,8 +188,8 @@ impl Rows {
             row.iter().map(plain).chain(self.user_keys.values().cloned()).collect::<Vec<_>>()
         });
         let safe =
-            |row: Vec<String>| row.into_iter().map(|cell| spreadsheet_cell(&cell).into()).collect();
-        write_rows(&mut [headings].into_iter().chain(rows).map(safe), out)
+            |row: Vec<String>| Vec::from_iter(row.iter().map(|cell| spreadsheet_cell(cell).into()));
+        [headings].into_iter().chain(rows).try_for_each(|row| write_row(&safe(row), out))
     }
 }
 

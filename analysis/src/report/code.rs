@@ -4,10 +4,14 @@ use std::cmp::Reverse;
 
 use rustc_hash::FxHashMap;
 
-use super::parts::{Length, WorkerColumn, rows_beside_paths, share, time, time_or_dash};
+use super::parts::{Length, OUTSIDE, WORKERS, rows_beside_paths, share};
 use crate::{
     code::Place,
-    display::{functions::BriefNames, table::Table, units},
+    display::{
+        functions::BriefNames,
+        table::{Figure, Table},
+    },
+    sort::SharedSort,
     summary::{HotSpotRow, SiteRow, Summary},
 };
 
@@ -28,173 +32,135 @@ pub(super) fn where_time_goes(summary: &Summary, length: Length) -> String {
 
 /// On one screen a row is a function, with its hottest line. In full it is a line.
 fn hot_spots(summary: &Summary, length: Length) -> String {
-    struct Row<'a> {
+    struct Samples<'a> {
         hottest: &'a HotSpotRow,
         cpu_ns: u128,
         samples: u128,
     }
-    let (mut rows, mut positions) = (Vec::<Row>::new(), FxHashMap::default());
+    let (mut rows, mut positions) = (Vec::<Samples>::new(), FxHashMap::default());
     for spot in &summary.hot_spots {
         let place = &spot.place;
         let line = (length == Length::Full).then_some((place.line, &place.address));
         let position = *positions.entry((place.function_key(), line)).or_insert(rows.len());
         if position == rows.len() {
-            rows.push(Row { hottest: spot, cpu_ns: 0, samples: 0 });
+            rows.push(Samples { hottest: spot, cpu_ns: 0, samples: 0 });
         }
         rows[position].cpu_ns += spot.cpu_ns;
         rows[position].samples += spot.samples;
     }
-    rows.sort_by_cached_key(|row| Reverse(row.cpu_ns));
-    let (all_ns, most) = (rows.iter().map(|row| row.cpu_ns).sum::<u128>().max(1), length.rows(8));
+    rows.sort_shared(|row| Reverse(row.cpu_ns));
+    let (all_ns, shown) =
+        (rows.iter().map(|row| row.cpu_ns).sum::<u128>().max(1), length.first(8, &rows));
     let line_heading = if length == Length::Full { "line" } else { "hottest line" };
-    let names = names_of(rows.iter().take(most).map(|row| &row.hottest.place), length);
-    let mut table = Table::new(2, ["Hot spot", line_heading, "of CPU", "CPU time", "samples"]);
-    for Row { hottest: HotSpotRow { place, .. }, cpu_ns, samples } in rows.iter().take(most) {
-        table.row([
-            place.function.as_deref().map_or_else(|| "(no name)".into(), |name| names.of(name)),
-            place.position().unwrap_or_default(),
-            units::percent(*cpu_ns as f64 / all_ns as f64),
-            time(*cpu_ns),
-            units::count(*samples),
-        ]);
+    let names = names_of(&mut shown.iter().map(|row| &row.hottest.place), length);
+    let mut table = Table::new(2, &["Hot spot", line_heading, "of CPU", "CPU time", "samples"]);
+    for &Samples { hottest: HotSpotRow { place, .. }, cpu_ns, samples } in shown {
+        match &place.function {
+            Some(name) => table.row(&names.of(name)),
+            None => table.row("(no name)"),
+        };
+        table.text(&place.position().unwrap_or_default());
+        table.percent(cpu_ns as f64 / all_ns as f64).time(cpu_ns).count(samples);
     }
-    length.render(&table, rows.len(), most)
+    length.render(&table, rows.len(), shown.len())
 }
 
 fn self_times(summary: &Summary, length: Length) -> String {
-    let regions = summary.regions.iter().map(|row| {
-        let source = row.source.as_ref().map(ToString::to_string).unwrap_or_default();
-        (row.display_name.as_str(), source, row.main_thread_self_ns, row.self_ns)
-    });
-    let outside_ns = summary.outside_regions_ns;
-    let mut rows: Vec<_> =
-        regions.chain([("(outside regions)", String::new(), outside_ns, outside_ns)]).collect();
-    rows.sort_by_cached_key(|&(.., self_ns)| Reverse(self_ns));
-    let most = length.rows(ON_SCREEN);
-    let workers = WorkerColumn::for_times(
-        rows.iter().take(most).map(|(.., main_ns, self_ns)| self_ns.saturating_sub(*main_ns)),
-    );
-    let mut table = Table::new(
-        2,
-        ["Self time", "source", "share", "time"].into_iter().chain(workers.heading()),
-    );
-    for (name, source, main_ns, self_ns) in rows.iter().take(most) {
-        let cells = [
-            name.to_string(),
-            source.clone(),
-            share(summary, *main_ns),
-            time_or_dash(Some(*main_ns).filter(|&ns| ns > 0)),
-        ];
-        table.row(cells.into_iter().chain(workers.cell(self_ns.saturating_sub(*main_ns))));
+    let mut rows = Vec::new();
+    for row in &summary.regions {
+        rows.push((&*row.display_name, row.source.as_ref(), row.main_thread_self_ns, row.self_ns));
     }
-    length.render(&table, rows.len(), most)
+    rows.push((OUTSIDE, None, summary.outside_regions_ns, summary.outside_regions_ns));
+    rows.sort_shared(|&(.., self_ns)| Reverse(self_ns));
+    let shown = length.first(ON_SCREEN, &rows);
+    let mut table = Table::new(2, &["Self time", "source", "share", "time", WORKERS]);
+    for &(name, source, main_ns, self_ns) in shown {
+        table.row(name).text(&source.map(ToString::to_string).unwrap_or_default());
+        table.percent(share(summary, main_ns)).time(Figure::unless_zero(main_ns));
+        table.time(Figure::unless_zero(self_ns.saturating_sub(main_ns)));
+    }
+    table.drop_empty_last_column();
+    length.render(&table, rows.len(), shown.len())
 }
 
 fn work_between_calls(summary: &Summary, length: Length) -> String {
     let mut rows: Vec<&SiteRow> = summary.sites.iter().collect();
-    rows.sort_by_cached_key(|row| Reverse(row.before_ns));
-    let most = length.rows(ON_SCREEN);
-    let names = names_of(rows.iter().take(most).flat_map(|row| places(row)), length);
-    let workers = WorkerColumn::for_times(rows.iter().take(most).map(|row| before_on_workers(row)));
-    let mut table = Table::new(
-        4,
-        ["Work before", "at", "in", "from", "share", "time", "slowest"]
-            .into_iter()
-            .chain(workers.heading()),
-    );
-    for row in rows.iter().take(most) {
-        let figures = [
-            share(summary, row.main_thread_before_ns),
-            time(row.main_thread_before_ns),
-            row.peaks.before_ns.rank.to_string(),
-        ];
-        table.row(
-            whereabouts(row, &names, length)
-                .into_iter()
-                .chain(figures)
-                .chain(workers.cell(before_on_workers(row))),
-        );
+    rows.sort_shared(|row| Reverse(row.before_ns));
+    let shown = length.first(ON_SCREEN, &rows);
+    let names = site_names(shown, length);
+    let mut table =
+        Table::new(4, &["Work before", "at", "in", "from", "share", "time", "slowest", WORKERS]);
+    for row in shown {
+        let main_ns = row.main_thread_before_ns;
+        start_site_row(&mut table, row, &names, length);
+        table.percent(share(summary, main_ns)).time(main_ns).count(row.peaks.before_ns.rank);
+        table.time(Figure::unless_zero(row.before_ns.saturating_sub(main_ns)));
     }
     let in_gaps_ns: u128 = rows.iter().map(|row| row.main_thread_before_ns).sum();
-    let after_ns = summary.outside_regions_ns.saturating_sub(in_gaps_ns);
-    let others = rows_beside_paths(summary).skip(usize::from(summary.outside_regions_ns > 0));
-    for (name, ns) in [("(the end)", after_ns)].into_iter().chain(others) {
-        if length == Length::Full || ns > summary.rank_time_ns / 100 {
-            table.row([name, "", "", "", &share(summary, ns), &time(ns)]);
+    let mut others = rows_beside_paths(summary);
+    others[0] = ("(the end)", summary.outside_regions_ns.saturating_sub(in_gaps_ns));
+    for (index, &(name, ns)) in others.iter().enumerate() {
+        if length == Length::Full && (index == 0 || ns > 0) || ns > summary.rank_time_ns / 100 {
+            table.row(name).text("").text("").text("").percent(share(summary, ns)).time(ns);
         }
     }
-    length.render(&table, rows.len(), most)
+    table.drop_empty_last_column();
+    length.render(&table, rows.len(), shown.len())
 }
 
 pub(super) fn sites(summary: &Summary, length: Length) -> String {
     if summary.sites.is_empty() {
         return String::new();
     }
-    let most = length.rows(ON_SCREEN);
-    let names = names_of(summary.sites.iter().take(most).flat_map(places), length);
-    let on_workers = |row: &SiteRow| row.total_ns.saturating_sub(row.main_thread_ns);
-    let workers = WorkerColumn::for_times(summary.sites.iter().take(most).map(on_workers));
-    let mut table = Table::new(
-        4,
-        ["Call site", "at", "in", "from", "share", "calls", "work before"]
-            .into_iter()
-            .chain(workers.heading()),
-    );
-    for row in summary.sites.iter().take(most) {
-        let figures = [
-            share(summary, row.main_thread_ns),
-            units::count(row.calls),
-            time(row.main_thread_before_ns),
-        ];
-        table.row(
-            whereabouts(row, &names, length)
-                .into_iter()
-                .chain(figures)
-                .chain(workers.cell(on_workers(row))),
-        );
+    let shown: Vec<&SiteRow> = length.first(ON_SCREEN, &summary.sites).iter().collect();
+    let names = site_names(&shown, length);
+    let mut table =
+        Table::new(4, &["Call site", "at", "in", "from", "share", "calls", "work before", WORKERS]);
+    for row in &shown {
+        start_site_row(&mut table, row, &names, length);
+        table.percent(share(summary, row.main_thread_ns)).count(row.calls);
+        table.time(row.main_thread_before_ns);
+        table.time(Figure::unless_zero(row.total_ns.saturating_sub(row.main_thread_ns)));
     }
-    length.render(&table, summary.sites.len(), most)
+    table.drop_empty_last_column();
+    length.render(&table, summary.sites.len(), shown.len())
 }
 
-fn before_on_workers(site: &SiteRow) -> u128 {
-    site.before_ns.saturating_sub(site.main_thread_before_ns)
-}
-
-fn places(site: &SiteRow) -> impl Iterator<Item = &Place> {
-    [&site.place].into_iter().chain(&site.callers)
-}
-
-/// In full, no name is made brief.
-fn names_of<'a>(places: impl Iterator<Item = &'a Place>, length: Length) -> BriefNames<'a> {
-    BriefNames::new(
-        places.filter_map(|place| place.function.as_deref()).filter(|_| length == Length::Screen),
+fn site_names<'a>(sites: &[&'a SiteRow], length: Length) -> BriefNames<'a> {
+    names_of(
+        &mut sites.iter().flat_map(|site| [&site.place].into_iter().chain(&site.callers)),
+        length,
     )
 }
 
-/// The call, its line, its function and its callers. One screen has no room for the path, or
-/// for a file's name twice.
-fn whereabouts(site: &SiteRow, names: &BriefNames, length: Length) -> [String; 4] {
-    let (function, position) =
-        (site.place.function.as_deref().map(|name| names.of(name)), site.place.position());
-    let position = position.unwrap_or_else(|| "(unknown)".into());
-    if length == Length::Full {
-        let callers: Vec<String> = site.callers.iter().map(ToString::to_string).collect();
-        return [site.path.join("/"), position, function.unwrap_or_default(), callers.join(" < ")];
+/// In full, no name is made brief.
+fn names_of<'a>(places: &mut dyn Iterator<Item = &'a Place>, length: Length) -> BriefNames<'a> {
+    let mut names = Vec::new();
+    for place in places {
+        names.extend(place.function.as_deref().filter(|_| length == Length::Screen));
     }
-    let mut callees_file = None;
-    let callers = site.callers.iter().map(|caller| {
-        match (caller.line, std::mem::replace(&mut callees_file, caller.file.as_ref())) {
-            (Some(line), file) if file == caller.file.as_ref() => line.to_string(),
+    BriefNames::new(&names)
+}
+
+/// With the call, its line, its function and its callers. One screen has no room for the path, or
+/// for a file's name twice.
+fn start_site_row(table: &mut Table, site: &SiteRow, names: &BriefNames, length: Length) {
+    match length {
+        Length::Full => table.row(&site.path.join("/")),
+        Length::Screen => table.row(site.path.last().map_or("", String::as_str)),
+    };
+    table.text(site.place.position().as_deref().unwrap_or("(unknown)"));
+    table.text(&names.of(site.place.function.as_deref().unwrap_or_default()));
+    let (mut callers, mut callees_file) = (Vec::new(), &None);
+    for caller in &site.callers {
+        callers.push(match (caller.line, &caller.function) {
+            _ if length == Length::Full => caller.to_string(),
+            (Some(line), _) if *callees_file == caller.file => line.to_string(),
             (Some(_), _) => caller.position().unwrap_or_default(),
-            (None, _) => {
-                caller.function.as_deref().map_or_else(|| caller.to_string(), |name| names.of(name))
-            }
-        }
-    });
-    [
-        site.path.last().cloned().unwrap_or_default(),
-        position,
-        function.unwrap_or_default(),
-        callers.collect::<Vec<_>>().join(" < "),
-    ]
+            (None, Some(name)) => names.of(name),
+            (None, None) => caller.to_string(),
+        });
+        callees_file = &caller.file;
+    }
+    table.text(&callers.join(" < "));
 }

@@ -2,9 +2,10 @@
 
 use std::cmp::Reverse;
 
-use super::parts::{Length, WorkerColumn, bytes_or_dash, on_main, share, time, time_or_dash};
+use super::parts::{Length, WORKERS, on_main, share};
 use crate::{
-    display::{table::Table, units},
+    display::table::{Figure, Table},
+    sort::SharedSort,
     summary::{BlockRow, Summary},
 };
 
@@ -14,53 +15,37 @@ pub(super) fn communicators(summary: &Summary, length: Length) -> String {
     if all.len() <= usize::from(length == Length::Screen) {
         return String::new();
     }
-    let workers = WorkerColumn::for_times(
-        all.iter().take(most).map(|row| row.total_ns.saturating_sub(row.main_thread_ns)),
-    );
-    let headings = ["Communicator", "size", "share", "time", "idle", "calls", "in", "out"];
-    let mut table = Table::new(1, headings.into_iter().chain(workers.heading()));
+    let headings = ["Communicator", "size", "share", "time", "idle", "calls", "in", "out", WORKERS];
+    let mut table = Table::new(1, &headings);
     for row in all.iter().take(most) {
-        let cells = [
-            row.name.clone(),
-            row.size.map_or_else(|| "-".into(), |size| size.to_string()),
-            share(summary, row.main_thread_ns),
-            time(row.main_thread_ns),
-            time_or_dash(row.idle_ns.map(|ns| on_main(ns, row.main_thread_ns, row.total_ns))),
-            units::count(row.calls),
-            bytes_or_dash(Some(row.bytes_in)),
-            bytes_or_dash(Some(row.bytes_out)),
-        ];
-        table.row(
-            cells.into_iter().chain(workers.cell(row.total_ns.saturating_sub(row.main_thread_ns))),
-        );
+        let main_ns = row.main_thread_ns;
+        table.row(&row.name).count(row.size).percent(share(summary, main_ns)).time(main_ns);
+        table.time(row.idle_ns.map(|ns| on_main(ns, main_ns, row.total_ns)));
+        table.count(row.calls).bytes(row.bytes_in).bytes(row.bytes_out);
+        table.time(Figure::unless_zero(row.total_ns.saturating_sub(main_ns)));
     }
+    table.drop_empty_last_column();
     length.render(&table, all.len(), most)
 }
 
 /// The pairs with the most bytes. One screen has them only from 1 MiB in all.
 pub(super) fn blocks(summary: &Summary, length: Length) -> String {
-    const LEAST_ON_SCREEN: f64 = (1 << 20) as f64;
+    const LEAST_ON_SCREEN: u128 = 1 << 20;
     const MOST_IN_FULL: usize = 1024;
     let mut rows: Vec<&BlockRow> = summary.collective_messages.iter().collect();
-    let sum = |counts: fn(&BlockRow) -> bool| {
-        summary
-            .collective_messages
-            .iter()
-            .filter(|row| counts(row))
-            .map(|row| row.bytes as f64)
-            .sum::<f64>()
-    };
-    let (all_bytes, own_bytes) = (sum(|_| true), sum(|row| row.to_self));
+    let all_bytes: u128 = rows.iter().map(|row| u128::from(row.bytes)).sum();
+    let own_bytes: u128 =
+        rows.iter().filter(|row| row.to_self).map(|row| u128::from(row.bytes)).sum();
     if rows.is_empty() || length == Length::Screen && all_bytes < LEAST_ON_SCREEN {
         return String::new();
     }
-    rows.sort_by_cached_key(|row| Reverse(u128::from(row.bytes)));
+    rows.sort_shared(|row| Reverse(u128::from(row.bytes)));
     let name = |first: u32| match summary.ranks_per_message_bin {
         1 => format!("rank {first}"),
         width => format!("ranks {first}-{}", first.saturating_add(width - 1)),
     };
     let (mut table, most) = (
-        Table::new(1, ["Blocks of collectives", "blocks", "bytes", "of all"]),
+        Table::new(1, &["Blocks of collectives", "blocks", "bytes", "of all"]),
         length.rows(3).min(MOST_IN_FULL),
     );
     for row in rows.iter().take(most) {
@@ -69,21 +54,16 @@ pub(super) fn blocks(summary: &Summary, length: Length) -> String {
         } else {
             name(row.to)
         };
-        let bytes = row.bytes as f64;
-        table.row([
-            format!("{} to {to}", name(row.from)),
-            units::count(row.count.into()),
-            units::bytes(bytes),
-            units::percent(bytes / all_bytes),
-        ]);
+        table.row(&format!("{} to {to}", name(row.from))).count(row.count).bytes(row.bytes);
+        table.percent(row.bytes as f64 / all_bytes as f64);
     }
-    if own_bytes > 0.0 {
+    if own_bytes > 0 {
         let own = if summary.ranks_per_message_bin == 1 {
             "(all ranks to themselves)"
         } else {
             "(all within their bins)"
         };
-        table.row([own, "", &units::bytes(own_bytes), &units::percent(own_bytes / all_bytes)]);
+        table.row(own).text("").bytes(own_bytes).percent(own_bytes as f64 / all_bytes as f64);
     }
     length.render(&table, rows.len(), most)
 }

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use crate::{
-    display::{csv::write_rows, escape::spreadsheet_cell},
+    display::{csv::write_row, escape::spreadsheet_cell},
     summary::{Figures, Summary},
 };
 
@@ -32,14 +32,15 @@ const HEADINGS: [&str; 21] = [
 ];
 
 pub(super) fn write(summary: &Summary, out: &mut dyn Write) -> io::Result<()> {
-    let paths = summary.paths.iter().map(|row| {
+    write_row(&HEADINGS.map(String::from), out)?;
+    for row in &summary.paths {
         let name = row.path.last().map_or("", String::as_str);
-        cells("path", &row.path.join("/"), name, Some(row.self_ns), &row.figures)
-    });
-    let functions =
-        summary.functions.iter().map(|row| cells("function", "", row.name, None, &row.figures));
-    let headings = HEADINGS.iter().copied().map(String::from).collect();
-    write_rows(&mut [headings].into_iter().chain(paths).chain(functions), out)
+        write_row(&cells("path", &row.path.join("/"), name, Some(row.self_ns), &row.figures), out)?;
+    }
+    for row in &summary.functions {
+        write_row(&cells("function", "", row.name, None, &row.figures), out)?;
+    }
+    Ok(())
 }
 
 fn cells(

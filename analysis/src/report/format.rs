@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use super::{csv, parts::Length, text::text};
-use crate::summary::Summary;
+use crate::{display::json, summary::Summary};
 
 /// How to write a report.
 #[derive(
@@ -29,10 +29,7 @@ pub fn write(
 ) -> io::Result<()> {
     match format {
         Format::Text => out.write_all(text(summary, length).as_bytes()),
-        Format::Json => {
-            serde_json::to_writer_pretty(&mut *out, summary)?;
-            writeln!(out)
-        }
+        Format::Json => json::write(summary, json::Spacing::Indented, out),
         Format::Csv => csv::write(summary, out),
     }
 }

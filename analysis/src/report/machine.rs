@@ -4,12 +4,13 @@ use std::cmp::Reverse;
 
 use mpiscope_core::measure::usage::ThreadRole;
 
-use super::parts::{DisplayPaths, Length, bytes_or_dash, present_ranks, time, time_or_dash};
+use super::parts::{DisplayPaths, Length, present_ranks};
 use crate::{
     display::{
         table::{Table, paragraph},
         units,
     },
+    sort::SharedSort,
     summary::{PathKind, RankRow, Summary, ThreadRow},
 };
 
@@ -58,19 +59,15 @@ pub(super) fn regions(summary: &Summary, names: &DisplayPaths, length: Length) -
     if rows.is_empty() || length == Length::Screen && !is_hybrid(summary) {
         return String::new();
     }
-    rows.sort_by_cached_key(|(row, ..)| Reverse(row.main_thread_self_ns));
+    rows.sort_shared(|(row, ..)| Reverse(row.main_thread_self_ns));
     let (mut table, most) = (
-        Table::new(1, ["Cores and memory in", "mean", "busy cores", "peak grew by"]),
+        Table::new(1, &["Cores and memory in", "mean", "busy cores", "peak grew by"]),
         length.rows(5),
     );
     for (row, busy_cores, main) in rows.iter().take(most) {
         let grown = row.peak_growth_bytes.map(|bytes| bytes / u64::from(row.figures.ranks.max(1)));
-        table.row([
-            names.of(&row.path),
-            time(main.mean_ns),
-            format!("{busy_cores:.2}"),
-            bytes_or_dash(grown),
-        ]);
+        table.row(&names.of(&row.path)).time(main.mean_ns);
+        table.formatted(format_args!("{busy_cores:.2}")).bytes(grown);
     }
     length.render(&table, rows.len(), most)
 }
@@ -91,27 +88,18 @@ pub(super) fn threads(summary: &Summary, length: Length) -> String {
         return String::new();
     }
     let headings = ["Thread", "role", "rank", "CPU time", "without a core", "in regions", "in MPI"];
-    let (mut table, most) = (Table::new(2, headings), length.rows(5));
+    let (mut table, most) = (Table::new(2, &headings), length.rows(5));
     for thread in rows.iter().take(most) {
-        let role = match thread.role {
-            ThreadRole::Main => "main".into(),
-            ThreadRole::Mpi => "MPI's".into(),
-            ThreadRole::Profiler => "profiler's".into(),
-            _ => thread
-                .threads
-                .filter(|&threads| threads > 1)
-                .map_or_else(|| "worker".into(), |threads| format!("{threads} threads")),
+        table.row(&thread.name);
+        match (thread.role, thread.threads) {
+            (ThreadRole::Main, _) => table.text("main"),
+            (ThreadRole::Mpi, _) => table.text("MPI's"),
+            (ThreadRole::Profiler, _) => table.text("profiler's"),
+            (_, Some(threads @ 2..)) => table.formatted(format_args!("{threads} threads")),
+            _ => table.text("worker"),
         };
-        let [cpu, regions, mpi] = [thread.cpu_ns, thread.regions_ns, thread.mpi_ns].map(time);
-        table.row([
-            thread.name.clone(),
-            role,
-            thread.rank.to_string(),
-            cpu,
-            time_or_dash(thread.descheduled_ns),
-            regions,
-            mpi,
-        ]);
+        table.count(thread.rank).time(thread.cpu_ns).time(thread.descheduled_ns);
+        table.time(thread.regions_ns).time(thread.mpi_ns);
     }
     length.render(&table, rows.len(), most)
 }
@@ -132,32 +120,23 @@ pub(super) fn ranks(summary: &Summary, length: Length) -> String {
         "page faults",
         "from disk",
     ];
-    let mut table = Table::new(2, headings);
+    let mut table = Table::new(2, &headings);
     for row in &summary.per_rank {
-        let count = |count: Option<u64>| {
-            count.map_or_else(|| "-".into(), |count| units::count(count.into()))
-        };
         let mean = |sum: u64| sum / u64::from(row.ranks);
         let faults = row
             .minor_faults
             .zip(row.major_faults)
             .map(|(minor, major)| minor.saturating_add(major));
-        table.row([
-            if row.ranks == 1 {
-                row.rank.to_string()
-            } else {
-                format!("mean of {} from {}", row.ranks, row.rank)
-            },
-            row.host.clone(),
-            time(mean(row.compute_ns)),
-            time(mean(row.mpi_ns)),
-            time_or_dash(row.cpu_ns.map(mean)),
-            count(row.cores.map(u64::from)),
-            time_or_dash(row.descheduled_ns.map(mean)),
-            bytes_or_dash(row.peak_memory_bytes),
-            count(faults.map(mean)),
-            count(row.major_faults.map(mean)),
-        ]);
+        match row.ranks {
+            1 => table.row(&row.rank.to_string()),
+            ranks => table.row(&format!("mean of {ranks} from {}", row.rank)),
+        };
+        table.text(&row.host).time(mean(row.compute_ns)).time(mean(row.mpi_ns));
+        table.time(row.cpu_ns.map(mean)).count(row.cores).time(row.descheduled_ns.map(mean));
+        table
+            .bytes(row.peak_memory_bytes)
+            .count(faults.map(mean))
+            .count(row.major_faults.map(mean));
     }
     table.render_whole()
 }

@@ -40,8 +40,7 @@ const MEND: &str = "mend finding 1 and run again; `mpiscope diff` compares the t
 fn prediction(finding: &Finding, names: &DisplayPaths) -> Option<String> {
     use FindingKind::*;
     let is_work = finding.path.last().is_none_or(|name| !name.starts_with("MPI_"));
-    let place =
-        if finding.path.is_empty() { "(outside regions)".into() } else { names.of(&finding.path) };
+    let place = names.of(&finding.path);
     let change = match finding.kind {
         // A slow rank is late in many regions, so the outermost one stands for them.
         SlowRank if is_work && !finding.path.is_empty() => {

@@ -93,16 +93,14 @@ pub(super) fn series(summary: &Summary, names: &DisplayPaths, length: Length) ->
         return String::new();
     }
     let heading = format!("share of the time, from 0 to {}", time(summary.wall_ns));
-    let mut table = Table::new(2, ["Over time", &heading]);
+    let mut table = Table::new(2, &["Over time", &heading]);
     let is_shown = |row: &&PathOverTime| {
         length == Length::Full || dated().any(|finding| finding.path == row.path)
     };
     for row in series.paths.iter().filter(is_shown) {
-        let name =
-            if row.path.is_empty() { "(outside regions)".into() } else { names.of(&row.path) };
-        table.row([&name, &bars(series, summary.wall_ns, &row.max_ns, 1)]);
+        table.row(&names.of(&row.path)).text(&bars(series, summary.wall_ns, &row.max_ns, 1));
         if dated().any(|it| it.kind == FindingKind::Slowdown && it.path == row.path) {
-            table.row(["  each call, against the longest".into(), bars_for_each_call(series, row)]);
+            table.row("  each call, against the longest").text(&bars_for_each_call(series, row));
         }
     }
     let has_rank = dated().any(|finding| finding.rank.is_some());
@@ -114,7 +112,7 @@ pub(super) fn series(summary: &Summary, names: &DisplayPaths, length: Length) ->
                 1 => format!("rank {} outside MPI", row.rank),
                 ranks => format!("{ranks} ranks from {} outside MPI", row.rank),
             };
-            table.row([name, bars(series, summary.wall_ns, &over_time.compute_ns, row.ranks)]);
+            table.row(&name).text(&bars(series, summary.wall_ns, &over_time.compute_ns, row.ranks));
         }
     }
     length.render(&table, 0, 0)

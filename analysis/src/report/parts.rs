@@ -8,6 +8,9 @@ use crate::{
     summary::Summary,
 };
 
+/// What stands for the empty path.
+pub(super) const OUTSIDE: &str = "(outside regions)";
+
 /// How much of each table to show.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Length {
@@ -21,6 +24,11 @@ pub enum Length {
 impl Length {
     pub(super) fn rows(self, on_screen: usize) -> usize {
         if self == Self::Screen { on_screen } else { usize::MAX }
+    }
+
+    /// The rows that are shown.
+    pub(super) fn first<T>(self, on_screen: usize, rows: &[T]) -> &[T] {
+        &rows[..self.rows(on_screen).min(rows.len())]
     }
 
     /// The table, and how many of `all` rows are not among its `shown` ones.
@@ -37,23 +45,22 @@ pub(super) fn time(ns: impl Into<u128>) -> String {
     units::duration(ns.into() as f64)
 }
 
-pub(super) fn time_or_dash(ns: Option<impl Into<u128>>) -> String {
-    ns.map_or_else(|| "-".into(), time)
+/// The fraction of all the ranks' time.
+pub(super) fn share(summary: &Summary, ns: u128) -> f64 {
+    ns as f64 / summary.rank_time_ns.max(1) as f64
 }
 
-pub(super) fn share(summary: &Summary, ns: u128) -> String {
-    units::percent(ns as f64 / summary.rank_time_ns.max(1) as f64)
-}
+/// The heading of a last column that keeps the time of worker threads apart from wall time.
+pub(super) const WORKERS: &str = "workers";
 
-/// The ranks' time that is in no path.
-pub(super) fn rows_beside_paths(summary: &Summary) -> impl Iterator<Item = (&'static str, u128)> {
+/// The ranks' time that is in no path. A row of 0 is not shown.
+pub(super) fn rows_beside_paths(summary: &Summary) -> [(&'static str, u128); 3] {
     let waiting = if summary.complete { "(wait in finalize)" } else { "(not seen)" };
-    let rows = [
-        ("(outside regions)", summary.outside_regions_ns),
+    [
+        (OUTSIDE, summary.outside_regions_ns),
         (waiting, summary.finalize_wait_ns),
         ("(paused)", summary.paused_ns),
-    ];
-    rows.into_iter().filter(|&(_, ns)| ns > 0)
+    ]
 }
 
 /// Spells paths as people see them.
@@ -61,11 +68,17 @@ pub(super) struct DisplayPaths<'a>(rustc_hash::FxHashMap<&'a [String], &'a str>)
 
 impl<'a> DisplayPaths<'a> {
     pub fn new(summary: &'a Summary) -> Self {
-        let renamed = summary.paths.iter().filter(|row| row.path.last() != Some(&row.display_name));
-        Self(renamed.map(|row| (&row.path[..], row.display_name.as_str())).collect())
+        let mut renamed = rustc_hash::FxHashMap::default();
+        for row in summary.paths.iter().filter(|row| row.path.last() != Some(&row.display_name)) {
+            renamed.entry(&row.path[..]).or_insert(row.display_name.as_str());
+        }
+        Self(renamed)
     }
 
     pub fn of(&self, path: &[String]) -> String {
+        if path.is_empty() {
+            return OUTSIDE.into();
+        }
         let step = |depth: usize| self.0.get(&path[..=depth]).copied().unwrap_or(&path[depth]);
         (0..path.len()).map(step).collect::<Vec<_>>().join("/")
     }
@@ -75,38 +88,11 @@ pub(super) fn present_ranks(summary: &Summary) -> u32 {
     summary.per_rank.iter().map(|row| row.ranks).sum()
 }
 
-pub(super) fn bytes_or_dash(bytes: Option<impl Into<u128>>) -> String {
-    bytes.map_or_else(|| "-".into(), |bytes| units::bytes(bytes.into() as f64))
-}
-
 /// Idle time is kept for all threads together. This is the main threads' part of it.
 pub(super) fn on_main(idle_ns: u128, main_ns: u128, total_ns: u128) -> u128 {
     if main_ns == total_ns {
         idle_ns
     } else {
         (idle_ns as f64 * main_ns as f64 / total_ns as f64) as u128
-    }
-}
-
-/// A table's last column, which keeps the time of worker threads apart from wall time.
-#[derive(Clone, Copy)]
-pub(super) struct WorkerColumn(bool);
-
-impl WorkerColumn {
-    /// It is shown only if a row has such time.
-    pub fn for_times(mut times: impl Iterator<Item = u128>) -> Self {
-        Self(times.any(|ns| ns > 0))
-    }
-
-    pub fn is_shown(self) -> bool {
-        self.0
-    }
-
-    pub fn heading(self) -> Option<&'static str> {
-        self.0.then_some("workers")
-    }
-
-    pub fn cell(self, ns: u128) -> Option<String> {
-        self.0.then(|| time_or_dash(Some(ns).filter(|&ns| ns > 0)))
     }
 }

@@ -17,6 +17,10 @@ pub(super) enum SpareTable {
 }
 
 impl SpareTable {
+    pub fn unless(self, is_needed: bool) -> Option<Self> {
+        (!is_needed).then_some(self)
+    }
+
     fn name(self) -> &'static str {
         match self {
             Self::Waiting => "waiting",
@@ -29,34 +33,19 @@ impl SpareTable {
     }
 }
 
-pub(super) struct Section {
-    text: String,
-    spare: Option<SpareTable>,
-}
-
-impl Section {
-    pub fn needed(text: String) -> Self {
-        Self { text, spare: None }
-    }
-
-    pub fn spare(table: SpareTable, text: String) -> Self {
-        Self { text, spare: Some(table) }
-    }
-
-    pub fn needed_if(self, is_needed: bool) -> Self {
-        Self { spare: self.spare.filter(|_| !is_needed), ..self }
-    }
-}
-
+#[derive(Default)]
 pub(super) struct Screen {
-    sections: Vec<Section>,
+    sections: Vec<(String, Option<SpareTable>)>,
     left_out: Vec<&'static str>,
 }
 
 impl Screen {
-    pub fn new(sections: impl IntoIterator<Item = Section>) -> Self {
-        let sections = sections.into_iter().filter(|section| !section.text.is_empty()).collect();
-        Self { sections, left_out: Vec::new() }
+    /// A section that is not `spare` always stays.
+    #[inline(never)]
+    pub fn add(&mut self, text: String, spare: Option<SpareTable>) {
+        if !text.is_empty() {
+            self.sections.push((text, spare));
+        }
     }
 
     pub fn excess_lines(&self) -> usize {
@@ -66,15 +55,15 @@ impl Screen {
     /// As many as it takes to fit.
     pub fn leave_out_spare_tables(&mut self) {
         while self.excess_lines() > 0
-            && let Some(table) = self.sections.iter().filter_map(|section| section.spare).min()
+            && let Some(table) = self.sections.iter().filter_map(|(_, spare)| *spare).min()
         {
-            self.sections.retain(|section| section.spare != Some(table));
+            self.sections.retain(|(_, spare)| *spare != Some(table));
             self.left_out.push(table.name());
         }
     }
 
     pub fn render(&self) -> String {
-        let texts: Vec<&str> = self.sections.iter().map(|section| section.text.as_str()).collect();
+        let texts: Vec<&str> = self.sections.iter().map(|(text, _)| text.as_str()).collect();
         let mut text = texts.join("\n");
         if !self.left_out.is_empty() {
             text += &paragraph("`mpiscope report --all` adds: ", &(self.left_out.join(", ") + "."));

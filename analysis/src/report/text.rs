@@ -8,20 +8,18 @@ use super::{
     code, communication, machine,
     next_step::next_steps,
     over_time,
-    parts::{
-        DisplayPaths, Length, WorkerColumn, bytes_or_dash, on_main, present_ranks, share, time,
-        time_or_dash,
-    },
-    screen::{Screen, Section, SpareTable},
+    parts::{DisplayPaths, Length, WORKERS, on_main, present_ranks, share, time},
+    screen::{Screen, SpareTable},
     traced,
     tree::{call_tree, has_tree, is_partial},
 };
 use crate::{
     display::{
-        table::{Table, paragraph, shorten},
+        table::{Figure, Table, paragraph, shorten},
         units::{self, plural},
     },
     findings::FindingKind,
+    sort::SharedSort,
     summary::{Direction, Summary},
 };
 
@@ -48,38 +46,40 @@ pub fn text(summary: &Summary, length: Length) -> String {
 
 fn sections(summary: &Summary, names: &DisplayPaths, length: Length, tree_rows: usize) -> Screen {
     use FindingKind::{CrowdedCores, IdleCores, UnevenMemory};
-    let [critical_path, wait_causes, traced_waits] = traced::sections(summary, names, length);
+    let spell = |path: &[String]| names.of(path);
     let is_about_machine = (summary.findings.iter())
         .any(|finding| matches!(finding.kind, IdleCores | CrowdedCores | UnevenMemory));
     let is_synchronised = summary.paths.iter().any(|row| row.last_to_arrive.is_some());
-    let next = next_steps(summary, names);
-    Screen::new([
-        Section::needed(overview(summary, names)),
-        Section::needed(summary.warnings.iter().map(|it| paragraph("warning: ", it)).collect()),
-        Section::needed(
-            findings(summary) + &next.iter().map(|it| paragraph("next: ", it)).collect::<String>(),
-        ),
-        Section::needed(over_time::series(summary, names, length)),
-        Section::needed(critical_path),
-        Section::needed(wait_causes),
-        Section::needed(code::where_time_goes(summary, length)),
-        Section::needed(functions(summary, length)),
-        Section::spare(SpareTable::CallSites, code::sites(summary, length))
-            .needed_if(!has_tree(summary)),
-        Section::needed(call_tree(summary, length, tree_rows)),
-        Section::spare(SpareTable::Cores, machine::regions(summary, names, length))
-            .needed_if(is_about_machine),
-        Section::spare(SpareTable::Threads, machine::threads(summary, length))
-            .needed_if(is_about_machine),
-        Section::needed(machine::ranks(summary, length)),
-        Section::spare(SpareTable::Waiting, waiting(summary, names, length))
-            .needed_if(is_synchronised),
-        Section::needed(traced_waits),
-        Section::spare(SpareTable::Communicators, communication::communicators(summary, length)),
-        Section::spare(SpareTable::Blocks, communication::blocks(summary, length)),
-        Section::needed(io(summary, names, length)),
-        Section::needed(legend(summary)),
-    ])
+    let mut screen = Screen::default();
+    screen.add(overview(summary, names), None);
+    screen.add(paragraphs("warning: ", &summary.warnings), None);
+    screen.add(findings(summary) + &paragraphs("next: ", &next_steps(summary, names)), None);
+    screen.add(over_time::series(summary, names, length), None);
+    screen.add(traced::critical_path(&summary.critical_path, &spell, length), None);
+    screen.add(traced::causes_of_run(summary, &spell, length), None);
+    screen.add(code::where_time_goes(summary, length), None);
+    screen.add(functions(summary, length), None);
+    screen.add(code::sites(summary, length), has_tree(summary).then_some(SpareTable::CallSites));
+    screen.add(call_tree(summary, length, tree_rows), None);
+    screen
+        .add(machine::regions(summary, names, length), SpareTable::Cores.unless(is_about_machine));
+    screen.add(machine::threads(summary, length), SpareTable::Threads.unless(is_about_machine));
+    screen.add(machine::ranks(summary, length), None);
+    screen.add(waiting(summary, names, length), SpareTable::Waiting.unless(is_synchronised));
+    screen.add(traced::waits(summary, &spell, length), None);
+    screen.add(communication::communicators(summary, length), Some(SpareTable::Communicators));
+    screen.add(communication::blocks(summary, length), Some(SpareTable::Blocks));
+    screen.add(io(summary, names, length), None);
+    screen.add(legend(summary), None);
+    screen
+}
+
+fn paragraphs(lead: &str, texts: &[String]) -> String {
+    let mut all = String::new();
+    for text in texts {
+        all += &paragraph(lead, text);
+    }
+    all
 }
 
 fn overview(summary: &Summary, names: &DisplayPaths) -> String {
@@ -91,8 +91,8 @@ fn overview(summary: &Summary, names: &DisplayPaths) -> String {
             plural(summary.ranks, "rank"),
             plural(summary.run.hosts.len() as u128, "host"),
             time(summary.wall_ns),
-            share(summary, summary.mpi_ns),
-            share(summary, summary.overhead_wall_ns),
+            units::percent(share(summary, summary.mpi_ns)),
+            units::percent(share(summary, summary.overhead_wall_ns)),
         ),
     );
     if let Some(efficiency) = summary.efficiency.filter(|_| summary.ranks > 1) {
@@ -127,18 +127,14 @@ fn overview(summary: &Summary, names: &DisplayPaths) -> String {
 }
 
 fn findings(summary: &Summary) -> String {
-    let numbered = (1..)
-        .zip(&summary.findings)
-        .map(|(number, finding)| paragraph(&format!("{number}. "), &finding.text));
-    match numbered
-        .chain(summary.caveats.iter().map(|caveat| paragraph("note: ", caveat)))
-        .collect::<String>()
-    {
-        list if list.is_empty() => {
-            "No findings: no cause of lost time is large enough to name.\n".into()
-        }
-        list => format!("Findings\n{list}"),
+    if summary.findings.is_empty() && summary.caveats.is_empty() {
+        return "No findings: no cause of lost time is large enough to name.\n".into();
     }
+    let mut text = String::from("Findings\n");
+    for (number, finding) in (1..).zip(&summary.findings) {
+        text += &paragraph(&format!("{number}. "), &finding.text);
+    }
+    text + &paragraphs("note: ", &summary.caveats)
 }
 
 fn functions(summary: &Summary, length: Length) -> String {
@@ -146,29 +142,31 @@ fn functions(summary: &Summary, length: Length) -> String {
     if summary.functions.is_empty() {
         return String::new();
     }
-    let workers = WorkerColumn::for_times(
-        summary.functions.iter().take(most).map(|row| row.worker_threads_ns),
-    );
-    let headings =
-        ["MPI function", "share", "time", "idle", "calls", "in", "out", "p50", "p99", "max"];
-    let mut table = Table::new(1, headings.into_iter().chain(workers.heading()));
+    let headings = [
+        "MPI function",
+        "share",
+        "time",
+        "idle",
+        "calls",
+        "in",
+        "out",
+        "p50",
+        "p99",
+        "max",
+        WORKERS,
+    ];
+    let mut table = Table::new(1, &headings);
     for row in summary.functions.iter().take(most) {
         let figures = &row.figures;
         let wall_ns = figures.total_ns.saturating_sub(row.worker_threads_ns);
-        let cells = [
-            format!("{}{}", row.name, if figures.is_estimated { " ~" } else { "" }),
-            share(summary, figures.main_thread_ns),
-            time(wall_ns),
-            time_or_dash(figures.idle_ns.map(|ns| on_main(ns, wall_ns, figures.total_ns))),
-            units::count(figures.calls),
-            bytes_or_dash(figures.bytes_in),
-            bytes_or_dash(figures.bytes_out),
-            time_or_dash(figures.p50_ns),
-            time_or_dash(figures.p99_ns),
-            time_or_dash(figures.max_ns),
-        ];
-        table.row(cells.into_iter().chain(workers.cell(row.worker_threads_ns)));
+        table.row(&format!("{}{}", row.name, if figures.is_estimated { " ~" } else { "" }));
+        table.percent(share(summary, figures.main_thread_ns)).time(wall_ns);
+        table.time(figures.idle_ns.map(|ns| on_main(ns, wall_ns, figures.total_ns)));
+        table.count(figures.calls).bytes(figures.bytes_in).bytes(figures.bytes_out);
+        table.time(figures.p50_ns).time(figures.p99_ns).time(figures.max_ns);
+        table.time(Figure::unless_zero(row.worker_threads_ns));
     }
+    table.drop_empty_last_column();
     length.render(&table, summary.functions.len(), most)
 }
 
@@ -178,24 +176,26 @@ fn io(summary: &Summary, names: &DisplayPaths, length: Length) -> String {
         return String::new();
     }
     let mut rows: Vec<_> = summary.io.iter().collect();
-    rows.sort_by_cached_key(|row| Reverse(u128::from(row.rank_max_ns)));
+    rows.sort_shared(|row| Reverse(u128::from(row.rank_max_ns)));
     rows.truncate(most);
-    let going = |direction| rows.iter().filter(move |row| row.direction == direction);
-    let workers = WorkerColumn::for_times(rows.iter().map(|row| row.worker_threads_ns));
-    let headings = ["I/O", "", "bytes", "mean", "max", "bandwidth"];
-    let mut table = Table::new(2, headings.into_iter().chain(workers.heading()));
-    for row in going(Direction::Read).chain(going(Direction::Write)) {
-        let wall = |text: String| if row.worker_threads_ns == 0 { text } else { "-".into() };
-        let cells = [
-            names.of(&row.path),
-            if row.direction == Direction::Read { "read" } else { "write" }.into(),
-            units::bytes(row.bytes as f64),
-            wall(time(row.rank_mean_ns)),
-            wall(time(row.rank_max_ns)),
-            wall(row.bytes_per_s.map_or_else(|| "-".into(), units::rate)),
-        ];
-        table.row(cells.into_iter().chain(workers.cell(row.worker_threads_ns)));
+    rows.sort_shared(|row| Reverse((row.direction == Direction::Read).into()));
+    let mut table = Table::new(2, &["I/O", "", "bytes", "mean", "max", "bandwidth", WORKERS]);
+    for row in &rows {
+        let is_wall_time = row.worker_threads_ns == 0;
+        table.row(&names.of(&row.path));
+        table
+            .text(if row.direction == Direction::Read { "read" } else { "write" })
+            .bytes(row.bytes);
+        table
+            .time(is_wall_time.then_some(row.rank_mean_ns))
+            .time(is_wall_time.then_some(row.rank_max_ns));
+        match row.bytes_per_s.filter(|_| is_wall_time) {
+            Some(rate) => table.text(&units::rate(rate)),
+            None => table.unknown(),
+        };
+        table.time(Figure::unless_zero(row.worker_threads_ns));
     }
+    table.drop_empty_last_column();
     length.render(&table, summary.io.len(), most)
 }
 
@@ -208,32 +208,30 @@ fn waiting(summary: &Summary, names: &DisplayPaths, length: Length) -> String {
     if rows.is_empty() {
         return String::new();
     }
-    rows.sort_by_cached_key(|&(_, idle_ns)| Reverse(idle_ns));
+    rows.sort_shared(|&(_, idle_ns)| Reverse(idle_ns));
     let is_synchronised = summary.idle_method == IdleMethod::Synchronised
         || rows.iter().any(|(row, _)| row.last_to_arrive.is_some());
-    let headings = ["Waiting in", "idle", "of its time", "most often last", "times"];
-    let most = length.rows(3);
-    let workers =
-        WorkerColumn::for_times(rows.iter().take(most).map(|(row, _)| row.worker_threads_ns));
-    let headings = &headings[..if is_synchronised { 5 } else { 3 }];
-    let mut table = Table::new(1, headings.iter().copied().chain(workers.heading()));
+    let headings: &[&str] = match is_synchronised {
+        true => &["Waiting in", "idle", "of its time", "most often last", "times", WORKERS],
+        false => &["Waiting in", "idle", "of its time", WORKERS],
+    };
+    let (mut table, most) = (Table::new(1, headings), length.rows(3));
     for &(row, idle_ns) in rows.iter().take(most) {
         let total_ns = row.figures.total_ns;
         let wall_ns = on_main(idle_ns, total_ns.saturating_sub(row.worker_threads_ns), total_ns);
-        let mut cells = vec![
-            names.of(&row.path),
-            time(wall_ns),
-            units::percent(idle_ns as f64 / total_ns.max(1) as f64),
-        ];
+        table
+            .row(&names.of(&row.path))
+            .time(wall_ns)
+            .percent(idle_ns as f64 / total_ns.max(1) as f64);
         if let Some(last) = row.last_to_arrive {
-            cells.extend([
-                format!("rank {}", last.rank),
-                format!("{} of {}", last.times, last.calls),
-            ]);
+            table.formatted(format_args!("rank {}", last.rank));
+            table.formatted(format_args!("{} of {}", last.times, last.calls));
+        } else if is_synchronised {
+            table.text("").text("");
         }
-        cells.resize(headings.len(), String::new());
-        table.row(cells.into_iter().chain(workers.cell(idle_ns.saturating_sub(wall_ns))));
+        table.time(Figure::unless_zero(idle_ns.saturating_sub(wall_ns)));
     }
+    table.drop_empty_last_column();
     length.render(&table, rows.len(), most)
 }
 

@@ -2,21 +2,18 @@
 
 use std::cmp::Reverse;
 
-use super::parts::{DisplayPaths, Length, time};
+use super::parts::Length;
 use crate::{
     display::{
         table::{Table, paragraph},
-        units::{self, percent},
+        units::percent,
     },
+    sort::SharedSort,
     summary::{CauseRow, CriticalPathRow, Summary, WaitKind},
 };
 
-/// Spells a path.
+/// Spells a path, the empty one included.
 pub type PathSpelling<'a> = &'a dyn Fn(&[String]) -> String;
-
-fn name(spell: PathSpelling, path: &[String]) -> String {
-    if path.is_empty() { "(outside regions)".into() } else { spell(path) }
-}
 
 pub(super) fn factors(summary: &Summary) -> String {
     let known = summary.efficiency.filter(|_| summary.ranks > 1);
@@ -32,19 +29,14 @@ pub(super) fn factors(summary: &Summary) -> String {
     )
 }
 
-pub(super) fn sections(summary: &Summary, names: &DisplayPaths, length: Length) -> [String; 3] {
-    let spell = |path: &[String]| names.of(path);
+pub(super) fn causes_of_run(summary: &Summary, spell: PathSpelling, length: Length) -> String {
     // On one screen, a run that hardly waits needs no causes.
     let waited_ns: u128 = summary.wait_causes.iter().map(|row| u128::from(row.ns)).sum();
     let traced_ns = summary
         .trace
         .map_or(0, |it| u128::from(it.to_ns.saturating_sub(it.from_ns)) * u128::from(it.ranks));
     let has_causes = length == Length::Full || waited_ns > traced_ns / 100;
-    [
-        critical_path(&summary.critical_path, &spell, length),
-        if has_causes { wait_causes(&summary.wait_causes, &spell, length) } else { String::new() },
-        if length == Length::Full { waits(summary, &spell) } else { String::new() },
-    ]
+    if has_causes { wait_causes(&summary.wait_causes, spell, length) } else { String::new() }
 }
 
 /// By path, each with the rank that has most of it. `rows` are costliest first.
@@ -56,61 +48,54 @@ pub fn critical_path(rows: &[CriticalPathRow], spell: PathSpelling, length: Leng
         by_path.extend((place == by_path.len()).then_some((row, 0)));
         by_path[place].1 += u128::from(row.ns);
     }
-    by_path.sort_by_cached_key(|&(_, ns)| Reverse(ns));
+    by_path.sort_shared(|&(_, ns)| Reverse(ns));
     let all_ns = by_path.iter().map(|&(_, ns)| ns as f64).sum::<f64>();
-    let mut table = Table::new(1, ["Critical path", "share", "time", "mostly on", "there"]);
+    let mut table = Table::new(1, &["Critical path", "share", "time", "mostly on", "there"]);
     let is_shown = |it: &&(_, u128)| length == Length::Full || it.1 as f64 >= all_ns / 100.0;
-    let shown = by_path.iter().take(length.rows(3)).filter(is_shown);
-    for &(most, ns) in shown.clone() {
-        table.row([
-            name(spell, &most.path),
-            percent(ns as f64 / all_ns),
-            time(ns),
-            format!("rank {}", most.rank),
-            time(most.ns),
-        ]);
+    let shown = length.first(3, &by_path).iter().take_while(is_shown).count();
+    for &(most, ns) in &by_path[..shown] {
+        table.row(&spell(&most.path)).percent(ns as f64 / all_ns).time(ns);
+        table.formatted(format_args!("rank {}", most.rank)).time(most.ns);
     }
-    if rows.is_empty() {
-        String::new()
-    } else {
-        length.render(&table, by_path.len(), shown.count())
-    }
+    if rows.is_empty() { String::new() } else { length.render(&table, by_path.len(), shown) }
 }
 
 /// `rows` are costliest first.
 pub fn wait_causes(rows: &[CauseRow], spell: PathSpelling, length: Length) -> String {
-    let all_ns = rows.iter().map(|row| row.ns as f64).sum::<f64>();
-    let mut table = Table::new(1, ["Waiting is caused by", "on", "waiting", "of all"]);
-    let is_shown = |row: &&CauseRow| length == Length::Full || row.ns as f64 >= all_ns / 100.0;
-    let shown =
-        rows.iter().take(1).chain(rows.iter().take(length.rows(3)).skip(1).filter(is_shown));
-    for row in shown.clone() {
-        let share = percent(row.ns as f64 / all_ns);
-        table.row([name(spell, &row.path), format!("rank {}", row.rank), time(row.ns), share]);
+    if rows.is_empty() {
+        return String::new();
     }
-    if rows.is_empty() { String::new() } else { length.render(&table, rows.len(), shown.count()) }
+    let all_ns = rows.iter().map(|row| row.ns as f64).sum::<f64>();
+    let mut table = Table::new(1, &["Waiting is caused by", "on", "waiting", "of all"]);
+    let is_shown = |row: &&CauseRow| length == Length::Full || row.ns as f64 >= all_ns / 100.0;
+    let shown = length.first(3, rows).iter().take_while(is_shown).count().max(1);
+    for row in &rows[..shown] {
+        table.row(&spell(&row.path)).formatted(format_args!("rank {}", row.rank));
+        table.time(row.ns).percent(row.ns as f64 / all_ns);
+    }
+    length.render(&table, rows.len(), shown)
 }
 
-fn waits(summary: &Summary, spell: PathSpelling) -> String {
+pub(super) fn waits(summary: &Summary, spell: PathSpelling, length: Length) -> String {
+    if length == Length::Screen || summary.waits.is_empty() {
+        return String::new();
+    }
     let headings = ["Traced waits in", "for", "main cause", "rank", "late rank", "waits", "time"];
-    let mut table = Table::new(3, headings);
+    let mut table = Table::new(3, &headings);
     for row in &summary.waits {
-        let kind = match row.kind {
+        table.row(&spell(&row.path)).text(match row.kind {
             WaitKind::LateSender => "sender",
             WaitKind::LateReceiver => "receiver",
             WaitKind::Collective => "member",
             WaitKind::Finalize => "last rank",
+        });
+        match row.causes.first() {
+            Some(cause) => {
+                table.formatted(format_args!("{} on rank {}", spell(&cause.path), cause.rank))
+            }
+            None => table.unknown(),
         };
-        let cause = |it: &CauseRow| format!("{} on rank {}", name(spell, &it.path), it.rank);
-        table.row([
-            name(spell, &row.path),
-            kind.into(),
-            row.causes.first().map_or_else(|| "-".into(), cause),
-            row.rank.to_string(),
-            row.late_rank.to_string(),
-            units::count(row.count.into()),
-            time(row.ns),
-        ]);
+        table.count(row.rank).count(row.late_rank).count(row.count).time(row.ns);
     }
-    if summary.waits.is_empty() { String::new() } else { table.render_whole() }
+    table.render_whole()
 }

@@ -2,9 +2,10 @@
 
 use std::cmp::Reverse;
 
-use super::parts::{Length, WorkerColumn, present_ranks, rows_beside_paths, share, time};
+use super::parts::{Length, WORKERS, present_ranks, rows_beside_paths, share};
 use crate::{
-    display::{table::Table, units},
+    display::table::{Figure, Table},
+    sort::SharedSort,
     summary::{PathKind, PathRow, Summary},
 };
 
@@ -26,7 +27,7 @@ fn costliest(paths: &[PathRow], most: usize) -> Vec<&PathRow> {
         ancestors.push(index);
     }
     let mut chosen: Vec<usize> = (0..paths.len()).collect();
-    chosen.sort_by_cached_key(|&index| Reverse(weights[index]));
+    chosen.sort_shared(|&index| Reverse(weights[index]));
     let mut is_shown = vec![false; paths.len()];
     chosen.iter().take(most).for_each(|&index| is_shown[index] = true);
     paths.iter().zip(is_shown).filter_map(|(row, is_shown)| is_shown.then_some(row)).collect()
@@ -53,64 +54,63 @@ fn wall_times(row: &PathRow) -> Option<([u64; 3], u32)> {
     }
 }
 
+/// With the marks that the legend explains.
+fn indented_name(summary: &Summary, row: &PathRow) -> String {
+    const DEEPEST_INDENT: usize = 8;
+    let (depth, name) = (row.path.len() - 1, &row.display_name);
+    let partial = if is_partial(summary, row) { " +" } else { "" };
+    let early = if row.startup_ns > 0 { " ^" } else { "" };
+    let estimated = if row.figures.is_estimated { " ~" } else { "" };
+    let number = if depth > DEEPEST_INDENT { format!("{depth} ") } else { String::new() };
+    let indent = 2 * depth.min(DEEPEST_INDENT);
+    format!("{number:>indent$}{name}{partial}{early}{estimated}")
+}
+
 /// With at most `most` paths.
 pub(super) fn call_tree(summary: &Summary, length: Length, most: usize) -> String {
-    const DEEPEST_INDENT: usize = 8;
     if !has_tree(summary) {
         return String::new();
     }
     let rows = costliest(&summary.paths, most);
-    let workers = WorkerColumn::for_times(rows.iter().map(|row| row.worker_threads_ns));
-    // One screen has no room for both.
-    let first_time = usize::from(workers.is_shown() && length == Length::Screen);
+    // One screen has no room for both the least time and the workers'.
+    let has_workers = rows.iter().any(|row| row.worker_threads_ns > 0);
+    let first_time = usize::from(has_workers && length == Length::Screen);
     let headings = [
         &["Call tree", "share", "self", "calls"][..],
         &["min", "mean", "max"][first_time..],
-        &["slowest", "compute", "balance"],
+        &["slowest", "compute", "balance", WORKERS],
     ];
-    let mut table = Table::new(1, headings.concat().into_iter().chain(workers.heading()));
+    let mut table = Table::new(1, &headings.concat());
     for row in rows {
-        let (figures, depth) = (&row.figures, row.path.len() - 1);
-        let indent = match depth {
-            0..=DEEPEST_INDENT => "  ".repeat(depth),
-            _ => format!("{depth:>width$} ", width = 2 * DEEPEST_INDENT - 1),
-        };
-        let marks = [
-            (is_partial(summary, row), " +"),
-            (row.startup_ns > 0, " ^"),
-            (figures.is_estimated, " ~"),
-        ]
-        .map(|(has, mark)| if has { mark } else { "" });
-        let on_main = |text: String| if figures.main_thread_ns > 0 { text } else { "-".into() };
-        let of_region = |text: String| {
-            if matches!(row.kind, PathKind::Mpi | PathKind::Barrier) {
-                String::new()
-            } else {
-                on_main(text)
-            }
-        };
-        let mut cells = vec![
-            format!("{indent}{}{}", row.display_name, marks.concat()),
-            on_main(share(summary, figures.main_thread_ns)),
-            on_main(share(summary, row.main_thread_self_ns)),
-            units::count(figures.calls),
-        ];
-        match wall_times(row) {
-            Some((times, slowest)) => cells
-                .extend(times[first_time..].iter().copied().map(time).chain([slowest.to_string()])),
-            None => cells.resize(cells.len() + 4 - first_time, "-".into()),
+        let (figures, ranks) = (&row.figures, u128::from(row.figures.ranks.max(1)));
+        let is_on_main = figures.main_thread_ns > 0;
+        table.row(&indented_name(summary, row));
+        if is_on_main {
+            table.percent(share(summary, figures.main_thread_ns));
+            table.percent(share(summary, row.main_thread_self_ns));
+        } else {
+            table.unknown().unknown();
         }
-        let ranks = u128::from(figures.ranks.max(1));
-        cells.push(of_region(time(row.compute_ns / ranks)));
-        cells.push(of_region(
-            row.efficiency
-                .map_or_else(|| "-".into(), |of| format!("{:.0}%", 100.0 * of.load_balance)),
-        ));
-        cells.extend(workers.cell(row.worker_threads_ns / ranks));
-        table.row(cells);
+        table.count(figures.calls);
+        let wall = wall_times(row);
+        for column in first_time..3 {
+            table.time(wall.map(|(times, _)| times[column]));
+        }
+        table.count(wall.map(|(_, slowest)| slowest));
+        if matches!(row.kind, PathKind::Mpi | PathKind::Barrier) {
+            table.text("").text("");
+        } else {
+            table.time(is_on_main.then_some(row.compute_ns / ranks));
+            match row.efficiency.filter(|_| is_on_main) {
+                Some(of) => table.formatted(format_args!("{:.0}%", 100.0 * of.load_balance)),
+                None => table.unknown(),
+            };
+        }
+        table.time(Figure::unless_zero(row.worker_threads_ns / ranks));
     }
-    for (name, ns) in rows_beside_paths(summary) {
-        table.row([name.into(), share(summary, ns), share(summary, ns)]);
+    for &(name, ns) in rows_beside_paths(summary).iter().filter(|(_, ns)| *ns > 0) {
+        table.row(name).percent(share(summary, ns)).percent(share(summary, ns));
     }
+    table.drop_empty_last_column();
     length.render(&table, summary.paths.len(), most)
 }

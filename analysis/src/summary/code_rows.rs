@@ -5,7 +5,10 @@ use std::cmp::Reverse;
 use mpiscope_core::profile::{CodeSums, Profile, Tree};
 use serde::Serialize;
 
-use crate::code::{Place, RowGroup, grouped};
+use crate::{
+    code::{Place, RowGroup, grouped},
+    sort::SharedSort,
+};
 
 /// One place that calls MPI, within one path. Its figures are sums over ranks and threads.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -123,7 +126,7 @@ pub(super) fn site_rows(profile: &Profile, tree: &Tree) -> Vec<SiteRow> {
             });
         }
     }
-    rows.sort_by_cached_key(|row| Reverse(row.total_ns));
+    rows.sort_shared(|row| Reverse(row.total_ns));
     rows
 }
 
@@ -145,6 +148,6 @@ pub(super) fn hot_spot_rows(profile: &Profile, tree: &Tree) -> Vec<HotSpotRow> {
     for (position, path) in profile.path_parts().enumerate() {
         rows.extend(grouped(path.samples()).map(|spot| row(position.checked_sub(1), spot)));
     }
-    rows.sort_by_cached_key(|row| Reverse(row.cpu_ns));
+    rows.sort_shared(|row| Reverse(row.cpu_ns));
     rows
 }

@@ -8,6 +8,8 @@ use mpiscope_core::{
 };
 use serde::Serialize;
 
+use crate::sort::SharedSort;
+
 /// The point-to-point and collective calls on one communicator, summed over ranks and threads.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
@@ -61,7 +63,7 @@ pub(super) fn communicator_rows(profile: &Profile) -> Vec<CommunicatorRow> {
         bytes_out: sums.bytes_out,
     };
     let mut rows: Vec<_> = profile.communicators().iter().map(row).collect();
-    rows.sort_by_cached_key(|row| Reverse(row.total_ns));
+    rows.sort_shared(|row| Reverse(row.total_ns));
     rows
 }
 

@@ -35,6 +35,7 @@ use crate::{
     efficiency::Efficiency,
     findings::{Diagnosis, diagnose},
     recording::RecordingCosts,
+    sort::SharedSort,
     usage,
 };
 
@@ -196,8 +197,8 @@ fn flat_rows(
             }),
         }
     }
-    functions.sort_by_cached_key(|row| Reverse(row.figures.total_ns));
-    regions.sort_by_cached_key(|row| Reverse(row.figures.total_ns));
+    functions.sort_shared(|row| Reverse(row.figures.total_ns));
+    regions.sort_shared(|row| Reverse(row.figures.total_ns));
     (functions, regions)
 }
 

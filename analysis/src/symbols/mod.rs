@@ -5,4 +5,4 @@ mod library_frames;
 mod names;
 mod spelling;
 
-pub use names::{Names, Wanted, name_code};
+pub use names::{Names, name_code};

@@ -1,12 +1,12 @@
 //! Turns a profile's stacks of addresses into stacks of the user's places.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::sync::Arc;
 
 use mpiscope_core::profile::{Address, CodeRow, Module, Place, Profile, Stack};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
-    binary::{Binary, Frame},
+    binary::{Binary, SourceFrame, Storage},
     library_frames::{is_main, is_start},
 };
 use crate::code::CodeKind;
@@ -44,7 +44,9 @@ impl Names {
     }
 
     pub fn look_up(&mut self, wanted: Wanted) {
-        let mut reader = SymbolReader::default();
+        let storage = &Storage::default();
+        let mut reader =
+            SymbolReader { storage, binaries: Vec::new(), frames: FxHashMap::default() };
         for (kind, stack) in wanted {
             let named = match kind {
                 CodeKind::Site => reader.call_site(&stack),
@@ -70,32 +72,39 @@ impl Names {
     }
 }
 
-#[derive(Default)]
-struct SymbolReader {
-    binaries: BTreeMap<Arc<Module>, Option<Binary>>,
-    frames: FxHashMap<Address, Vec<Frame>>,
+struct SymbolReader<'a> {
+    storage: &'a Storage,
+    /// A program has few modules.
+    binaries: Vec<(Arc<Module>, Option<Binary<'a>>)>,
+    frames: FxHashMap<Address, Vec<SourceFrame>>,
 }
 
-impl SymbolReader {
+impl SymbolReader<'_> {
     /// With inlined functions spelt out, innermost first. Never empty.
-    fn expanded(&mut self, place: &Place) -> Vec<Frame> {
+    fn expanded(&mut self, place: &Place) -> Vec<SourceFrame> {
         let found = place.unnamed().map(|address| {
             self.frames.entry(address.clone()).or_insert_with(|| {
-                let binary = self
-                    .binaries
-                    .entry(address.module.clone())
-                    .or_insert_with(|| Binary::open(&address.module));
-                binary.as_ref().map(|binary| binary.frames(address)).unwrap_or_default()
+                let module = &address.module;
+                let known = self.binaries.iter().position(|(known, _)| known == module);
+                let at = known.unwrap_or_else(|| {
+                    self.binaries.push((module.clone(), Binary::open(module, self.storage)));
+                    self.binaries.len() - 1
+                });
+                self.binaries[at]
+                    .1
+                    .as_ref()
+                    .map(|binary| binary.frames(address))
+                    .unwrap_or_default()
             })
         });
-        let as_it_is = || vec![Frame { place: place.clone(), is_library: false }];
+        let as_it_is = || vec![SourceFrame { place: place.clone(), is_library: false }];
         found.filter(|frames| !frames.is_empty()).map_or_else(as_it_is, |frames| frames.clone())
     }
 
     fn call_site(&mut self, stack: &Stack) -> Stack {
         let mut users: Vec<Place> = Vec::new();
         // Lazily, as the frames that start a program are the costliest to look up.
-        for Frame { place, is_library } in stack
+        for SourceFrame { place, is_library } in stack
             .0
             .iter()
             .flat_map(|place| self.expanded(place))

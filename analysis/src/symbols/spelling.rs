@@ -25,8 +25,9 @@ pub(super) fn function_name(symbol: &str, source: Option<&SourceLine>) -> Arc<st
     match symbol.strip_prefix("__").and_then(|rest| rest.split_once("_MOD_")) {
         Some((module, name)) => bounded(&format!("{module}::{name}")),
         None if is_mangled => {
-            let name = addr2line::demangle_auto(symbol.into(), None);
-            bounded(name.rsplit_once(".llvm.").map_or(&name, |(name, _)| name))
+            let name = demangle_rust(symbol).or_else(|| demangle_cpp(symbol));
+            let name = name.as_deref().unwrap_or(symbol);
+            bounded(name.rsplit_once(".llvm.").map_or(name, |(name, _)| name))
         }
         None if is_fortran && !symbol.ends_with("__") => {
             bounded(symbol.strip_suffix('_').unwrap_or(symbol))
@@ -36,7 +37,41 @@ pub(super) fn function_name(symbol: &str, source: Option<&SourceLine>) -> Arc<st
 }
 
 pub(super) fn is_rust(symbol: &str) -> bool {
-    addr2line::demangle(symbol, addr2line::gimli::DW_LANG_Rust).is_some()
+    demangle_rust(symbol).is_some()
+}
+
+fn demangle_rust(symbol: &str) -> Option<String> {
+    addr2line::demangle(symbol, addr2line::gimli::DW_LANG_Rust)
+}
+
+/// Asks the C++ library, which comes with C++ code. A demangler in Rust takes seconds to compile.
+#[cfg(unix)]
+fn demangle_cpp(symbol: &str) -> Option<String> {
+    use std::{
+        ffi::{CStr, CString, c_char, c_int, c_void},
+        ptr::null_mut,
+    };
+    type Demangle =
+        unsafe extern "C" fn(*const c_char, *mut c_char, *mut usize, *mut c_int) -> *mut c_char;
+
+    let symbol = CString::new(symbol).ok()?;
+    // SAFETY: the library stays loaded, and section 3.4 of the Itanium C++ ABI gives the function
+    // this type. Without a buffer it returns null, or a string from `malloc`.
+    unsafe {
+        let flags = libc::RTLD_LAZY | libc::RTLD_LOCAL;
+        let library = std::ptr::NonNull::new(libc::dlopen(c"libstdc++.so.6".as_ptr(), flags))?;
+        let function = libc::dlsym(library.as_ptr(), c"__cxa_demangle".as_ptr());
+        let demangle = std::mem::transmute::<*mut c_void, Option<Demangle>>(function)?;
+        let name = demangle(symbol.as_ptr(), null_mut(), null_mut(), &mut 0);
+        let text = (!name.is_null()).then(|| CStr::from_ptr(name).to_string_lossy().into_owned());
+        libc::free(name.cast());
+        text
+    }
+}
+
+#[cfg(not(unix))]
+fn demangle_cpp(_: &str) -> Option<String> {
+    None
 }
 
 /// A text that is too long ends in its hash, which keeps it from any other.

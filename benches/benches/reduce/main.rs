@@ -70,14 +70,15 @@ fn main() -> ExitCode {
     }
     let headings =
         ["traffic", "ranks", "rounds", "first edge", "last edge", "critical path", "root's peak"];
-    let mut table = Table::new(1, headings.into_iter().chain(["with report"]));
+    let mut table = Table::new(1, &headings);
+    table.text("with report");
     let mut fits = true;
     for traffic in [Traffic::Halo, Traffic::Scattered] {
         for power in (10..=20).step_by(2) {
             let Outcome { edge_bytes, critical_path, reduce_peak, peak } =
                 reduce(Job { ranks: 1 << power, traffic });
             let bytes = |bytes: usize| units::bytes(bytes as f64);
-            table.row([
+            table.whole_row([
                 format!("{traffic:?}").to_lowercase(),
                 format!("2^{power}"),
                 edge_bytes.len().to_string(),

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use mpiscope_analysis::display::{
-    csv::write_rows,
+    csv::write_row,
     escape::spreadsheet_cell,
     table::{Table, paragraph},
     units::{duration, percent, plural},
@@ -46,9 +46,9 @@ impl Study {
             "communication",
             "computation",
         ];
-        let mut table = Table::new(0, headings);
+        let mut table = Table::new(0, &headings);
         for run in &self.runs {
-            table.row([
+            table.whole_row([
                 run.ranks.to_string(),
                 run.repeats.to_string(),
                 duration(run.time_ns as f64),
@@ -71,12 +71,12 @@ impl Study {
         let ends = [0, self.runs.len() - 1];
         let [base, largest] = ends.map(|at| plural(self.runs[at].ranks, "rank"));
         let mut table =
-            Table::new(1, ["Stops scaling", "at ranks", &base, &largest, "efficiency", "lost"]);
+            Table::new(1, &["Stops scaling", "at ranks", &base, &largest, "efficiency", "lost"]);
         for (region, stops_at) in stopped.iter().take(MOST_REGIONS) {
             let [base, largest] = ends.map(|at| duration(region.self_ns[at] as f64));
             let (efficiency, lost) =
                 (percent_or_dash(region.efficiency), duration(region.lost_ns as f64));
-            table.row([region.name(), stops_at.to_string(), base, largest, efficiency, lost]);
+            table.whole_row([region.name(), stops_at.to_string(), base, largest, efficiency, lost]);
         }
         let mut legend = format!(
             "Times are the slowest rank's self time; lost is the excess over ideal on {largest}."
@@ -88,7 +88,7 @@ impl Study {
     }
 
     /// One row for each run, and one for each region in each run.
-    pub fn write_csv(&self, mut out: impl Write) -> io::Result<()> {
+    pub fn write_csv(&self, out: &mut dyn Write) -> io::Result<()> {
         let headings = [
             "table",
             "path",
@@ -100,7 +100,10 @@ impl Study {
             "communication",
             "computation",
         ];
-        let runs = self.runs.iter().map(|run| {
+        write_row(&headings.map(String::from), out)?;
+        for run in &self.runs {
+            let mut cells =
+                vec!["run".into(), String::new(), run.ranks.to_string(), run.time_ns.to_string()];
             let ratios = [
                 Some(run.speed_up),
                 Some(run.efficiency),
@@ -108,24 +111,17 @@ impl Study {
                 run.communication,
                 run.computation,
             ];
-            let cells =
-                ["run".into(), String::new(), run.ranks.to_string(), run.time_ns.to_string()];
-            cells
-                .into_iter()
-                .chain(ratios.map(|ratio| ratio.map(|of| of.to_string()).unwrap_or_default()))
-                .collect()
-        });
-        let regions = self.regions.iter().flat_map(|region| {
-            self.runs.iter().zip(&region.self_ns).map(|(run, ns)| {
+            cells.extend(ratios.map(|ratio| ratio.map(|of| of.to_string()).unwrap_or_default()));
+            write_row(&cells, out)?;
+        }
+        for region in &self.regions {
+            for (run, ns) in self.runs.iter().zip(&region.self_ns) {
                 let name = spreadsheet_cell(&region.name()).into();
                 let mut cells = vec!["region".into(), name, run.ranks.to_string(), ns.to_string()];
                 cells.resize(headings.len(), String::new());
-                cells
-            })
-        });
-        write_rows(
-            &mut [headings.map(String::from).to_vec()].into_iter().chain(runs).chain(regions),
-            &mut out,
-        )
+                write_row(&cells, out)?;
+            }
+        }
+        Ok(())
     }
 }

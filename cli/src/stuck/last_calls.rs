@@ -45,7 +45,7 @@ pub fn last_calls(folder: &TraceFolder, suspects: &[Rank], extent: Extent) -> St
     let rest = files.split_off(extent.ranks.min(files.len())).len();
     files.sort();
     let headings = ["Last calls", "call", "what it did", "began", "took"];
-    let (mut table, mut notes) = (Table::new(3, headings), String::new());
+    let (mut table, mut notes) = (Table::new(3, &headings), String::new());
     for entry @ (rank, _) in files {
         match folder.open(entry, NEWEST_BLOCKS) {
             Ok(file) => add_rank(&mut table, &file, extent.calls),
@@ -71,14 +71,14 @@ fn add_rank(table: &mut Table, file: &RankFile, most_calls: usize) {
         };
         let calls = of_thread(file, place, most_calls);
         if calls.is_empty() && place == 0 {
-            table.row([&who, "none among its newest events"]);
+            table.whole_row([&who, "none among its newest events"]);
         }
         for call in calls {
             let more = match call.all_deeds - call.deeds.len() {
                 0 => String::new(),
                 more => format!(", and {more} more"),
             };
-            table.row([
+            table.whole_row([
                 std::mem::take(&mut who),
                 name_of(header, &call),
                 call.deeds.join(", ") + &more,

@@ -13,7 +13,10 @@ use crate::{self_time::OUTSIDE_REGIONS, trace::PathTable};
 
 pub fn text(prediction: &Prediction, paths: &PathTable, length: Length) -> String {
     let shown = paths.display_paths();
-    let spell = |path: &[String]| shown.get(path).cloned().unwrap_or_else(|| path.join("/"));
+    let spell = |path: &[String]| match path {
+        [] => OUTSIDE_REGIONS.into(),
+        _ => shown.get(path).cloned().unwrap_or_else(|| path.join("/")),
+    };
     let sections = [
         paragraph("", &headline(prediction)) + &limit(prediction, &spell),
         prediction.warnings.iter().map(|warning| paragraph("warning: ", warning)).collect(),
@@ -50,7 +53,7 @@ fn limit(prediction: &Prediction, spell: traced::PathSpelling) -> String {
     let most = prediction.critical_path.iter().rev().max_by_key(|row| by_path[&row.path[..]]);
     let Some(row) = most else { return String::new() };
     let (ns, all_ns) = (by_path[&row.path[..]] as f64, by_path.values().sum::<u64>() as f64);
-    let path = if row.path.is_empty() { OUTSIDE_REGIONS.into() } else { spell(&row.path) };
+    let path = spell(&row.path);
     let rank = match row.ns as f64 >= 0.8 * ns {
         true => format!("rank {}", row.rank),
         false => "several ranks".into(),

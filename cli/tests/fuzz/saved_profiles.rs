@@ -59,7 +59,7 @@ fn write_everything(profile: &Profile, random: &mut Rng) -> io::Result<()> {
     let runs = [profile, &profiles::amdahl(3)].into_iter().filter_map(Run::of).collect();
     if let Some(study) = Study::new(Mode::Strong, runs) {
         study.text();
-        study.write_csv(io::sink())?;
+        study.write_csv(&mut io::sink())?;
     }
 
     let mut merged = profile.clone();

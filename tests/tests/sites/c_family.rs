@@ -58,6 +58,9 @@ fn each_call_has_its_line_however_it_is_compiled() {
         ("sites-debug", &["-O0"][..]),
         ("sites-optimised", &["-O2", "-fomit-frame-pointer"]),
         ("sites-fixed", &["-O2", "-fno-omit-frame-pointer", "-no-pie", "-Wl,--build-id=none"]),
+        ("sites-zlib", &["-O2", "-Wl,--compress-debug-sections=zlib"]),
+        ("sites-zdebug", &["-O2", "-Wl,--compress-debug-sections=zlib-gnu"]),
+        ("sites-split", &["-O0", "-gsplit-dwarf"]),
     ] {
         let outcome = preloaded(calls(name, options), 2)
             .args([&first, &second, &second, &first, &second])
@@ -69,6 +72,13 @@ fn each_call_has_its_line_however_it_is_compiled() {
             &[("library linked", [12, 24]), ("library loaded", [4, 8]), ("twin loaded", [6, 12])],
         );
     }
+}
+
+/// binutils 2.40 is the first that writes them.
+#[test]
+fn debug_sections_may_be_compressed_with_zstd() {
+    let program = calls("sites-zstd", &["-O2", "-Wl,--compress-debug-sections=zstd"]);
+    assert_known_sites(preloaded(program, 2).run().report());
 }
 
 #[test]

@@ -20,7 +20,7 @@ pub fn render(blocks: &[Block]) -> String {
         }
         Block::Table { headings, rows } => {
             let mut table = Table::new(TEXT_COLUMNS, *headings);
-            rows.iter().for_each(|row| table.row(row));
+            rows.iter().for_each(|row| table.whole_row(row));
             format!("\n{}", table.render())
         }
     };
