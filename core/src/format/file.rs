@@ -33,7 +33,7 @@ pub fn encode_unchecked(profile: &Profile) -> Vec<u8> {
     file
 }
 
-/// Reads any version. Only a program that calls it compiles the readers of the older ones.
+/// Reads any version. Only a program that calls it compiles the reader of the older one.
 #[inline]
 pub fn decode(file: &[u8]) -> Result<Profile, FormatError> {
     match header::open(file)? {

@@ -1,6 +1,7 @@
 //! The bytes of a saved profile: a header, and a payload in one of the format's versions.
 //! `docs/formats.md` describes them.
 
+mod code;
 mod error;
 mod file;
 mod header;

@@ -6,7 +6,7 @@ use std::hash::BuildHasher;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use serde::{Deserialize, Serialize};
 
-use super::{measures::Sums, model::Profile};
+use super::{measures::Sums, model::Profile, sorted::sort_by_cost};
 use crate::limits::{MERGED_PATHS, PATH_BYTES};
 
 /// The regions' paths on some ranks, each by its hash. It forgets the cheapest of too many.
@@ -71,7 +71,7 @@ impl PathCensus {
         }
         // What is left is still too many, so the selection knows.
         if self.tallies.len() > 2 * MERGED_PATHS {
-            for (_, hash) in self.by_cost().into_iter().rev().skip(MERGED_PATHS + 1) {
+            for hash in self.by_cost().into_iter().skip(MERGED_PATHS + 1) {
                 self.tallies.remove(&hash);
             }
         }
@@ -89,7 +89,7 @@ impl PathCensus {
             return None;
         }
         let (mut paths, mut bytes, mut kept) = (0, 0, Vec::new());
-        for (_, hash) in self.by_cost().into_iter().rev() {
+        for hash in self.by_cost() {
             (paths, bytes) =
                 (paths + self.tallies[&hash].paths as usize, bytes + self.tallies[&hash].bytes());
             if paths > MERGED_PATHS / 2 || bytes > most_bytes / 2 {
@@ -97,15 +97,17 @@ impl PathCensus {
             }
             kept.push(hash);
         }
-        kept.sort_unstable();
+        sort_by_cost(&mut kept, |&hash| hash.into());
+        kept.reverse();
         Some(PathSelection(kept))
     }
 
-    /// Times and hashes, ascending.
-    fn by_cost(&self) -> Vec<(u64, u64)> {
-        let mut all: Vec<_> =
-            self.tallies.iter().map(|(&hash, tally)| (tally.total_ns, hash)).collect();
-        all.sort_unstable();
+    /// The hashes, the costliest first, and in one order however the table lies.
+    fn by_cost(&self) -> Vec<u64> {
+        let mut all: Vec<u64> = self.tallies.keys().copied().collect();
+        sort_by_cost(&mut all, |hash| {
+            u128::from(self.tallies[hash].total_ns) << 64 | u128::from(*hash)
+        });
         all
     }
 }

@@ -1,11 +1,10 @@
 //! Figures by place in the code, for the measurements that split a path's time that way.
 
-use std::cmp::Reverse;
-
 use super::{
     measures::{SizeRow, merge_sizes},
+    parts::Part,
     place::Stack,
-    sorted::merge_sorted,
+    sorted::{merge_sorted, sort_by_cost},
 };
 use crate::function::AnyFunction;
 
@@ -93,10 +92,6 @@ impl CodeRow {
         });
     }
 
-    pub(crate) fn merge_all(into: &mut Vec<Self>, other: Vec<Self>) {
-        merge_sorted(into, other, |a, b| a.key().cmp(&b.key()), Self::absorb);
-    }
-
     /// Keeps the costliest rows of these lists, and books the rest to an unknown place in their own.
     /// Says whether there were too many.
     pub fn keep_costliest(lists: Vec<&mut Vec<Self>>, most: usize) -> bool {
@@ -105,7 +100,7 @@ impl CodeRow {
         if costs.len() <= most {
             return false;
         }
-        costs.sort_by_cached_key(|&cost| Reverse(cost));
+        sort_by_cost(&mut costs, |&cost| cost);
         for rows in lists {
             for row in rows.iter_mut().filter(|row| cost(row) <= costs[most]) {
                 (row.stack, row.previous) = (Stack::default(), None);
@@ -122,5 +117,33 @@ impl CodeRow {
     pub(crate) fn most_per_rank(world_size: u32) -> usize {
         const ON_ALL_RANKS: usize = 1 << 20;
         (ON_ALL_RANKS / world_size.clamp(1, 1024) as usize).min(Self::MOST_RECORDED)
+    }
+}
+
+/// A path's rows of the kind that `K` marks.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct CodeRows<K>(pub Vec<CodeRow>, K);
+
+impl<K: Default> CodeRows<K> {
+    pub fn of(row: CodeRow) -> Self {
+        Self(vec![row], K::default())
+    }
+}
+
+impl<K: Clone + Default + PartialEq + Send + Sync + 'static> Part for CodeRows<K> {
+    fn merge(&mut self, other: Self) {
+        merge_sorted(&mut self.0, other.0, |a, b| a.key().cmp(&b.key()), CodeRow::absorb);
+    }
+
+    fn absorb(&mut self, other: Self) {
+        self.0.extend(other.0);
+    }
+
+    fn tidy(&mut self) {
+        CodeRow::tidy(&mut self.0);
+    }
+
+    fn needs_path(&self) -> bool {
+        !self.0.is_empty()
     }
 }

@@ -24,6 +24,7 @@ mod validate;
 pub use bin::RankBin;
 pub use builder::{NodeRef, RankBuilder};
 pub use census::{PathCensus, PathSelection};
+pub(crate) use code::CodeRows;
 pub use code::{CodeRow, CodeSums, PreviousCall};
 pub use fold::Placement;
 pub use live::{
@@ -38,7 +39,7 @@ pub use parts::{Part, Parts};
 pub use place::{Address, Module, ModuleIdentity, Place, SourceLine, Stack};
 pub use ranks::{BinWidth, Blocks, Flow, Link, MAX_BINS, Rank, RankSet, Spread};
 pub use run::{IdleMethod, Notes, RunInfo, Warning};
-pub(crate) use sorted::merge_sorted;
+pub(crate) use sorted::{merge_sorted, sort_by_cost};
 pub use tree::Tree;
 pub use validate::{Checker, Verdict};
 pub(crate) use validate::{MAX_SUM, is_ascending, require, sizes_fit, sums_fit};

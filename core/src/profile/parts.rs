@@ -3,10 +3,13 @@
 //! The profile must carry and merge these without knowing them. So each holder keeps a few values
 //! by their type, as tracing keeps a span's extensions. A part that is absent equals its default.
 
-use std::{any::Any, fmt::Debug};
+use std::{
+    any::{Any, TypeId},
+    fmt,
+};
 
 /// Its default must change nothing when it is merged in.
-pub trait Part: Any + Clone + Debug + Default + PartialEq + Send + Sync {
+pub trait Part: Any + Clone + Default + PartialEq + Send + Sync {
     /// Adds that of other ranks. In a row of ranks, `self` is that of the lower ones.
     fn merge(&mut self, other: Self);
 
@@ -25,7 +28,7 @@ pub trait Part: Any + Clone + Debug + Default + PartialEq + Send + Sync {
 }
 
 /// [`Part`], for a value whose type is not known.
-trait AnyPart: Any + Debug + Send + Sync {
+trait AnyPart: Any + Send + Sync {
     fn boxed_clone(&self) -> Box<dyn AnyPart>;
     fn equals_that_in(&self, parts: &Parts) -> bool;
     fn add_to(self: Box<Self>, parts: &mut Parts, is_same_rank: bool);
@@ -59,16 +62,22 @@ impl<T: Part> AnyPart for T {
 }
 
 /// At most one of each type. The measurements give them names, as methods of their own.
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub struct Parts(Vec<Box<dyn AnyPart>>);
 
 impl Parts {
     pub(crate) fn get<T: Part>(&self) -> Option<&T> {
-        self.0.iter().find_map(|part| <dyn Any>::downcast_ref(&**part))
+        <dyn Any>::downcast_ref(&*self.0[self.position(TypeId::of::<T>())?])
     }
 
     pub(crate) fn get_mut<T: Part>(&mut self) -> Option<&mut T> {
-        self.0.iter_mut().find_map(|part| <dyn Any>::downcast_mut(&mut **part))
+        let at = self.position(TypeId::of::<T>())?;
+        <dyn Any>::downcast_mut(&mut *self.0[at])
+    }
+
+    #[inline(never)]
+    fn position(&self, of: TypeId) -> Option<usize> {
+        self.0.iter().position(|part| <dyn Any>::type_id(&**part) == of)
     }
 
     /// The entries of a part that is a list.
@@ -88,6 +97,7 @@ impl Parts {
     }
 
     /// A large profile has very many holders, so none keeps room to spare.
+    #[inline(never)]
     fn push(&mut self, part: Box<dyn AnyPart>) {
         self.0.reserve_exact(1);
         self.0.push(part);
@@ -120,5 +130,12 @@ impl PartialEq for Parts {
     fn eq(&self, other: &Self) -> bool {
         self.0.iter().all(|part| part.equals_that_in(other))
             && other.0.iter().all(|part| part.equals_that_in(self))
+    }
+}
+
+/// Showing the parts themselves would have every program compile that for all of them.
+impl fmt::Debug for Parts {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} parts", self.0.len())
     }
 }

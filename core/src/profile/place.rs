@@ -7,14 +7,14 @@ use std::{
 };
 
 /// The program, or one of its shared libraries.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Module {
     pub path: Arc<str>,
     pub identity: ModuleIdentity,
 }
 
 /// What tells a file from another build at the same path.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum ModuleIdentity {
     /// No file can be trusted to be this module.
     #[default]

@@ -1,6 +1,11 @@
 //! Sorted vectors as maps: compact, and merged in one pass.
 
-use std::cmp::Ordering;
+use std::cmp::{Ordering, Reverse};
+
+/// A stable sort, the costliest first. With one type of key, all who use it share its machine code.
+pub fn sort_by_cost<T>(entries: &mut [T], cost: impl Fn(&T) -> u128) {
+    entries.sort_by_cached_key(|entry| Reverse(cost(entry)));
+}
 
 /// Merges `other` into `into`, both ascending by `order`, combining entries that are equal by it.
 pub fn merge_sorted<T>(
@@ -18,37 +23,27 @@ pub fn merge_sorted<T>(
 /// Merges from `into[start]` on. `order` need only tell which of two heads goes first.
 pub fn merge_from<T>(
     into: &mut Vec<T>,
-    mut start: usize,
+    start: usize,
     other: Vec<T>,
     order: fn(&T, &T) -> Ordering,
     combine: fn(&mut T, T),
 ) {
-    // Ranks mostly have the same keys, so ours stay in place until one of theirs goes between.
-    let mut displaced = Vec::new().into_iter();
-    let mut other = other.into_iter();
-    while let Some(theirs) = other.next() {
-        let place = loop {
-            if start == into.len() {
-                into.extend(displaced.next());
-            }
-            match into.get(start).map_or(Ordering::Greater, |ours| order(ours, &theirs)) {
-                Ordering::Less => start += 1,
-                place => break place,
-            }
+    let (mut ours, mut theirs) = (into.split_off(start).into_iter(), other.into_iter());
+    loop {
+        let place = match (ours.as_slice(), theirs.as_slice()) {
+            ([our_next, ..], [their_next, ..]) => order(our_next, their_next),
+            ([], _) => Ordering::Greater,
+            (_, []) => Ordering::Less,
         };
-        if place.is_eq() {
-            combine(&mut into[start], theirs);
-        } else {
-            if into.len() - start > 1 {
-                displaced = into.split_off(start + 1).into_iter();
-            }
-            // Doubling would waste much of what the root of a large reduce holds.
-            if into.len() == into.capacity() {
-                into.reserve_exact(other.len() + 1);
-            }
-            into.insert(start, theirs);
+        let source = if place.is_gt() { &mut theirs } else { &mut ours };
+        let Some(mut entry) = source.next() else { return };
+        if let Some(twin) = place.is_eq().then(|| theirs.next()).flatten() {
+            combine(&mut entry, twin);
         }
-        start += 1;
+        // Doubling would waste much of what the root of a large reduce holds.
+        if into.len() == into.capacity() {
+            into.reserve_exact(1 + ours.len().max(theirs.len()));
+        }
+        into.push(entry);
     }
-    into.extend(displaced);
 }

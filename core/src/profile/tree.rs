@@ -2,7 +2,7 @@
 
 use std::{iter, ops::Range, sync::OnceLock};
 
-use super::node::Node;
+use super::{node::Node, sorted::sort_by_cost};
 use crate::label::distinct_names;
 
 /// Parents, children and names for nodes in preorder. Nodes are given by their index.
@@ -99,8 +99,8 @@ impl<'a> Tree<'a> {
     pub fn by_time(&self) -> Vec<usize> {
         let ascending_children = |parent| {
             let mut children: Vec<usize> = self.children(parent).collect();
+            sort_by_cost(&mut children, |&child| self.nodes[child].sums.total_ns);
             children.reverse();
-            children.sort_by_cached_key(|&child| self.nodes[child].sums.total_ns);
             children
         };
         let mut order = Vec::with_capacity(self.nodes.len());

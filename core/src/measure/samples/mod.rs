@@ -11,7 +11,9 @@ use rustc_hash::FxHashMap;
 
 use super::measurement::{Measurement, Restart};
 use crate::{
-    profile::{Address, Checker, CodeRow, CodeSums, Part, Parts, Place, Profile, Stack, Verdict},
+    profile::{
+        Address, Checker, CodeRow, CodeRows, CodeSums, Parts, Place, Profile, Stack, Verdict,
+    },
     recorder::{
         CallPath, CallSnapshot, Epoch, Hooks,
         budget::make_room,
@@ -96,7 +98,7 @@ fn samples() -> MutexGuard<'static, SampleTable> {
     SAMPLES.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Samples;
 
 impl Hooks for Samples {}
@@ -131,7 +133,7 @@ impl Measurement for Samples {
             let stack = Stack(address.clone().map(Place::at).into_iter().collect());
             let row =
                 CodeRow { stack, bins: vec![(into.builder.bin(), *sums)], ..CodeRow::default() };
-            into.add_to_path(path, SampleRows(vec![row]));
+            into.add_to_path(path, SampleRows::of(row));
         }
         if ARE_TOO_MANY.load(Relaxed) {
             let text = format!(
@@ -156,26 +158,7 @@ impl Measurement for Samples {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
-struct SampleRows(Vec<CodeRow>);
-
-impl Part for SampleRows {
-    fn merge(&mut self, other: Self) {
-        CodeRow::merge_all(&mut self.0, other.0);
-    }
-
-    fn absorb(&mut self, other: Self) {
-        self.0.extend(other.0);
-    }
-
-    fn tidy(&mut self) {
-        CodeRow::tidy(&mut self.0);
-    }
-
-    fn needs_path(&self) -> bool {
-        !self.0.is_empty()
-    }
-}
+type SampleRows = CodeRows<Samples>;
 
 impl Parts {
     /// Those taken in this path and in none of its children.

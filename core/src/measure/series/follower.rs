@@ -9,6 +9,7 @@ use super::slots::{RankSlot, SLOTS, SlotWidth};
 use crate::{
     clock::Clock,
     memory, process,
+    profile::sort_by_cost,
     recorder::{
         CallPath, Counters, allocating, paths,
         pauses::{self, Moment},
@@ -135,11 +136,10 @@ pub(super) fn read(clock_ns: u64) -> Option<RankSeries> {
     })?;
     follower.advance(clock_ns)?;
     let RankSeries { paths, .. } = &mut follower.series;
-    let mut totals: Vec<(u64, u64)> = paths.iter().map(|row| (row.total_ns, 0)).collect();
-    totals.sort_unstable();
-    let all_ns: u64 = totals.iter().map(|(ns, _)| ns).sum();
+    sort_by_cost(paths, |row| row.total_ns.into());
+    let all_ns: u64 = paths.iter().map(|row| row.total_ns).sum();
     let too_cheap_ns =
-        totals.iter().rev().nth(SERIES_PATHS).map_or(0, |&(ns, _)| ns).max(all_ns / LEAST_PART);
+        paths.get(SERIES_PATHS).map_or(0, |row| row.total_ns).max(all_ns / LEAST_PART);
     paths.retain(|row| row.total_ns > too_cheap_ns);
     Some(follower.series)
 }

@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     measure::measurement::{Measurement, Restart},
-    profile::{Checker, Parts, Profile, RankBin, RankBuilder, Verdict, require},
+    profile::{Checker, Parts, Profile, RankBin, RankBuilder, Verdict, require, sort_by_cost},
     recorder::{
         Hooks,
         snapshot::{CounterRow, Extraction},
@@ -70,15 +70,12 @@ impl Measurement for Series {
     }
 
     fn after_merge(profile: &mut Profile) {
-        let of_nodes = profile.nodes.iter().map(|node| node.parts.series()).zip(0..);
-        let with_series = of_nodes.filter(|(series, _)| series.ranks > 0);
-        if with_series.clone().count() > MERGED_PATHS {
-            let mut by_cost: Vec<(u64, u64)> =
-                with_series.map(|(series, at)| (series.total_ns(), at)).collect();
-            by_cost.sort_unstable();
-            for &(_, at) in by_cost.iter().rev().skip(MERGED_PATHS) {
-                *profile.nodes[at as usize].parts.series_mut() = PathSeries::default();
-            }
+        let of_nodes = profile.nodes.iter_mut().rev().filter_map(|node| node.parts.get_mut());
+        let mut all: Vec<_> =
+            of_nodes.filter(|series: &&mut PathSeries| series.ranks > 0).collect();
+        if all.len() > MERGED_PATHS {
+            sort_by_cost(&mut all, |series| series.total_ns().into());
+            all.into_iter().skip(MERGED_PATHS).for_each(|series| *series = PathSeries::default());
         }
     }
 

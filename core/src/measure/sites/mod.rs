@@ -1,11 +1,11 @@
 //! Call sites: the line that made each MPI call, and the time before it.
 //!
-//! Each site of a path gets a number, which is an attribute of the path's counters.
+//! Each site of a path gets a number, which is an attribute of the path's counters. The rows
+//! are saved in the format's section of code.
 
 mod fingerprint;
 mod numbers;
 mod recording;
-mod rows;
 
 pub use fingerprint::{LiveStack, StackWord, UnwoundStack};
 pub use recording::Sites;

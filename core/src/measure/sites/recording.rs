@@ -5,12 +5,13 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::{
     fingerprint::{self, Fingerprints, LiveStack, UnwoundStack},
     numbers,
-    rows::SiteRows,
 };
 use crate::{
     function::MpiFunction,
     measure::measurement::{Measurement, SITE},
-    profile::{Checker, CodeRow, CodeSums, PreviousCall, Profile, Stack, Verdict, require},
+    profile::{
+        Checker, CodeRow, CodeRows, CodeSums, Parts, PreviousCall, Profile, Stack, Verdict, require,
+    },
     recorder::{
         CallSnapshot, CallTree, Counters, Hooks, LabelId, allocating,
         budget::Purpose,
@@ -84,7 +85,7 @@ impl Measurement for Sites {
         }
         let (builder, stacks) = (&mut into.builder, numbers::stacks());
         for row in rows.iter().filter(|row| row.counters.path.label.function().is_some()) {
-            builder.add_part(row.placement, SiteRows(vec![site_row(row, builder.bin(), &stacks)]));
+            builder.add_part(row.placement, SiteRows::of(site_row(row, builder.bin(), &stacks)));
         }
         if numbers::ARE_TOO_MANY.load(Relaxed) {
             let most = CodeRow::MOST_RECORDED;
@@ -115,7 +116,7 @@ impl Measurement for Sites {
             profile.outside.sites().is_empty() && regions.all(|node| node.parts.sites().is_empty()),
             "it has call sites outside all calls",
         )?;
-        checker.check_rows(|parts| parts.sites(), "its call sites are malformed")
+        checker.check_rows(Parts::sites, "its call sites are malformed")
     }
 }
 
@@ -144,5 +145,21 @@ fn site_row(row: &CounterRow, bin: u16, stacks: &[&Stack]) -> CodeRow {
         previous: counters.gap.previous.get().and_then(previous),
         sizes: reading.measures.sizes.clone(),
         bins: vec![(bin, sums)],
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+struct OfSites;
+
+type SiteRows = CodeRows<OfSites>;
+
+impl Parts {
+    /// Of an MPI call. They add up to the path's figures.
+    pub fn sites(&self) -> &[CodeRow] {
+        self.get::<SiteRows>().map_or(&[], |rows| &rows.0)
+    }
+
+    pub fn sites_mut(&mut self) -> &mut Vec<CodeRow> {
+        &mut self.entry::<SiteRows>().0
     }
 }

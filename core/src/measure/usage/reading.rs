@@ -1,13 +1,11 @@
 //! Works out a rank's usage from what the meter has read.
 
-use std::cmp::Reverse;
-
 use super::figures::{
     Descheduled, PathUsage, THREAD_ROWS, ThreadLayout, ThreadRole, ThreadUsage, Usage,
 };
 use crate::{
     process::{self, Totals},
-    profile::Rank,
+    profile::{Rank, sort_by_cost},
     recorder::CallPath,
 };
 
@@ -102,8 +100,8 @@ impl UsageReading {
 
     fn thread_rows(&self, unseen_ns: u64, world_size: u32) -> Vec<ThreadUsage> {
         let mut rows = self.threads.clone();
-        rows.sort_by_cached_key(|row| {
-            Reverse(if row.role == ThreadRole::Main { u128::MAX } else { row.cpu_ns.into() })
+        sort_by_cost(&mut rows, |row| {
+            if row.role == ThreadRole::Main { u128::MAX } else { row.cpu_ns.into() }
         });
         const ON_ALL_RANKS: usize = 1 << 15;
         // The last two rows are for the others and the unseen.

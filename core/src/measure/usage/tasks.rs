@@ -145,8 +145,7 @@ impl TaskTable {
 
     /// Finds new threads, and reads all that takes a file. It leaves the main thread's clock alone.
     pub fn scan(&mut self, part: RecordedPart) {
-        let mut listed = Task::all();
-        listed.sort_unstable();
+        let listed = Task::all();
         for &task in &listed {
             let Some(tracked) = self.track(task) else { continue };
             let is_new = tracked.usage.name.is_empty();
@@ -156,7 +155,7 @@ impl TaskTable {
             tracked.set_name(task.name());
             tracked.read_descheduled(task, part);
         }
-        self.retire(|task, tracked| tracked.has_ended && listed.binary_search(&task).is_err());
+        self.retire(|task, tracked| tracked.has_ended && !listed.contains(&task));
         self.widest_pool = self.widest_pool.max(self.pool());
     }
 

@@ -1,4 +1,6 @@
-//! The sections of a profile. Each is a tag of four bytes, a length of four, and that many bytes.
+//! Format version 2: tagged sections, so that a reader can skip those it doesn't know.
+//!
+//! Each is a tag of four bytes, a length of four, and that many bytes.
 
 use std::sync::Arc;
 

@@ -3,7 +3,9 @@
 //! Texts, modules and stacks repeat, so each is saved as its number among those of its kind. The
 //! first use of a number is followed by the value.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{hash::Hash, sync::Arc};
+
+use rustc_hash::FxHashMap;
 
 use crate::{
     limits::SYMBOL_BYTES,
@@ -34,9 +36,9 @@ fn is_needed(profile: &Profile) -> bool {
 fn write(profile: &Profile, out: &mut SectionWriter) {
     let mut writer = CodeWriter {
         out,
-        texts: Numbers::default(),
-        modules: Numbers::default(),
-        stacks: Numbers::default(),
+        texts: FxHashMap::default(),
+        modules: FxHashMap::default(),
+        stacks: FxHashMap::default(),
     };
     let sources = [&None].into_iter().chain(profile.nodes.iter().map(|node| &node.source));
     for (source, parts) in sources.zip(profile.path_parts()) {
@@ -63,29 +65,19 @@ fn read(profile: &mut Profile, input: &mut SectionReader) {
     }
 }
 
-struct Numbers<'a, T: ?Sized>(BTreeMap<&'a T, usize>);
-
-impl<T: ?Sized> Default for Numbers<'_, T> {
-    fn default() -> Self {
-        Self(BTreeMap::new())
-    }
-}
-
-impl<'a, T: Ord + ?Sized> Numbers<'a, T> {
-    /// Writes the value's number, and says whether the value has to follow.
-    fn is_new(&mut self, value: &'a T, out: &mut SectionWriter) -> bool {
-        let next = self.0.len();
-        let number = *self.0.entry(value).or_insert(next);
-        out.length(number);
-        number == next
-    }
+/// Writes the value's number among those seen, and says whether the value has to follow.
+fn is_new<T: Hash + Eq>(seen: &mut FxHashMap<T, usize>, value: T, out: &mut SectionWriter) -> bool {
+    let next = seen.len();
+    let number = *seen.entry(value).or_insert(next);
+    out.length(number);
+    number == next
 }
 
 struct CodeWriter<'a> {
     out: &'a mut SectionWriter,
-    texts: Numbers<'a, str>,
-    modules: Numbers<'a, Module>,
-    stacks: Numbers<'a, Stack>,
+    texts: FxHashMap<&'a str, usize>,
+    modules: FxHashMap<&'a Module, usize>,
+    stacks: FxHashMap<&'a Stack, usize>,
 }
 
 impl<'a> CodeWriter<'a> {
@@ -95,7 +87,7 @@ impl<'a> CodeWriter<'a> {
     }
 
     fn text(&mut self, text: &'a Arc<str>) {
-        if self.texts.is_new(text, self.out) {
+        if is_new(&mut self.texts, text, self.out) {
             self.out.bytes(text.as_bytes());
         }
     }
@@ -107,7 +99,7 @@ impl<'a> CodeWriter<'a> {
 
     fn address(&mut self, Address { offset, module }: &'a Address) {
         self.out.put(offset);
-        if self.modules.is_new(module, self.out) {
+        if is_new(&mut self.modules, module, self.out) {
             self.text(&module.path);
             match &module.identity {
                 ModuleIdentity::Unknown => self.out.put(&UNKNOWN),
@@ -120,7 +112,7 @@ impl<'a> CodeWriter<'a> {
     }
 
     fn stack(&mut self, stack: &'a Stack) {
-        if self.stacks.is_new(stack, self.out) {
+        if is_new(&mut self.stacks, stack, self.out) {
             self.out.length(stack.0.len());
             for place in stack.0.iter() {
                 self.optional(&place.address, Self::address);
