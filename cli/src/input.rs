@@ -8,10 +8,10 @@ use std::{
 use anyhow::{Context, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 use mpiscope_analysis::{
-    runs::{Progress, RunFiles},
+    runs::{MergeProgress, RunFiles},
     symbols::name_code,
 };
-use mpiscope_compare::launches::Measure;
+use mpiscope_compare::launches::CostKind;
 use mpiscope_core::profile::Profile;
 
 use crate::{
@@ -60,7 +60,7 @@ pub fn launches(paths: &[impl AsRef<Path>]) -> anyhow::Result<Vec<Profile>> {
 /// Of a baseline, also those that counted instructions.
 pub fn launches_if_any(path: &Path) -> anyhow::Result<Vec<Profile>> {
     let mut sources = RunFiles::all(path)?;
-    let counted = Measure::Instructions.folder_in(path);
+    let counted = CostKind::Instructions.folder_in(path);
     if counted.is_dir() {
         sources.extend(RunFiles::all(&counted)?);
     }
@@ -79,10 +79,10 @@ pub fn open_with_warning(path: &Path) -> anyhow::Result<Profile> {
 }
 
 /// Shows a bar on stderr, if that is a terminal and the work takes long enough to need one.
-pub fn with_progress<T>(work: impl FnOnce(&mut dyn FnMut(Progress)) -> T) -> T {
+pub fn with_progress<T>(work: impl FnOnce(&mut dyn FnMut(MergeProgress)) -> T) -> T {
     const PATIENCE: Duration = Duration::from_millis(300);
     let (started, mut bar) = (Instant::now(), None);
-    let result = work(&mut |Progress { done, total }| {
+    let result = work(&mut |MergeProgress { done, total }| {
         if started.elapsed() > PATIENCE {
             bar.get_or_insert_with(|| new_bar(total)).set_position(done);
         }

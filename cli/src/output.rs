@@ -11,21 +11,22 @@ use anyhow::{Context, ensure};
 use clap::ValueEnum;
 use mpiscope_analysis::{display::escape::printable, report};
 use mpiscope_core::store;
+use serde::Serialize;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
-pub enum Format {
+pub enum TableFormat {
     #[default]
     Text,
     Json,
     Csv,
 }
 
-impl From<Format> for report::Format {
-    fn from(format: Format) -> Self {
+impl From<TableFormat> for report::Format {
+    fn from(format: TableFormat) -> Self {
         match format {
-            Format::Text => Self::Text,
-            Format::Json => Self::Json,
-            Format::Csv => Self::Csv,
+            TableFormat::Text => Self::Text,
+            TableFormat::Json => Self::Json,
+            TableFormat::Csv => Self::Csv,
         }
     }
 }
@@ -96,6 +97,11 @@ fn buffered(
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         result => result,
     }
+}
+
+pub fn write_json(value: &impl Serialize, out: &mut dyn Write) -> io::Result<()> {
+    serde_json::to_writer_pretty(&mut *out, value)?;
+    writeln!(out)
 }
 
 pub fn error(text: &str) {

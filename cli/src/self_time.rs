@@ -2,9 +2,6 @@
 
 use mpiscope_core::profile::{Profile, Sums, Tree};
 
-/// What reports call the time in no region and no MPI call.
-pub const OUTSIDE_REGIONS: &str = "(outside regions)";
-
 type Time = fn(&Sums<u64>) -> u64;
 
 /// One entry for each bin that has the path.

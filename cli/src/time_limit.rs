@@ -16,7 +16,7 @@ use mpiscope_compare::launches::{Reach, stop};
 const LONGEST_NAP: Duration = Duration::from_millis(100);
 
 #[derive(Debug)]
-pub enum Ending {
+pub enum LaunchEnd {
     Exited(ExitStatus),
     TimedOut(Duration),
     Interrupted,
@@ -39,15 +39,15 @@ impl TimeLimit {
         Ok(Self { limit, is_interrupted })
     }
 
-    pub fn run(&self, command: &mut Command) -> io::Result<Ending> {
+    pub fn run(&self, command: &mut Command) -> io::Result<LaunchEnd> {
         #[cfg(unix)]
         std::os::unix::process::CommandExt::process_group(command, 0);
         let (mut child, start) = (command.spawn()?, Instant::now());
         let ending = loop {
             match child.try_wait()? {
-                Some(status) => return Ok(Ending::Exited(status)),
-                None if self.is_interrupted.load(Relaxed) => break Ending::Interrupted,
-                None if start.elapsed() > self.limit => break Ending::TimedOut(self.limit),
+                Some(status) => return Ok(LaunchEnd::Exited(status)),
+                None if self.is_interrupted.load(Relaxed) => break LaunchEnd::Interrupted,
+                None if start.elapsed() > self.limit => break LaunchEnd::TimedOut(self.limit),
                 // Waking seldom keeps this process off the ranks' cores.
                 None => thread::sleep((start.elapsed() / 10).min(LONGEST_NAP)),
             }

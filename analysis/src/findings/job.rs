@@ -200,7 +200,7 @@ impl<'a> JobView<'a> {
         self.path_without(at, None)
     }
 
-    /// The same, with a call's site chosen by the waiting of the other ranks.
+    /// As [`Self::path`], with a call's site chosen by the waiting of the other ranks.
     pub fn path_without(&self, at: NodeOrOutside, late: Option<Rank>) -> String {
         let Some(node) = at else { return "code outside all regions".into() };
         let source = self.node(node).source.as_ref().map(ToString::to_string);

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     modes,
     network::Network,
-    parts::{self, Part},
+    parts::{self, IdleShare},
 };
 use crate::code::CodeKind;
 
@@ -25,7 +25,7 @@ const SLOW_BUT_READY: f64 = 4.0;
 
 /// Calls that cost the same for the same size.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-enum Family {
+enum TransferFamily {
     PointToPoint,
     /// On a communicator of this size.
     Collective(MpiFunction, u32),
@@ -33,7 +33,7 @@ enum Family {
 
 /// The calls of one path that could have waited.
 struct WaitableCalls<'a> {
-    family: Family,
+    family: TransferFamily,
     rows: Vec<SizeRow>,
     /// Only if they are all of one class of sizes.
     durations: Option<&'a Histogram>,
@@ -55,21 +55,21 @@ impl<'a> WaitableCalls<'a> {
             Label::Function(function) if function.role().can_idle() => match function.class() {
                 FunctionClass::Collective if shares.len() > 1 => {
                     let of_share = |share: &CommunicatorShare| {
-                        calls(Family::on(function, share, world_size), &share.sizes, false)
+                        calls(TransferFamily::on(function, share, world_size), &share.sizes, false)
                     };
                     shares.iter().map(of_share).collect()
                 }
                 FunctionClass::Collective => {
-                    let on_world = Family::Collective(function, world_size);
+                    let on_world = TransferFamily::Collective(function, world_size);
                     vec![calls(
-                        shares
-                            .first()
-                            .map_or(on_world, |only| Family::on(function, only, world_size)),
+                        shares.first().map_or(on_world, |only| {
+                            TransferFamily::on(function, only, world_size)
+                        }),
                         &node.sizes,
                         true,
                     )]
                 }
-                _ => vec![calls(Family::PointToPoint, &node.sizes, true)],
+                _ => vec![calls(TransferFamily::PointToPoint, &node.sizes, true)],
             },
             Label::PhaseBarrier(_) => {
                 let (count, min_ns) = (node.durations.count(), node.durations.min().unwrap_or(0));
@@ -79,7 +79,11 @@ impl<'a> WaitableCalls<'a> {
                     min_ns,
                     ..SizeRow::default()
                 };
-                vec![calls(Family::Collective(MpiFunction::Barrier, world_size), &[row], true)]
+                vec![calls(
+                    TransferFamily::Collective(MpiFunction::Barrier, world_size),
+                    &[row],
+                    true,
+                )]
             }
             _ => Vec::new(),
         };
@@ -87,7 +91,7 @@ impl<'a> WaitableCalls<'a> {
     }
 }
 
-impl Family {
+impl TransferFamily {
     fn on(function: MpiFunction, share: &CommunicatorShare, world_size: u32) -> Self {
         Self::Collective(function, if share.size == 0 { world_size } else { share.size })
     }
@@ -126,7 +130,7 @@ impl Sightings {
 /// What transfers cost when nobody waits, as far as some ranks have seen.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct TransferBaseline {
-    seen: LiteMap<(Family, SizeClass), Sightings>,
+    seen: LiteMap<(TransferFamily, SizeClass), Sightings>,
     network: Option<Network>,
 }
 
@@ -208,21 +212,22 @@ impl TransferBaseline {
         let is_matched =
             matches!(node.label.function(), Some(MpiFunction::Mrecv | MpiFunction::Mrecv_c));
         let is_probe = is_probe(node);
-        let idle_in = |family: Family, row: &SizeRow, durations: Option<&Histogram>| match family {
-            _ if is_matched || world_size == 1 || row.calls == 0 => 0.0,
-            Family::Collective(_, 1) => 0.0,
-            _ if is_probe => beyond(self.network().ns(0.0), row, durations),
-            _ => beyond(self.floor_ns(family, row), row, durations),
-        };
+        let idle_in =
+            |family: TransferFamily, row: &SizeRow, durations: Option<&Histogram>| match family {
+                _ if is_matched || world_size == 1 || row.calls == 0 => 0.0,
+                TransferFamily::Collective(_, 1) => 0.0,
+                _ if is_probe => beyond(self.network().ns(0.0), row, durations),
+                _ => beyond(self.floor_ns(family, row), row, durations),
+            };
         let of_calls = |calls: &WaitableCalls| {
             calls.rows.iter().map(|row| idle_in(calls.family, row, calls.durations)).sum::<f64>()
         };
         let idle_ns = (all_calls.iter().map(of_calls).sum::<f64>() as u128).min(node.sums.total_ns);
 
-        let mut shares: Vec<Part> = Vec::new();
+        let mut shares: Vec<IdleShare> = Vec::new();
         for (at, share) in node.parts.communicators().iter().enumerate() {
             let family = all_calls.get(at).map_or(main_family, |calls| calls.family);
-            shares.push(Part::new(
+            shares.push(IdleShare::new(
                 share.sizes.iter().map(|row| idle_in(family, row, None)).sum(),
                 share.total_ns,
             ));
@@ -248,11 +253,11 @@ impl TransferBaseline {
     }
 
     /// What one of the row's calls takes with every partner ready.
-    fn floor_ns(&self, family: Family, row: &SizeRow) -> f64 {
+    fn floor_ns(&self, family: TransferFamily, row: &SizeRow) -> f64 {
         let (network, bytes) = (self.network(), mean_bytes(row) as f64);
         let rounds = match family {
-            Family::PointToPoint => 1.0,
-            Family::Collective(_, size) => f64::from(size).log2().ceil().max(1.0),
+            TransferFamily::PointToPoint => 1.0,
+            TransferFamily::Collective(_, size) => f64::from(size).log2().ceil().max(1.0),
         };
         let model_ns = rounds * network.ns(bytes);
         let Some(seen) = self.seen.get(&(family, row.class)) else { return model_ns };

@@ -2,20 +2,20 @@
 
 use mpiscope_core::profile::{CodeRow, SizeRow};
 
-pub(super) struct Part {
+pub(super) struct IdleShare {
     /// Its time beyond ready transfers.
     weight: f64,
     most_ns: u64,
     pub idle_ns: u64,
 }
 
-impl Part {
+impl IdleShare {
     pub fn new(weight: f64, most_ns: u64) -> Self {
         Self { weight, most_ns, idle_ns: 0 }
     }
 }
 
-pub(super) fn share_out(parts: &mut [Part], idle_ns: u64) {
+pub(super) fn share_out(parts: &mut [IdleShare], idle_ns: u64) {
     let per_weight = idle_ns as f64 / parts.iter().map(|part| part.weight).sum::<f64>().max(1.0);
     let mut left_ns = idle_ns;
     // The second round places what rounding and the bound have left over.
@@ -36,9 +36,9 @@ pub(super) fn share_among_sites(
 ) {
     let part = |site: &CodeRow| {
         let most_ns = site.bins.first().map_or(0, |(_, sums)| sums.ns.saturating_sub(sums.idle_ns));
-        Part::new(site.sizes.iter().map(beyond_ready_ns).sum(), most_ns)
+        IdleShare::new(site.sizes.iter().map(beyond_ready_ns).sum(), most_ns)
     };
-    let mut parts: Vec<Part> = sites.iter().map(part).collect();
+    let mut parts: Vec<IdleShare> = sites.iter().map(part).collect();
     share_out(&mut parts, idle_ns);
     for (site, part) in sites.iter_mut().zip(parts) {
         site.bins.iter_mut().take(1).for_each(|(_, sums)| sums.idle_ns += part.idle_ns);

@@ -12,7 +12,7 @@ use super::{
     filter::path_passes,
     key::{Key, KeyValue, RowKey, Thread},
     request::Query,
-    tally::Totals,
+    tally::RowTotals,
 };
 use crate::code::with_callers;
 
@@ -120,7 +120,7 @@ pub(super) struct RankCalls<'a> {
 impl RankCalls<'_> {
     /// What a node adds to its row, which is nothing that an ancestor in that row already holds.
     #[inline]
-    pub fn totals(&self, node: usize) -> Option<Totals> {
+    pub fn totals(&self, node: usize) -> Option<RowTotals> {
         let (sums, row) = (self.sums[node]?, self.rows[node]?);
         let (label, known) = (&self.tree.nodes[node].label, self.tree.nodes[node].known);
         let outer = || {
@@ -136,7 +136,7 @@ impl RankCalls<'_> {
             self.sums[node].map_or(0, |sums| sums.total_ns.saturating_sub(sums.startup_ns))
         };
         let self_ns = iter::once(node).chain(self.tree.children(Some(node))).map(run_ns);
-        Some(Totals {
+        Some(RowTotals {
             all_calls_ns: Some(sums.total_ns),
             ns: outer().all(|(_, outer)| outer.total_ns == 0).then_some(sums.total_ns),
             self_ns: self_ns.reduce(u64::saturating_sub),

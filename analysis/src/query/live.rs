@@ -14,7 +14,7 @@ use super::{
     key::{Key, RowKey, Thread},
     request::Query,
     rows::{Rows, ordered},
-    tally::{NeededMeasures, RowTally, Totals},
+    tally::{NeededMeasures, RowTally, RowTotals},
 };
 
 /// A local and a cross query, with their defaults filled in.
@@ -128,7 +128,7 @@ impl RankThreads<'_> {
         let (mut local_groups, mut cross_groups) = (Grouping::new(local), Grouping::new(cross));
         let needs = NeededMeasures::of(cross);
         let mut tallies: FxHashMap<RowId, RowTally> = FxHashMap::default();
-        let mut samples: FxHashMap<(RowId, RowId), Totals> = FxHashMap::default();
+        let mut samples: FxHashMap<(RowId, RowId), RowTotals> = FxHashMap::default();
 
         for (number, profile) in self.threads {
             let origin =

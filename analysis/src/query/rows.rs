@@ -223,9 +223,9 @@ fn shown(cell: &Cell, unit: Unit) -> String {
 impl Serialize for Rows {
     #[inline]
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        struct Row<'a>(&'a [String], &'a [Cell]);
+        struct JsonRow<'a>(&'a [String], &'a [Cell]);
 
-        impl Serialize for Row<'_> {
+        impl Serialize for JsonRow<'_> {
             #[inline]
             fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
                 serializer.collect_map(self.0.iter().zip(self.1))
@@ -233,7 +233,7 @@ impl Serialize for Rows {
         }
 
         let headings = self.headings();
-        let rows: Vec<Row> = self.rows.iter().map(|row| Row(&headings, row)).collect();
+        let rows: Vec<JsonRow> = self.rows.iter().map(|row| JsonRow(&headings, row)).collect();
         let mut map = serializer.serialize_map(Some(4))?;
         map.serialize_entry("version", &1)?;
         map.serialize_entry("ranks", &self.ranks)?;

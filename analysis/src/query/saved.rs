@@ -17,7 +17,7 @@ use super::{
     key::{Key, RowKey, Thread},
     request::Query,
     rows::Rows,
-    tally::{NeededMeasures, RowTally, Totals},
+    tally::{NeededMeasures, RowTally, RowTotals},
 };
 
 #[inline]
@@ -65,7 +65,7 @@ fn tallies(query: &Query, profile: &Profile) -> Result<BTreeMap<RowKey, RowTally
     for bin in &profile.bins {
         let is_chosen = bin_passes(query, profile, bin)?;
         let whole: Vec<_> = profile.nodes.iter().map(|node| sums_of(&node.bins, bin)).collect();
-        let mut samples: FxHashMap<RowId, Totals> = FxHashMap::default();
+        let mut samples: FxHashMap<RowId, RowTotals> = FxHashMap::default();
         for &thread in threads {
             let share =
                 |sums: &Option<_>| if is_split { share_of((*sums)?, thread) } else { *sums };

@@ -14,7 +14,7 @@ use super::{
 
 /// What one rank, or one of its local rows, adds to a row. `None` is not measured, or not counted.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Totals {
+pub(super) struct RowTotals {
     /// With nested calls counted again, for the mean duration.
     pub all_calls_ns: Option<u64>,
     pub ns: Option<u64>,
@@ -25,7 +25,7 @@ pub(super) struct Totals {
     pub bytes_out: Option<u64>,
 }
 
-impl Totals {
+impl RowTotals {
     #[inline]
     fn of(&mut self, measure: Measure) -> &mut Option<u64> {
         match measure {
@@ -49,10 +49,10 @@ impl Totals {
 }
 
 /// The measures that a query needs, so that rows carry no others.
-pub(super) struct NeededMeasures(Vec<(Measure, Detail)>);
+pub(super) struct NeededMeasures(Vec<(Measure, TallyDetail)>);
 
 #[derive(Clone, Copy, PartialEq)]
-enum Detail {
+enum TallyDetail {
     Sums,
     Histogram,
 }
@@ -65,9 +65,9 @@ impl NeededMeasures {
             let serves_duration = matches!(measure, Measure::Time | Measure::Calls)
                 && query.all_columns().any(|column| column.measure == Measure::Duration);
             match columns().any(Column::needs_histogram) {
-                true => Some((measure, Detail::Histogram)),
-                false if serves_duration => Some((measure, Detail::Sums)),
-                false => columns().next().map(|_| (measure, Detail::Sums)),
+                true => Some((measure, TallyDetail::Histogram)),
+                false if serves_duration => Some((measure, TallyDetail::Sums)),
+                false => columns().next().map(|_| (measure, TallyDetail::Sums)),
             }
         };
         Self(Measure::ALL.into_iter().filter_map(need).collect())
@@ -78,7 +78,7 @@ impl NeededMeasures {
         let values = |&(measure, detail)| MeasureTally {
             measure,
             spread: Spread::default(),
-            histogram: (detail == Detail::Histogram).then(Histogram::default),
+            histogram: (detail == TallyDetail::Histogram).then(Histogram::default),
         };
         RowTally(self.0.iter().map(values).collect())
     }
@@ -97,7 +97,7 @@ pub(super) struct RowTally(Vec<MeasureTally>);
 
 impl RowTally {
     #[inline]
-    pub fn add(&mut self, rank: Rank, mut totals: Totals) {
+    pub fn add(&mut self, rank: Rank, mut totals: RowTotals) {
         for MeasureTally { measure, spread, histogram } in &mut self.0 {
             let Some(value) = *totals.of(*measure) else { continue };
             spread.merge(&Spread::of(rank, value));

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use rustc_hash::FxHashMap;
 
-use super::parts::{Length, OUTSIDE, WORKERS, rows_beside_paths, share};
+use super::parts::{Length, OUTSIDE_REGIONS, WORKERS, rows_beside_paths, share};
 use crate::{
     code::Place,
     display::{
@@ -70,7 +70,7 @@ fn self_times(summary: &Summary, length: Length) -> String {
     for row in &summary.regions {
         rows.push((&*row.display_name, row.source.as_ref(), row.main_thread_self_ns, row.self_ns));
     }
-    rows.push((OUTSIDE, None, summary.outside_regions_ns, summary.outside_regions_ns));
+    rows.push((OUTSIDE_REGIONS, None, summary.outside_regions_ns, summary.outside_regions_ns));
     rows.sort_shared(|&(.., self_ns)| Reverse(self_ns));
     let shown = length.first(ON_SCREEN, &rows);
     let mut table = Table::new(2, &["Self time", "source", "share", "time", WORKERS]);

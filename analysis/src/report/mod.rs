@@ -14,5 +14,5 @@ pub mod traced;
 mod tree;
 
 pub use format::{Format, write};
-pub use parts::Length;
+pub use parts::{Length, OUTSIDE_REGIONS};
 pub use text::text;

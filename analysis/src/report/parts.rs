@@ -9,7 +9,7 @@ use crate::{
 };
 
 /// What stands for the empty path.
-pub(super) const OUTSIDE: &str = "(outside regions)";
+pub const OUTSIDE_REGIONS: &str = "(outside regions)";
 
 /// How much of each table to show.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -57,7 +57,7 @@ pub(super) const WORKERS: &str = "workers";
 pub(super) fn rows_beside_paths(summary: &Summary) -> [(&'static str, u128); 3] {
     let waiting = if summary.complete { "(wait in finalize)" } else { "(not seen)" };
     [
-        (OUTSIDE, summary.outside_regions_ns),
+        (OUTSIDE_REGIONS, summary.outside_regions_ns),
         (waiting, summary.finalize_wait_ns),
         ("(paused)", summary.paused_ns),
     ]
@@ -77,7 +77,7 @@ impl<'a> DisplayPaths<'a> {
 
     pub fn of(&self, path: &[String]) -> String {
         if path.is_empty() {
-            return OUTSIDE.into();
+            return OUTSIDE_REGIONS.into();
         }
         let step = |depth: usize| self.0.get(&path[..=depth]).copied().unwrap_or(&path[depth]);
         (0..path.len()).map(step).collect::<Vec<_>>().join("/")

@@ -14,7 +14,7 @@ use mpiscope_core::{
 
 use super::{
     endings,
-    merge::{Progress, Tolerance, merge},
+    merge::{MergeProgress, Tolerance, merge},
 };
 
 /// The files of one run.
@@ -84,7 +84,7 @@ impl RunFiles {
     /// Reads the run. Its warnings name the ranks' files that can't be read, and say how each
     /// rank that saved its own file had ended.
     #[inline]
-    pub fn load(&self, progress: &mut dyn FnMut(Progress)) -> Result<Profile, ReadError> {
+    pub fn load(&self, progress: &mut dyn FnMut(MergeProgress)) -> Result<Profile, ReadError> {
         let tolerance = Tolerance { unreadable: true, other_run_ids: false };
         let merged = merge(self.files(), tolerance, progress);
         // The job may have finished meanwhile, and removed some of its checkpoints.

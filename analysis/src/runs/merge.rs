@@ -20,7 +20,7 @@ pub struct Tolerance {
 
 /// How far a merge has come.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Progress {
+pub struct MergeProgress {
     pub done: u64,
     pub total: u64,
 }
@@ -33,13 +33,13 @@ pub struct Progress {
 pub fn merge(
     files: &[PathBuf],
     tolerance: Tolerance,
-    progress: &mut dyn FnMut(Progress),
+    progress: &mut dyn FnMut(MergeProgress),
 ) -> Result<Profile, ReadError> {
     if let [only] = files {
         let profile = read(only)?;
         return Ok(with_idle_times(&TransferBaseline::of(&profile), profile));
     }
-    let mut steps = (1..).map(|done| Progress { done, total: 2 * files.len() as u64 });
+    let mut steps = (1..).map(|done| MergeProgress { done, total: 2 * files.len() as u64 });
     let (mut baseline, mut census) = (TransferBaseline::default(), PathCensus::default());
     let mut slot_width = Default::default();
     for (file, step) in files.iter().zip(&mut steps) {

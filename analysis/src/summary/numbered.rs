@@ -9,7 +9,7 @@ const MANY_STEPS: usize = 1000;
 const SOME_RANKS: usize = 8;
 
 #[derive(Clone, Copy, Default)]
-struct Family {
+struct NameFamily {
     names: usize,
     on_one_rank: usize,
 }
@@ -17,7 +17,7 @@ struct Family {
 /// For the largest family of names that differ only in their digits.
 pub(super) fn warning(profile: &Profile) -> Option<String> {
     const MOST_FAMILIES: usize = 1024;
-    let mut families = LiteMap::<String, Family>::new();
+    let mut families = LiteMap::<String, NameFamily>::new();
     for (label, spread) in &profile.flat {
         let Label::Region { name, .. } = label else { continue };
         let pattern = without_digits(name);
@@ -29,7 +29,7 @@ pub(super) fn warning(profile: &Profile) -> Option<String> {
         }
     }
     let ranks = profile.ranks.count() as usize;
-    let is_by_rank = |family: &Family| ranks > 1 && family.on_one_rank >= ranks.max(SOME_RANKS);
+    let is_by_rank = |family: &NameFamily| ranks > 1 && family.on_one_rank >= ranks.max(SOME_RANKS);
     let numbered =
         families.iter().filter(|(_, family)| family.names >= MANY_STEPS || is_by_rank(family));
     let (pattern, family) = numbered.max_by_key(|(_, family)| family.names)?;

@@ -31,13 +31,13 @@ pub struct FunctionRow {
 pub struct RegionRow {
     /// Qualified if another region has the same name.
     pub name: String,
-    /// The same as people see it: a method has its type before it.
+    /// The name as people see it: a method has its type before it.
     pub display_name: String,
     /// Of its annotation or span; the first, if it has several.
     pub source: Option<Source>,
     /// The main threads' time in it and in none of its children.
     pub main_thread_self_ns: u128,
-    /// The same on all threads.
+    /// The time of all threads in it and in none of its children.
     pub self_ns: u128,
     /// What was measured.
     #[serde(flatten)]
@@ -73,7 +73,7 @@ pub struct PathRow {
     pub source: Option<Source>,
     /// Time after `MPI_Init` that is in none of its children.
     pub self_ns: u128,
-    /// The same for the main thread alone.
+    /// The part of `self_ns` on the main thread.
     pub main_thread_self_ns: u128,
     /// The part of `total_ns` on threads other than the main one.
     pub worker_threads_ns: u128,

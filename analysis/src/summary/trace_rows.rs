@@ -15,9 +15,9 @@ pub struct TraceRow {
     pub to_ns: u64,
     /// Whether that is what the profile covers, whose idle times are then the trace's.
     pub covers_profile: bool,
-    /// As in the efficiencies, for this stretch.
+    /// The efficiency's factor for serialisation, within this stretch.
     pub serialisation: Option<f64>,
-    /// The same.
+    /// The efficiency's factor for transfer, within this stretch.
     pub transfer: Option<f64>,
     /// The calls that, by the aligned clocks, ended before a partner began.
     pub corrected_calls: u64,

@@ -80,13 +80,13 @@ pub struct Summary {
     pub io: Vec<IoRow>,
     /// How many neighbouring ranks share a row of `per_rank`: 1 up to 1,024 ranks.
     pub ranks_per_bin: u32,
-    /// The same for the senders and receivers of `messages`.
+    /// How many neighbouring ranks count as one sender or receiver in `messages`.
     pub ranks_per_message_bin: u32,
     /// Ascending by rank.
     pub per_rank: Vec<RankRow>,
     /// Only the pairs that exchanged any.
     pub messages: Vec<MessageRow>,
-    /// The same for the blocks of `v`, `w` and neighbourhood collectives, a rank's own included.
+    /// The pairs that exchanged blocks of `v`, `w` and neighbourhood collectives, a rank's own included.
     pub collective_messages: Vec<BlockRow>,
     /// By descending time.
     pub communicators: Vec<CommunicatorRow>,

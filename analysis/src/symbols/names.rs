@@ -1,4 +1,7 @@
 //! Turns a profile's stacks of addresses into stacks of the user's places.
+//!
+//! A call's stack starts in rsmpi or the standard library, and one address may stand for several inlined
+//! functions. So each address is expanded into its frames, and only the user's first few are kept.
 
 use std::sync::Arc;
 

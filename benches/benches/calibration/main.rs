@@ -19,8 +19,8 @@ use std::{
 use condition::Condition;
 use mpiscope_analysis::runs::RunFiles;
 use mpiscope_compare::{
-    budgets::Budgets,
-    comparison::{self, Options},
+    budgets::BudgetRules,
+    comparison::{self, CompareOptions},
     launches::Design,
 };
 use mpiscope_core::{profile::Profile, store};
@@ -137,8 +137,8 @@ impl Calibration {
         } else {
             (far % trials).to_string()
         };
-        let budgets = Budgets::default();
-        let options = Options::new(Design::Separate, &budgets);
+        let budgets = BudgetRules::default();
+        let options = CompareOptions::new(Design::Separate, &budgets);
         Some(json!(
             comparison::compare(&launches(base)?, &launches(trial.to_string())?, options).ok()?
         ))

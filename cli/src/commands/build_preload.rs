@@ -18,7 +18,7 @@ It needs cargo and libclang, and prints the library's path. Run it once for each
 Examples:
   mpiscope build-preload
   mpiscope build-preload --mpicc /opt/mpich/bin/mpicc")]
-pub struct Args {
+pub struct BuildPreloadArgs {
     /// The MPI's C compiler
     #[arg(long, value_name = "COMMAND", env = "MPICC", default_value = "mpicc")]
     mpicc: PathBuf,
@@ -28,7 +28,7 @@ pub struct Args {
     source: Option<PathBuf>,
 }
 
-impl Args {
+impl BuildPreloadArgs {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         ensure_supported()?;
         let mpicc = which::which(&self.mpicc).with_context(|| {

@@ -10,13 +10,13 @@ use crate::output::Output;
 Examples:
   source <(mpiscope completions bash)
   mpiscope completions fish -o ~/.config/fish/completions/mpiscope.fish")]
-pub struct Args {
+pub struct CompletionsArgs {
     shell: clap_complete::Shell,
     #[command(flatten)]
     output: Output,
 }
 
-impl Args {
+impl CompletionsArgs {
     pub fn run(self, mut whole: clap::Command) -> anyhow::Result<ExitCode> {
         // clap_complete panics if a write fails, so it gets a buffer.
         let mut script = Vec::new();

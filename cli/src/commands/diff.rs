@@ -10,8 +10,8 @@ use std::{
 use anyhow::{Context, bail, ensure};
 use mpiscope_analysis::runs::RunFiles;
 use mpiscope_compare::{
-    budgets::Budgets,
-    comparison::{self, Options, output::Format},
+    budgets::BudgetRules,
+    comparison::{self, CompareOptions, output::ComparisonFormat},
     launches::{Design, parse_time},
 };
 use mpiscope_core::profile::Profile;
@@ -19,7 +19,7 @@ use mpiscope_core::profile::Profile;
 use crate::{
     input,
     output::{self, Output},
-    time_limit::{Ending, TimeLimit},
+    time_limit::{LaunchEnd, TimeLimit},
 };
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(3600);
@@ -34,7 +34,7 @@ Examples:
   mpiscope diff old-out new-out --budgets budgets.toml -o comment.md
   mpiscope diff --base monday/*.mpiscope --new friday/*.mpiscope
   mpiscope diff --alternate 'mpirun -n 4 old/solver' 'mpirun -n 4 new/solver'")]
-pub struct Args {
+pub struct DiffArgs {
     /// A saved run, or a folder, which means all its runs
     #[arg(value_name = "BASE", required_unless_present = "bases", conflicts_with_all = ["bases", "news"])]
     base: Option<PathBuf>,
@@ -64,16 +64,17 @@ pub struct Args {
     force: bool,
     /// [default: by the extension of FILE, else text]
     #[arg(short, long)]
-    format: Option<Format>,
+    format: Option<ComparisonFormat>,
     #[command(flatten)]
     output: Output,
 }
 
-impl Args {
+impl DiffArgs {
     pub fn run(self) -> anyhow::Result<ExitCode> {
-        let budgets = self.budgets.as_deref().map(Budgets::read).transpose()?.unwrap_or_default();
+        let budgets =
+            self.budgets.as_deref().map(BudgetRules::read).transpose()?.unwrap_or_default();
         let design = if self.alternate { Design::Alternated } else { Design::Separate };
-        let options = Options { force: self.force, ..Options::new(design, &budgets) };
+        let options = CompareOptions { force: self.force, ..CompareOptions::new(design, &budgets) };
         let sides = match self.base.zip(self.new) {
             Some((base, new)) => [vec![base], vec![new]],
             None => [self.bases, self.news],
@@ -106,7 +107,7 @@ fn alternate(
     commands: [&Path; 2],
     launches: u32,
     limit: Duration,
-    options: Options,
+    options: CompareOptions,
 ) -> anyhow::Result<[Vec<Profile>; 2]> {
     let limit = TimeLimit::new(limit)?;
     let mut sides = [Vec::new(), Vec::new()];
@@ -138,12 +139,12 @@ fn launch(command: &Path, limit: &TimeLimit) -> anyhow::Result<Profile> {
         .stdin(Stdio::null())
         .stdout(io::stderr());
     match limit.run(&mut shell).with_context(|| format!("can't start `{shown}`"))? {
-        Ending::Exited(status) => ensure!(status.success(), "`{shown}` failed ({status})"),
-        Ending::TimedOut(limit) => bail!(
+        LaunchEnd::Exited(status) => ensure!(status.success(), "`{shown}` failed ({status})"),
+        LaunchEnd::TimedOut(limit) => bail!(
             "`{shown}` took over {} and was stopped. If it is only slow, raise --timeout",
             humantime::format_duration(limit)
         ),
-        Ending::Interrupted => bail!("`{shown}` was interrupted"),
+        LaunchEnd::Interrupted => bail!("`{shown}` was interrupted"),
     }
     let runs = RunFiles::all(folder.path())?.len();
     ensure!(

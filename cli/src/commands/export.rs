@@ -47,7 +47,7 @@ Examples:
   mpiscope export mpiscope-out --format caliper -o run.json
   mpiscope export mpiscope-out -o run.pftrace --from 2s --to 3s --ranks 0-7
   mpiscope export run.mpiscope --format folded | sort")]
-pub struct Args {
+pub struct ExportArgs {
     #[arg(help = input::PATH_HELP)]
     path: PathBuf,
     /// Leave out call sites and samples, so that each path keeps all of its self time
@@ -62,7 +62,7 @@ pub struct Args {
     excerpt: ExcerptFlags,
 }
 
-impl Args {
+impl ExportArgs {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         let format = self.format.or_else(|| ExportFormat::for_extension(self.output.extension()?));
         let choose = "choose a format: --format caliper, folded, svg, hlog or perfetto";

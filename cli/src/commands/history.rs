@@ -7,12 +7,12 @@ use std::{
 };
 
 use anyhow::ensure;
-use mpiscope_compare::{budgets::Budgets, comparison::output::write_github_action_benchmark};
+use mpiscope_compare::{budgets::BudgetRules, comparison::output::write_github_action_benchmark};
 
 use crate::{
     history::{self, History, Version},
     html, input,
-    output::{FORMAT_HELP, Output},
+    output::{FORMAT_HELP, Output, write_json},
 };
 
 /// Draw each benchmark over many versions, and mark where it changed
@@ -22,7 +22,7 @@ Examples:
   cargo bench -- --save-baseline $(git rev-parse --short HEAD)    on each commit, and then
   mpiscope history target/mpiscope -o history.html
   mpiscope history v1-out v2-out v3-out")]
-pub struct Args {
+pub struct HistoryArgs {
     /// The runs of each version, oldest first. One folder alone means the versions in it, by age
     #[arg(required = true, value_name = "PATH")]
     versions: Vec<PathBuf>,
@@ -30,13 +30,13 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     budgets: Option<PathBuf>,
     #[arg(short, long, help = FORMAT_HELP)]
-    format: Option<Format>,
+    format: Option<HistoryFormat>,
     #[command(flatten)]
     output: Output,
 }
 
 #[derive(Clone, Copy, Debug, Default, clap::ValueEnum)]
-enum Format {
+enum HistoryFormat {
     #[default]
     Text,
     Json,
@@ -46,22 +46,20 @@ enum Format {
     GithubActionBenchmark,
 }
 
-impl Args {
+impl HistoryArgs {
     pub fn run(self) -> anyhow::Result<ExitCode> {
-        let budgets = self.budgets.as_deref().map(Budgets::read).transpose()?.unwrap_or_default();
+        let budgets =
+            self.budgets.as_deref().map(BudgetRules::read).transpose()?.unwrap_or_default();
         let versions = match &self.versions[..] {
             [folder] if folder.is_dir() => versions_in(folder)?,
             paths => paths.iter().map(|path| version(path)).collect::<Result<_, _>>()?,
         };
         let history = History::new(&versions, &budgets)?;
         self.output.write(|out| match self.output.format(self.format) {
-            Format::Text => out.write_all(history::text(&history).as_bytes()),
-            Format::Html => html::history(&history, out),
-            Format::Json => {
-                serde_json::to_writer_pretty(&mut *out, &history)?;
-                writeln!(out)
-            }
-            Format::GithubActionBenchmark => {
+            HistoryFormat::Text => out.write_all(history::text(&history).as_bytes()),
+            HistoryFormat::Html => html::history(&history, out),
+            HistoryFormat::Json => write_json(&history, out),
+            HistoryFormat::GithubActionBenchmark => {
                 write_github_action_benchmark(versions.last().map_or(&[], |last| &last.runs), out)
             }
         })?;

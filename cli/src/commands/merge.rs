@@ -17,7 +17,7 @@ use crate::{input, output};
 Examples:
   mpiscope merge mpiscope-out -o run.mpiscope
   mpiscope merge node1/rank-*.mpiscope node2/rank-*.mpiscope -o run.mpiscope")]
-pub struct Args {
+pub struct MergeArgs {
     /// Files of single ranks, a run's folder of them, or an output folder (its newest run)
     #[arg(required = true)]
     paths: Vec<PathBuf>,
@@ -32,7 +32,7 @@ pub struct Args {
     skip_unreadable: bool,
 }
 
-impl Args {
+impl MergeArgs {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         let mut files = Vec::new();
         for path in &self.paths {

@@ -1,4 +1,4 @@
-//! One module for each subcommand, with its `Args` and a `run` method on them.
+//! One module for each subcommand, with its arguments and a `run` method on them.
 
 mod build_preload;
 mod completions;
@@ -18,19 +18,19 @@ use std::process::ExitCode;
 
 #[derive(Debug, clap::Subcommand)]
 pub enum Command {
-    Report(report::Args),
-    Diff(diff::Args),
-    History(history::Args),
-    Query(query::Args),
-    Merge(merge::Args),
-    Scale(scale::Args),
-    Stuck(stuck::Args),
-    WhatIf(what_if::Args),
-    Export(export::Args),
+    Report(report::ReportArgs),
+    Diff(diff::DiffArgs),
+    History(history::HistoryArgs),
+    Query(query::QueryArgs),
+    Merge(merge::MergeArgs),
+    Scale(scale::ScaleArgs),
+    Stuck(stuck::StuckArgs),
+    WhatIf(what_if::WhatIfArgs),
+    Export(export::ExportArgs),
     #[cfg(unix)]
-    Run(run::Args),
-    BuildPreload(build_preload::Args),
-    Completions(completions::Args),
+    Run(run::RunArgs),
+    BuildPreload(build_preload::BuildPreloadArgs),
+    Completions(completions::CompletionsArgs),
 }
 
 impl Command {

@@ -8,7 +8,7 @@ use mpiscope_core::function::{FunctionClass, MpiFunction};
 
 use crate::{
     input,
-    output::{FORMAT_HELP, Format, Output},
+    output::{FORMAT_HELP, Output, TableFormat},
 };
 
 /// Filter, group and aggregate the calls of a saved run
@@ -23,7 +23,7 @@ Examples:
   mpiscope query mpiscope-out --class collective --group-by function --select sum_time,p99_duration
   mpiscope query mpiscope-out --path solve/halo --group-by rank --order-by sum_time --limit 5
   mpiscope query run.mpiscope --within solve --rank 0-15 --group-by host,name --format csv")]
-pub struct Args {
+pub struct QueryArgs {
     #[arg(value_name = "PATH", help = input::PATH_HELP)]
     profile: PathBuf,
     /// One row for each path, name, function, class, thread, rank, host or site; `none` gives one row
@@ -40,7 +40,7 @@ pub struct Args {
     #[arg(short = 'n', long, value_name = "ROWS")]
     limit: Option<usize>,
     #[arg(short, long, help = FORMAT_HELP)]
-    format: Option<Format>,
+    format: Option<TableFormat>,
     #[command(flatten)]
     output: Output,
     #[command(flatten)]
@@ -77,7 +77,7 @@ struct Filters {
     rank: Vec<Range<u32>>,
 }
 
-impl Args {
+impl QueryArgs {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         let mut query = self.filters.all().fold(Query::new(), Query::filter).select(self.select);
         if !self.group_by.is_empty() {

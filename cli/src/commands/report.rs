@@ -23,7 +23,7 @@ Examples:
   mpiscope report mpiscope-out --all
   mpiscope report run.mpiscope --format json
   mpiscope report run.mpiscope -o report.html")]
-pub struct Args {
+pub struct ReportArgs {
     #[arg(help = input::PATH_HELP)]
     path: PathBuf,
     #[arg(short, long, help = FORMAT_HELP)]
@@ -38,7 +38,7 @@ pub struct Args {
     output: Output,
 }
 
-impl Args {
+impl ReportArgs {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         let source = RunFiles::find(&self.path)?;
         let mut profile = input::load(&source)?;

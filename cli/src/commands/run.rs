@@ -24,7 +24,7 @@ The MPISCOPE_* settings apply as usual, and the exit code is the program's.
 Examples:
   mpirun -n 4 mpiscope run -- ./app --steps 100
   srun mpiscope run --preload /opt/mpich/lib/libmpiscope_preload.so -- python3 train.py")]
-pub struct Args {
+pub struct RunArgs {
     /// The libmpiscope_preload.so to use, built against the program's MPI library
     #[arg(long, value_name = "FILE", env = "MPISCOPE_PRELOAD")]
     preload: Option<OsString>,
@@ -33,7 +33,7 @@ pub struct Args {
     command: Vec<OsString>,
 }
 
-impl Args {
+impl RunArgs {
     /// Becomes the program, so that the launcher's signals and the exit code pass straight through.
     pub fn run(self) -> anyhow::Result<ExitCode> {
         preload::ensure_supported()?;

@@ -7,8 +7,8 @@ use mpiscope_analysis::runs::RunFiles;
 
 use crate::{
     html, input,
-    output::{self, FORMAT_HELP, Output, PageFormat},
-    scaling::{Mode, Run, Study},
+    output::{self, FORMAT_HELP, Output, PageFormat, write_json},
+    scaling::{Run, ScalingMode, Study},
 };
 
 /// Compare runs on different numbers of ranks, and find the regions that stop scaling
@@ -17,7 +17,7 @@ use crate::{
 Examples:
   mpiscope scale mpiscope-out
   mpiscope scale out-4 out-16 out-64 --weak -o scaling.html")]
-pub struct Args {
+pub struct ScaleArgs {
     /// The runs. One output folder alone means all complete runs of its newest program
     #[arg(required = true, value_name = "RUN")]
     runs: Vec<PathBuf>,
@@ -30,7 +30,7 @@ pub struct Args {
     output: Output,
 }
 
-impl Args {
+impl ScaleArgs {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         let runs = match &self.runs[..] {
             [folder] => runs_in_folder(RunFiles::all(folder)?),
@@ -38,15 +38,12 @@ impl Args {
                 paths.iter().map(|path| load(&RunFiles::find(path)?)).collect::<Result<_, _>>()?
             }
         };
-        let mode = if self.weak { Mode::Weak } else { Mode::Strong };
+        let mode = if self.weak { ScalingMode::Weak } else { ScalingMode::Strong };
         let study = Study::new(mode, runs)
             .context("scaling takes complete runs on at least two different numbers of ranks")?;
         self.output.write(|out| match self.output.format(self.format) {
             PageFormat::Text => out.write_all(study.text().as_bytes()),
-            PageFormat::Json => {
-                serde_json::to_writer_pretty(&mut *out, &study)?;
-                writeln!(out)
-            }
+            PageFormat::Json => write_json(&study, out),
             PageFormat::Csv => study.write_csv(out),
             PageFormat::Html => html::scaling(&study, out),
         })?;

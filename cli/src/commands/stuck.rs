@@ -16,7 +16,7 @@ use mpiscope_analysis::{
 
 use crate::{
     input,
-    stuck::{self, Extent, Job, Verdict},
+    stuck::{self, Extent, HangVerdict, JobState},
     trace::TraceFolder,
 };
 
@@ -32,7 +32,7 @@ Examples:
   mpirun -n 64 ./solver &
   mpiscope stuck mpiscope-out
   mpiscope stuck mpiscope-out --watch --after 5min")]
-pub struct Args {
+pub struct StuckArgs {
     /// A run's folder of per-rank files, or an output folder (its newest run)
     #[arg(value_name = "DIR")]
     path: PathBuf,
@@ -52,7 +52,7 @@ struct Look {
     is_finished: bool,
 }
 
-impl Args {
+impl StuckArgs {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         let mut out = io::stdout();
         let (before, after) = match (self.watch, out.is_terminal()) {
@@ -93,15 +93,15 @@ impl Args {
             let text = format!("{title}{how}: no checkpoints are left; see `mpiscope report`.\n");
             return Ok(Look { text, is_finished: true });
         }
-        let job = Job { world_size: profile.world_size, states: profile.states };
+        let job = JobState { world_size: profile.world_size, states: profile.states };
         let diagnosis = stuck::diagnose(&job, self.after);
         let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
         let most_groups = if self.all { usize::MAX } else { SCREENFUL };
         let mut text = title + &stuck::text(&job, &diagnosis, now.as_millis() as u64, most_groups);
         if let Ok(Some(folder)) = TraceFolder::of_run(&source, &profile.run.id) {
             let suspects: Vec<_> = match &diagnosis.verdict {
-                Verdict::Deadlock(cycle) => cycle.iter().copied().take(SCREENFUL).collect(),
-                Verdict::Died(ranks) | Verdict::Stalled { unaccounted: ranks, .. } => {
+                HangVerdict::Deadlock(cycle) => cycle.iter().copied().take(SCREENFUL).collect(),
+                HangVerdict::Died(ranks) | HangVerdict::Stalled { unaccounted: ranks, .. } => {
                     ranks.iter().take(SCREENFUL).collect()
                 }
                 _ => Vec::new(),
@@ -109,6 +109,6 @@ impl Args {
             let extent = if self.all { ALL_LAST_CALLS } else { LAST_CALLS_ON_SCREEN };
             text += &stuck::last_calls(&folder, &suspects, extent);
         }
-        Ok(Look { text, is_finished: diagnosis.verdict == Verdict::Finished })
+        Ok(Look { text, is_finished: diagnosis.verdict == HangVerdict::Finished })
     }
 }

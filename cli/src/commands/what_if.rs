@@ -6,7 +6,7 @@ use mpiscope_analysis::report::Length;
 
 use crate::{
     input,
-    output::{FORMAT_HELP, Output},
+    output::{FORMAT_HELP, Output, write_json},
     what_if::{self, Changes, Scaling},
 };
 
@@ -28,7 +28,7 @@ Examples:
 
 NAME is a region, or the end of a path. The run needs a trace: set MPISCOPE_TRACE=on."
 )]
-pub struct Args {
+pub struct WhatIfArgs {
     #[arg(help = input::PATH_HELP)]
     path: PathBuf,
     /// Multiply this region's time outside MPI, or this MPI function's time without its waiting
@@ -49,7 +49,7 @@ pub struct Args {
     output: Output,
 }
 
-impl Args {
+impl WhatIfArgs {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         let Self { scale, balance, ideal_network, .. } = self;
         let changes = Changes { scale, balance, ideal_network };
@@ -60,10 +60,7 @@ impl Args {
             PredictionFormat::Text => {
                 out.write_all(what_if::text(&prediction, &matched.trace.paths, length).as_bytes())
             }
-            PredictionFormat::Json => {
-                serde_json::to_writer_pretty(&mut *out, &prediction)?;
-                writeln!(out)
-            }
+            PredictionFormat::Json => write_json(&prediction, out),
         })?;
         Ok(ExitCode::SUCCESS)
     }

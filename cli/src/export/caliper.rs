@@ -5,12 +5,12 @@ use std::{
     io::{self, Write},
 };
 
-use mpiscope_analysis::code::CodeKind;
+use mpiscope_analysis::{code::CodeKind, report::OUTSIDE_REGIONS};
 use mpiscope_core::profile::{KnownFigures, Profile, Sums, Tree};
 use serde::{Serialize, Serializer};
 
 use super::leaves::{self, Leaf};
-use crate::self_time::{self, OUTSIDE_REGIONS};
+use crate::self_time;
 
 /// Hatchet renames the times to `time` and `time (inc)`, and keeps siblings in `Node order`.
 const COLUMNS: [&str; 9] = [
@@ -27,7 +27,7 @@ const COLUMNS: [&str; 9] = [
 
 #[derive(Serialize)]
 struct Document<'a> {
-    data: Data<'a>,
+    data: CaliperData<'a>,
     columns: [&'static str; COLUMNS.len()],
     column_metadata: [ColumnKind; COLUMNS.len()],
     nodes: Vec<Name<'a>>,
@@ -50,10 +50,10 @@ struct Name<'a> {
 }
 
 /// Its index in `nodes`, its bin, its order, and then the figures of [`COLUMNS`].
-type Row = (usize, u16, usize, f64, f64, u64, Option<f64>, Option<u64>, Option<u64>);
+type CaliperRow = (usize, u16, usize, f64, f64, u64, Option<f64>, Option<u64>, Option<u64>);
 
 /// A path, or for `None` the time outside all of them, and the leaves below it.
-struct Branch {
+struct CaliperBranch {
     node: Option<usize>,
     /// Its index in `nodes`, and that of its first leaf.
     name: usize,
@@ -62,13 +62,13 @@ struct Branch {
 }
 
 /// The rows, made as they are written: there can be millions.
-struct Data<'a> {
+struct CaliperData<'a> {
     profile: &'a Profile,
     tree: &'a Tree<'a>,
-    branches: &'a [Branch],
+    branches: &'a [CaliperBranch],
 }
 
-impl Serialize for Data<'_> {
+impl Serialize for CaliperData<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let ordered = self.branches.iter().scan(0, |order, branch| {
             let own = *order;
@@ -79,8 +79,8 @@ impl Serialize for Data<'_> {
     }
 }
 
-impl Data<'_> {
-    fn rows(&self, branch: &Branch, order: usize) -> Vec<Row> {
+impl CaliperData<'_> {
+    fn rows(&self, branch: &CaliperBranch, order: usize) -> Vec<CaliperRow> {
         let run_ns = |sums: &Sums<u64>| sums.total_ns.saturating_sub(sums.startup_ns);
         let (known, bins): (KnownFigures, Vec<_>) = match branch.node {
             Some(index) => {
@@ -168,14 +168,14 @@ pub fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
     let branch = |node: Option<usize>| {
         let leaves = leaves::of(profile.parts_of(node));
         next_name += leaves.len();
-        Branch {
+        CaliperBranch {
             node,
             name: node.unwrap_or(tree.nodes.len()),
             first_leaf: next_name - leaves.len(),
             leaves,
         }
     };
-    let branches: Vec<Branch> =
+    let branches: Vec<CaliperBranch> =
         tree.by_time().into_iter().map(Some).chain(outside).map(branch).collect();
 
     let paths = (0..tree.nodes.len()).map(|node| (tree.name(node), tree.parent(node)));
@@ -184,7 +184,7 @@ pub fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
     });
     let names = paths.chain(outside.map(|_| (OUTSIDE_REGIONS, None))).chain(leaves);
     let document = Document {
-        data: Data { profile, tree: &tree, branches: &branches },
+        data: CaliperData { profile, tree: &tree, branches: &branches },
         columns: COLUMNS,
         column_metadata: COLUMNS.map(|column| ColumnKind { is_value: column != "path" }),
         nodes: names.map(|(label, parent)| Name { label, column: "path", parent }).collect(),

@@ -3,11 +3,13 @@
 use std::io::{self, Write};
 
 use inferno::flamegraph::{self, Options};
-use mpiscope_analysis::display::{escape::printable, units};
+use mpiscope_analysis::{
+    display::{escape::printable, units},
+    report::OUTSIDE_REGIONS,
+};
 use mpiscope_core::profile::{CodeSums, Parts, Profile};
 
 use super::{leaves, percent::push_percent_encoded};
-use crate::self_time::OUTSIDE_REGIONS;
 
 /// Thread time goes below a frame of its own, so that the main threads' stacks add up to wall time.
 const WORKERS: &str = "(worker threads)";

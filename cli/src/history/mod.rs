@@ -4,5 +4,5 @@ mod series;
 mod steps;
 mod text;
 
-pub use series::{History, Point, Series, Version};
+pub use series::{BenchmarkSeries, History, Point, Version};
 pub use text::text;

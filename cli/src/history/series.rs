@@ -7,7 +7,7 @@ use std::{
 
 use anyhow::Context;
 use mpiscope_compare::{
-    budgets::Budgets,
+    budgets::BudgetRules,
     comparison::Level,
     launches::{BenchmarkRecord, Metric, Subject, grouped, statistics::FEWEST_LAUNCHES},
 };
@@ -37,13 +37,13 @@ impl Version {
 pub struct History {
     /// Of this layout. Fields may be added without raising it.
     version: u32,
-    pub series: Vec<Series>,
+    pub series: Vec<BenchmarkSeries>,
     pub warnings: Vec<String>,
 }
 
 /// One benchmark at one rank count, or one program.
 #[derive(Debug, Serialize)]
-pub struct Series {
+pub struct BenchmarkSeries {
     pub title: String,
     pub metric: Metric,
     /// One for each version that has it, oldest first.
@@ -74,7 +74,7 @@ impl Point {
 }
 
 impl History {
-    pub fn new(versions: &[Version], budgets: &Budgets) -> anyhow::Result<Self> {
+    pub fn new(versions: &[Version], budgets: &BudgetRules) -> anyhow::Result<Self> {
         budgets.ensure_thresholds_match(versions.iter().flat_map(|version| &version.runs))?;
         let mut warnings = Vec::new();
         let mut subjects: BTreeMap<_, Vec<(&Version, Vec<&Profile>)>> = BTreeMap::new();
@@ -94,14 +94,17 @@ impl History {
                 }
             }
         }
-        let series = subjects.into_values().map(|versions| Series::new(versions, budgets));
+        let series = subjects.into_values().map(|versions| BenchmarkSeries::new(versions, budgets));
         Ok(Self { version: 1, series: series.collect::<Result<_, _>>()?, warnings })
     }
 }
 
-impl Series {
+impl BenchmarkSeries {
     /// There is at least one version.
-    fn new(versions: Vec<(&Version, Vec<&Profile>)>, budgets: &Budgets) -> anyhow::Result<Self> {
+    fn new(
+        versions: Vec<(&Version, Vec<&Profile>)>,
+        budgets: &BudgetRules,
+    ) -> anyhow::Result<Self> {
         let (versions, launches): (Vec<_>, Vec<_>) = versions.into_iter().unzip();
         let levels = versions.iter().zip(&launches).map(|(version, runs)| {
             Level::of(runs)

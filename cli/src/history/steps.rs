@@ -6,9 +6,9 @@
 use std::collections::BTreeSet;
 
 use mpiscope_compare::{
-    budgets::Budgets,
-    comparison::{self, Change, CompareError, Comparison, Level, Options, Verdict},
-    launches::{Design, Measure, Metric, statistics::median},
+    budgets::BudgetRules,
+    comparison::{self, Change, CompareError, CompareOptions, Comparison, Level, Verdict},
+    launches::{CostKind, Design, Metric, statistics::median},
 };
 use mpiscope_core::profile::Profile;
 use serde::Serialize;
@@ -45,14 +45,14 @@ impl StepKind {
 pub fn find(
     launches: &[Vec<&Profile>],
     levels: &[Level],
-    budgets: &Budgets,
+    budgets: &BudgetRules,
 ) -> Result<Vec<Vec<Step>>, CompareError> {
     let (mut found, mut last_step) = (vec![Vec::new()], 0);
     for at in 1..launches.len() {
         let compared = |base: &[&Profile], new: &[&Profile]| match comparison::compare_launches(
             base,
             new,
-            Options::new(Design::Separate, budgets),
+            CompareOptions::new(Design::Separate, budgets),
         ) {
             Err(CompareError::Unlike { reasons, .. }) => Ok(Err(reasons.join("; "))),
             compared => compared.map(Ok),
@@ -65,7 +65,7 @@ pub fn find(
                 continue;
             }
         };
-        let enough = if levels[at].measure == Measure::Time { ENOUGH_LAUNCHES } else { 1 };
+        let enough = if levels[at].measure == CostKind::Time { ENOUGH_LAUNCHES } else { 1 };
         let [base, new] =
             [&launches[last_step..at], &launches[at..]].map(|side| pool(side, enough));
         let in_cost = compared(&base, &new)?.ok().and_then(|comparison| in_cost(&comparison));

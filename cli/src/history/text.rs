@@ -5,7 +5,7 @@ use mpiscope_analysis::display::{
     units::plural,
 };
 
-use super::series::{History, Point, Series};
+use super::series::{BenchmarkSeries, History, Point};
 
 const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 
@@ -14,7 +14,7 @@ pub fn text(history: &History) -> String {
     Vec::from_iter(history.series.iter().map(series).chain(warnings)).join("\n")
 }
 
-fn series(series: &Series) -> String {
+fn series(series: &BenchmarkSeries) -> String {
     let (Some(first), Some(last)) = (series.points.first(), series.points.last()) else {
         return String::new();
     };

@@ -4,11 +4,11 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 
-use super::layout::{Layout, assets};
-use crate::history::{History, Point, Series};
+use super::layout::{PageLayout, assets};
+use crate::history::{BenchmarkSeries, History, Point};
 
 #[derive(Serialize)]
-struct Data<'a> {
+struct HistoryData<'a> {
     warnings: &'a [String],
     series: Vec<DrawnSeries<'a>>,
 }
@@ -16,7 +16,7 @@ struct Data<'a> {
 #[derive(Serialize)]
 struct DrawnSeries<'a> {
     #[serde(flatten)]
-    series: &'a Series,
+    series: &'a BenchmarkSeries,
     figure: &'static str,
     is_time: bool,
     least_span: f64,
@@ -26,7 +26,7 @@ struct DrawnSeries<'a> {
 }
 
 pub fn write<'a>(history: &'a History, out: &mut dyn Write) -> io::Result<()> {
-    let drawn = |series: &'a Series| DrawnSeries {
+    let drawn = |series: &'a BenchmarkSeries| DrawnSeries {
         series,
         figure: series.metric.name(),
         is_time: series.metric.is_time(),
@@ -34,7 +34,9 @@ pub fn write<'a>(history: &'a History, out: &mut dyn Write) -> io::Result<()> {
         without_steps: series.without_steps(),
         dates: series.points.iter().map(Point::date).collect(),
     };
-    let data =
-        Data { warnings: &history.warnings, series: history.series.iter().map(drawn).collect() };
-    Layout { body: assets!("history.html"), script: assets!("history.js") }.write(&data, out)
+    let data = HistoryData {
+        warnings: &history.warnings,
+        series: history.series.iter().map(drawn).collect(),
+    };
+    PageLayout { body: assets!("history.html"), script: assets!("history.js") }.write(&data, out)
 }

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use mpiscope_compare::page::Frame;
+use mpiscope_compare::page::PageFrame;
 use serde::Serialize;
 
 macro_rules! assets {
@@ -12,7 +12,7 @@ macro_rules! assets {
 }
 pub(super) use assets;
 
-const FRAME: Frame = Frame {
+const FRAME: PageFrame = PageFrame {
     title: "mpiscope",
     style: assets!("shared/style.css", "shared/print.css"),
     heading: r#"<h1 id="title"></h1><p id="subtitle"></p>"#,
@@ -30,12 +30,12 @@ const LIBRARY: &str = assets!(
 );
 
 /// What differs between the kinds of page.
-pub struct Layout {
+pub struct PageLayout {
     pub body: &'static str,
     pub script: &'static str,
 }
 
-impl Layout {
+impl PageLayout {
     pub fn write(&self, data: &impl Serialize, out: &mut dyn Write) -> io::Result<()> {
         // `<` occurs in JSON only within strings, where it could end the element that holds the data.
         let data = serde_json::to_string(data)?.replace('<', "\\u003c");
@@ -50,6 +50,6 @@ impl Layout {
             };
             out.write_all(text.as_bytes())?;
         }
-        out.write_all(Frame::CLOSING.as_bytes())
+        out.write_all(PageFrame::CLOSING.as_bytes())
     }
 }

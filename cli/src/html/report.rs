@@ -14,7 +14,7 @@ use mpiscope_core::{
 use serde::Serialize;
 
 use super::{
-    layout::{Layout, assets},
+    layout::{PageLayout, assets},
     message_sizes::MessageSizes,
     packed::pack,
     traffic::Traffic,
@@ -27,14 +27,14 @@ const MOST_TRACED_ROWS: usize = 5000;
 const CURVE_POINTS_PER_DECADE: u32 = 16;
 
 #[derive(Serialize)]
-struct Data {
+struct ReportData {
     summary: Summary,
     /// How many bins of ranks the job has, present or not.
     bins: usize,
     missing_ranks: String,
     curve_points_per_decade: u32,
     /// One for each of the summary's paths.
-    details: Vec<Detail>,
+    details: Vec<PathCurves>,
     heat_map: Vec<HeatRow>,
     /// Those of the series. The next two have the mean of each bin for each slot.
     slots: usize,
@@ -46,7 +46,7 @@ struct Data {
 }
 
 #[derive(Serialize)]
-struct Detail {
+struct PathCurves {
     /// The mean time of each bin's main threads, or else of its workers.
     by_rank: String,
     curve: String,
@@ -77,7 +77,7 @@ pub fn write(profile: &Profile, mut summary: Summary, out: &mut dyn Write) -> io
     let time = |node: &Node, sums: &Sums<u64>| {
         if node.sums.main_ns > 0 { sums.main_ns } else { sums.total_ns }
     };
-    let detail = |&node: &usize| Detail {
+    let detail = |&node: &usize| PathCurves {
         by_rank: pack(
             tree.nodes[node]
                 .bins
@@ -100,7 +100,7 @@ pub fn write(profile: &Profile, mut summary: Summary, out: &mut dyn Write) -> io
             cells.zip(bin.series().iter().map(move |slot| value(slot) / u64::from(bin.ranks)))
         }))
     };
-    let data = Data {
+    let data = ReportData {
         slots,
         compute_over_time: over_time(|slot| slot.compute_ns),
         mpi_over_time: over_time(|slot| slot.mpi_ns),
@@ -132,7 +132,7 @@ pub fn write(profile: &Profile, mut summary: Summary, out: &mut dyn Write) -> io
         "report/findings.js",
         "report/main.js"
     );
-    Layout { body: assets!("report/body.html"), script }.write(&data, out)
+    PageLayout { body: assets!("report/body.html"), script }.write(&data, out)
 }
 
 /// The rows in which some rank spends the most time, in the tree's order.

@@ -2,9 +2,9 @@
 
 use std::io::{self, Write};
 
-use super::layout::{Layout, assets};
+use super::layout::{PageLayout, assets};
 use crate::scaling::Study;
 
 pub fn write(study: &Study, out: &mut dyn Write) -> io::Result<()> {
-    Layout { body: assets!("scale.html"), script: assets!("scale.js") }.write(study, out)
+    PageLayout { body: assets!("scale.html"), script: assets!("scale.js") }.write(study, out)
 }

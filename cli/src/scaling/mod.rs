@@ -5,4 +5,4 @@ mod run;
 mod study;
 
 pub use run::Run;
-pub use study::{Mode, Study};
+pub use study::{ScalingMode, Study};

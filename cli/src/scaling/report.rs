@@ -2,15 +2,17 @@
 
 use std::io::{self, Write};
 
-use mpiscope_analysis::display::{
-    csv::write_row,
-    escape::spreadsheet_cell,
-    table::{Table, paragraph},
-    units::{duration, percent, plural},
+use mpiscope_analysis::{
+    display::{
+        csv::write_row,
+        escape::spreadsheet_cell,
+        table::{Table, paragraph},
+        units::{duration, percent, plural},
+    },
+    report::OUTSIDE_REGIONS,
 };
 
-use super::study::{Mode, RegionRow, Study};
-use crate::self_time::OUTSIDE_REGIONS;
+use super::study::{ScaledRegion, ScalingMode, Study};
 
 const MOST_REGIONS: usize = 12;
 
@@ -18,7 +20,7 @@ fn percent_or_dash(fraction: Option<f64>) -> String {
     fraction.map_or_else(|| "-".into(), percent)
 }
 
-impl RegionRow {
+impl ScaledRegion {
     fn name(&self) -> String {
         if self.path.is_empty() { OUTSIDE_REGIONS.into() } else { self.path.join("/") }
     }
@@ -26,7 +28,7 @@ impl RegionRow {
 
 impl Study {
     pub fn text(&self) -> String {
-        let mode = if self.mode == Mode::Weak { "weak" } else { "strong" };
+        let mode = if self.mode == ScalingMode::Weak { "weak" } else { "strong" };
         let base = plural(self.runs[0].ranks, "rank");
         let mut text =
             paragraph("mpiscope: ", &format!("{}, {mode} scaling against {base}", self.program));
@@ -35,7 +37,7 @@ impl Study {
     }
 
     fn runs_table(&self) -> String {
-        let speed_up = if self.mode == Mode::Weak { "scaled speed-up" } else { "speed-up" };
+        let speed_up = if self.mode == ScalingMode::Weak { "scaled speed-up" } else { "speed-up" };
         let headings = [
             "ranks",
             "runs",

@@ -16,27 +16,27 @@ const NOTABLE_LOSS: f64 = 0.02;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Mode {
-    /// The same problem on more ranks: ideally, time falls in proportion.
+pub enum ScalingMode {
+    /// One problem on more and more ranks: ideally, time falls in proportion.
     Strong,
-    /// The same problem for each rank: ideally, time stays.
+    /// A problem of one size for each rank: ideally, time stays.
     Weak,
 }
 
 #[derive(Debug, Serialize)]
 pub struct Study {
     pub(super) version: u32,
-    pub(super) mode: Mode,
+    pub(super) mode: ScalingMode,
     pub(super) program: String,
     pub(super) warnings: Vec<String>,
     /// Ascending by ranks. The first is the base of all ratios.
-    pub(super) runs: Vec<RunRow>,
+    pub(super) runs: Vec<ScaledRun>,
     /// By descending loss.
-    pub(super) regions: Vec<RegionRow>,
+    pub(super) regions: Vec<ScaledRegion>,
 }
 
 #[derive(Debug, Serialize)]
-pub(super) struct RunRow {
+pub(super) struct ScaledRun {
     pub(super) ranks: u32,
     pub(super) id: String,
     pub(super) repeats: usize,
@@ -50,7 +50,7 @@ pub(super) struct RunRow {
 }
 
 #[derive(Debug, Serialize)]
-pub(super) struct RegionRow {
+pub(super) struct ScaledRegion {
     /// Empty for the time outside all regions.
     pub(super) path: Vec<String>,
     /// The slowest rank's self time in each run.
@@ -65,7 +65,7 @@ pub(super) struct RegionRow {
 
 impl Study {
     /// `None` unless the runs have at least two different numbers of ranks.
-    pub fn new(mode: Mode, runs: Vec<Run>) -> Option<Self> {
+    pub fn new(mode: ScalingMode, runs: Vec<Run>) -> Option<Self> {
         let mut warnings = differences(mode, &runs);
         let mut by_ranks: BTreeMap<u32, Vec<Run>> = BTreeMap::new();
         runs.into_iter().for_each(|run| by_ranks.entry(run.ranks).or_default().push(run));
@@ -101,7 +101,7 @@ impl Study {
 
 /// What perfect scaling would make of the base run.
 struct Ideal<'a> {
-    mode: Mode,
+    mode: ScalingMode,
     base: &'a Run,
 }
 
@@ -112,15 +112,15 @@ impl Ideal<'_> {
 
     fn time_ns(&self, base_ns: f64, run: &Run) -> f64 {
         match self.mode {
-            Mode::Strong => base_ns / self.growth(run),
-            Mode::Weak => base_ns,
+            ScalingMode::Strong => base_ns / self.growth(run),
+            ScalingMode::Weak => base_ns,
         }
     }
 
-    fn run_row(&self, run: &Run, repeats: usize) -> RunRow {
+    fn run_row(&self, run: &Run, repeats: usize) -> ScaledRun {
         let efficiency = self.time_ns(self.base.time_ns as f64, run) / run.time_ns as f64;
         let ideal_compute_ns = self.time_ns(self.base.mean_compute_ns, run);
-        RunRow {
+        ScaledRun {
             ranks: run.ranks,
             id: run.info.id.clone(),
             repeats,
@@ -134,7 +134,7 @@ impl Ideal<'_> {
         }
     }
 
-    fn region_row(&self, path: &[String], runs: &[Run], largest: &Run) -> RegionRow {
+    fn region_row(&self, path: &[String], runs: &[Run], largest: &Run) -> ScaledRegion {
         let real_ns = |run: &Run| run.self_ns.get(path).copied().unwrap_or(0);
         let ideal_ns = |run: &Run| self.time_ns(real_ns(self.base) as f64, run);
         let efficiency =
@@ -144,7 +144,7 @@ impl Ideal<'_> {
             efficiency(run).is_some_and(|of| of < POOR_EFFICIENCY)
                 && lost_ns(run) as f64 >= NOTABLE_LOSS * run.time_ns as f64
         };
-        RegionRow {
+        ScaledRegion {
             path: path.into(),
             self_ns: runs.iter().map(real_ns).collect(),
             efficiency: efficiency(largest),
@@ -168,7 +168,7 @@ fn warnings_of(runs: &[Run]) -> impl Iterator<Item = String> {
 }
 
 /// What besides the number of ranks could explain a change in time.
-fn differences(mode: Mode, runs: &[Run]) -> Vec<String> {
+fn differences(mode: ScalingMode, runs: &[Run]) -> Vec<String> {
     let differ = |what: &str, of: fn(&Run) -> Option<String>| {
         let values: BTreeSet<String> = runs.iter().filter_map(of).collect();
         let some: Vec<String> = values.iter().take(3).map(|value| format!("\"{value}\"")).collect();
@@ -182,7 +182,7 @@ fn differences(mode: Mode, runs: &[Run]) -> Vec<String> {
         differ("MPI library", |run| run.info.mpi_library.clone()),
         differ("region level", |run| Some(run.info.level.to_string())),
         arguments
-            .filter(|_| mode == Mode::Strong)
+            .filter(|_| mode == ScalingMode::Strong)
             .map(|text| text + "; if the problem grows, pass --weak"),
     ];
     found.into_iter().flatten().collect()

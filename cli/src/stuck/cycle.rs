@@ -7,11 +7,11 @@ use mpiscope_core::{
     profile::{CommunicatorId, CommunicatorState, OpenCall, Rank},
 };
 
-use super::job::Job;
+use super::job::JobState;
 
 /// A collective is a node of its own, so that n ranks waiting for m others take n + m edges.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-enum Node {
+enum WaitNode {
     Rank(Rank),
     Collective(CommunicatorId, u64),
     Finalize,
@@ -23,19 +23,19 @@ enum Visit {
     Done,
 }
 
-struct Graph<'a> {
-    job: &'a Job,
+struct WaitForGraph<'a> {
+    job: &'a JobState,
     waits: &'a BTreeMap<Rank, &'a OpenCall>,
 }
 
 /// `waits` holds the ranks that have been blocked for long. The cycle starts at its lowest rank.
-pub fn find(job: &Job, waits: &BTreeMap<Rank, &OpenCall>) -> Option<Vec<Rank>> {
-    let graph = Graph { job, waits };
+pub fn find(job: &JobState, waits: &BTreeMap<Rank, &OpenCall>) -> Option<Vec<Rank>> {
+    let graph = WaitForGraph { job, waits };
     let mut visits = HashMap::new();
     for &start in waits.keys() {
         // The path so far, each node with the successors that are left to try.
-        let mut path: Vec<(Node, std::vec::IntoIter<Node>)> = Vec::new();
-        let mut next = Some(Node::Rank(start));
+        let mut path: Vec<(WaitNode, std::vec::IntoIter<WaitNode>)> = Vec::new();
+        let mut next = Some(WaitNode::Rank(start));
         loop {
             match next.map(|node| (node, visits.get(&node))) {
                 Some((node, None)) => {
@@ -56,40 +56,40 @@ pub fn find(job: &Job, waits: &BTreeMap<Rank, &OpenCall>) -> Option<Vec<Rank>> {
     None
 }
 
-fn ranks_from_lowest(nodes: impl Iterator<Item = Node>) -> Vec<Rank> {
+fn ranks_from_lowest(nodes: impl Iterator<Item = WaitNode>) -> Vec<Rank> {
     let mut ranks: Vec<_> = nodes
-        .filter_map(|node| if let Node::Rank(rank) = node { Some(rank) } else { None })
+        .filter_map(|node| if let WaitNode::Rank(rank) = node { Some(rank) } else { None })
         .collect();
     let lowest = (0..ranks.len()).min_by_key(|&at| ranks[at]).unwrap_or(0);
     ranks.rotate_left(lowest);
     ranks
 }
 
-impl Graph<'_> {
-    fn awaited_by(&self, node: Node) -> Vec<Node> {
+impl WaitForGraph<'_> {
+    fn awaited_by(&self, node: WaitNode) -> Vec<WaitNode> {
         let waiting = self.waits.iter().map(|(&rank, &call)| (rank, call));
         let ranks = |is_awaited: &dyn Fn(Rank, &OpenCall) -> bool| {
             let awaited = waiting.clone().filter(|&(rank, call)| is_awaited(rank, call));
-            awaited.map(|(rank, _)| Node::Rank(rank)).collect()
+            awaited.map(|(rank, _)| WaitNode::Rank(rank)).collect()
         };
         match node {
-            Node::Rank(rank) => self.awaited_by_rank(rank).into_iter().collect(),
-            Node::Finalize => {
+            WaitNode::Rank(rank) => self.awaited_by_rank(rank).into_iter().collect(),
+            WaitNode::Finalize => {
                 ranks(&|_, call| call.function.known() != Some(MpiFunction::Finalize))
             }
-            Node::Collective(id, sequence) => ranks(&|rank, _| {
+            WaitNode::Collective(id, sequence) => ranks(&|rank, _| {
                 self.communicator(rank, id).is_some_and(|comm| comm.collectives < sequence)
             }),
         }
     }
 
-    fn awaited_by_rank(&self, rank: Rank) -> Option<Node> {
+    fn awaited_by_rank(&self, rank: Rank) -> Option<WaitNode> {
         let call = self.waits.get(&rank)?;
         if call.function.known() == Some(MpiFunction::Finalize) {
-            return Some(Node::Finalize);
+            return Some(WaitNode::Finalize);
         }
         if let Some(sequence) = call.sequence {
-            return Some(Node::Collective(call.communicator?, sequence));
+            return Some(WaitNode::Collective(call.communicator?, sequence));
         }
         let peer = self.peer_of(rank, call)?;
         let is_answered = self.waits.get(&peer).is_some_and(|theirs| {
@@ -97,7 +97,7 @@ impl Graph<'_> {
                 && self.peer_of(peer, theirs).is_none_or(|their_peer| their_peer == rank)
                 && could_be_one_transfer(call, theirs)
         });
-        (!is_answered).then_some(Node::Rank(peer))
+        (!is_answered).then_some(WaitNode::Rank(peer))
     }
 
     /// A wait for any source has a peer too, if only one other rank could send.

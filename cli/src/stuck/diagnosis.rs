@@ -9,11 +9,11 @@ use mpiscope_core::{
 
 use super::{
     cycle,
-    job::{Job, blocking_call, interval, is_overdue, quiet},
+    job::{JobState, blocking_call, interval, is_overdue, quiet},
 };
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Verdict {
+pub enum HangVerdict {
     /// Every rank with a file has reached its proper end.
     Finished,
     /// These ranks panicked, crashed, aborted or exited.
@@ -36,8 +36,8 @@ pub struct Mismatch {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Diagnosis {
-    pub verdict: Verdict,
+pub struct HangDiagnosis {
+    pub verdict: HangVerdict,
     pub mismatches: Vec<Mismatch>,
     /// Ranks that stopped writing checkpoints while others went on.
     pub silent: RankSet,
@@ -45,7 +45,7 @@ pub struct Diagnosis {
 }
 
 /// A rank counts as waiting once it has ended nothing for `patience`.
-pub fn diagnose(job: &Job, patience: Duration) -> Diagnosis {
+pub fn diagnose(job: &JobState, patience: Duration) -> HangDiagnosis {
     let newest_ms = job.newest_ms();
     let is_silent = |state: &RankState| is_overdue(state, newest_ms);
     let silent = job.ranks_where(is_silent);
@@ -72,23 +72,23 @@ pub fn diagnose(job: &Job, patience: Duration) -> Diagnosis {
     let dead = job.ranks_where(|state| state.ending.is_death());
     let busy = job.ranks_where(|state| is_live(state) && !is_quiet(state));
     let verdict = if !dead.is_empty() {
-        Verdict::Died(dead)
+        HangVerdict::Died(dead)
     } else if let Some(cycle) = cycle::find(job, &waits) {
-        Verdict::Deadlock(cycle)
+        HangVerdict::Deadlock(cycle)
     } else if !busy.is_empty() {
-        Verdict::Progressing(busy)
+        HangVerdict::Progressing(busy)
     } else if let Some(quiet) = live().map(quiet).min() {
         let outside = job.ranks_where(|state| is_live(state) && !waits.contains_key(&state.rank));
         match outside.union(&silent).union(&missing) {
-            unaccounted if unaccounted.is_empty() => Verdict::Stuck { quiet },
-            unaccounted => Verdict::Stalled { quiet, unaccounted },
+            unaccounted if unaccounted.is_empty() => HangVerdict::Stuck { quiet },
+            unaccounted => HangVerdict::Stalled { quiet, unaccounted },
         }
     } else if silent.is_empty() {
-        Verdict::Finished
+        HangVerdict::Finished
     } else {
-        Verdict::Stalled { quiet: Duration::ZERO, unaccounted: silent.clone() }
+        HangVerdict::Stalled { quiet: Duration::ZERO, unaccounted: silent.clone() }
     };
-    Diagnosis { verdict, mismatches: mismatches(&waits), silent, missing }
+    HangDiagnosis { verdict, mismatches: mismatches(&waits), silent, missing }
 }
 
 fn mismatches(waits: &BTreeMap<Rank, &OpenCall>) -> Vec<Mismatch> {

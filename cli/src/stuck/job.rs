@@ -9,13 +9,13 @@ use mpiscope_core::{
 
 /// What a job's files say.
 #[derive(Clone, Debug)]
-pub struct Job {
+pub struct JobState {
     pub world_size: u32,
     /// Ascending by rank.
     pub states: Vec<RankState>,
 }
 
-impl Job {
+impl JobState {
     pub(super) fn ranks_where(&self, holds: impl Fn(&RankState) -> bool) -> RankSet {
         self.states.iter().filter(|state| holds(state)).map(|state| state.rank).collect()
     }

@@ -6,7 +6,7 @@ mod job;
 mod last_calls;
 mod text;
 
-pub use diagnosis::{Diagnosis, Mismatch, Verdict, diagnose};
-pub use job::Job;
+pub use diagnosis::{HangDiagnosis, HangVerdict, Mismatch, diagnose};
+pub use job::JobState;
 pub use last_calls::{Extent, last_calls};
 pub use text::text;

@@ -12,16 +12,21 @@ use mpiscope_core::profile::{
 
 use super::{
     cycle::Side,
-    diagnosis::{Diagnosis, Verdict},
-    job::{Job, blocking_call, is_overdue},
+    diagnosis::{HangDiagnosis, HangVerdict},
+    job::{JobState, blocking_call, is_overdue},
 };
 
 const MOST_STEPS: usize = 8;
 
 /// Lists at most `most_groups` groups. `now_unix_ms` tells whether the job still runs.
-pub fn text(job: &Job, diagnosis: &Diagnosis, now_unix_ms: u64, most_groups: usize) -> String {
+pub fn text(
+    job: &JobState,
+    diagnosis: &HangDiagnosis,
+    now_unix_ms: u64,
+    most_groups: usize,
+) -> String {
     let mut text = paragraph("", &headline(&diagnosis.verdict));
-    if let Verdict::Deadlock(cycle) = &diagnosis.verdict {
+    if let HangVerdict::Deadlock(cycle) = &diagnosis.verdict {
         text.extend(steps(job, cycle).iter().map(|step| paragraph("  ", step)));
     }
     for mismatch in diagnosis.mismatches.iter().take(MOST_STEPS) {
@@ -51,32 +56,32 @@ fn named(ranks: &RankSet) -> String {
     format!("{} {ranks}", if ranks.count() == 1 { "rank" } else { "ranks" })
 }
 
-fn headline(verdict: &Verdict) -> String {
+fn headline(verdict: &HangVerdict) -> String {
     match verdict {
-        Verdict::Finished => "Finished: every rank with a file reached its end.".into(),
-        Verdict::Died(ranks) => format!("Died: {} ended early.", named(ranks)),
-        Verdict::Deadlock(cycle) => {
+        HangVerdict::Finished => "Finished: every rank with a file reached its end.".into(),
+        HangVerdict::Died(ranks) => format!("Died: {} ended early.", named(ranks)),
+        HangVerdict::Deadlock(cycle) => {
             let shown = cycle.iter().take(MOST_STEPS).map(|rank| format!("{rank} -> "));
             let gap = if cycle.len() > MOST_STEPS { "... -> " } else { "" };
             let (path, first) = (shown.collect::<String>(), cycle[0]);
             format!("Stuck: a deadlock, with the cycle of waits {path}{gap}{first}.")
         }
-        Verdict::Progressing(ranks) => {
+        HangVerdict::Progressing(ranks) => {
             format!("Progressing: regions or MPI calls have lately ended on {}.", named(ranks))
         }
-        Verdict::Stalled { quiet, unaccounted } => format!(
+        HangVerdict::Stalled { quiet, unaccounted } => format!(
             "Stuck, or in a long step: no region or MPI call has been seen to end for {}. Look at \
              {}, not seen to be waiting in MPI.",
             time(*quiet),
             named(unaccounted)
         ),
-        Verdict::Stuck { quiet } => {
+        HangVerdict::Stuck { quiet } => {
             format!("Stuck: every rank has been inside one MPI call for {} or more.", time(*quiet))
         }
     }
 }
 
-fn steps(job: &Job, cycle: &[Rank]) -> Vec<String> {
+fn steps(job: &JobState, cycle: &[Rank]) -> Vec<String> {
     let pairs = cycle.iter().zip(cycle.iter().cycle().skip(1)).take(MOST_STEPS);
     let step = |(&rank, next): (&Rank, &Rank)| {
         let state = job.state(rank)?;
@@ -93,7 +98,7 @@ fn call_name(call: &OpenCall) -> String {
 }
 
 /// Such as `MPI_Recv from 3, tag 9`.
-fn describe_call(job: &Job, state: &RankState, call: &OpenCall) -> String {
+fn describe_call(job: &JobState, state: &RankState, call: &OpenCall) -> String {
     let mut text = call_name(call);
     if call.sequence.is_none() && (call.communicator.is_some() || call.peer.is_some()) {
         text += match Side::of(call) {
@@ -115,13 +120,17 @@ fn describe_call(job: &Job, state: &RankState, call: &OpenCall) -> String {
 
 /// What a thread is doing, in the words before and after the time.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Activity {
+struct RankActivity {
     is_worker: bool,
     what: String,
     place: String,
 }
 
-fn activity(job: &Job, state: &RankState, thread: &ThreadState) -> (Activity, Option<u64>) {
+fn activity(
+    job: &JobState,
+    state: &RankState,
+    thread: &ThreadState,
+) -> (RankActivity, Option<u64>) {
     let detail = match state.detail.as_str() {
         _ if state.ending == Ending::Signalled => String::new(),
         "" => String::new(),
@@ -141,13 +150,13 @@ fn activity(job: &Job, state: &RankState, thread: &ThreadState) -> (Activity, Op
     };
     let names: Vec<_> = thread.regions.iter().map(|region| region.label.name()).collect();
     let place = if names.is_empty() { String::new() } else { format!(", in {}", names.join("/")) };
-    (Activity { is_worker: thread.number != 0, what: what + &detail, place }, elapsed_ns)
+    (RankActivity { is_worker: thread.number != 0, what: what + &detail, place }, elapsed_ns)
 }
 
 /// Main threads first. The largest group leads, and then the smallest, where the culprit is likely.
-fn groups(job: &Job) -> Vec<String> {
+fn groups(job: &JobState) -> Vec<String> {
     let idle_main = ThreadState { number: 0, regions: Vec::new(), call: None };
-    let mut groups: BTreeMap<Activity, Vec<(Rank, Option<u64>)>> = BTreeMap::new();
+    let mut groups: BTreeMap<RankActivity, Vec<(Rank, Option<u64>)>> = BTreeMap::new();
     for state in &job.states {
         let main = state.threads.iter().find(|thread| thread.number == 0).unwrap_or(&idle_main);
         let is_alive = !state.ending.is_death() && state.ending != Ending::Finished;
@@ -164,27 +173,29 @@ fn groups(job: &Job) -> Vec<String> {
         groups[..mains].rotate_right(1);
     }
 
-    let line =
-        |(Activity { is_worker, what, place }, members): (Activity, Vec<(Rank, Option<u64>)>)| {
-            let ranks: RankSet = members.iter().map(|&(rank, _)| rank).collect();
-            let shortest = members.iter().map(|&(_, elapsed_ns)| elapsed_ns).min().flatten();
-            let since = shortest.map(|ns| format!(" for {}", time(Duration::from_nanos(ns))));
-            let (who, which) = match (is_worker, ranks.count()) {
-                (true, _) => {
-                    let threads = plural(members.len() as u64, "other thread");
-                    (format!("{threads} of {}", named(&ranks)), String::new())
-                }
-                (false, 1) => (named(&ranks), String::new()),
-                (false, count) => (plural(count, "rank"), format!(": {ranks}")),
-            };
-            format!("{who} {what}{}{place}{which}", since.unwrap_or_default())
+    let line = |(RankActivity { is_worker, what, place }, members): (
+        RankActivity,
+        Vec<(Rank, Option<u64>)>,
+    )| {
+        let ranks: RankSet = members.iter().map(|&(rank, _)| rank).collect();
+        let shortest = members.iter().map(|&(_, elapsed_ns)| elapsed_ns).min().flatten();
+        let since = shortest.map(|ns| format!(" for {}", time(Duration::from_nanos(ns))));
+        let (who, which) = match (is_worker, ranks.count()) {
+            (true, _) => {
+                let threads = plural(members.len() as u64, "other thread");
+                (format!("{threads} of {}", named(&ranks)), String::new())
+            }
+            (false, 1) => (named(&ranks), String::new()),
+            (false, count) => (plural(count, "rank"), format!(": {ranks}")),
         };
+        format!("{who} {what}{}{place}{which}", since.unwrap_or_default())
+    };
     groups.into_iter().map(line).collect()
 }
 
-fn notes(job: &Job, diagnosis: &Diagnosis, now_unix_ms: u64) -> Vec<String> {
+fn notes(job: &JobState, diagnosis: &HangDiagnosis, now_unix_ms: u64) -> Vec<String> {
     let mut notes = Vec::new();
-    let Diagnosis { missing, silent, .. } = diagnosis;
+    let HangDiagnosis { missing, silent, .. } = diagnosis;
     if !missing.is_empty() {
         let has_checkpoints = job
             .states

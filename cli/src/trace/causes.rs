@@ -12,7 +12,7 @@ use rustc_hash::FxHashMap;
 use super::{
     model::{Ns, Trace},
     paths::PathId,
-    waits::{Moment, Wait, Waits},
+    waits::{ThreadStep, TracedWaits, Wait},
 };
 
 /// Of one wait. Smaller ones go to these.
@@ -24,17 +24,17 @@ const LEAST_STEPS: f64 = 64.0;
 const PASSES: f64 = 8.0;
 
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Cause {
+pub struct WaitCause {
     pub rank: Rank,
     pub path: PathId,
     /// Those of a wait add up to 1.
     pub share: f32,
 }
 
-pub type Causes = [Cause; MOST_CAUSES];
+pub type Causes = [WaitCause; MOST_CAUSES];
 
 /// One entry for each of the waits.
-pub fn find(trace: &Trace, waits: &Waits, times: &[Ns]) -> Vec<Causes> {
+pub fn find(trace: &Trace, waits: &TracedWaits, times: &[Ns]) -> Vec<Causes> {
     let mut search = CauseSearch {
         trace,
         waits,
@@ -53,7 +53,7 @@ pub fn find(trace: &Trace, waits: &Waits, times: &[Ns]) -> Vec<Causes> {
         let share = (1.0 / count).midpoint(length(wait) / all_ns);
         let reach = (LEAST_STEPS + share * PASSES * times.len() as f64) as usize;
         let met_ns = meetings.replace(wait, wait.stretch(times).to).min(wait.stretch(times).from);
-        let earliest_ns = |Moment { thread, step }| {
+        let earliest_ns = |ThreadStep { thread, step }| {
             let first = trace.threads[thread as usize].steps.start;
             times[(step as usize).saturating_sub(reach).max(first)]
         };
@@ -87,7 +87,7 @@ impl Meetings {
 
 struct CauseSearch<'a> {
     trace: &'a Trace,
-    waits: &'a Waits,
+    waits: &'a TracedWaits,
     times: &'a [Ns],
     found: Vec<Causes>,
     /// By path: the late thread's time less the other's. Only the `touched` are not 0.
@@ -95,7 +95,7 @@ struct CauseSearch<'a> {
     touched: Vec<PathId>,
     /// The late thread's own: their places, and their lengths.
     late_waits: Vec<(usize, Ns)>,
-    candidates: Vec<Cause>,
+    candidates: Vec<WaitCause>,
 }
 
 impl CauseSearch<'_> {
@@ -108,25 +108,25 @@ impl CauseSearch<'_> {
         self.candidates.clear();
         for path in self.touched.drain(..) {
             let ns = std::mem::take(&mut self.excess_ns[path.index()]);
-            self.candidates.extend((ns > 0).then_some(Cause { rank, path, share: ns as f32 }));
+            self.candidates.extend((ns > 0).then_some(WaitCause { rank, path, share: ns as f32 }));
         }
         // What both threads waited has delayed neither against the other.
         let handed_on = (late_waits_ns - own_waits_ns) as f32 / late_waits_ns.max(1) as f32;
         for &(place, ns) in self.late_waits.iter().filter(|_| handed_on > 0.0) {
             let causes = self.found.get(place).into_iter().flatten().filter(|it| it.share > 0.0);
             let weight = handed_on * ns as f32;
-            self.candidates.extend(causes.map(|it| Cause { share: it.share * weight, ..*it }));
+            self.candidates.extend(causes.map(|it| WaitCause { share: it.share * weight, ..*it }));
         }
         let causes = self.largest().unwrap_or_else(|| {
             let mut only = Causes::default();
-            only[0] = Cause { rank, path: PathId::ROOT, share: 1.0 };
+            only[0] = WaitCause { rank, path: PathId::ROOT, share: 1.0 };
             only
         });
         self.found.push(causes);
     }
 
     /// Books a thread's steps from `since_ns` up to this moment, and gives its waiting in them.
-    fn add_steps(&mut self, Moment { thread, step }: Moment, since_ns: Ns, sign: Ns) -> Ns {
+    fn add_steps(&mut self, ThreadStep { thread, step }: ThreadStep, since_ns: Ns, sign: Ns) -> Ns {
         let steps = self.trace.threads[thread as usize].steps.start..step as usize;
         let mut all_waits_ns = 0;
         for step in steps.rev().take_while(|&step| self.times[step + 1] > since_ns) {
@@ -156,7 +156,7 @@ impl CauseSearch<'_> {
         candidates.sort_unstable_by(|a, b| b.share.total_cmp(&a.share));
         candidates.truncate(MOST_CAUSES);
         let all: f32 = candidates.iter().map(|it| it.share).sum();
-        let part = |it: &Cause| Cause { share: it.share / all, ..*it };
+        let part = |it: &WaitCause| WaitCause { share: it.share / all, ..*it };
         (all > 0.0)
             .then(|| std::array::from_fn(|at| candidates.get(at).map(part).unwrap_or_default()))
     }

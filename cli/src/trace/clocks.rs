@@ -7,7 +7,7 @@ use super::{
     dependencies,
     matching::Matches,
     model::{CallId, Ns, Trace},
-    retime::{Timing, retime},
+    retime::{StepTiming, retime},
 };
 
 /// A shift loses 1 ns in this many.
@@ -44,7 +44,7 @@ impl ShiftedClock<'_> {
     }
 }
 
-impl Timing for ShiftedClock<'_> {
+impl StepTiming for ShiftedClock<'_> {
     fn end_of_step(&mut self, step: usize, entry_ns: Ns) -> Ns {
         self.shifted((step, step + 1), entry_ns)
     }

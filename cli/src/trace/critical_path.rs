@@ -9,12 +9,17 @@ use mpiscope_analysis::summary::CriticalPathRow;
 use rustc_hash::FxHashMap;
 
 use super::{
-    model::{Ns, Stretch, Trace},
-    waits::Waits,
+    model::{Ns, TimeRange, Trace},
+    waits::TracedWaits,
 };
 
 /// Costliest first.
-pub fn find(trace: &Trace, waits: &Waits, times: &[Ns], within: Stretch) -> Vec<CriticalPathRow> {
+pub fn find(
+    trace: &Trace,
+    waits: &TracedWaits,
+    times: &[Ns],
+    within: TimeRange,
+) -> Vec<CriticalPathRow> {
     let end_ns = |thread: usize| times[trace.threads[thread].last_step()];
     // That which ends the stretch: the last to finish, or the first to break off.
     let mains = trace.ranks.iter().map(|rank| rank.threads.start);

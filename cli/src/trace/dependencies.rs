@@ -8,7 +8,7 @@ use mpiscope_analysis::summary::WaitKind::{Collective, LateReceiver, LateSender}
 use mpiscope_core::function::MpiFunction;
 
 use super::{
-    graph::{Graph, GraphBuilder, Partner},
+    graph::{CallPartner, DependencyGraph, GraphBuilder},
     matching::{MatchedMessage, Matches},
     model::{CallId, Ns, Trace},
     paths::Activity,
@@ -22,21 +22,21 @@ const ALWAYS_EAGER_BYTES: u64 = 256;
 /// and most hold up the sender of more than this.
 const USUALLY_EAGER_BYTES: u64 = 16 << 10;
 
-pub fn certain(trace: &Trace, matches: &Matches) -> Graph {
+pub fn certain(trace: &Trace, matches: &Matches) -> DependencyGraph {
     let mut graph = GraphBuilder::default();
     add_senders(&mut graph, matches, |_, _| true);
     for members in &matches.collectives {
         let members = &matches.members[members.clone()];
-        let pattern = Pattern::of(trace, members);
+        let pattern = CollectivePattern::of(trace, members);
         if !pattern.is_certain || members.iter().any(|it| it.facts.bytes == 0 && pattern.has_data) {
             continue;
         }
         let by_rank = graph.add_meeting(members.iter().map(|it| it.posted));
         for (place, member) in members.iter().enumerate() {
             let partner = match pattern.needs(member) {
-                Needs::All => Partner::Arrivals(by_rank, members.len() as u32),
-                Needs::LowerRanks => Partner::Arrivals(by_rank, place as u32),
-                Needs::Root(root) => Partner::Call(root),
+                Needs::All => CallPartner::Arrivals(by_rank, members.len() as u32),
+                Needs::LowerRanks => CallPartner::Arrivals(by_rank, place as u32),
+                Needs::Root(root) => CallPartner::Call(root),
                 Needs::Nobody => continue,
             };
             member.completed.inspect(|&call| graph.add(call, partner, Collective));
@@ -46,7 +46,7 @@ pub fn certain(trace: &Trace, matches: &Matches) -> Graph {
 }
 
 /// Every partner in this graph began before its call ended.
-pub fn observed(trace: &Trace, matches: &Matches) -> Graph {
+pub fn observed(trace: &Trace, matches: &Matches) -> DependencyGraph {
     let mut graph = GraphBuilder::default();
     add_senders(&mut graph, matches, |call, send| trace.entry_ns(send) <= trace.exit_ns(call));
     let protocol = Protocol::of(trace, matches);
@@ -66,7 +66,7 @@ fn add_senders(
         matches.messages.iter().filter_map(|it| it.receive.completed.zip(it.send.posted));
     for (call, send) in receives.chain(matches.probes.iter().copied()) {
         if holds(call, send) {
-            graph.add(call, Partner::Call(send), LateSender);
+            graph.add(call, CallPartner::Call(send), LateSender);
         }
     }
 }
@@ -128,7 +128,7 @@ impl<'a> Protocol<'a> {
             if mode == SendMode::Synchronous
                 || mode == SendMode::Standard && (is_large || has_waited)
             {
-                graph.add(call, Partner::Call(asked), LateReceiver);
+                graph.add(call, CallPartner::Call(asked), LateReceiver);
             }
             let is_held = mode != SendMode::Buffered
                 && (bytes > self.eager_bytes || !self.has_other_cause[call.index()]);
@@ -136,14 +136,14 @@ impl<'a> Protocol<'a> {
                 && is_held
                 && stalls_for(trace, (call, other), both_posted_ns, bytes)
             {
-                graph.add(call, Partner::Call(other), LateReceiver);
+                graph.add(call, CallPartner::Call(other), LateReceiver);
             }
         }
         if let Some((call, other)) = receive.completed.zip(send.completed)
             && bytes > self.eager_bytes
             && stalls_for(trace, (call, other), both_posted_ns, bytes)
         {
-            graph.add(call, Partner::Call(other), LateSender);
+            graph.add(call, CallPartner::Call(other), LateSender);
         }
     }
 }
@@ -166,7 +166,7 @@ fn stalls_for(trace: &Trace, (call, other): (CallId, CallId), posted_ns: Ns, byt
 }
 
 fn add_collective(graph: &mut GraphBuilder, trace: &Trace, members: &[Member]) {
-    let pattern = Pattern::of(trace, members);
+    let pattern = CollectivePattern::of(trace, members);
     let in_time = |mut calls: Vec<CallId>| {
         calls.sort_unstable_by_key(|&call| trace.entry_ns(call));
         calls
@@ -175,7 +175,7 @@ fn add_collective(graph: &mut GraphBuilder, trace: &Trace, members: &[Member]) {
     let returns = members.iter().filter(|it| !it.facts.is_blocking);
     let returns = in_time(returns.filter_map(|it| it.completed).collect());
     let by_time = graph.add_meeting(arrivals.iter().copied());
-    let by_rank = (pattern.flow == Flow::Prefix)
+    let by_rank = (pattern.flow == DataFlow::Prefix)
         .then(|| graph.add_meeting(members.iter().map(|it| it.posted)));
 
     let mut lower_ranks_ns = Ns::MIN;
@@ -186,8 +186,10 @@ fn add_collective(graph: &mut GraphBuilder, trace: &Trace, members: &[Member]) {
         let exit_ns = trace.exit_ns(call);
         let needs = pattern.needs(member);
         let needed = match needs {
-            Needs::Root(root) => Some((Partner::Call(root), trace.entry_ns(root))),
-            Needs::LowerRanks => by_rank.map(|it| (Partner::Arrivals(it, place as u32), before_ns)),
+            Needs::Root(root) => Some((CallPartner::Call(root), trace.entry_ns(root))),
+            Needs::LowerRanks => {
+                by_rank.map(|it| (CallPartner::Arrivals(it, place as u32), before_ns))
+            }
             Needs::All | Needs::Nobody => None,
         };
         let needed = needed.filter(|&(_, ns)| ns <= exit_ns);
@@ -201,19 +203,19 @@ fn add_collective(graph: &mut GraphBuilder, trace: &Trace, members: &[Member]) {
         let (last_ns, bytes) = (trace.entry_ns(arrivals[last]), member.facts.bytes);
         let free_ns = needed.map_or(Ns::MIN, |(_, ns)| ns).max(trace.entry_ns(call));
         if needs == Needs::All || bytes > USUALLY_EAGER_BYTES || last_ns > free_ns + BRIEF_NS {
-            graph.add(call, Partner::Arrivals(by_time, last as u32 + 1), Collective);
+            graph.add(call, CallPartner::Arrivals(by_time, last as u32 + 1), Collective);
         }
         if let Some(other) = last_before(&returns).map(|at| returns[at])
             && stalls_for(trace, (call, other), last_ns, bytes)
         {
-            graph.add(call, Partner::Call(other), Collective);
+            graph.add(call, CallPartner::Call(other), Collective);
         }
     }
 }
 
 /// Which way a collective's data goes.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Flow {
+enum DataFlow {
     AllToAll,
     FromRoot,
     ToRoot,
@@ -228,8 +230,8 @@ enum Needs {
     Nobody,
 }
 
-struct Pattern {
-    flow: Flow,
+struct CollectivePattern {
+    flow: DataFlow,
     root: Option<CallId>,
     /// False where a member may have nothing to get from another: in the `v`, `w` and
     /// neighbourhood calls, and on an intercommunicator.
@@ -237,7 +239,7 @@ struct Pattern {
     has_data: bool,
 }
 
-impl Pattern {
+impl CollectivePattern {
     /// `members` ascend by their own rank.
     fn of(trace: &Trace, members: &[Member]) -> Self {
         // Only a phase's barrier has no function.
@@ -246,11 +248,13 @@ impl Pattern {
         let stem = name.strip_prefix('I').unwrap_or(name);
         let is = |stems: &[&str]| stems.iter().any(|it| it.eq_ignore_ascii_case(stem));
         let (flow, is_certain) = match () {
-            () if is(&["Barrier", "Allreduce", "Allgather", "Alltoall"]) => (Flow::AllToAll, true),
-            () if is(&["Bcast", "Scatter", "Scatterv"]) => (Flow::FromRoot, !is(&["Scatterv"])),
-            () if is(&["Reduce", "Gather", "Gatherv"]) => (Flow::ToRoot, !is(&["Gatherv"])),
-            () if is(&["Scan", "Exscan"]) => (Flow::Prefix, true),
-            () => (Flow::AllToAll, false),
+            () if is(&["Barrier", "Allreduce", "Allgather", "Alltoall"]) => {
+                (DataFlow::AllToAll, true)
+            }
+            () if is(&["Bcast", "Scatter", "Scatterv"]) => (DataFlow::FromRoot, !is(&["Scatterv"])),
+            () if is(&["Reduce", "Gather", "Gatherv"]) => (DataFlow::ToRoot, !is(&["Gatherv"])),
+            () if is(&["Scan", "Exscan"]) => (DataFlow::Prefix, true),
+            () => (DataFlow::AllToAll, false),
         };
         // Both groups of an intercommunicator count from 0.
         let is_one_group = members.len() == members[0].facts.members as usize
@@ -265,10 +269,10 @@ impl Pattern {
 
     fn needs(&self, member: &Member) -> Needs {
         match (self.flow, member.facts.is_root) {
-            (Flow::AllToAll, _) | (Flow::ToRoot, true) => Needs::All,
-            (Flow::Prefix, _) => Needs::LowerRanks,
-            (Flow::FromRoot, false) => self.root.map_or(Needs::Nobody, Needs::Root),
-            (Flow::FromRoot, true) | (Flow::ToRoot, false) => Needs::Nobody,
+            (DataFlow::AllToAll, _) | (DataFlow::ToRoot, true) => Needs::All,
+            (DataFlow::Prefix, _) => Needs::LowerRanks,
+            (DataFlow::FromRoot, false) => self.root.map_or(Needs::Nobody, Needs::Root),
+            (DataFlow::FromRoot, true) | (DataFlow::ToRoot, false) => Needs::Nobody,
         }
     }
 }

@@ -27,11 +27,11 @@ pub struct RankFile {
     pub header: TraceHeader,
     pub damage: Option<Damage>,
     /// Ascending by thread and index.
-    blocks: Vec<Block>,
+    blocks: Vec<FileBlock>,
     words: Vec<u64>,
 }
 
-struct Block {
+struct FileBlock {
     thread: u32,
     index: u64,
     words: Range<usize>,
@@ -43,7 +43,7 @@ pub struct ThreadEvents<'a> {
     pub has_start: bool,
     /// Whether they go up to its last.
     pub has_end: bool,
-    blocks: &'a [Block],
+    blocks: &'a [FileBlock],
     words: &'a [u64],
 }
 
@@ -89,7 +89,7 @@ impl RankFile {
         let words = bytes[HEAD_BYTES..].as_chunks().0;
         self.words.extend(words.iter().map(|&word| u64::from_le_bytes(word)));
         let words = first..self.words.len();
-        self.blocks.push(Block { thread: head.thread, index: head.index, words });
+        self.blocks.push(FileBlock { thread: head.thread, index: head.index, words });
         Ok(true)
     }
 

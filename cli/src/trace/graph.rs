@@ -11,7 +11,7 @@ use super::model::{CallId, Ns, Trace};
 pub struct MeetingId(u32);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Partner {
+pub enum CallPartner {
     Call(CallId),
     /// So many of the first arrivals. This keeps a collective of N ranks to N dependencies.
     Arrivals(MeetingId, u32),
@@ -22,7 +22,7 @@ pub enum Partner {
 #[derive(Clone, Copy, Debug)]
 struct Dependency {
     call: CallId,
-    partner: Partner,
+    partner: CallPartner,
     kind: WaitKind,
 }
 
@@ -34,7 +34,7 @@ pub struct GraphBuilder {
     meetings: Vec<usize>,
 }
 
-pub struct Graph {
+pub struct DependencyGraph {
     parts: GraphBuilder,
     /// Where each call's dependencies start, and then their end.
     firsts: Vec<usize>,
@@ -44,7 +44,7 @@ pub struct Graph {
 }
 
 impl GraphBuilder {
-    pub fn add(&mut self, call: CallId, partner: Partner, kind: WaitKind) {
+    pub fn add(&mut self, call: CallId, partner: CallPartner, kind: WaitKind) {
         self.dependencies.push(Dependency { call, partner, kind });
     }
 
@@ -54,19 +54,19 @@ impl GraphBuilder {
         MeetingId(self.meetings.len() as u32 - 1)
     }
 
-    pub fn finish(mut self, trace: &Trace) -> Graph {
+    pub fn finish(mut self, trace: &Trace) -> DependencyGraph {
         self.dependencies.sort_unstable_by_key(|it| (it.call, it.kind));
         let mut firsts = vec![0; trace.calls.len() + 1];
         self.dependencies.iter().for_each(|it| firsts[it.call.index() + 1] += 1);
         (1..firsts.len()).for_each(|at| firsts[at] += firsts[at - 1]);
         let order = Vec::with_capacity(trace.calls.len());
-        let mut graph = Graph { parts: self, firsts, order, dropped: 0 };
+        let mut graph = DependencyGraph { parts: self, firsts, order, dropped: 0 };
         graph.put_in_order(trace);
         graph
     }
 }
 
-impl Graph {
+impl DependencyGraph {
     fn of_call(&self, call: CallId) -> Range<usize> {
         self.firsts[call.index()]..self.firsts[call.index() + 1]
     }
@@ -95,8 +95,8 @@ impl Graph {
             }
             let is_entered = |call: CallId| call.index() <= next[trace.call(call).thread as usize];
             let lacking = match self.parts.dependencies[checked[thread]].partner {
-                Partner::Call(call) => Some(call).filter(|&call| !is_entered(call)),
-                Partner::Arrivals(MeetingId(meeting), count) => {
+                CallPartner::Call(call) => Some(call).filter(|&call| !is_entered(call)),
+                CallPartner::Arrivals(MeetingId(meeting), count) => {
                     let arrivals = &self.parts.arrivals[self.parts.meetings[meeting as usize]..];
                     let arrived = &mut arrived[meeting as usize];
                     while *arrived < count && is_entered(arrivals[*arrived as usize]) {
@@ -104,12 +104,12 @@ impl Graph {
                     }
                     (*arrived < count).then(|| arrivals[*arrived as usize])
                 }
-                Partner::Dropped => None,
+                CallPartner::Dropped => None,
             };
             match lacking.map(|call| (trace.call(call).thread as usize, call.index())) {
                 None => checked[thread] += 1,
                 Some((other, _)) if is_held_up[other] => {
-                    self.parts.dependencies[checked[thread]].partner = Partner::Dropped;
+                    self.parts.dependencies[checked[thread]].partner = CallPartner::Dropped;
                     self.dropped += 1;
                 }
                 Some(goal) => goals.push(goal),
@@ -121,14 +121,14 @@ impl Graph {
 /// Tells when the partners of calls began. It keeps the latest of each meeting's first arrivals, so
 /// a call's time must be final once it has been asked for.
 pub struct Partners<'a> {
-    graph: &'a Graph,
+    graph: &'a DependencyGraph,
     latest: Vec<CallId>,
     /// How many of each meeting's `latest` are known.
     known: Vec<u32>,
 }
 
 impl<'a> Partners<'a> {
-    pub fn new(graph: &'a Graph) -> Self {
+    pub fn new(graph: &'a DependencyGraph) -> Self {
         let GraphBuilder { arrivals, meetings, .. } = &graph.parts;
         Self { graph, latest: arrivals.clone(), known: vec![1; meetings.len()] }
     }
@@ -142,8 +142,8 @@ impl<'a> Partners<'a> {
         let Self { graph, latest, known } = self;
         graph.parts.dependencies[graph.of_call(call)].iter().filter_map(move |dependency| {
             let partner = match dependency.partner {
-                Partner::Call(partner) => partner,
-                Partner::Arrivals(MeetingId(meeting), count @ 1..) => {
+                CallPartner::Call(partner) => partner,
+                CallPartner::Arrivals(MeetingId(meeting), count @ 1..) => {
                     let latest = &mut latest[graph.parts.meetings[meeting as usize]..];
                     let known = &mut known[meeting as usize];
                     for at in *known as usize..count as usize {
@@ -154,7 +154,7 @@ impl<'a> Partners<'a> {
                     *known = count.max(*known);
                     latest[count as usize - 1]
                 }
-                Partner::Arrivals(..) | Partner::Dropped => return None,
+                CallPartner::Arrivals(..) | CallPartner::Dropped => return None,
             };
             Some((partner, dependency.kind))
         })

@@ -7,7 +7,7 @@ use super::{
     matched::MatchedTrace,
     paths::{Activity, PathId, PathTable},
     unseen::UnseenWaits,
-    waits::Waits,
+    waits::TracedWaits,
 };
 
 /// Whether both are of the same ranks and the same time. Only a profile that was saved together
@@ -21,7 +21,12 @@ pub fn covers(matched: &MatchedTrace, profile: &Profile) -> bool {
 }
 
 /// A path whose partners the trace mostly lacks keeps its estimate.
-pub fn replace(profile: &mut Profile, matched: &MatchedTrace, waits: &Waits, unseen: &UnseenWaits) {
+pub fn replace(
+    profile: &mut Profile,
+    matched: &MatchedTrace,
+    waits: &TracedWaits,
+    unseen: &UnseenWaits,
+) {
     let (trace, width) = (&matched.trace, profile.bin_width());
     let holders = holders(profile, &trace.paths);
     let mut is_traced = vec![false; profile.nodes.len()];

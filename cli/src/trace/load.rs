@@ -12,7 +12,7 @@ use mpiscope_core::{
 use super::{
     file::{Damage, RankFile},
     folder::TraceFolder,
-    model::{Call, CallId, Ns, Thread, Trace, TracedRank},
+    model::{Call, CallId, Ns, Trace, TracedRank, TracedThread},
     paths::PathId,
     requests::{RankRequests, Requests},
 };
@@ -168,7 +168,7 @@ fn add_thread(
     // Without its end, the thread stops at its last event.
     let is_unknown = !events.has_end && thread.path().is_some();
     thread.step(PathId::ROOT, if is_unknown { Ns::MIN } else { clock.ns(header.end_ns) });
-    trace.threads.push(Thread {
+    trace.threads.push(TracedThread {
         rank_index: trace.ranks.len(),
         rank: header.rank,
         name: header.threads[place].name.clone(),

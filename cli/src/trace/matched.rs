@@ -7,22 +7,22 @@ use super::{
     clocks::{self, Correction},
     dependencies,
     folder::TraceFolder,
-    graph::Graph,
+    graph::DependencyGraph,
     load::{Loader, named},
-    matching::{MatchedMessage, Matches, Tally, Unmatched},
-    model::{Stretch, Trace},
+    matching::{MatchedMessage, Matches, Unmatched, UnmatchedTally},
+    model::{TimeRange, Trace},
     requests::Envelope,
 };
 
 pub struct MatchedTrace {
     pub trace: Trace,
     pub messages: Vec<MatchedMessage>,
-    pub graph: Graph,
+    pub graph: DependencyGraph,
     /// For each call, whether it may have waited for a partner that the trace lacks.
     pub lacks_partner: Vec<bool>,
     pub correction: Correction,
     /// What all ranks have events for.
-    pub covered: Stretch,
+    pub covered: TimeRange,
     pub warnings: Vec<String>,
 }
 
@@ -52,7 +52,7 @@ impl MatchedTrace {
     /// Whether all ranks have all their events, from the last reset to `MPI_Finalize`.
     pub fn is_whole(&self) -> bool {
         let trace = &self.trace;
-        let all = Stretch { from: trace.counted_from_ns(), to: trace.end_ns(&trace.times) };
+        let all = TimeRange { from: trace.counted_from_ns(), to: trace.end_ns(&trace.times) };
         self.covered == all
             && trace.has_all_ranks()
             && trace.ranks.iter().all(|rank| rank.has_finished)
@@ -61,12 +61,12 @@ impl MatchedTrace {
     /// The covered stretch as users count it, from the end of `MPI_Init`.
     pub fn covered_since_start(&self) -> [u64; 2] {
         let from = self.trace.start_ns();
-        [self.covered.from, self.covered.to].map(|to| Stretch { from, to }.ns())
+        [self.covered.from, self.covered.to].map(|to| TimeRange { from, to }.ns())
     }
 }
 
 fn of_unmatched(trace: &Trace, unmatched: &Unmatched) -> impl Iterator<Item = String> {
-    let of_messages = |tally: &Tally<Envelope>, noun, other| {
+    let of_messages = |tally: &UnmatchedTally<Envelope>, noun, other| {
         tally.example.map(|Envelope { sender, receiver, tag, .. }| {
             format!(
                 "the trace has {} without a {other}, such as from rank {sender} to rank {receiver} \

@@ -5,14 +5,14 @@ use std::ops::Range;
 use mpiscope_core::profile::CommunicatorId;
 
 use super::{
-    model::{CallId, Stretch, Trace},
-    requests::{Endpoint, Envelope, Member, Request, Requests},
+    model::{CallId, TimeRange, Trace},
+    requests::{Envelope, Member, Requests, TracedEndpoint, TracedRequest},
 };
 
 #[derive(Clone, Copy, Debug)]
 pub struct MatchedMessage {
-    pub send: Request,
-    pub receive: Request,
+    pub send: TracedRequest,
+    pub receive: TracedRequest,
     pub tag: i32,
     pub bytes: u64,
 }
@@ -20,24 +20,24 @@ pub struct MatchedMessage {
 /// What has no partner, though the partner's trace should hold one.
 #[derive(Clone, Debug, Default)]
 pub struct Unmatched {
-    pub sends: Tally<Envelope>,
-    pub receives: Tally<Envelope>,
-    pub collectives: Tally<CallId>,
+    pub sends: UnmatchedTally<Envelope>,
+    pub receives: UnmatchedTally<Envelope>,
+    pub collectives: UnmatchedTally<CallId>,
 }
 
 #[derive(Clone, Debug)]
-pub struct Tally<T> {
+pub struct UnmatchedTally<T> {
     pub count: u64,
     pub example: Option<T>,
 }
 
-impl<T> Default for Tally<T> {
+impl<T> Default for UnmatchedTally<T> {
     fn default() -> Self {
         Self { count: 0, example: None }
     }
 }
 
-impl<T> Tally<T> {
+impl<T> UnmatchedTally<T> {
     fn add(&mut self, example: T) {
         self.count += 1;
         self.example.get_or_insert(example);
@@ -72,7 +72,7 @@ impl Matches {
         loop {
             let firsts = [sends.first(), receives.first()].map(|it| it.map(|it| it.envelope));
             let Some(envelope) = firsts.into_iter().flatten().min() else { break };
-            let count = |all: &[Endpoint]| leading(all, |it| it.envelope == envelope);
+            let count = |all: &[TracedEndpoint]| leading(all, |it| it.envelope == envelope);
             let (sent, received, probed);
             (sent, sends) = sends.split_at(count(sends));
             (received, receives) = receives.split_at_mut(count(receives));
@@ -91,7 +91,7 @@ fn leading<T>(all: &[T], belongs: impl Fn(&T) -> bool) -> usize {
 
 struct Matcher<'a> {
     trace: &'a Trace,
-    covered: Stretch,
+    covered: TimeRange,
     matches: Matches,
 }
 
@@ -100,7 +100,7 @@ impl Matcher<'_> {
     fn match_channel(
         &mut self,
         envelope: Envelope,
-        (sends, receives): (&[Endpoint], &mut [Endpoint]),
+        (sends, receives): (&[TracedEndpoint], &mut [TracedEndpoint]),
         probes: impl Iterator<Item = CallId>,
     ) {
         let trace = self.trace;
@@ -126,7 +126,7 @@ impl Matcher<'_> {
         for (place, receive) in receives.iter().enumerate() {
             if let Some(at) = send_of(place).filter(|&at| !is_received[at]) {
                 is_received[at] = true;
-                let Endpoint { request: send, bytes, .. } = sends[at];
+                let TracedEndpoint { request: send, bytes, .. } = sends[at];
                 let receive = receive.request;
                 self.matches.messages.push(MatchedMessage {
                     send,
@@ -155,7 +155,7 @@ impl Matcher<'_> {
             }
         }
         for probe in probes {
-            let is_earlier = |it: &Endpoint| {
+            let is_earlier = |it: &TracedEndpoint| {
                 it.request.posted.is_none_or(|posted| match trace.call(posted).thread {
                     thread if thread == trace.call(probe).thread => posted < probe,
                     _ => trace.entry_ns(posted) < trace.exit_ns(probe),

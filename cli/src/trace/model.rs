@@ -42,7 +42,7 @@ pub struct Call {
 }
 
 #[derive(Clone, Debug)]
-pub struct Thread {
+pub struct TracedThread {
     /// Among the trace's `ranks`.
     pub rank_index: usize,
     pub rank: Rank,
@@ -54,7 +54,7 @@ pub struct Thread {
     pub has_end: bool,
 }
 
-impl Thread {
+impl TracedThread {
     pub fn last_step(&self) -> usize {
         self.steps.end - 1
     }
@@ -90,7 +90,7 @@ pub struct Trace {
     pub paths: PathTable,
     /// Ascending.
     pub ranks: Vec<TracedRank>,
-    pub threads: Vec<Thread>,
+    pub threads: Vec<TracedThread>,
     pub calls: Vec<Call>,
     pub step_paths: Vec<PathId>,
     /// Of each step. They never fall within a thread.
@@ -99,12 +99,12 @@ pub struct Trace {
 
 /// A stretch of time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Stretch {
+pub struct TimeRange {
     pub from: Ns,
     pub to: Ns,
 }
 
-impl Stretch {
+impl TimeRange {
     pub fn ns(self) -> u64 {
         (self.to - self.from).max(0) as u64
     }
@@ -140,7 +140,7 @@ impl Trace {
         self.times[self.exit(call)]
     }
 
-    pub fn thread_of(&self, call: CallId) -> &Thread {
+    pub fn thread_of(&self, call: CallId) -> &TracedThread {
         &self.threads[self.call(call).thread as usize]
     }
 
@@ -152,7 +152,7 @@ impl Trace {
         self.ranks.binary_search_by_key(&rank, |it| it.rank).ok().map(|at| &self.ranks[at])
     }
 
-    pub fn main_thread(&self, rank: &TracedRank) -> &Thread {
+    pub fn main_thread(&self, rank: &TracedRank) -> &TracedThread {
         &self.threads[rank.threads.start]
     }
 
@@ -184,7 +184,7 @@ impl Trace {
     }
 
     /// What the main threads, and all others that communicate, have events for, from the last reset on.
-    pub fn covered(&self, times: &[Ns]) -> Stretch {
+    pub fn covered(&self, times: &[Ns]) -> TimeRange {
         let (mut from, mut to) = (self.counted_from_ns(), self.end_ns(times));
         for (index, thread) in self.threads.iter().enumerate() {
             if self.is_main(index) || !thread.calls.is_empty() {
@@ -196,6 +196,6 @@ impl Trace {
                 }
             }
         }
-        Stretch { from, to: to.max(from) }
+        TimeRange { from, to: to.max(from) }
     }
 }

@@ -2,14 +2,13 @@
 
 use std::{iter, sync::OnceLock};
 
+use mpiscope_analysis::report::OUTSIDE_REGIONS;
 use mpiscope_core::{
     function::{FunctionClass, MpiFunction, Role},
     label::{Label, distinct_names},
     measure::trace::TracePath,
 };
 use rustc_hash::FxHashMap;
-
-use crate::self_time::OUTSIDE_REGIONS;
 
 /// Higher than that of its parent.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -5,7 +5,7 @@ use super::{
     matched::MatchedTrace,
     model::{CallId, LATEST_NS, Ns},
     paths::Activity,
-    retime::{Timing, retime},
+    retime::{StepTiming, retime},
 };
 
 pub struct Replay<'a> {
@@ -61,7 +61,7 @@ impl<'a> Replay<'a> {
     }
 }
 
-impl Timing for Replay<'_> {
+impl StepTiming for Replay<'_> {
     fn end_of_step(&mut self, step: usize, entry_ns: Ns) -> Ns {
         entry_ns + self.fixed_ns[step] + (self.busy_ns[step].round() as Ns).min(LATEST_NS)
     }

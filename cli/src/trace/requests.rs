@@ -10,7 +10,7 @@ use super::model::{Call, CallId};
 
 /// The calls of one send, receive or collective. A blocking call is both.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Request {
+pub struct TracedRequest {
     /// `None` if the ring has lost it.
     pub posted: Option<CallId>,
     pub completed: Option<CallId>,
@@ -27,12 +27,12 @@ pub struct Envelope {
 
 /// A message as one of its two ranks saw it.
 #[derive(Clone, Copy, Debug)]
-pub struct Endpoint {
+pub struct TracedEndpoint {
     pub envelope: Envelope,
     pub post: PostNumber,
     pub sequence: u32,
     pub bytes: u64,
-    pub request: Request,
+    pub request: TracedRequest,
 }
 
 /// One rank's part in a collective.
@@ -45,8 +45,8 @@ pub struct Member {
 
 #[derive(Default)]
 pub struct Requests {
-    pub sends: Vec<Endpoint>,
-    pub receives: Vec<Endpoint>,
+    pub sends: Vec<TracedEndpoint>,
+    pub receives: Vec<TracedEndpoint>,
     pub probes: Vec<(Envelope, CallId)>,
     pub members: Vec<Member>,
 }
@@ -75,19 +75,21 @@ impl<'a> RankRequests<'a> {
             let Message { post, channel, sequence, bytes, .. } = message;
             let envelope =
                 Envelope { sender, receiver, communicator: channel.communicator, tag: channel.tag };
-            Endpoint { envelope, post, sequence, bytes, request }
+            TracedEndpoint { envelope, post, sequence, bytes, request }
         };
         match (event, call) {
             (Event::Send(it), _) => {
-                let request = Request { posted: call, completed: call.filter(|_| it.is_blocking) };
+                let request =
+                    TracedRequest { posted: call, completed: call.filter(|_| it.is_blocking) };
                 self.all.sends.push(endpoint(it, own, it.channel.peer, request));
             }
             (Event::Received(it), _) => {
-                let request = Request { posted: call.filter(|_| it.is_blocking), completed: call };
+                let request =
+                    TracedRequest { posted: call.filter(|_| it.is_blocking), completed: call };
                 self.all.receives.push(endpoint(it, it.channel.peer, own, request));
             }
             (Event::Probed(it), Some(call)) => {
-                let probed = endpoint(it, it.channel.peer, own, Request::default());
+                let probed = endpoint(it, it.channel.peer, own, TracedRequest::default());
                 self.all.probes.push((probed.envelope, call));
             }
             (Event::Collective(facts), Some(posted)) => {
@@ -111,11 +113,13 @@ impl<'a> RankRequests<'a> {
                 call.communicator = communicator;
             }
         };
-        for Endpoint { envelope, post, request, .. } in &mut self.all.receives[first_receive..] {
+        for TracedEndpoint { envelope, post, request, .. } in
+            &mut self.all.receives[first_receive..]
+        {
             request.posted = request.posted.or_else(|| self.receive_posts.get(post).copied());
             complete(*post, envelope.communicator, &mut request.completed);
         }
-        for Endpoint { envelope, post, request, .. } in &mut self.all.sends[first_send..] {
+        for TracedEndpoint { envelope, post, request, .. } in &mut self.all.sends[first_send..] {
             complete(*post, envelope.communicator, &mut request.completed);
         }
         for Member { facts, completed, .. } in &mut self.all.members[first_member..] {

@@ -1,20 +1,23 @@
 //! Gives every step a new time, in an order in which each call's partners already have theirs.
+//!
+//! Correcting clocks and replaying a changed run are one problem: when a step moves, so must all that
+//! waited for it. Both walk the calls in the graph's order, and differ only in their [`StepTiming`].
 
 use super::{
-    graph::{Graph, Partners},
+    graph::{DependencyGraph, Partners},
     model::{CallId, LATEST_NS, Ns, Trace},
 };
 
-pub trait Timing {
+pub trait StepTiming {
     /// When a step outside all calls ends, if it begins at `entry_ns`.
     fn end_of_step(&mut self, step: usize, entry_ns: Ns) -> Ns;
 
-    /// The same for a call, whose last partner begins at `ready_ns`.
+    /// When a call ends, if it begins at `entry_ns` and its last partner at `ready_ns`.
     fn end_of_call(&mut self, call: CallId, entry_ns: Ns, ready_ns: Option<Ns>) -> Ns;
 }
 
 /// Each thread starts when it did.
-pub fn retime(trace: &Trace, graph: &Graph, timing: &mut impl Timing) -> Vec<Ns> {
+pub fn retime(trace: &Trace, graph: &DependencyGraph, timing: &mut impl StepTiming) -> Vec<Ns> {
     let mut times = trace.times.clone();
     for (index, thread) in trace.threads.iter().enumerate() {
         run_to_call(trace, (index, thread.calls.start), thread.steps.start, &mut times, timing);
@@ -41,7 +44,7 @@ fn run_to_call(
     (thread, call): (usize, usize),
     first_step: usize,
     times: &mut [Ns],
-    timing: &mut impl Timing,
+    timing: &mut impl StepTiming,
 ) {
     let thread = &trace.threads[thread];
     let end = match thread.calls.contains(&call) {

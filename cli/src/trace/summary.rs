@@ -7,15 +7,15 @@ use mpiscope_analysis::{
 use mpiscope_core::profile::{IdleMethod, Profile};
 
 use super::{
-    critical_path, idle, matched::MatchedTrace, model::Stretch, replay::Replay,
-    unseen::UnseenWaits, wait_rows, waits::Waits,
+    critical_path, idle, matched::MatchedTrace, model::TimeRange, replay::Replay,
+    unseen::UnseenWaits, wait_rows, waits::TracedWaits,
 };
 
 /// If the trace covers the profile, its waits become the profile's idle times, and so the findings'.
 pub fn summarise_traced(profile: &mut Profile, matched: &MatchedTrace) -> Summary {
     let MatchedTrace { trace, graph, covered, correction, .. } = matched;
     let (ideal_ns, covers_profile) = (ideal_ns(matched), idle::covers(matched, profile));
-    let (waits, unseen) = (Waits::find(trace, graph, &trace.times), UnseenWaits::of(matched));
+    let (waits, unseen) = (TracedWaits::find(trace, graph, &trace.times), UnseenWaits::of(matched));
     if covers_profile {
         idle::replace(profile, matched, &waits, &unseen);
     }
@@ -61,7 +61,7 @@ pub fn summarise_traced(profile: &mut Profile, matched: &MatchedTrace) -> Summar
 fn ideal_ns(matched: &MatchedTrace) -> u64 {
     let mut replay = Replay::new(matched);
     replay.use_ideal_network();
-    Stretch { to: matched.trace.covered(&replay.run()).to, ..matched.covered }.ns()
+    TimeRange { to: matched.trace.covered(&replay.run()).to, ..matched.covered }.ns()
 }
 
 /// The most time that a main thread spent outside MPI in the covered stretch.

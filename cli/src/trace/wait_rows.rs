@@ -8,9 +8,9 @@ use rustc_hash::FxHashMap;
 
 use super::{
     causes,
-    model::{Ns, Stretch, Trace},
+    model::{Ns, TimeRange, Trace},
     paths::PathId,
-    waits::Waits,
+    waits::TracedWaits,
 };
 
 /// Of one row of waits.
@@ -27,9 +27,9 @@ struct WaitTotal {
 /// The waits by path, rank and kind, and their causes by rank and path. Both are costliest first.
 pub fn rows(
     trace: &Trace,
-    waits: &Waits,
+    waits: &TracedWaits,
     times: &[Ns],
-    within: Stretch,
+    within: TimeRange,
 ) -> (Vec<WaitRow>, Vec<CauseRow>) {
     let rank_of = |thread: u32| trace.threads[thread as usize].rank;
     let mut totals: FxHashMap<(Rank, PathId, WaitKind), WaitTotal> = FxHashMap::default();

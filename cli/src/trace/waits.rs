@@ -3,13 +3,13 @@
 use mpiscope_analysis::summary::WaitKind;
 
 use super::{
-    graph::{Graph, Partners},
-    model::{CallId, Ns, Stretch, Trace},
+    graph::{DependencyGraph, Partners},
+    model::{CallId, Ns, TimeRange, Trace},
 };
 
 /// A step of some thread.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Moment {
+pub struct ThreadStep {
     pub thread: u32,
     pub step: u32,
 }
@@ -18,27 +18,27 @@ pub struct Moment {
 pub struct Wait {
     /// `None` for the wait in `MPI_Finalize`.
     pub call: Option<CallId>,
-    pub from: Moment,
+    pub from: ThreadStep,
     /// Where the late partner arrived.
-    pub until: Moment,
+    pub until: ThreadStep,
     pub kind: WaitKind,
 }
 
 impl Wait {
-    pub fn stretch(&self, times: &[Ns]) -> Stretch {
-        Stretch { from: times[self.from.step as usize], to: times[self.until.step as usize] }
+    pub fn stretch(&self, times: &[Ns]) -> TimeRange {
+        TimeRange { from: times[self.from.step as usize], to: times[self.until.step as usize] }
     }
 }
 
-pub struct Waits {
+pub struct TracedWaits {
     /// In the order in which they ended, and after all that led to them.
     pub all: Vec<Wait>,
     /// For each step, the place in `all` of the wait that starts with it.
     places: Vec<u32>,
 }
 
-impl Waits {
-    pub fn find(trace: &Trace, graph: &Graph, times: &[Ns]) -> Self {
+impl TracedWaits {
+    pub fn find(trace: &Trace, graph: &DependencyGraph, times: &[Ns]) -> Self {
         let mut partners = Partners::new(graph);
         let of_call = |&call: &CallId| of_call(trace, times, &mut partners, call);
         let mut all: Vec<Wait> = graph.order.iter().filter_map(of_call).collect();
@@ -70,7 +70,7 @@ fn of_call(trace: &Trace, times: &[Ns], partners: &mut Partners, call: CallId) -
     let (partner, kind) = last?;
     // In an exchange, a late rank posts its send and its receive in either order.
     let is_for_senders = senders_ns - entry_ns(call) > ready_ns - senders_ns;
-    let entry = |call| Moment { thread: trace.call(call).thread, step: trace.call(call).entry };
+    let entry = |call| ThreadStep { thread: trace.call(call).thread, step: trace.call(call).entry };
     Some(Wait {
         call: Some(call),
         from: entry(call),
@@ -80,11 +80,11 @@ fn of_call(trace: &Trace, times: &[Ns], partners: &mut Partners, call: CallId) -
 }
 
 fn in_finalize(trace: &Trace, times: &[Ns]) -> impl Iterator<Item = Wait> {
-    let ends = trace.ranks.iter().map(|rank| Moment {
+    let ends = trace.ranks.iter().map(|rank| ThreadStep {
         thread: rank.threads.start as u32,
         step: trace.main_thread(rank).last_step() as u32,
     });
-    let ns = move |moment: &Moment| times[moment.step as usize];
+    let ns = move |moment: &ThreadStep| times[moment.step as usize];
     let have_all_finished = trace.ranks.iter().all(|rank| rank.has_finished);
     let last = ends.clone().max_by_key(ns).filter(|_| have_all_finished);
     ends.filter_map(move |from| {

@@ -7,7 +7,7 @@ use mpiscope_analysis::display::units::{duration, plural};
 use serde::Serialize;
 
 use super::selection::Selection;
-use crate::trace::{Replay, Thread, Trace};
+use crate::trace::{Replay, Trace, TracedThread};
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Scaling {
@@ -120,7 +120,7 @@ fn balance(trace: &Trace, busy_ns: &mut [f64], selection: &Selection) -> usize {
 }
 
 /// The steps from each entry to the region until its end, with the MPI calls in it.
-fn visits(trace: &Trace, thread: &Thread, selection: &Selection) -> Vec<Range<usize>> {
+fn visits(trace: &Trace, thread: &TracedThread, selection: &Selection) -> Vec<Range<usize>> {
     let mut visits: Vec<Range<usize>> = Vec::new();
     for step in thread.timed_steps() {
         let path = trace.step_paths[step];

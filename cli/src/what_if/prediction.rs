@@ -8,7 +8,9 @@ use mpiscope_analysis::{
 use serde::Serialize;
 
 use super::changes::Changes;
-use crate::trace::{MatchedTrace, Replay, Stretch, UnseenWaits, Waits, critical_path, wait_rows};
+use crate::trace::{
+    MatchedTrace, Replay, TimeRange, TracedWaits, UnseenWaits, critical_path, wait_rows,
+};
 
 /// Serialised, this is the command's JSON.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -41,8 +43,8 @@ pub fn predict(matched: &MatchedTrace, changes: Changes) -> anyhow::Result<Predi
     warnings.extend(changes.apply(trace, &mut replay)?);
     let times = replay.run();
 
-    let wall_ns = Stretch { from: trace.start_ns(), to: trace.end_ns(&trace.times) }.ns();
-    let changed = Stretch { to: trace.covered(&times).to, ..*covered };
+    let wall_ns = TimeRange { from: trace.start_ns(), to: trace.end_ns(&trace.times) }.ns();
+    let changed = TimeRange { to: trace.covered(&times).to, ..*covered };
     let [from_ns, to_ns] = matched.covered_since_start();
     if covered.ns() < wall_ns - wall_ns / 100 {
         let [from, to, then] = [from_ns, to_ns, changed.ns()].map(|ns| duration(ns as f64));
@@ -59,7 +61,7 @@ pub fn predict(matched: &MatchedTrace, changes: Changes) -> anyhow::Result<Predi
                 .into(),
         );
     }
-    let waits = Waits::find(trace, graph, &times);
+    let waits = TracedWaits::find(trace, graph, &times);
     Ok(Prediction {
         version: 1,
         run_id: trace.run_id.clone(),

@@ -1,11 +1,9 @@
 //! Finds the paths that a name on the command line means.
 
 use anyhow::bail;
+use mpiscope_analysis::report::OUTSIDE_REGIONS;
 
-use crate::{
-    self_time::OUTSIDE_REGIONS,
-    trace::{PathId, PathTable},
-};
+use crate::trace::{PathId, PathTable};
 
 /// The paths in which a change takes effect.
 pub struct Selection(Vec<bool>);

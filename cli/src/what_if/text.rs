@@ -5,11 +5,11 @@ use mpiscope_analysis::{
         table::paragraph,
         units::{duration, percent},
     },
-    report::{Length, traced},
+    report::{Length, OUTSIDE_REGIONS, traced},
 };
 
 use super::{changes::Changes, prediction::Prediction};
-use crate::{self_time::OUTSIDE_REGIONS, trace::PathTable};
+use crate::trace::PathTable;
 
 pub fn text(prediction: &Prediction, paths: &PathTable, length: Length) -> String {
     let shown = paths.display_paths();

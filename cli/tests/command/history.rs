@@ -3,7 +3,8 @@
 use std::path::Path;
 
 use mpiscope_compare::launches::{
-    BenchmarkRecord, InstructionCounts, IterationPlan, MachineSpeed, PathInstructions, Tally,
+    BenchmarkRecord, InstructionCounts, InstructionTally, IterationPlan, MachineSpeed,
+    PathInstructions,
 };
 use mpiscope_core::{
     profile::{Profile, Rank, RankBuilder},
@@ -113,7 +114,7 @@ fn a_step_in_the_instructions_of_one_region_is_marked_both_ways() {
         let paths = [(vec![], 100_000), (vec![HOSTILE.into()], in_region)].map(|(path, all)| {
             PathInstructions {
                 path,
-                ranks: vec![Tally { all, ..Tally::default() }],
+                ranks: vec![InstructionTally { all, ..InstructionTally::default() }],
                 ..Default::default()
             }
         });

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use mpiscope_cli::stuck::{Job, Verdict, diagnose, text};
+use mpiscope_cli::stuck::{HangVerdict, JobState, diagnose, text};
 use mpiscope_core::{
     function::MpiFunction::{self, *},
     label::Label,
@@ -38,7 +38,7 @@ fn collective(function: MpiFunction) -> Option<OpenCall> {
 }
 
 /// Each rank has been in its call, or outside MPI, for 41 s. Collective no. 811 is behind them all.
-fn job(calls: impl IntoIterator<Item = Option<OpenCall>>) -> Job {
+fn job(calls: impl IntoIterator<Item = Option<OpenCall>>) -> JobState {
     let calls: Vec<_> = calls.into_iter().collect();
     let world_size = calls.len() as u32;
     let members = RankSet::default().complement(world_size);
@@ -58,19 +58,19 @@ fn job(calls: impl IntoIterator<Item = Option<OpenCall>>) -> Job {
             collectives: call.and_then(|call| call.sequence).unwrap_or(811),
         }],
     };
-    Job { world_size, states: (0..).zip(calls).map(state).collect() }
+    JobState { world_size, states: (0..).zip(calls).map(state).collect() }
 }
 
-fn verdict(job: &Job) -> Verdict {
+fn verdict(job: &JobState) -> HangVerdict {
     diagnose(job, Duration::from_secs(1)).verdict
 }
 
-fn words(job: &Job) -> String {
+fn words(job: &JobState) -> String {
     text(job, &diagnose(job, Duration::from_secs(1)), NOW_MS, 20)
 }
 
-fn cycle(ranks: impl IntoIterator<Item = u32>) -> Verdict {
-    Verdict::Deadlock(ranks.into_iter().map(Rank).collect())
+fn cycle(ranks: impl IntoIterator<Item = u32>) -> HangVerdict {
+    HangVerdict::Deadlock(ranks.into_iter().map(Rank).collect())
 }
 
 fn set(ranks: impl IntoIterator<Item = u32>) -> RankSet {
@@ -116,7 +116,7 @@ fn a_ring_of_a_hundred_thousand_sends_is_found_and_shown_briefly() {
 
 #[test]
 fn a_send_and_its_receive_are_no_cycle_unless_they_do_not_match() {
-    let slow = Verdict::Stuck { quiet: QUIET };
+    let slow = HangVerdict::Stuck { quiet: QUIET };
     assert_eq!(verdict(&job([with(Send, 1, 5), with(Recv, 0, 5)])), slow);
     assert_eq!(verdict(&job([with(Send, 1, 5), Some(call(Recv))])), slow);
     assert_eq!(verdict(&job([with(Sendrecv, 1, 5), with(Sendrecv, 0, 5)])), slow);
@@ -130,20 +130,20 @@ fn a_wait_for_any_source_is_a_cycle_only_if_nobody_else_could_send() {
     assert_eq!(verdict(&job([Some(call(Recv)), with(Recv, 0, 1)])), cycle([0, 1]));
     assert_eq!(
         verdict(&job([Some(call(Recv)), with(Recv, 0, 1), None])),
-        Verdict::Stalled { quiet: QUIET, unaccounted: set([2]) }
+        HangVerdict::Stalled { quiet: QUIET, unaccounted: set([2]) }
     );
 }
 
 #[test]
 fn a_rank_in_finalize_waits_for_all_others() {
     assert_eq!(verdict(&job([collective(Barrier), Some(call(Finalize))])), cycle([0, 1]));
-    assert!(matches!(verdict(&job([None, Some(call(Finalize))])), Verdict::Stalled { .. }));
+    assert!(matches!(verdict(&job([None, Some(call(Finalize))])), HangVerdict::Stalled { .. }));
 }
 
 #[test]
 fn different_functions_in_one_collective_are_pointed_out() {
     let job = job([Bcast, Barrier, Bcast].map(collective));
-    assert_eq!(verdict(&job), Verdict::Stuck { quiet: QUIET });
+    assert_eq!(verdict(&job), HangVerdict::Stuck { quiet: QUIET });
     assert_has(&words(&job), "The ranks disagree on collective no. 812: ");
     assert_has(&words(&job), "MPI_Barrier on rank 1");
     assert_has(&words(&job), "MPI_Bcast on ranks 0, 2");
@@ -153,12 +153,12 @@ fn different_functions_in_one_collective_are_pointed_out() {
 fn waits_shorter_than_two_checkpoints_need_not_have_overlapped() {
     let mut job = job([with(Recv, 1, 0), with(Recv, 0, 0)]);
     job.states[1].quiet_ns = 1_999_999_999;
-    assert_eq!(verdict(&job), Verdict::Progressing(set([1])));
+    assert_eq!(verdict(&job), HangVerdict::Progressing(set([1])));
     job.states[1].quiet_ns = 2_000_000_000;
     assert_eq!(verdict(&job), cycle([0, 1]));
 
     job.states.iter_mut().for_each(|state| state.checkpoint_ms = Some(3_600_000));
-    assert_eq!(verdict(&job), Verdict::Progressing(set([0, 1])));
+    assert_eq!(verdict(&job), HangVerdict::Progressing(set([0, 1])));
     job.states.iter_mut().for_each(|state| state.ending = Ending::Terminated);
     assert_eq!(verdict(&job), cycle([0, 1]));
 }
@@ -171,7 +171,7 @@ fn a_listener_thread_is_shown_but_holds_up_nobody() {
         regions: Vec::new(),
         call: with(Recv, 1, 4),
     });
-    assert_eq!(verdict(&job), Verdict::Stalled { quiet: QUIET, unaccounted: set([0]) });
+    assert_eq!(verdict(&job), HangVerdict::Stalled { quiet: QUIET, unaccounted: set([0]) });
     assert_has(&words(&job), "1 other thread of rank 0 in MPI_Recv from 1, tag 4 for 41.0 s");
 }
 
@@ -180,12 +180,12 @@ fn dead_silent_and_missing_ranks_are_named() {
     let mut job = job([with(Recv, 1, 0), with(Recv, 0, 0), None]);
     job.states.pop();
     job.states[1].saved_unix_ms -= 60_000;
-    assert_eq!(verdict(&job), Verdict::Stalled { quiet: QUIET, unaccounted: set([1, 2]) });
+    assert_eq!(verdict(&job), HangVerdict::Stalled { quiet: QUIET, unaccounted: set([1, 2]) });
     assert_has(&words(&job), "There is no readable file of rank 2.");
     assert_has(&words(&job), "Checkpoints of rank 1 stopped before the others");
 
     (job.states[1].ending, job.states[1].detail) = (Ending::Panic, "bad\x1b[2Jmesh".into());
-    assert_eq!(verdict(&job), Verdict::Died(set([1])));
+    assert_eq!(verdict(&job), HangVerdict::Died(set([1])));
     assert_has(&words(&job), "rank 1 panicked (bad\\u{1b}[2Jmesh)");
 }
 

@@ -14,7 +14,7 @@ use mpiscope_analysis::{
 use mpiscope_cli::{
     export::Export,
     html,
-    scaling::{Mode, Run, Study},
+    scaling::{Run, ScalingMode, Study},
 };
 use mpiscope_core::{
     format::{self, HEADER_BYTES},
@@ -57,7 +57,7 @@ fn write_everything(profile: &Profile, random: &mut Rng) -> io::Result<()> {
     }
 
     let runs = [profile, &profiles::amdahl(3)].into_iter().filter_map(Run::of).collect();
-    if let Some(study) = Study::new(Mode::Strong, runs) {
+    if let Some(study) = Study::new(ScalingMode::Strong, runs) {
         study.text();
         study.write_csv(&mut io::sink())?;
     }

@@ -12,9 +12,9 @@ use mpiscope_core::{
 use serde::Serialize;
 
 use super::{
-    file::{BudgetError, Budgets, applies, unmatched},
+    file::{BudgetError, BudgetRules, applies, unmatched},
     key::BudgetKey,
-    pattern::{Pattern, joined_paths},
+    pattern::{PathPattern, joined_paths},
     rules::BudgetRule,
 };
 use crate::launches::{
@@ -68,7 +68,7 @@ impl fmt::Display for Checked {
     }
 }
 
-impl Budgets {
+impl BudgetRules {
     /// Every limit, for each benchmark or program among the runs that has its path.
     pub fn check(&self, runs: &[Profile]) -> Result<Vec<Checked>, BudgetError> {
         let groups = launches::grouped(runs);
@@ -122,8 +122,8 @@ fn check_rule(
         Ok(Checked {
             benchmark: benchmark.map(String::from),
             ranks: launches[0].expected_ranks,
-            path: rule.path.as_ref().map(Pattern::to_string),
-            per: rule.per.as_ref().map(Pattern::to_string),
+            path: rule.path.as_ref().map(PathPattern::to_string),
+            per: rule.per.as_ref().map(PathPattern::to_string),
             key,
             limit,
             found,
@@ -214,7 +214,7 @@ fn per_rank(run: &Profile, nodes: &[usize], figure: fn(&Sums<u64>) -> u64) -> BT
     sums
 }
 
-fn matching(tree: &Tree, pattern: &Pattern) -> Vec<usize> {
+fn matching(tree: &Tree, pattern: &PathPattern) -> Vec<usize> {
     let paths = joined_paths(tree).into_iter().enumerate();
     paths.filter(|(_, path)| pattern.matches(path)).map(|(index, _)| index).collect()
 }

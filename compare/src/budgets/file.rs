@@ -10,7 +10,7 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use super::{
-    pattern::{Pattern, joined_paths},
+    pattern::{PathPattern, joined_paths},
     rules::{BudgetRule, ThresholdRule},
     thresholds::Thresholds,
 };
@@ -33,7 +33,7 @@ pub enum BudgetError {
 
 /// The rules of one file. The default has none.
 #[derive(Clone, Debug, Default)]
-pub struct Budgets {
+pub struct BudgetRules {
     pub(super) origin: String,
     pub(super) thresholds: Vec<(Line, ThresholdRule)>,
     pub(super) budgets: Vec<(Line, BudgetRule)>,
@@ -51,7 +51,7 @@ struct File {
     budget: Vec<Spanned<BudgetRule>>,
 }
 
-impl Budgets {
+impl BudgetRules {
     /// Takes UTF-8, or UTF-16 with a byte-order mark, as Windows saves text.
     pub fn read(file: &Path) -> Result<Self, BudgetError> {
         let read = || {
@@ -100,7 +100,7 @@ impl Budgets {
     /// For a run of some benchmarks only: drops the rules that may be meant for the others.
     /// A rule that names no benchmark at all stays, and is reported when it is checked.
     pub fn for_part(mut self, all: &[&str], ran: &[Profile]) -> Self {
-        let is_for_others = |benchmark: &Option<Pattern>, path: &Option<Pattern>| {
+        let is_for_others = |benchmark: &Option<PathPattern>, path: &Option<PathPattern>| {
             let names = |name: Option<&str>| applies(benchmark, name);
             let is_skipped =
                 |name: &str| ran.iter().all(|run| Subject::of(run).benchmark() != Some(name));
@@ -162,14 +162,14 @@ impl Budgets {
     }
 }
 
-pub(super) fn applies(pattern: &Option<Pattern>, benchmark: Option<&str>) -> bool {
+pub(super) fn applies(pattern: &Option<PathPattern>, benchmark: Option<&str>) -> bool {
     pattern.as_ref().is_none_or(|pattern| benchmark.is_some_and(|name| pattern.matches(name)))
 }
 
 /// Says which of a rule's patterns matches nothing, if one does.
 pub(super) fn unmatched<'a>(
-    benchmark: &Option<Pattern>,
-    path: &Option<Pattern>,
+    benchmark: &Option<PathPattern>,
+    path: &Option<PathPattern>,
     runs: impl Iterator<Item = &'a Profile> + Clone,
 ) -> Option<String> {
     let names = runs.clone().filter_map(|run| Subject::of(run).benchmark().map(String::from));

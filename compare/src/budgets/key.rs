@@ -3,7 +3,7 @@
 use mpiscope_core::profile::Profile;
 use serde::Serialize;
 
-use crate::launches::{Measure, Metric, peak_memory_bytes};
+use crate::launches::{CostKind, Metric, peak_memory_bytes};
 
 /// What a budget limits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -35,9 +35,9 @@ impl BudgetKey {
     /// Whether this run has the figure. Under valgrind, time and memory are not the program's own.
     pub(super) fn is_measured_in(self, run: &Profile) -> bool {
         match self.metric() {
-            Metric::Instructions => Measure::of(run) == Measure::Instructions,
+            Metric::Instructions => CostKind::of(run) == CostKind::Instructions,
             Metric::PeakMemory => peak_memory_bytes(run).is_some(),
-            metric => !metric.is_time() || Measure::of(run) == Measure::Time,
+            metric => !metric.is_time() || CostKind::of(run) == CostKind::Time,
         }
     }
 

@@ -9,6 +9,6 @@ mod thresholds;
 mod values;
 
 pub use check::Checked;
-pub use file::{BudgetError, Budgets};
+pub use file::{BudgetError, BudgetRules};
 pub use key::BudgetKey;
 pub use thresholds::Thresholds;

@@ -10,32 +10,32 @@ use wildmatch::WildMatch;
 /// any number of steps.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(from = "String")]
-pub struct Pattern {
+pub struct PathPattern {
     text: String,
     /// `None` for `**`.
     steps: Vec<Option<WildMatch>>,
 }
 
-impl From<String> for Pattern {
+impl From<String> for PathPattern {
     fn from(text: String) -> Self {
         let steps = text.split('/').map(|step| (step != "**").then(|| WildMatch::new(step)));
         Self { steps: steps.collect(), text }
     }
 }
 
-impl Pattern {
+impl PathPattern {
     pub fn matches(&self, path: &str) -> bool {
         let names: Vec<&str> = path.split('/').collect();
         // Whether the steps so far can cover the first n names.
-        let mut covers: Vec<bool> = (0..=names.len()).map(|n| n == 0).collect();
+        let mut matches_first: Vec<bool> = (0..=names.len()).map(|n| n == 0).collect();
         for step in &self.steps {
             let next = |n: usize| match step {
-                None => covers[..=n].contains(&true),
-                Some(step) => n > 0 && covers[n - 1] && step.matches(names[n - 1]),
+                None => matches_first[..=n].contains(&true),
+                Some(step) => n > 0 && matches_first[n - 1] && step.matches(names[n - 1]),
             };
-            covers = (0..=names.len()).map(next).collect();
+            matches_first = (0..=names.len()).map(next).collect();
         }
-        covers[names.len()]
+        matches_first[names.len()]
     }
 
     /// The pattern for the parent, unless any will do, and the last step.
@@ -65,7 +65,7 @@ impl Pattern {
     }
 }
 
-impl fmt::Display for Pattern {
+impl fmt::Display for PathPattern {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.text)
     }

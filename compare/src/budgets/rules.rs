@@ -5,15 +5,15 @@ use serde::Deserialize;
 
 use super::{
     key::BudgetKey,
-    pattern::Pattern,
-    values::{Allowance, ByteCount, Count, Nanoseconds},
+    pattern::PathPattern,
+    values::{Allowance, ByteLimit, CountLimit, Nanoseconds},
 };
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a [[threshold]] table")]
 pub struct ThresholdRule {
-    pub benchmark: Option<Pattern>,
-    pub path: Option<Pattern>,
+    pub benchmark: Option<PathPattern>,
+    pub path: Option<PathPattern>,
     pub time: Option<Allowance>,
     pub median: Option<Allowance>,
     pub p99: Option<Allowance>,
@@ -26,17 +26,17 @@ pub struct ThresholdRule {
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a [[budget]] table")]
 pub struct BudgetRule {
-    pub benchmark: Option<Pattern>,
-    pub path: Option<Pattern>,
-    pub per: Option<Pattern>,
-    max_calls: Option<Count>,
-    max_bytes_in: Option<ByteCount>,
-    max_bytes_out: Option<ByteCount>,
+    pub benchmark: Option<PathPattern>,
+    pub path: Option<PathPattern>,
+    pub per: Option<PathPattern>,
+    max_calls: Option<CountLimit>,
+    max_bytes_in: Option<ByteLimit>,
+    max_bytes_out: Option<ByteLimit>,
     max_time: Option<Nanoseconds>,
     max_median: Option<Nanoseconds>,
     max_p99: Option<Nanoseconds>,
-    max_instructions: Option<Count>,
-    max_memory: Option<ByteCount>,
+    max_instructions: Option<CountLimit>,
+    max_memory: Option<ByteLimit>,
 }
 
 impl BudgetRule {
@@ -72,7 +72,7 @@ impl BudgetRule {
 
     /// What must exist for the rule to make sense. A ban on an MPI function is kept when there is
     /// no such call, so it needs only the region around it.
-    pub fn required_path(&self) -> Option<Pattern> {
+    pub fn required_path(&self) -> Option<PathPattern> {
         let path = self.path.as_ref()?;
         let (parent, last) = path.split_last();
         let is_function = MpiFunction::ALL.iter().any(|function| function.name() == last);

@@ -10,11 +10,11 @@ pub struct Allowance(pub Option<f64>);
 
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(try_from = "Value")]
-pub struct Count(pub f64);
+pub struct CountLimit(pub f64);
 
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(try_from = "Value")]
-pub struct ByteCount(pub f64);
+pub struct ByteLimit(pub f64);
 
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(try_from = "Value")]
@@ -35,7 +35,7 @@ impl TryFrom<Value> for Allowance {
     }
 }
 
-impl TryFrom<Value> for Count {
+impl TryFrom<Value> for CountLimit {
     type Error = &'static str;
 
     fn try_from(value: Value) -> Result<Self, Self::Error> {
@@ -43,7 +43,7 @@ impl TryFrom<Value> for Count {
     }
 }
 
-impl TryFrom<Value> for ByteCount {
+impl TryFrom<Value> for ByteLimit {
     type Error = &'static str;
 
     fn try_from(value: Value) -> Result<Self, Self::Error> {

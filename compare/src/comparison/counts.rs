@@ -43,14 +43,14 @@ pub fn compare(
             if figures.function.is_none() && is_one_sided(path) {
                 continue;
             }
-            let counts = Counts::of(sides, &[path], metric);
+            let counts = ComparedCounts::of(sides, &[path], metric);
             let Some(mut change) = counts.change(path, threshold, paths.len()) else { continue };
             // Renaming a region moves its calls to another path: the function's total decides.
             let total = figures.function.and_then(|function| {
                 let relatives = &by_function[&function];
                 let total = totals.entry(function).or_insert_with(|| {
                     let is_rearranged = relatives.iter().any(|path| is_one_sided(path));
-                    is_rearranged.then(|| Counts::of(sides, relatives, metric))
+                    is_rearranged.then(|| ComparedCounts::of(sides, relatives, metric))
                 });
                 total.as_ref()
             });
@@ -73,14 +73,14 @@ pub fn compare(
     changes
 }
 
-struct Counts<'a> {
+struct ComparedCounts<'a> {
     sides: &'a Sides,
     metric: Metric,
     /// Each launch's sum and iterations, on the base and on the new side.
     sums: [Vec<(u128, u128)>; 2],
 }
 
-impl<'a> Counts<'a> {
+impl<'a> ComparedCounts<'a> {
     fn of(sides: &'a Sides, paths: &[&NamedPath], metric: Metric) -> Self {
         let figure = |path: &PathFigures| match metric {
             Metric::BytesIn => path.sums.bytes_in,

@@ -11,13 +11,13 @@ use super::{
 };
 use crate::{
     budgets::Thresholds,
-    launches::{BenchmarkRecord, InstructionCounts, Metric, PathInstructions, Tally},
+    launches::{BenchmarkRecord, InstructionCounts, InstructionTally, Metric, PathInstructions},
 };
 
 /// Unless a region has a threshold of its own, its change must also be this share of the whole.
 const LEAST_SHARE: f64 = 0.0002;
 
-/// A [`Tally`] for one iteration.
+/// A [`InstructionTally`] for one iteration.
 #[derive(Clone, Copy, Debug, Default)]
 struct Amount {
     all: f64,
@@ -39,31 +39,31 @@ impl Add for Amount {
 
 /// Whose instructions a figure holds.
 #[derive(Clone, Copy, Debug)]
-enum Ranks {
+enum ComparedRanks {
     Busiest,
     One(usize),
     All,
 }
 
 /// Each rank's instructions, on the base and on the new side.
-struct ByRank([Vec<Amount>; 2]);
+struct CountsByRank([Vec<Amount>; 2]);
 
-impl ByRank {
-    fn of(&self, ranks: Ranks) -> [Amount; 2] {
+impl CountsByRank {
+    fn of(&self, ranks: ComparedRanks) -> [Amount; 2] {
         self.0.each_ref().map(|side| match ranks {
-            Ranks::Busiest => side[greatest(side.len(), |rank| side[rank].all)],
-            Ranks::One(rank) => side.get(rank).copied().unwrap_or_default(),
-            Ranks::All => side.iter().copied().fold(Amount::default(), Amount::add),
+            ComparedRanks::Busiest => side[greatest(side.len(), |rank| side[rank].all)],
+            ComparedRanks::One(rank) => side.get(rank).copied().unwrap_or_default(),
+            ComparedRanks::All => side.iter().copied().fold(Amount::default(), Amount::add),
         })
     }
 
-    fn growth(&self, ranks: Ranks) -> f64 {
+    fn growth(&self, ranks: ComparedRanks) -> f64 {
         let [base, new] = self.of(ranks);
         new.all - base.all
     }
 
     fn most_grown(&self) -> usize {
-        greatest(self.0[1].len(), |rank| self.growth(Ranks::One(rank)))
+        greatest(self.0[1].len(), |rank| self.growth(ComparedRanks::One(rank)))
     }
 }
 
@@ -113,7 +113,7 @@ impl CountedSides {
         comparison.summary = summary(&comparison.name, &comparison.changes);
         if Outcome::of(&comparison.changes) == Outcome::Inconclusive {
             comparison.suspect =
-                self.cause(&[], Ranks::All).filter(|path| !path.is_empty()).cloned();
+                self.cause(&[], ComparedRanks::All).filter(|path| !path.is_empty()).cloned();
         }
         if self.counted_below(&[]).next().is_none() {
             comparison.outcome = Outcome::Inconclusive;
@@ -127,13 +127,21 @@ impl CountedSides {
     }
 
     /// The figure of the busiest rank, or of another that alone got worse, and that of all ranks.
-    fn changes(&self, path: &[String], whole: &ByRank, thresholds: Thresholds) -> Vec<Change> {
+    fn changes(
+        &self,
+        path: &[String],
+        whole: &CountsByRank,
+        thresholds: Thresholds,
+    ) -> Vec<Change> {
         let Some(threshold) = thresholds.of(Metric::Instructions) else { return Vec::new() };
         let is_own_concern = path.is_empty() || thresholds.names_path(Metric::Instructions);
-        let least =
-            if is_own_concern { 0.0 } else { LEAST_SHARE * whole.of(Ranks::Busiest)[0].all };
+        let least = if is_own_concern {
+            0.0
+        } else {
+            LEAST_SHARE * whole.of(ComparedRanks::Busiest)[0].all
+        };
         let here = self.within(path);
-        let change = |ranks: Ranks| {
+        let change = |ranks: ComparedRanks| {
             let [base, new] = here.of(ranks);
             let verdict = match verdict(base, new, (threshold * base.all).max(least)) {
                 Verdict::Worse
@@ -144,33 +152,35 @@ impl CountedSides {
                 verdict => verdict,
             };
             let (metric, rank) = match ranks {
-                Ranks::Busiest => (Metric::Instructions, None),
-                Ranks::One(rank) => (Metric::Instructions, Some(rank as u32)),
-                Ranks::All => (Metric::AllInstructions, None),
+                ComparedRanks::Busiest => (Metric::Instructions, None),
+                ComparedRanks::One(rank) => (Metric::Instructions, Some(rank as u32)),
+                ComparedRanks::All => (Metric::AllInstructions, None),
             };
             let (base, new) = (base.all, new.all);
             let change = (base > 0.0).then(|| new / base - 1.0);
             Change { path: path.to_vec(), metric, rank, base, new, change, interval: None, verdict }
         };
-        let (busiest, grown) = (change(Ranks::Busiest), Ranks::One(here.most_grown()));
+        let (busiest, grown) =
+            (change(ComparedRanks::Busiest), ComparedRanks::One(here.most_grown()));
         // What a rank has only taken over from another is no more work.
-        let is_added = here.growth(Ranks::All) >= here.growth(grown) / 2.0;
+        let is_added = here.growth(ComparedRanks::All) >= here.growth(grown) / 2.0;
         let alone = Some(change(grown)).filter(|one| {
             is_added && one.verdict == Verdict::Worse && busiest.verdict != Verdict::Worse
         });
-        vec![alone.unwrap_or(busiest), change(Ranks::All)]
+        vec![alone.unwrap_or(busiest), change(ComparedRanks::All)]
     }
 
     fn explain(&self, name: &str, change: &Change) -> Regression {
         let ranks = match (change.metric, change.rank) {
-            (Metric::AllInstructions, _) => Ranks::All,
-            (_, Some(rank)) => Ranks::One(rank as usize),
-            (_, None) => Ranks::One(self.within(&change.path).most_grown()),
+            (Metric::AllInstructions, _) => ComparedRanks::All,
+            (_, Some(rank)) => ComparedRanks::One(rank as usize),
+            (_, None) => ComparedRanks::One(self.within(&change.path).most_grown()),
         };
         let cause = self.cause(&change.path, ranks).unwrap_or(&change.path);
         let own = self.by_rank(|own| own.path == *cause);
         let rank = own.most_grown();
-        let counts = from_to(Metric::Instructions, own.of(Ranks::One(rank)).map(|one| one.all));
+        let counts =
+            from_to(Metric::Instructions, own.of(ComparedRanks::One(rank)).map(|one| one.all));
         let subject = if change.path.is_empty() { name.into() } else { change.path.join("/") };
         let whose = match cause {
             cause if *cause == change.path && !cause.is_empty() => "its own".into(),
@@ -185,7 +195,7 @@ impl CountedSides {
     }
 
     /// The path, at or below this one, whose own instructions grew most.
-    fn cause<'a>(&'a self, path: &'a [String], ranks: Ranks) -> Option<&'a NamedPath> {
+    fn cause<'a>(&'a self, path: &'a [String], ranks: ComparedRanks) -> Option<&'a NamedPath> {
         let growth = |path: &NamedPath| self.by_rank(|own| own.path == *path).growth(ranks);
         let grown = self.counted_below(path).map(|own| (growth(&own.path), &own.path));
         grown.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, path)| path)
@@ -214,13 +224,13 @@ impl CountedSides {
         paths.filter(move |own| own.path.starts_with(path) && !self.polling.contains(&own.path))
     }
 
-    fn within(&self, path: &[String]) -> ByRank {
+    fn within(&self, path: &[String]) -> CountsByRank {
         self.by_rank(|own| own.path.starts_with(path) && !self.polling.contains(&own.path))
     }
 
-    fn by_rank(&self, is_wanted: impl Fn(&PathInstructions) -> bool) -> ByRank {
-        ByRank(self.launches.each_ref().map(|(counts, iterations)| {
-            let amount = |Tally { all, unsteady, scatter }| Amount {
+    fn by_rank(&self, is_wanted: impl Fn(&PathInstructions) -> bool) -> CountsByRank {
+        CountsByRank(self.launches.each_ref().map(|(counts, iterations)| {
+            let amount = |InstructionTally { all, unsteady, scatter }| Amount {
                 all: all as f64 / iterations,
                 unsteady: unsteady as f64 / iterations,
                 scatter: scatter as f64 / iterations,

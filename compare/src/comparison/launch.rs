@@ -39,7 +39,7 @@ pub struct PathFigures {
     pub own_time: f64,
     /// The mean rank's, with the longest tenth of the calls cut short, as interruptions are.
     pub undisturbed_own_time: f64,
-    /// The same if every call were as quick as the quickest. 0 for a path with children, whose
+    /// Its own time if every call were as quick as the quickest. 0 for a path with children, whose
     /// quickest calls may be those of other ranks.
     pub least_own_time: f64,
 }
@@ -189,7 +189,7 @@ impl Sides {
         Some([side(&self.base)?, side(&self.new)?])
     }
 
-    /// The same for a figure of a path, which is 0 in a launch that lacks the path.
+    /// A figure of a path in each launch of both sides. It is 0 in a launch that lacks the path.
     pub fn figures(&self, path: &[String], of: impl Fn(&PathFigures) -> f64) -> [Vec<f64>; 2] {
         self.values(|launch| Some(launch.paths.get(path).map_or(0.0, &of))).unwrap_or_default()
     }

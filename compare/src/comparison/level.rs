@@ -3,12 +3,12 @@
 use mpiscope_core::profile::Profile;
 
 use super::instruction_table::InstructionTable;
-use crate::launches::{BenchmarkRecord, Measure, Metric, statistics::typical};
+use crate::launches::{BenchmarkRecord, CostKind, Metric, statistics::typical};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Level {
     pub title: String,
-    pub measure: Measure,
+    pub measure: CostKind,
     /// A benchmark's median or its busiest rank's instructions, or a run's time.
     pub metric: Metric,
     pub typical: f64,
@@ -21,11 +21,11 @@ impl Level {
     /// `None` without launches, and if their counts are damaged.
     pub fn of(launches: &[&Profile]) -> Option<Self> {
         let first = launches.first()?;
-        let (measure, record) = (Measure::of(first), BenchmarkRecord::read(first));
+        let (measure, record) = (CostKind::of(first), BenchmarkRecord::read(first));
         let metric = match measure {
-            Measure::Instructions => Metric::Instructions,
-            Measure::Time if record.is_some() => Metric::Median,
-            Measure::Time => Metric::Time,
+            CostKind::Instructions => Metric::Instructions,
+            CostKind::Time if record.is_some() => Metric::Median,
+            CostKind::Time => Metric::Time,
         };
         let value = |run: &&Profile| match metric {
             Metric::Instructions => Some(InstructionTable::of(run)?.rows.first()?.busiest),

@@ -20,5 +20,7 @@ mod wording;
 
 pub use instruction_table::{InstructionRow, InstructionTable};
 pub use level::Level;
-pub use pairing::{CompareError, DEFAULT_LAUNCHES, Options, compare, compare_launches, turns};
-pub use result::{Change, Comparison, Outcome, Regression, Report, Verdict};
+pub use pairing::{
+    CompareError, CompareOptions, DEFAULT_LAUNCHES, compare, compare_launches, turns,
+};
+pub use result::{Change, Comparison, ComparisonReport, Outcome, Regression, Verdict};

@@ -9,12 +9,12 @@ use super::{
     instructions::CountedSides,
     launch::{Launch, Sides},
     machine, memory,
-    result::{Comparison, Outcome, Report, Verdict},
+    result::{Comparison, ComparisonReport, Outcome, Verdict},
     times, wording,
 };
 use crate::{
-    budgets::{BudgetError, Budgets, Thresholds},
-    launches::{Design, Measure, Subject, grouped},
+    budgets::{BudgetError, BudgetRules, Thresholds},
+    launches::{CostKind, Design, Subject, grouped},
 };
 
 /// Launches a side, where the user names no number.
@@ -28,17 +28,17 @@ pub fn turns(round: u32) -> [usize; 2] {
 
 /// How to compare.
 #[derive(Clone, Copy, Debug)]
-pub struct Options<'a> {
+pub struct CompareOptions<'a> {
     pub design: Design,
     /// The titles of benchmarks that were not alternated, whatever `design` says, each with the reason.
     pub not_alternated: &'a BTreeMap<String, String>,
     /// Compare unlike runs all the same.
     pub force: bool,
-    pub budgets: &'a Budgets,
+    pub budgets: &'a BudgetRules,
 }
 
-impl<'a> Options<'a> {
-    pub fn new(design: Design, budgets: &'a Budgets) -> Self {
+impl<'a> CompareOptions<'a> {
+    pub fn new(design: Design, budgets: &'a BudgetRules) -> Self {
         static NONE: BTreeMap<String, String> = BTreeMap::new();
         Self { design, not_alternated: &NONE, force: false, budgets }
     }
@@ -61,10 +61,10 @@ pub enum CompareError {
 pub fn compare(
     base: &[Profile],
     new: &[Profile],
-    options: Options,
-) -> Result<Report, CompareError> {
+    options: CompareOptions,
+) -> Result<ComparisonReport, CompareError> {
     options.budgets.ensure_thresholds_match(base.iter().chain(new))?;
-    let mut report = Report::of_one_side(new, options.budgets)?;
+    let mut report = ComparisonReport::of_one_side(new, options.budgets)?;
     let (mut base_groups, new_groups) = (grouped(base), grouped(new));
     let only_subjects = base_groups.len() == 1 && new_groups.len() == 1;
     for (subject, new) in &new_groups {
@@ -97,7 +97,7 @@ pub fn compare(
 pub fn compare_launches(
     base: &[&Profile],
     new: &[&Profile],
-    options: Options,
+    options: CompareOptions,
 ) -> Result<Comparison, CompareError> {
     let subject = Subject::of(new[0]);
     let program = Some(new[0].run.program.as_str()).filter(|name| !name.is_empty());
@@ -112,7 +112,7 @@ pub fn compare_launches(
     let launches = |side: &[&Profile]| side.iter().map(|profile| Launch::of(profile)).collect();
     let obstacle = options.not_alternated.get(&subject.title());
     let is_paired =
-        base.len() == new.len() && obstacle.is_none() && subject.measure == Measure::Time;
+        base.len() == new.len() && obstacle.is_none() && subject.measure == CostKind::Time;
     let design = if is_paired { options.design } else { Design::Separate };
     let mut sides = Sides { base: launches(base), new: launches(new), design };
     let (added, removed) = sides.added_and_removed();
@@ -140,8 +140,8 @@ pub fn compare_launches(
         .extend(obstacle.map(|obstacle| format!("Compared with saved times: {obstacle}.")));
     let thresholds = |path: &[String]| options.budgets.thresholds(subject.benchmark(), path);
     match subject.measure {
-        Measure::Time => judge_time(&mut comparison, &sides, &thresholds),
-        Measure::Instructions => {
+        CostKind::Time => judge_time(&mut comparison, &sides, &thresholds),
+        CostKind::Instructions => {
             let counted = CountedSides::of(base[base.len() - 1], new[new.len() - 1])
                 .ok_or_else(|| CompareError::DamagedCounts(subject.title()))?;
             counted.polling_paths().for_each(|path| sides.mark_as_polling(path));

@@ -7,12 +7,12 @@ use serde::Serialize;
 
 use super::instruction_table::InstructionTable;
 use crate::{
-    budgets::{BudgetError, BudgetKey, Budgets, Checked},
-    launches::{Measure, Metric},
+    budgets::{BudgetError, BudgetKey, BudgetRules, Checked},
+    launches::{CostKind, Metric},
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Report {
+pub struct ComparisonReport {
     /// Of this layout. Fields may be added without raising it.
     pub version: u32,
     pub outcome: Outcome,
@@ -30,9 +30,9 @@ pub struct Report {
     pub only_in_new: Vec<String>,
 }
 
-impl Report {
+impl ComparisonReport {
     /// A report on runs that are compared with none: their budgets and instructions.
-    pub fn of_one_side(runs: &[Profile], budgets: &Budgets) -> Result<Self, BudgetError> {
+    pub fn of_one_side(runs: &[Profile], budgets: &BudgetRules) -> Result<Self, BudgetError> {
         let report = Self {
             version: 1,
             outcome: Outcome::Fine,
@@ -89,7 +89,7 @@ impl Outcome {
 pub struct Comparison {
     pub name: String,
     pub ranks: u32,
-    pub measure: Measure,
+    pub measure: CostKind,
     pub outcome: Outcome,
     /// A sentence on the time or the instructions of the whole.
     pub summary: String,

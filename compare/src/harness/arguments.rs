@@ -6,13 +6,13 @@ use clap::{Parser, ValueEnum, value_parser};
 
 use crate::{
     comparison::{DEFAULT_LAUNCHES, output},
-    launches::{Measure, parse_time},
+    launches::{CostKind, parse_time},
 };
 
 /// MPI benchmarks. Exit codes: 0 fine or inconclusive, 1 a regression, 2 bad usage or a failure
 #[derive(Debug, Parser)]
 #[command(args_override_self = true)]
-pub struct Arguments {
+pub struct BenchArguments {
     /// Run only the benchmarks whose names contain one of these
     #[arg(value_name = "FILTER")]
     filters: Vec<String>,
@@ -72,7 +72,7 @@ pub struct Arguments {
     pub launcher: Option<String>,
     /// Of the results on stdout
     #[arg(long, default_value = "text")]
-    format: Format,
+    format: BenchFormat,
     /// Show no progress
     #[arg(short, long)]
     pub quiet: bool,
@@ -94,7 +94,7 @@ struct FromCargo {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
-enum Format {
+enum BenchFormat {
     #[value(aliases = ["terse", "pretty"])]
     Text,
     Json,
@@ -105,7 +105,7 @@ enum Format {
     GithubActionBenchmark,
 }
 
-impl Arguments {
+impl BenchArguments {
     /// Ends the process on bad usage.
     pub fn from_command_line() -> Self {
         Self::parse()
@@ -127,27 +127,29 @@ impl Arguments {
         is_wanted && !self.skip.iter().any(matches) && !self.from_cargo.ignored
     }
 
-    pub fn measure(&self) -> Measure {
-        if self.instructions { Measure::Instructions } else { Measure::Time }
+    pub fn measure(&self) -> CostKind {
+        if self.instructions { CostKind::Instructions } else { CostKind::Time }
     }
 
     /// Whether stdout is kept for a document.
     pub fn writes_document(&self) -> bool {
-        self.format != Format::Text
+        self.format != BenchFormat::Text
     }
 
     /// Stdout then holds this run's figures, and the report goes to stderr.
     pub fn feeds_tracker(&self) -> bool {
-        self.format == Format::GithubActionBenchmark
+        self.format == BenchFormat::GithubActionBenchmark
     }
 
     /// Of the report.
-    pub fn format(&self) -> output::Format {
+    pub fn format(&self) -> output::ComparisonFormat {
         match self.format {
-            Format::Text | Format::GithubActionBenchmark => output::Format::Text,
-            Format::Json => output::Format::Json,
-            Format::Markdown => output::Format::Markdown,
-            Format::Html => output::Format::Html,
+            BenchFormat::Text | BenchFormat::GithubActionBenchmark => {
+                output::ComparisonFormat::Text
+            }
+            BenchFormat::Json => output::ComparisonFormat::Json,
+            BenchFormat::Markdown => output::ComparisonFormat::Markdown,
+            BenchFormat::Html => output::ComparisonFormat::Html,
         }
     }
 }

@@ -5,17 +5,17 @@ use std::thread;
 use mpiscope_core::profile::Profile;
 
 use super::{
-    arguments::Arguments,
+    arguments::BenchArguments,
     counting,
     failure::Fallible,
     job::{BenchmarkSpec, Job},
     launcher::Launcher,
     target::Target,
 };
-use crate::budgets::{BudgetKey, Budgets};
+use crate::budgets::{BudgetKey, BudgetRules};
 
 /// Fails on an exceeded budget, and if the runs have nothing that the budgets limit.
-pub fn hold(budgets: &Budgets, runs: &[Profile]) -> Fallible {
+pub fn hold(budgets: &BudgetRules, runs: &[Profile]) -> Fallible {
     let budgets = budgets.clone().for_only(runs);
     let checked = budgets.check(runs)?;
     if let Some(key) = budgets.unmeasured(runs).first() {
@@ -31,7 +31,7 @@ pub fn hold(budgets: &Budgets, runs: &[Profile]) -> Fallible {
 
 /// Launches the calling test as the benchmark's ranks, as often as the budgets need.
 pub fn launch(
-    budgets: &Budgets,
+    budgets: &BudgetRules,
     benchmark: &BenchmarkSpec,
     target: &Target,
 ) -> Fallible<Vec<Profile>> {
@@ -39,7 +39,7 @@ pub fn launch(
     let thread = thread::current();
     let test =
         thread.name().ok_or("call this on the test's own thread, whose name is the test's")?;
-    let arguments = Arguments::from_environment()?;
+    let arguments = BenchArguments::from_environment()?;
     let launcher = Launcher::new(arguments.launcher.as_deref(), target, &target.baseline_root())?;
     let only_this_test = [test, "--exact", "--include-ignored", "--nocapture", "--quiet"];
     let launch_all = |counts_instructions| -> Fallible<Vec<Profile>> {

@@ -13,7 +13,7 @@ use mpiscope_core::{
 };
 
 use super::{failure::Fallible, target::Target};
-use crate::launches::{BenchmarkRecord, Measure, ProgramId};
+use crate::launches::{BenchmarkRecord, CostKind, ProgramId};
 
 pub fn program_id(program: &Path) -> io::Result<ProgramId> {
     Ok(ProgramId(crc32fast::hash(&fs::read(program)?)))
@@ -50,7 +50,7 @@ impl Baseline {
     }
 
     /// The benchmarks' launches at all rank counts.
-    pub fn load(&self, benchmarks: &[&str], measure: Measure) -> Fallible<Vec<Profile>> {
+    pub fn load(&self, benchmarks: &[&str], measure: CostKind) -> Fallible<Vec<Profile>> {
         let files = benchmarks.iter().map(|name| self.files(&self.prefix(name), measure));
         let files = files.collect::<Fallible<Vec<_>>>()?.concat();
         Ok(files.iter().map(|file| store::read(file)).collect::<Result<_, _>>()?)
@@ -60,7 +60,7 @@ impl Baseline {
     pub fn save(&self, launches: &[Profile]) -> Fallible {
         let Some(record) = launches.first().and_then(BenchmarkRecord::read) else { return Ok(()) };
         let prefix = format!("{}{}.", self.prefix(&record.name), launches[0].expected_ranks);
-        let measure = Measure::of(&launches[0]);
+        let measure = CostKind::of(&launches[0]);
         let mut stale = self.files(&prefix, measure)?;
         for (number, launch) in (1..).zip(launches) {
             let file =
@@ -87,7 +87,7 @@ impl Baseline {
         format!("{}.{}.", self.target, file_name(benchmark))
     }
 
-    fn files(&self, prefix: &str, measure: Measure) -> Fallible<Vec<PathBuf>> {
+    fn files(&self, prefix: &str, measure: CostKind) -> Fallible<Vec<PathBuf>> {
         let folder = measure.folder_in(&self.folder);
         let names = fs::read_dir(&folder)
             .and_then(|entries| entries.map(|entry| Ok(entry?.file_name())).collect());

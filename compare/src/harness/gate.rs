@@ -5,15 +5,15 @@ use std::{collections::BTreeMap, path::PathBuf};
 use mpiscope_core::profile::Profile;
 
 use super::{
-    arguments::Arguments,
+    arguments::BenchArguments,
     baseline::{Baseline, program_id},
     failure::Fallible,
     job::Job,
 };
-use crate::launches::{BenchmarkRecord, Measure, ProgramId};
+use crate::launches::{BenchmarkRecord, CostKind, ProgramId};
 
 pub struct Gate<'a> {
-    arguments: &'a Arguments,
+    arguments: &'a BenchArguments,
     pub baseline: Baseline,
     /// What is compared: saved launches, or those of the kept program in their place.
     pub launches: Vec<Profile>,
@@ -29,12 +29,12 @@ impl<'a> Gate<'a> {
     pub fn open(
         baseline: Baseline,
         benchmarks: &[&str],
-        arguments: &'a Arguments,
+        arguments: &'a BenchArguments,
     ) -> Fallible<Self> {
         baseline.ensure_exists()?;
         let [launches, others] = match arguments.measure() {
-            Measure::Time => [Measure::Time, Measure::Instructions],
-            Measure::Instructions => [Measure::Instructions, Measure::Time],
+            CostKind::Time => [CostKind::Time, CostKind::Instructions],
+            CostKind::Instructions => [CostKind::Instructions, CostKind::Time],
         }
         .map(|measure| baseline.load(benchmarks, measure));
         let (launches, kept_program) = (launches?, program_id(&baseline.program()).ok());
@@ -56,7 +56,7 @@ impl<'a> Gate<'a> {
 
     /// `None` if the saved launches will do or must do, and for a benchmark that the baseline lacks.
     pub fn program_to_launch(&mut self, job: &Job) -> Fallible<Option<PathBuf>> {
-        let Arguments { alternate, no_alternate, append, .. } = *self.arguments;
+        let BenchArguments { alternate, no_alternate, append, .. } = *self.arguments;
         let saved = self.saved(&job.benchmark, job.ranks);
         let other = self.others.iter().find(|run| is_of(run, &job.benchmark, job.ranks));
         let Some(known) = saved.or(other) else { return Ok(None) };

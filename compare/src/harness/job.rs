@@ -4,8 +4,8 @@ use std::{collections::BTreeSet, path::PathBuf, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
-use super::{arguments::Arguments, failure::Fallible, target::Target};
-use crate::launches::{IterationPlan, Measure};
+use super::{arguments::BenchArguments, failure::Fallible, target::Target};
+use crate::launches::{CostKind, IterationPlan};
 
 /// A benchmark without its body.
 #[derive(Debug)]
@@ -27,7 +27,7 @@ impl BenchmarkSpec {
     }
 
     /// The rank counts to launch it at.
-    pub(super) fn rank_counts(&self, arguments: &Arguments, target: &Target) -> BTreeSet<u32> {
+    pub(super) fn rank_counts(&self, arguments: &BenchArguments, target: &Target) -> BTreeSet<u32> {
         match &arguments.ranks[..] {
             _ if target.mpi_library.is_none() => [1].into(),
             [] => self.ranks.iter().copied().collect(),
@@ -56,7 +56,12 @@ pub struct Job {
 }
 
 impl Job {
-    pub fn new(target: &str, benchmark: &BenchmarkSpec, ranks: u32, arguments: &Arguments) -> Self {
+    pub fn new(
+        target: &str,
+        benchmark: &BenchmarkSpec,
+        ranks: u32,
+        arguments: &BenchArguments,
+    ) -> Self {
         Self {
             target: target.into(),
             benchmark: benchmark.name.clone(),
@@ -65,7 +70,7 @@ impl Job {
             measurement: arguments.measurement_time,
             timeout: arguments.timeout,
             result: PathBuf::new(),
-            counts_instructions: arguments.measure() == Measure::Instructions,
+            counts_instructions: arguments.measure() == CostKind::Instructions,
         }
     }
 
@@ -83,7 +88,8 @@ impl Job {
     }
 
     pub fn title(&self) -> String {
-        let measure = if self.counts_instructions { Measure::Instructions } else { Measure::Time };
+        let measure =
+            if self.counts_instructions { CostKind::Instructions } else { CostKind::Time };
         measure.title(&self.benchmark, self.ranks)
     }
 }

@@ -1,4 +1,7 @@
 //! Starts a job's ranks, and sees to it that they end.
+//!
+//! A benchmark may rightly run for long, so no limit on the whole launch would do. Rank 0 prints a
+//! heartbeat while it makes progress, and the launch is stopped once that has been missing for too long.
 
 use std::{
     env,

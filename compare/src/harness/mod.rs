@@ -1,6 +1,6 @@
 //! The half of the benchmark harness that needs neither MPI nor the recorder.
 //!
-//! A benchmark target runs twice over. Started by cargo, it is a [`Session`], which launches the
+//! A benchmark target runs twice over. Started by cargo, it is a [`BenchSession`], which launches the
 //! target again on several ranks and judges the profiles that come back. Started as a rank, it finds
 //! a [`Job`] among its arguments, and `mpiscope::bench` performs that.
 
@@ -19,11 +19,11 @@ pub mod surroundings;
 mod target;
 mod watchdog;
 
-pub use arguments::Arguments;
+pub use arguments::BenchArguments;
 pub use failure::{FAILURE, Fallible};
 pub use job::{BenchmarkSpec, Job};
 pub use reference::ReferenceWork;
 pub use results::Results;
-pub use session::Session;
+pub use session::BenchSession;
 pub use target::Target;
 pub use watchdog::{Watchdog, leave};

@@ -11,7 +11,7 @@ use mpiscope_analysis::display::{escape::printable, units};
 use mpiscope_core::profile::Profile;
 
 use super::{
-    arguments::Arguments,
+    arguments::BenchArguments,
     baseline::{Baseline, program_id},
     failure::Fallible,
     gate::{Gate, is_of},
@@ -19,18 +19,18 @@ use super::{
     target::Target,
 };
 use crate::{
-    budgets::Budgets,
-    comparison::{self, CompareError, InstructionTable, Options, Report, output},
+    budgets::BudgetRules,
+    comparison::{self, CompareError, CompareOptions, ComparisonReport, InstructionTable, output},
     launches::{BenchmarkRecord, Design, IterationPlan, ProgramId, statistics::median, titles},
 };
 
 pub struct Results<'a> {
     pub(super) root: PathBuf,
     pub(super) gate: Option<Gate<'a>>,
-    arguments: &'a Arguments,
+    arguments: &'a BenchArguments,
     target: &'a Target,
     names: Vec<&'a str>,
-    budgets: Budgets,
+    budgets: BudgetRules,
     /// The baseline to save, and the program that goes into it.
     destination: Option<(Baseline, ProgramId)>,
     /// What `--append` adds to.
@@ -43,7 +43,7 @@ impl<'a> Results<'a> {
     pub(super) fn open(
         names: Vec<&'a str>,
         budgets: Option<&Path>,
-        arguments: &'a Arguments,
+        arguments: &'a BenchArguments,
         target: &'a Target,
     ) -> Fallible<Self> {
         let root = arguments.baseline_dir.clone().unwrap_or_else(|| target.baseline_root());
@@ -65,7 +65,7 @@ impl<'a> Results<'a> {
             arguments,
             target,
             names,
-            budgets: file.map(Budgets::read).transpose()?.unwrap_or_default(),
+            budgets: file.map(BudgetRules::read).transpose()?.unwrap_or_default(),
             earlier: earlier.transpose()?.unwrap_or_default(),
             new: Vec::new(),
             destination: destination.zip(program),
@@ -85,7 +85,7 @@ impl<'a> Results<'a> {
     pub fn ensure_alike(&self, job: &Job, first: &[Profile]) -> Fallible {
         let saved = self.gate.as_ref().and_then(|gate| gate.saved(&job.benchmark, job.ranks));
         let compared =
-            saved.map(|saved| self.compare(slice::from_ref(saved), first, &Budgets::default()));
+            saved.map(|saved| self.compare(slice::from_ref(saved), first, &BudgetRules::default()));
         Ok(compared.transpose().map(drop)?)
     }
 
@@ -129,7 +129,7 @@ impl<'a> Results<'a> {
         let mut saved =
             replaced.load(&[&job.benchmark], self.arguments.measure()).unwrap_or_default();
         saved.retain(|run| is_of(run, &job.benchmark, job.ranks));
-        let report = self.compare(&saved, launches, &Budgets::default());
+        let report = self.compare(&saved, launches, &BudgetRules::default());
         for comparison in report.iter().flat_map(|report| &report.comparisons) {
             let regressions = comparison.regressions.iter().map(|found| &found.text);
             let summary = comparison.regressions.is_empty().then_some(&comparison.summary);
@@ -147,8 +147,8 @@ impl<'a> Results<'a> {
             destination.keep_program(self.target)?;
         }
         let report = self.report()?;
-        let is_news =
-            self.gate.is_some() || report != Report::of_one_side(&[], &Budgets::default())?;
+        let is_news = self.gate.is_some()
+            || report != ComparisonReport::of_one_side(&[], &BudgetRules::default())?;
         let written = if self.arguments.feeds_tracker() {
             if is_news {
                 let _ = output::write(&report, self.arguments.format(), io::stderr());
@@ -166,7 +166,7 @@ impl<'a> Results<'a> {
         }
     }
 
-    fn report(&self) -> Fallible<Report> {
+    fn report(&self) -> Fallible<ComparisonReport> {
         let budgets = self.budgets.clone().for_part(&self.names, &self.new);
         let mut report = match &self.gate {
             Some(gate) if !gate.launches.is_empty() => {
@@ -175,7 +175,10 @@ impl<'a> Results<'a> {
             _ => {
                 budgets.ensure_thresholds_match(self.new.iter())?;
                 let only_in_new = self.gate.iter().flat_map(|_| titles(&self.new)).collect();
-                Report { only_in_new, ..Report::of_one_side(&self.new, &budgets)? }
+                ComparisonReport {
+                    only_in_new,
+                    ..ComparisonReport::of_one_side(&self.new, &budgets)?
+                }
             }
         };
         if let Some(gate) = &self.gate {
@@ -189,11 +192,13 @@ impl<'a> Results<'a> {
         &self,
         base: &[Profile],
         new: &[Profile],
-        budgets: &Budgets,
-    ) -> Result<Report, CompareError> {
-        let options =
-            Options { force: self.arguments.force, ..Options::new(Design::Separate, budgets) };
-        let against_gate = self.gate.as_ref().map(|gate| Options {
+        budgets: &BudgetRules,
+    ) -> Result<ComparisonReport, CompareError> {
+        let options = CompareOptions {
+            force: self.arguments.force,
+            ..CompareOptions::new(Design::Separate, budgets)
+        };
+        let against_gate = self.gate.as_ref().map(|gate| CompareOptions {
             design: Design::Alternated,
             not_alternated: &gate.not_alternated,
             ..options

@@ -10,7 +10,7 @@ use mpiscope_analysis::display::{escape::printable, units::plural};
 use mpiscope_core::profile::Profile;
 
 use super::{
-    arguments::Arguments,
+    arguments::BenchArguments,
     counting,
     failure::Fallible,
     job::{BenchmarkSpec, Job},
@@ -20,21 +20,21 @@ use super::{
 };
 use crate::{
     comparison::turns,
-    launches::{BenchmarkRecord, IterationPlan, Measure},
+    launches::{BenchmarkRecord, CostKind, IterationPlan},
 };
 
 const ONE_ITERATION: IterationPlan = IterationPlan { warm_up: 0, samples: 1, batch: 1 };
 
-pub struct Session<'a> {
+pub struct BenchSession<'a> {
     /// All of the suite's.
     pub benchmarks: Vec<&'a BenchmarkSpec>,
     /// The suite's file of budgets.
     pub budgets: Option<&'a Path>,
-    pub arguments: &'a Arguments,
+    pub arguments: &'a BenchArguments,
     pub target: &'a Target,
 }
 
-impl<'a> Session<'a> {
+impl<'a> BenchSession<'a> {
     pub fn selected(&self) -> Vec<&'a BenchmarkSpec> {
         self.benchmarks.iter().copied().filter(|one| self.arguments.selects(&one.name)).collect()
     }
@@ -59,7 +59,7 @@ impl<'a> Session<'a> {
     }
 
     pub fn launch_all(&self) -> Fallible<ExitCode> {
-        if self.arguments.measure() == Measure::Instructions {
+        if self.arguments.measure() == CostKind::Instructions {
             counting::ensure_possible(self.target)?;
         }
         let mut results = self.results()?;
@@ -108,9 +108,9 @@ impl<'a> Session<'a> {
 
     /// What can't be done as a rank of a job of this size.
     pub fn ensure_possible_in_place(&self, size: u32) -> Fallible {
-        let Arguments { alternate, ranks, launcher, .. } = self.arguments;
+        let BenchArguments { alternate, ranks, launcher, .. } = self.arguments;
         let flag = match self.arguments.measure() {
-            Measure::Instructions => "--instructions",
+            CostKind::Instructions => "--instructions",
             _ if *alternate => "--alternate",
             _ if !ranks.is_empty() && !ranks.contains(&size) => "--ranks",
             _ => {

@@ -25,13 +25,13 @@ pub struct PathInstructions {
     /// Whether it is part of a loop that polls, so that timing decides its count.
     pub polls: bool,
     /// One for each rank.
-    pub ranks: Vec<Tally>,
+    pub ranks: Vec<InstructionTally>,
     /// The costliest functions, summed over ranks.
     pub functions: BTreeMap<String, u64>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Tally {
+pub struct InstructionTally {
     pub all: u64,
     /// The part of them that depends on chance, such as on the state in which MPI left the heap.
     pub unsteady: u64,
@@ -39,7 +39,7 @@ pub struct Tally {
     pub scatter: u64,
 }
 
-impl std::ops::AddAssign for Tally {
+impl std::ops::AddAssign for InstructionTally {
     fn add_assign(&mut self, other: Self) {
         self.all = self.all.saturating_add(other.all);
         self.unsteady = self.unsteady.saturating_add(other.unsteady);
@@ -71,8 +71,9 @@ impl InstructionCounts {
     }
 
     /// Each rank's sum over the paths that are wanted.
-    pub fn by_rank(&self, is_wanted: impl Fn(&PathInstructions) -> bool) -> Vec<Tally> {
-        let mut sums = vec![Tally::default(); self.paths.first().map_or(0, |own| own.ranks.len())];
+    pub fn by_rank(&self, is_wanted: impl Fn(&PathInstructions) -> bool) -> Vec<InstructionTally> {
+        let mut sums =
+            vec![InstructionTally::default(); self.paths.first().map_or(0, |own| own.ranks.len())];
         for own in self.paths.iter().filter(|own| is_wanted(own)) {
             sums.iter_mut().zip(&own.ranks).for_each(|(sum, tally)| *sum += *tally);
         }

@@ -9,11 +9,11 @@ mod stop;
 mod subject;
 mod time_argument;
 
-pub use instructions::{InstructionCounts, PathInstructions, Tally};
+pub use instructions::{InstructionCounts, InstructionTally, PathInstructions};
 pub use metric::Metric;
 pub use record::{BenchmarkRecord, IterationPlan, MachineSpeed, ProgramId};
 pub use resources::{peak_memory_bytes, share_without_core};
 pub use statistics::Design;
 pub use stop::{GRACE, Reach, stop};
-pub use subject::{Measure, Subject, grouped, title, titles};
+pub use subject::{CostKind, Subject, grouped, title, titles};
 pub use time_argument::parse_time;

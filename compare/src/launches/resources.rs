@@ -2,12 +2,12 @@
 
 use mpiscope_core::profile::Profile;
 
-use super::subject::Measure;
+use super::subject::CostKind;
 
 /// The greatest of any rank. `None` for a file from before it was measured, and under valgrind,
 /// whose own memory it would be.
 pub fn peak_memory_bytes(run: &Profile) -> Option<f64> {
-    let is_known = run.peak_memory().ranks > 0 && Measure::of(run) == Measure::Time;
+    let is_known = run.peak_memory().ranks > 0 && CostKind::of(run) == CostKind::Time;
     is_known.then_some(run.peak_memory().max.value as f64)
 }
 

@@ -19,12 +19,12 @@ pub fn titles(runs: &[Profile]) -> Vec<String> {
 /// What a launch measures, besides counts and bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Measure {
+pub enum CostKind {
     Time,
     Instructions,
 }
 
-impl Measure {
+impl CostKind {
     pub fn of(profile: &Profile) -> Self {
         if InstructionCounts::are_in(profile) { Self::Instructions } else { Self::Time }
     }
@@ -55,14 +55,14 @@ pub struct Subject {
     /// Its target and its name.
     pub benchmark: Option<(String, String)>,
     pub ranks: Option<u32>,
-    pub measure: Measure,
+    pub measure: CostKind,
 }
 
 impl Subject {
     pub fn of(profile: &Profile) -> Self {
         let benchmark = BenchmarkRecord::read(profile).map(|record| (record.target, record.name));
         let ranks = benchmark.is_some().then_some(profile.expected_ranks);
-        Self { benchmark, ranks, measure: Measure::of(profile) }
+        Self { benchmark, ranks, measure: CostKind::of(profile) }
     }
 
     pub fn benchmark(&self) -> Option<&str> {

@@ -5,7 +5,7 @@ use mpiscope_analysis::display::escape::printable;
 
 /// All but the content of a page. Each field is markup, so users' text must be [escaped](escape).
 #[derive(Clone, Copy, Debug)]
-pub struct Frame<'a> {
+pub struct PageFrame<'a> {
     pub title: &'a str,
     /// Rules to add to the shared ones.
     pub style: &'a str,
@@ -13,7 +13,7 @@ pub struct Frame<'a> {
     pub heading: &'a str,
 }
 
-impl Frame<'_> {
+impl PageFrame<'_> {
     /// What follows the content.
     pub const CLOSING: &'static str = "</body>\n</html>\n";
 

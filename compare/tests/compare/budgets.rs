@@ -1,4 +1,4 @@
-use mpiscope_compare::{budgets::Budgets, launches::Design};
+use mpiscope_compare::{budgets::BudgetRules, launches::Design};
 use mpiscope_core::profile::{Bytes, Profile};
 
 use crate::{as_benchmark, run, try_diff};
@@ -15,7 +15,7 @@ fn solver() -> Profile {
 }
 
 fn check(rule: &str, run: Profile) -> Result<(f64, bool), String> {
-    let budgets = Budgets::parse(&format!("\n[[budget]]\n{rule}"), "b.toml");
+    let budgets = BudgetRules::parse(&format!("\n[[budget]]\n{rule}"), "b.toml");
     let checked =
         budgets.and_then(|budgets| budgets.check(&[run])).map_err(|error| error.to_string())?;
     Ok((checked[0].found, checked[0].exceeded))
@@ -84,7 +84,7 @@ fn a_file_saved_on_windows_reads_the_same() {
     let file = tempfile::NamedTempFile::new().unwrap();
     for bytes in [text.as_bytes().to_vec(), utf16] {
         std::fs::write(&file, bytes).unwrap();
-        let checked = Budgets::read(file.path()).unwrap().check(&[solver()]).unwrap();
+        let checked = BudgetRules::read(file.path()).unwrap().check(&[solver()]).unwrap();
         assert_eq!(checked[0].to_string(), "solve/step has 3.00 ms, and max_p99 is 2.50 ms");
     }
 }
@@ -94,7 +94,7 @@ fn a_filtered_run_skips_only_the_rules_that_may_be_for_other_benchmarks() {
     let ran = [as_benchmark("cg", 10, solver())];
     let is_error = |benchmark: &str| {
         let rule = format!("[[budget]]\nbenchmark = '{benchmark}'\npath = 'halo'\nmax_calls = 1");
-        Budgets::parse(&rule, "").unwrap().for_part(&["cg", "halo"], &ran).check(&ran).is_err()
+        BudgetRules::parse(&rule, "").unwrap().for_part(&["cg", "halo"], &ran).check(&ran).is_err()
     };
     assert_eq!(["halo", "*", "cg", "hallo"].map(is_error), [false, false, true, true]);
 }

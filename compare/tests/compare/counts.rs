@@ -1,6 +1,6 @@
 use mpiscope_compare::{
-    budgets::Budgets,
-    comparison::{self, Options, Outcome},
+    budgets::BudgetRules,
+    comparison::{self, CompareOptions, Outcome},
     launches::Design,
 };
 use mpiscope_core::profile::{Bytes, Profile, Rank, RankBuilder};
@@ -99,8 +99,9 @@ fn unlike_runs_are_refused_with_the_reason_unless_forced() {
         let (base, new) = ([built("release")], [new]);
         let error = try_diff(&base, &new, Design::Separate, "").unwrap_err().to_string();
         assert!(error.contains(reason), "{error}");
-        let budgets = Budgets::default();
-        let forced = Options { force: true, ..Options::new(Design::Separate, &budgets) };
+        let budgets = BudgetRules::default();
+        let forced =
+            CompareOptions { force: true, ..CompareOptions::new(Design::Separate, &budgets) };
         assert!(
             comparison::compare(&base, &new, forced).unwrap().comparisons[0].notes[0]
                 .contains(reason)

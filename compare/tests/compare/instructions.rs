@@ -1,6 +1,6 @@
 use mpiscope_compare::{
-    comparison::{Outcome, Report},
-    launches::{Design, InstructionCounts, PathInstructions, Tally},
+    comparison::{ComparisonReport, Outcome},
+    launches::{Design, InstructionCounts, InstructionTally, PathInstructions},
 };
 use mpiscope_core::profile::Profile;
 
@@ -11,7 +11,7 @@ fn own(path: &str, counts: [u64; 2]) -> PathInstructions {
     PathInstructions {
         path: path.split_terminator('/').map(String::from).collect(),
         polls: false,
-        ranks: counts.map(|all| Tally { all, ..Tally::default() }).into(),
+        ranks: counts.map(|all| InstructionTally { all, ..InstructionTally::default() }).into(),
         functions: [(format!("app::{path}"), counts.iter().sum())].into(),
     }
 }
@@ -33,7 +33,7 @@ fn counted(wall_ns: u64, more: &[PathInstructions]) -> Profile {
 }
 
 /// The new side takes a hundred times as long, which must not matter.
-fn compared(base: &[PathInstructions], new: &[PathInstructions], rules: &str) -> Report {
+fn compared(base: &[PathInstructions], new: &[PathInstructions], rules: &str) -> ComparisonReport {
     try_diff(&[counted(1000, base)], &[counted(100_000, new)], Design::Separate, rules).unwrap()
 }
 
@@ -87,7 +87,7 @@ fn a_tiny_region_gates_only_if_a_threshold_names_it() {
 fn what_chance_may_have_added_is_inconclusive() {
     let of = |all, unsteady, scatter| {
         [PathInstructions {
-            ranks: vec![Tally { all, unsteady, scatter }; 2],
+            ranks: vec![InstructionTally { all, unsteady, scatter }; 2],
             ..own("pack", [0; 2])
         }]
     };

@@ -9,8 +9,8 @@ mod statistics;
 mod times;
 
 use mpiscope_compare::{
-    budgets::Budgets,
-    comparison::{self, CompareError, Options, Report},
+    budgets::BudgetRules,
+    comparison::{self, CompareError, CompareOptions, ComparisonReport},
     launches::{BenchmarkRecord, Design, IterationPlan},
 };
 use mpiscope_core::profile::{Profile, Rank, RankBuilder};
@@ -55,16 +55,16 @@ fn try_diff(
     new: &[Profile],
     design: Design,
     rules: &str,
-) -> Result<Report, CompareError> {
-    let budgets = &Budgets::parse(rules, "rules.toml")?;
-    comparison::compare(base, new, Options::new(design, budgets))
+) -> Result<ComparisonReport, CompareError> {
+    let budgets = &BudgetRules::parse(rules, "rules.toml")?;
+    comparison::compare(base, new, CompareOptions::new(design, budgets))
 }
 
-fn diff(base: &[Profile], new: &[Profile]) -> Report {
+fn diff(base: &[Profile], new: &[Profile]) -> ComparisonReport {
     try_diff(base, new, Design::Separate, "").unwrap()
 }
 
-fn alarms(report: &Report) -> Vec<&str> {
+fn alarms(report: &ComparisonReport) -> Vec<&str> {
     report
         .comparisons
         .iter()
@@ -73,9 +73,10 @@ fn alarms(report: &Report) -> Vec<&str> {
         .collect()
 }
 
-fn text(report: &Report) -> String {
+fn text(report: &ComparisonReport) -> String {
     let mut text = Vec::new();
-    comparison::output::write(report, comparison::output::Format::Text, &mut text).unwrap();
+    comparison::output::write(report, comparison::output::ComparisonFormat::Text, &mut text)
+        .unwrap();
     String::from_utf8(text).unwrap()
 }
 

@@ -1,5 +1,5 @@
 use mpiscope_compare::{
-    comparison::{DEFAULT_LAUNCHES, Outcome, Report, Verdict, turns},
+    comparison::{ComparisonReport, DEFAULT_LAUNCHES, Outcome, Verdict, turns},
     launches::{BenchmarkRecord, Design, Metric},
 };
 use mpiscope_core::profile::Profile;
@@ -89,7 +89,7 @@ fn thresholds_decide_what_is_too_slow() {
 }
 
 /// Launches of ten regions of equal cost, on a machine that slows by `drift` with each launch.
-fn noisy(noise: &mut Noise, design: Design, drift: f64, slowdown: f64) -> Report {
+fn noisy(noise: &mut Noise, design: Design, drift: f64, slowdown: f64) -> ComparisonReport {
     let order: Vec<usize> = match design {
         Design::Alternated => (0..DEFAULT_LAUNCHES).flat_map(turns).collect(),
         Design::Separate => {

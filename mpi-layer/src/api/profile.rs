@@ -65,7 +65,7 @@ impl Profile {
         Some(self.0.nodes[self.0.tree().find(path)?].durations.to_hdr())
     }
 
-    /// The same for all calls of an MPI function, wherever they were made.
+    /// The durations of an MPI function's single calls in ns, wherever they were made.
     ///
     /// ```no_run
     /// let profile = mpiscope::Profile::open("mpiscope-out")?;

@@ -6,7 +6,7 @@ use anyhow::ensure;
 use mpiscope_analysis::display::units::duration;
 use mpiscope_core::profile::{Rank, RankSet};
 
-use crate::trace::{CallId, MatchedMessage, MatchedTrace, Ns, Stretch};
+use crate::trace::{CallId, MatchedMessage, MatchedTrace, Ns, TimeRange};
 
 /// The viewer stalls on many more.
 const USUAL_ARROWS: usize = 10_000;
@@ -49,7 +49,7 @@ pub struct Arrow {
 pub struct Excerpt<'a> {
     pub matched: &'a MatchedTrace,
     ranks: Option<RankSet>,
-    pub stretch: Stretch,
+    pub stretch: TimeRange,
     pub arrows: Vec<Arrow>,
     /// How many messages have no arrow, as there were too many.
     pub left_out: usize,
@@ -62,7 +62,7 @@ impl<'a> Excerpt<'a> {
         let moment = |since: Duration| {
             start_ns.saturating_add(since.as_nanos().try_into().unwrap_or(Ns::MAX))
         };
-        let stretch = Stretch {
+        let stretch = TimeRange {
             from: flags.from.map_or(start_ns, moment),
             to: flags.to.map_or(end_ns, moment).min(end_ns),
         };

@@ -6,14 +6,14 @@ use crate::{
     budgets::{BudgetKey, Checked},
     comparison::{
         instruction_table::{InstructionRow, InstructionTable},
-        result::{Change, Comparison, Outcome, Report, Verdict},
+        result::{Change, Comparison, ComparisonReport, Outcome, Verdict},
         wording::{interval, percentage},
     },
-    launches::{Measure, Metric},
+    launches::{CostKind, Metric},
 };
 
 /// Plain text, which each format escapes in its own way.
-pub(super) enum Block {
+pub(super) enum ReportBlock {
     Heading(String),
     Paragraph(String),
     /// A paragraph that belongs to no heading.
@@ -34,24 +34,24 @@ pub(super) const TEXT_COLUMNS: usize = 2;
 const MOST_ROWS: usize = 30;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Detail {
+pub(super) enum Verbosity {
     /// Only what has changed.
     News,
     /// A page has room for all.
     Everything,
 }
 
-impl Detail {
+impl Verbosity {
     fn most_rows(self) -> usize {
         if self == Self::News { MOST_ROWS } else { usize::MAX }
     }
 }
 
-pub(super) fn blocks(report: &Report, detail: Detail) -> Vec<Block> {
-    let mut blocks: Vec<Block> =
+pub(super) fn blocks(report: &ComparisonReport, detail: Verbosity) -> Vec<ReportBlock> {
+    let mut blocks: Vec<ReportBlock> =
         report.comparisons.iter().flat_map(|one| comparison(one, detail)).collect();
     // With nothing to compare, what was measured is the news.
-    let shows_all = detail == Detail::Everything || report.comparisons.is_empty();
+    let shows_all = detail == Verbosity::Everything || report.comparisons.is_empty();
     let tables = report.instructions.iter().filter(|_| shows_all);
     blocks.extend(tables.flat_map(|table| instructions(table, detail)));
     let shown: Vec<_> = report.budgets.iter().filter(|one| shows_all || one.exceeded).collect();
@@ -68,27 +68,30 @@ pub(super) fn blocks(report: &Report, detail: Detail) -> Vec<Block> {
         ("Only on the new side", report.only_in_new.clone()),
     ];
     blocks.extend(
-        lists.into_iter().filter_map(|(lead, items)| list(lead, items, detail)).map(Block::Line),
+        lists
+            .into_iter()
+            .filter_map(|(lead, items)| list(lead, items, detail))
+            .map(ReportBlock::Line),
     );
 
     let mut conclusion = conclusion(report);
     if let Some((base, new)) = report.base.as_ref().zip(report.new.as_ref()) {
         let sides = format!("Base: {base}. New: {new}.");
-        match blocks.iter().any(|block| matches!(block, Block::Heading(_))) {
-            true => blocks.insert(0, Block::Line(sides)),
+        match blocks.iter().any(|block| matches!(block, ReportBlock::Heading(_))) {
+            true => blocks.insert(0, ReportBlock::Line(sides)),
             false => conclusion = format!("{conclusion} {sides}"),
         }
     }
-    blocks.push(Block::Conclusion(report.outcome, conclusion));
+    blocks.push(ReportBlock::Conclusion(report.outcome, conclusion));
     blocks.retain(|block| match block {
-        Block::Alarms(alarms) => !alarms.is_empty(),
-        Block::Table { rows, .. } => !rows.is_empty(),
+        ReportBlock::Alarms(alarms) => !alarms.is_empty(),
+        ReportBlock::Table { rows, .. } => !rows.is_empty(),
         _ => true,
     });
     blocks
 }
 
-fn comparison(comparison: &Comparison, detail: Detail) -> Vec<Block> {
+fn comparison(comparison: &Comparison, detail: Verbosity) -> Vec<ReportBlock> {
     let Comparison { name, base_launches, new_launches, regressions, differences, .. } = comparison;
     let heading = format!(
         "{}: {base_launches} against {new_launches} {}{}",
@@ -109,26 +112,26 @@ fn comparison(comparison: &Comparison, detail: Detail) -> Vec<Block> {
         })
         .collect();
     notes.extend(comparison.notes.iter().filter(|note| !differences.contains(note)).cloned());
-    let notes = notes.into_iter().map(Block::Paragraph);
+    let notes = notes.into_iter().map(ReportBlock::Paragraph);
     let differences = differences.iter().cloned();
 
     let has_changed = |change: &Change| matches!(change.verdict, Verdict::Worse | Verdict::Better);
-    if detail == Detail::News && !comparison.changes.iter().any(has_changed) {
+    if detail == Verbosity::News && !comparison.changes.iter().any(has_changed) {
         let lines = differences.chain([format!("{heading}; {summary}")]);
-        return lines.map(Block::Line).chain(notes).collect();
+        return lines.map(ReportBlock::Line).chain(notes).collect();
     }
 
-    let mut blocks = vec![Block::Heading(heading)];
-    blocks.extend(differences.map(Block::Paragraph));
+    let mut blocks = vec![ReportBlock::Heading(heading)];
+    blocks.extend(differences.map(ReportBlock::Paragraph));
     let alarms = regressions.iter().take(detail.most_rows()).map(|found| found.text.clone());
-    blocks.push(Block::Alarms(alarms.collect()));
+    blocks.push(ReportBlock::Alarms(alarms.collect()));
     if Change::headline(&comparison.changes).is_none_or(|whole| whole.verdict != Verdict::Worse) {
-        blocks.push(Block::Paragraph(summary));
+        blocks.push(ReportBlock::Paragraph(summary));
     }
     let is_shown = |change: &&Change| {
         let is_cost_of_whole = change.path.is_empty() && change.metric != Metric::PeakMemory;
         let is_news = has_changed(change) || change.verdict == Verdict::Moved;
-        is_cost_of_whole || is_news || detail == Detail::Everything
+        is_cost_of_whole || is_news || detail == Verbosity::Everything
     };
     let mut shown: Vec<&Change> = comparison.changes.iter().filter(is_shown).collect();
     shown.sort_by_key(|change| (!change.path.is_empty(), change.verdict));
@@ -141,14 +144,14 @@ fn comparison(comparison: &Comparison, detail: Detail) -> Vec<Block> {
 fn table(
     headings: &'static [&'static str],
     mut rows: Vec<Vec<String>>,
-    detail: Detail,
-) -> Vec<Block> {
+    detail: Verbosity,
+) -> Vec<ReportBlock> {
     let more = rows.len().saturating_sub(detail.most_rows());
     rows.truncate(detail.most_rows());
     let rest = format!("{} in the JSON and HTML forms.", plural(more as u64, "more row"));
-    [Block::Table { headings, rows }]
+    [ReportBlock::Table { headings, rows }]
         .into_iter()
-        .chain((more > 0).then_some(Block::Paragraph(rest)))
+        .chain((more > 0).then_some(ReportBlock::Paragraph(rest)))
         .collect()
 }
 
@@ -174,7 +177,7 @@ fn row(comparison: &Comparison, change: &Change) -> Vec<String> {
     ]
 }
 
-fn instructions(counted: &InstructionTable, detail: Detail) -> Vec<Block> {
+fn instructions(counted: &InstructionTable, detail: Verbosity) -> Vec<ReportBlock> {
     let row = |row: &InstructionRow| {
         vec![
             if row.path.is_empty() { "(iteration)".into() } else { row.path.join("/") },
@@ -185,19 +188,20 @@ fn instructions(counted: &InstructionTable, detail: Detail) -> Vec<Block> {
             if row.polls { "polls" } else { "" }.into(),
         ]
     };
-    let title = Measure::Instructions.title(&counted.name, counted.ranks);
+    let title = CostKind::Instructions.title(&counted.name, counted.ranks);
     let threads = plural(counted.threads, "thread");
-    let mut blocks = vec![Block::Heading(format!("{title}: one iteration, on {threads} a rank"))];
+    let mut blocks =
+        vec![ReportBlock::Heading(format!("{title}: one iteration, on {threads} a rank"))];
     let headings = &["path", "costliest function", "busiest", "on rank", "all ranks", ""];
     blocks.extend(table(headings, counted.rows.iter().map(row).collect(), detail));
     if counted.rows.iter().any(|row| row.polls) {
         let note = "The own instructions of a path that polls depend on timing, and are left out.";
-        blocks.push(Block::Paragraph(note.into()));
+        blocks.push(ReportBlock::Paragraph(note.into()));
     }
     blocks
 }
 
-fn budgets(budgets: &[&Checked]) -> [Block; 3] {
+fn budgets(budgets: &[&Checked]) -> [ReportBlock; 3] {
     let row = |budget: &&Checked| {
         let [found, limit] = [budget.found, budget.limit].map(|figure| budget.key.show(figure));
         let verdict = if budget.exceeded { "exceeded" } else { "kept" };
@@ -205,16 +209,16 @@ fn budgets(budgets: &[&Checked]) -> [Block; 3] {
     };
     let exceeded = budgets.iter().filter(|budget| budget.exceeded);
     [
-        Block::Heading("Budgets".into()),
-        Block::Alarms(exceeded.map(|budget| budget.to_string()).collect()),
-        Block::Table {
+        ReportBlock::Heading("Budgets".into()),
+        ReportBlock::Alarms(exceeded.map(|budget| budget.to_string()).collect()),
+        ReportBlock::Table {
             headings: &["path", "budget", "limit", "found", "verdict"],
             rows: budgets.iter().map(row).collect(),
         },
     ]
 }
 
-fn list(lead: &str, mut items: Vec<String>, detail: Detail) -> Option<String> {
+fn list(lead: &str, mut items: Vec<String>, detail: Verbosity) -> Option<String> {
     let most = detail.most_rows();
     if items.len() > most {
         items[most] = format!("and {} more", items.len() - most);
@@ -223,7 +227,7 @@ fn list(lead: &str, mut items: Vec<String>, detail: Detail) -> Option<String> {
     (!items.is_empty()).then(|| format!("{lead}: {}", items.join(", ")))
 }
 
-fn conclusion(report: &Report) -> String {
+fn conclusion(report: &ComparisonReport) -> String {
     let regressions: usize = report.comparisons.iter().map(|one| one.regressions.len()).sum();
     let exceeded = report.budgets.iter().filter(|budget| budget.exceeded).count();
     let counted = [(regressions, "regression"), (exceeded, "exceeded budget")];

@@ -1,47 +1,47 @@
 //! One page that needs no other file. Only its theme takes a script.
 
-use super::blocks::{Block, TEXT_COLUMNS};
+use super::blocks::{ReportBlock, TEXT_COLUMNS};
 use crate::{
     comparison::result::Outcome,
-    page::{Frame, escape},
+    page::{PageFrame, escape},
 };
 
-pub fn render(blocks: &[Block]) -> String {
+pub fn render(blocks: &[ReportBlock]) -> String {
     // A page is read from the top, so the conclusion leads, with the line that names the two sides.
     let (rest, conclusion) = blocks.split_at(blocks.len().saturating_sub(1));
     let (sides, rest) = match rest {
-        [Block::Line(sides), rest @ ..] => (sides.as_str(), rest),
+        [ReportBlock::Line(sides), rest @ ..] => (sides.as_str(), rest),
         _ => ("", rest),
     };
     let heading = format!("{}<p id=\"subtitle\">{}</p>", markup(conclusion), escape(sides));
     let style = include_str!("comparison.css");
-    let opening = Frame { title: "Comparison – mpiscope", style, heading: &heading }.opening();
+    let opening = PageFrame { title: "Comparison – mpiscope", style, heading: &heading }.opening();
     let cards = rest.chunk_by(|before, block| !starts_card(before, block));
     let cards: String =
         cards.map(|card| format!("<section>\n{}</section>\n", markup(card))).collect();
-    format!("{opening}<main>\n{cards}</main>\n{}", Frame::CLOSING)
+    format!("{opening}<main>\n{cards}</main>\n{}", PageFrame::CLOSING)
 }
 
-fn starts_card(before: &Block, block: &Block) -> bool {
+fn starts_card(before: &ReportBlock, block: &ReportBlock) -> bool {
     match block {
-        Block::Heading(_) => true,
-        Block::Line(_) => !matches!(before, Block::Line(_)),
+        ReportBlock::Heading(_) => true,
+        ReportBlock::Line(_) => !matches!(before, ReportBlock::Line(_)),
         _ => false,
     }
 }
 
-fn markup(blocks: &[Block]) -> String {
-    let of_block = |block: &Block| match block {
-        Block::Heading(text) => element("h2", "", text),
-        Block::Paragraph(text) | Block::Line(text) => element("p", "", text),
-        Block::Alarms(alarms) => {
+fn markup(blocks: &[ReportBlock]) -> String {
+    let of_block = |block: &ReportBlock| match block {
+        ReportBlock::Heading(text) => element("h2", "", text),
+        ReportBlock::Paragraph(text) | ReportBlock::Line(text) => element("p", "", text),
+        ReportBlock::Alarms(alarms) => {
             let items: String = alarms.iter().map(|text| element("li", "", text)).collect();
             format!("<ul class=\"warning\">{items}</ul>")
         }
-        Block::Table { headings, rows } => table(headings, rows),
-        Block::Conclusion(Outcome::Regression, text) => element("h1", "worse", text),
-        Block::Conclusion(Outcome::Inconclusive, text) => element("h1", "unclear", text),
-        Block::Conclusion(Outcome::Fine, text) => element("h1", "better", text),
+        ReportBlock::Table { headings, rows } => table(headings, rows),
+        ReportBlock::Conclusion(Outcome::Regression, text) => element("h1", "worse", text),
+        ReportBlock::Conclusion(Outcome::Inconclusive, text) => element("h1", "unclear", text),
+        ReportBlock::Conclusion(Outcome::Fine, text) => element("h1", "better", text),
     };
     blocks.iter().map(|block| of_block(block) + "\n").collect()
 }

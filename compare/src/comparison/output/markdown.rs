@@ -2,18 +2,18 @@
 
 use mpiscope_analysis::display::escape::printable;
 
-use super::blocks::{Block, TEXT_COLUMNS};
+use super::blocks::{ReportBlock, TEXT_COLUMNS};
 
-pub fn render(blocks: &[Block]) -> String {
+pub fn render(blocks: &[ReportBlock]) -> String {
     let line = |cells: Vec<String>| format!("| {} |\n", cells.join(" | "));
-    let block = |block: &Block| match block {
-        Block::Heading(text) => format!("### {}\n", escape(text)),
-        Block::Paragraph(text) | Block::Line(text) => format!("{}\n", escape(text)),
-        Block::Conclusion(_, text) => format!("**{}**\n", escape(text)),
-        Block::Alarms(alarms) => {
+    let block = |block: &ReportBlock| match block {
+        ReportBlock::Heading(text) => format!("### {}\n", escape(text)),
+        ReportBlock::Paragraph(text) | ReportBlock::Line(text) => format!("{}\n", escape(text)),
+        ReportBlock::Conclusion(_, text) => format!("**{}**\n", escape(text)),
+        ReportBlock::Alarms(alarms) => {
             alarms.iter().map(|text| format!("- **Regression:** {}\n", escape(text))).collect()
         }
-        Block::Table { headings, rows } => {
+        ReportBlock::Table { headings, rows } => {
             let rule = |column| if column < TEXT_COLUMNS { "---" } else { "---:" }.to_owned();
             let head = line(headings.iter().map(|heading| escape(heading)).collect())
                 + &line((0..headings.len()).map(rule).collect());

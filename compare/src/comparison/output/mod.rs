@@ -8,12 +8,12 @@ mod tracker;
 
 use std::io::{self, Write};
 
-use super::result::Report;
-use blocks::{Detail, blocks};
+use super::result::ComparisonReport;
+use blocks::{Verbosity, blocks};
 pub use tracker::write_github_action_benchmark;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
-pub enum Format {
+pub enum ComparisonFormat {
     #[default]
     Text,
     Json,
@@ -23,12 +23,16 @@ pub enum Format {
     Html,
 }
 
-pub fn write(report: &Report, format: Format, mut out: impl Write) -> io::Result<()> {
+pub fn write(
+    report: &ComparisonReport,
+    format: ComparisonFormat,
+    mut out: impl Write,
+) -> io::Result<()> {
     let text = match format {
-        Format::Text => text::render(&blocks(report, Detail::News)),
-        Format::Json => serde_json::to_string_pretty(report)? + "\n",
-        Format::Markdown => markdown::render(&blocks(report, Detail::News)),
-        Format::Html => html::render(&blocks(report, Detail::Everything)),
+        ComparisonFormat::Text => text::render(&blocks(report, Verbosity::News)),
+        ComparisonFormat::Json => serde_json::to_string_pretty(report)? + "\n",
+        ComparisonFormat::Markdown => markdown::render(&blocks(report, Verbosity::News)),
+        ComparisonFormat::Html => html::render(&blocks(report, Verbosity::Everything)),
     };
     out.write_all(text.as_bytes())
 }

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::{
     comparison::level::Level,
-    launches::{Measure, grouped},
+    launches::{CostKind, grouped},
 };
 
 #[derive(Serialize)]
@@ -24,7 +24,7 @@ struct Entry {
 pub fn write_github_action_benchmark(runs: &[Profile], mut out: impl Write) -> io::Result<()> {
     let entry = |level: Level| Entry {
         name: level.title,
-        unit: if level.measure == Measure::Time { "ns" } else { "instructions" },
+        unit: if level.measure == CostKind::Time { "ns" } else { "instructions" },
         value: level.typical,
         range: (level.launches > 1).then(|| format!("± {:.0}", (level.most - level.least) / 2.0)),
         extra: format!("{}; launches: {}", level.metric.name(), level.launches),

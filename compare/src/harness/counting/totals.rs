@@ -9,7 +9,7 @@ use mpiscope_core::{
 use serde::{Deserialize, Serialize};
 
 use super::{dumps::Counted, functions, mark::RegionNumber};
-use crate::launches::{InstructionCounts, PathInstructions, Tally};
+use crate::launches::{InstructionCounts, InstructionTally, PathInstructions};
 
 /// Of each region. The rest still counts, but without names.
 const MOST_FUNCTIONS: usize = 32;
@@ -49,7 +49,7 @@ pub fn add_up(ranks: &[RankCounts], profile: &Profile) -> InstructionCounts {
     let mut paths: BTreeMap<Vec<String>, PathInstructions> = BTreeMap::new();
     let empty = |path: &Vec<String>| PathInstructions {
         path: path.clone(),
-        ranks: vec![Tally::default(); ranks.len()],
+        ranks: vec![InstructionTally::default(); ranks.len()],
         ..PathInstructions::default()
     };
     paths.entry(Vec::new()).or_insert_with_key(empty);
@@ -64,7 +64,7 @@ pub fn add_up(ranks: &[RankCounts], profile: &Profile) -> InstructionCounts {
             own.ranks[rank].scatter += region.scatter;
             for (name, &count) in &region.functions {
                 let unsteady = if functions::is_unsteady(name) { count } else { 0 };
-                own.ranks[rank] += Tally { all: count, unsteady, scatter: 0 };
+                own.ranks[rank] += InstructionTally { all: count, unsteady, scatter: 0 };
                 *own.functions.entry(name.clone()).or_default() += count;
             }
         }

@@ -3,7 +3,7 @@
 use std::{path::Path, process};
 
 use mpiscope_compare::{
-    budgets,
+    budgets::BudgetRules,
     harness::{
         Fallible, Job,
         assertions::{hold, launch},
@@ -27,19 +27,19 @@ use crate::api::profile;
 /// # };
 /// ```
 #[derive(Clone, Debug)]
-pub struct Budgets(budgets::Budgets);
+pub struct Budgets(BudgetRules);
 
 impl Budgets {
     /// Reads a budgets file. Cargo runs tests in the package's folder.
     #[track_caller]
     pub fn from_file(file: impl AsRef<Path>) -> Self {
-        Self(or_fail(budgets::Budgets::read(file.as_ref()).map_err(Into::into)))
+        Self(or_fail(BudgetRules::read(file.as_ref()).map_err(Into::into)))
     }
 
     /// Takes the text of such a file.
     #[track_caller]
     pub fn from_toml(text: &str) -> Self {
-        Self(or_fail(budgets::Budgets::parse(text, "budgets").map_err(Into::into)))
+        Self(or_fail(BudgetRules::parse(text, "budgets").map_err(Into::into)))
     }
 
     /// Launches the benchmark once at each of its rank counts, and holds it against the budgets.

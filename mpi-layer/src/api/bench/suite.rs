@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, path::PathBuf, process::ExitCode};
 
 use mpiscope_compare::{
     harness::{
-        Arguments, FAILURE, Fallible, Job, Results, Session, Watchdog,
+        BenchArguments, BenchSession, FAILURE, Fallible, Job, Results, Watchdog,
         surroundings::{self, Surroundings},
     },
     launches::IterationPlan,
@@ -89,10 +89,10 @@ fn run(suite: &Suite) -> Fallible<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     }
 
-    let session = Session {
+    let session = BenchSession {
         benchmarks: suite.benchmarks.iter().map(|benchmark| &benchmark.spec).collect(),
         budgets: suite.budgets.as_deref(),
-        arguments: &Arguments::from_command_line(),
+        arguments: &BenchArguments::from_command_line(),
         target: &this_target()?,
     };
     if session.arguments.list || session.selected().is_empty() {
@@ -108,7 +108,7 @@ fn run(suite: &Suite) -> Fallible<ExitCode> {
 /// One launch of every benchmark, at the job's size. Only rank 0 reads and writes files.
 fn run_in_place(
     suite: &Suite,
-    session: &Session,
+    session: &BenchSession,
     surroundings: &Surroundings,
 ) -> Fallible<ExitCode> {
     let watchdog = Watchdog::start(session.arguments.timeout, false)?;
