@@ -143,13 +143,18 @@ fn without_a_program_that_can_run_the_saved_results_gate_and_it_says_why() {
 }
 
 #[test]
-fn a_baseline_of_the_first_format_still_gates() {
-    let baselines = &TempDir::new().unwrap();
-    let (first, name) = ("../core/tests/formats/version-1/baseline", "bench.step.2.001.mpiscope");
-    fs::create_dir(baselines.path().join("old")).unwrap();
-    fs::copy(Path::new(first).join(name), baselines.path().join("old").join(name)).unwrap();
-    let outcome = cargo(baselines, "chatty", "--bench step --baseline old --force", 1);
-    assert!(outcome.stdout.contains("MPI_Allreduce: calls went from 4 to 6"), "{outcome}");
+fn a_baseline_of_each_released_format_still_gates() {
+    for released in ["version-1/baseline", "version-2/recorded/baseline"] {
+        let baselines = &TempDir::new().unwrap();
+        let old = baselines.path().join("old");
+        fs::create_dir(&old).unwrap();
+        for file in fs::read_dir(Path::new("../core/tests/formats").join(released)).unwrap() {
+            let file = file.unwrap();
+            fs::copy(file.path(), old.join(file.file_name())).unwrap();
+        }
+        let outcome = cargo(baselines, "chatty", "--bench step --baseline old --force", 1);
+        assert!(outcome.stdout.contains("MPI_Allreduce: calls went from 4 to 6"), "{outcome}");
+    }
 }
 
 #[test]
@@ -185,7 +190,8 @@ fn a_slow_region_is_named() {
         if outcome.status.code() == Some(1) {
             return Some(first_regression(&outcome));
         }
-        assert!(outcome.status.success() && outcome.stdout.contains("inconclusive"), "{outcome}");
+        let verdict: Value = serde_json::from_str(&outcome.stdout).unwrap();
+        assert!(outcome.status.success() && verdict["outcome"] == "inconclusive", "{outcome}");
         None
     };
     assert_eq!((0..5).find_map(attempt).expect("a verdict")["cause"], json!(["work"]));
