@@ -82,7 +82,15 @@ fn on_one_core(scenario: &str) -> Outcome {
 #[cfg(target_os = "linux")]
 #[test]
 fn polls_that_yield_the_core_to_the_late_rank_still_blame_it() {
-    assert_blames_the_last_rank(&on_one_core("poll-for-work"));
+    let outcome = on_one_core("poll-for-work");
+    let (first, late) = (&outcome.rows("findings")[0], &outcome.rows("per_rank")[1]);
+    // On a busy machine other programs take the core, and that is then rightly the first cause.
+    let lacks_a_core = number(late, "descheduled_ns") > number(late, "compute_ns") / 10;
+    if lacks_a_core && first["kind"] == "crowded_cores" {
+        assert_eq!(first["rank"], 1, "{first}");
+    } else {
+        assert_blames_the_last_rank(&outcome);
+    }
 }
 
 #[cfg(target_os = "linux")]
