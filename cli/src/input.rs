@@ -1,6 +1,7 @@
 //! Opens the profiles that the command line names.
 
 use std::{
+    ops::Range,
     path::Path,
     time::{Duration, Instant},
 };
@@ -22,8 +23,13 @@ use crate::{
 pub const PATH_HELP: &str =
     "A saved profile, a run's folder of per-rank files, or an output folder (its newest run)";
 
-pub fn open(path: &Path) -> anyhow::Result<Profile> {
-    load(&RunFiles::find(path)?)
+/// Reads `3` or `0-3`.
+pub fn rank_range(text: &str) -> Result<Range<u32>, &'static str> {
+    let (first, last) = text.split_once('-').unwrap_or((text, text));
+    match (first.trim().parse(), last.trim().parse::<u32>()) {
+        (Ok(first), Ok(last)) if first <= last => Ok(first..last.saturating_add(1)),
+        _ => Err("expected a rank, or a range such as 0-3"),
+    }
 }
 
 pub fn load(source: &RunFiles) -> anyhow::Result<Profile> {
@@ -70,7 +76,7 @@ pub fn launches_if_any(path: &Path) -> anyhow::Result<Vec<Profile>> {
 
 /// For a command whose output has no place to say that the run is incomplete.
 pub fn open_with_warning(path: &Path) -> anyhow::Result<Profile> {
-    let profile = open(path)?;
+    let profile = load(&RunFiles::find(path)?)?;
     if !profile.is_complete() {
         let path = path.display();
         output::warning(&format!("{path}: the run is incomplete; `mpiscope report` tells how"));

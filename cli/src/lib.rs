@@ -10,7 +10,6 @@ mod preload;
 pub mod scaling;
 mod self_time;
 pub mod stuck;
-mod time_limit;
 pub mod trace;
 pub mod what_if;
 

@@ -3,7 +3,7 @@
 use std::{
     fs,
     path::{Path, PathBuf},
-    process::{Command, ExitCode},
+    process::Command,
 };
 
 use anyhow::{Context, ensure};
@@ -29,7 +29,7 @@ pub struct BuildPreloadArgs {
 }
 
 impl BuildPreloadArgs {
-    pub fn run(self) -> anyhow::Result<ExitCode> {
+    pub fn run(self) -> anyhow::Result<()> {
         ensure_supported()?;
         let mpicc = which::which(&self.mpicc).with_context(|| {
             format!("can't find the MPI compiler {}; name it with --mpicc", self.mpicc.display())
@@ -58,7 +58,7 @@ impl BuildPreloadArgs {
         keep(&library, &folder)
             .with_context(|| format!("can't keep the library in {}", folder.display()))?;
         println!("{}", folder.join(LIBRARY).display());
-        Ok(ExitCode::SUCCESS)
+        Ok(())
     }
 
     /// A package of nothing but a dependency on the library's, so that cargo fetches and builds that.

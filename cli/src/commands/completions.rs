@@ -1,7 +1,5 @@
 //! `mpiscope completions`
 
-use std::process::ExitCode;
-
 use crate::output::Output;
 
 /// Print a completion script for a shell
@@ -17,11 +15,10 @@ pub struct CompletionsArgs {
 }
 
 impl CompletionsArgs {
-    pub fn run(self, mut whole: clap::Command) -> anyhow::Result<ExitCode> {
+    pub fn run(self, mut whole: clap::Command) -> anyhow::Result<()> {
         // clap_complete panics if a write fails, so it gets a buffer.
         let mut script = Vec::new();
         clap_complete::generate(self.shell, &mut whole, "mpiscope", &mut script);
-        self.output.write(|out| out.write_all(&script))?;
-        Ok(ExitCode::SUCCESS)
+        self.output.write(|out| out.write_all(&script))
     }
 }

@@ -1,10 +1,16 @@
 //! `mpiscope diff`
 
 use std::{
+    fmt::Display,
     io,
     path::{Path, PathBuf},
     process::{Command, ExitCode, Stdio},
-    time::Duration,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    thread,
+    time::{Duration, Instant},
 };
 
 use anyhow::{Context, bail, ensure};
@@ -12,17 +18,17 @@ use mpiscope_analysis::runs::RunFiles;
 use mpiscope_compare::{
     budgets::BudgetRules,
     comparison::{self, CompareOptions, output::ComparisonFormat},
-    launches::{Design, parse_time},
+    launches::{Design, Reach, parse_time, stop},
 };
 use mpiscope_core::profile::Profile;
 
 use crate::{
     input,
     output::{self, Output},
-    time_limit::{LaunchEnd, TimeLimit},
 };
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(3600);
+const LONGEST_NAP: Duration = Duration::from_millis(100);
 
 /// Compare saved runs, or launch two builds in turn; exit with 1 on a regression
 #[derive(Debug, clap::Args)]
@@ -138,18 +144,56 @@ fn launch(command: &Path, limit: &TimeLimit) -> anyhow::Result<Profile> {
         .env("MPISCOPE_REPORT", "none")
         .stdin(Stdio::null())
         .stdout(io::stderr());
-    match limit.run(&mut shell).with_context(|| format!("can't start `{shown}`"))? {
-        LaunchEnd::Exited(status) => ensure!(status.success(), "`{shown}` failed ({status})"),
-        LaunchEnd::TimedOut(limit) => bail!(
-            "`{shown}` took over {} and was stopped. If it is only slow, raise --timeout",
-            humantime::format_duration(limit)
-        ),
-        LaunchEnd::Interrupted => bail!("`{shown}` was interrupted"),
-    }
-    let runs = RunFiles::all(folder.path())?.len();
+    limit.run(&mut shell, &shown)?;
+    let runs = RunFiles::all(folder.path())?;
     ensure!(
-        runs == 1,
-        "`{shown}` saved {runs} runs, not one. It must start one profiled job, and leave MPISCOPE_DIR as it is"
+        runs.len() == 1,
+        "`{shown}` saved {} runs, not one. It must start one profiled job, and leave MPISCOPE_DIR as it is",
+        runs.len()
     );
-    input::open(folder.path())
+    input::load(&runs[0])
+}
+
+/// Runs commands, and ends all the processes of one that takes too long.
+struct TimeLimit {
+    limit: Duration,
+    is_interrupted: Arc<AtomicBool>,
+}
+
+impl TimeLimit {
+    /// A command gets a process group of its own, which the terminal's signals don't reach. So from
+    /// now on this process takes them, and stops the command.
+    fn new(limit: Duration) -> io::Result<Self> {
+        let is_interrupted = Arc::default();
+        #[cfg(unix)]
+        for number in [libc::SIGINT, libc::SIGTERM, libc::SIGHUP] {
+            signal_hook::flag::register(number, Arc::clone(&is_interrupted))?;
+        }
+        Ok(Self { limit, is_interrupted })
+    }
+
+    /// Fails unless the command succeeds in time. `shown` names it in errors.
+    fn run(&self, command: &mut Command, shown: &dyn Display) -> anyhow::Result<()> {
+        #[cfg(unix)]
+        std::os::unix::process::CommandExt::process_group(command, 0);
+        let mut child = command.spawn().with_context(|| format!("can't start `{shown}`"))?;
+        let start = Instant::now();
+        let failure = loop {
+            match child.try_wait()? {
+                Some(status) if status.success() => return Ok(()),
+                Some(status) => bail!("`{shown}` failed ({status})"),
+                None if self.is_interrupted.load(Relaxed) => break "was interrupted".into(),
+                None if start.elapsed() > self.limit => {
+                    let limit = humantime::format_duration(self.limit);
+                    break format!(
+                        "took over {limit} and was stopped. If it is only slow, raise --timeout"
+                    );
+                }
+                // Waking seldom keeps this process off the ranks' cores.
+                None => thread::sleep((start.elapsed() / 10).min(LONGEST_NAP)),
+            }
+        };
+        stop(&mut child, Reach::ProcessGroup)?;
+        bail!("`{shown}` {failure}")
+    }
 }

@@ -1,6 +1,6 @@
 //! `mpiscope export`
 
-use std::{path::PathBuf, process::ExitCode};
+use std::path::PathBuf;
 
 use anyhow::{Context, ensure};
 use clap::ValueEnum;
@@ -8,8 +8,9 @@ use mpiscope_analysis::display::units::plural;
 
 use crate::{
     export::{
-        Export,
+        caliper, interval_log,
         perfetto::{self, Excerpt, ExcerptFlags},
+        stacks,
     },
     input,
     output::{self, Output},
@@ -63,14 +64,14 @@ pub struct ExportArgs {
 }
 
 impl ExportArgs {
-    pub fn run(self) -> anyhow::Result<ExitCode> {
+    pub fn run(self) -> anyhow::Result<()> {
         let format = self.format.or_else(|| ExportFormat::for_extension(self.output.extension()?));
         let choose = "choose a format: --format caliper, folded, svg, hlog or perfetto";
-        let format = match format.context(choose)? {
-            ExportFormat::Caliper => Export::Caliper,
-            ExportFormat::Folded => Export::Folded,
-            ExportFormat::Svg => Export::Svg,
-            ExportFormat::Hlog => Export::Hlog,
+        let write = match format.context(choose)? {
+            ExportFormat::Caliper => caliper::write,
+            ExportFormat::Folded => stacks::write_folded,
+            ExportFormat::Svg => stacks::write_flame_graph,
+            ExportFormat::Hlog => interval_log::write,
             ExportFormat::Perfetto => return self.write_trace(),
         };
         ensure!(
@@ -84,11 +85,10 @@ impl ExportArgs {
                 kind.change_rows(&mut profile, &mut Vec::clear);
             }
         }
-        self.output.write(|out| format.write(&profile, out))?;
-        Ok(ExitCode::SUCCESS)
+        self.output.write(|out| write(&profile, out))
     }
 
-    fn write_trace(self) -> anyhow::Result<ExitCode> {
+    fn write_trace(self) -> anyhow::Result<()> {
         ensure!(!self.output.is_terminal(), "Perfetto's format is binary; name a file with -o");
         let matched = input::open_trace(&self.path)?;
         matched.warnings.iter().for_each(|warning| output::warning(warning));
@@ -99,7 +99,6 @@ impl ExportArgs {
                 plural(excerpt.left_out as u64, "message")
             ));
         }
-        self.output.write(|out| perfetto::write(&excerpt, out))?;
-        Ok(ExitCode::SUCCESS)
+        self.output.write(|out| perfetto::write(&excerpt, out))
     }
 }

@@ -3,11 +3,10 @@
 use std::{
     fs,
     path::{Path, PathBuf},
-    process::ExitCode,
 };
 
 use anyhow::ensure;
-use mpiscope_compare::{budgets::BudgetRules, comparison::output::write_github_action_benchmark};
+use mpiscope_compare::{budgets::BudgetRules, comparison::write_github_action_benchmark};
 
 use crate::{
     history::{self, History, Version},
@@ -47,7 +46,7 @@ enum HistoryFormat {
 }
 
 impl HistoryArgs {
-    pub fn run(self) -> anyhow::Result<ExitCode> {
+    pub fn run(self) -> anyhow::Result<()> {
         let budgets =
             self.budgets.as_deref().map(BudgetRules::read).transpose()?.unwrap_or_default();
         let versions = match &self.versions[..] {
@@ -62,8 +61,7 @@ impl HistoryArgs {
             HistoryFormat::GithubActionBenchmark => {
                 write_github_action_benchmark(versions.last().map_or(&[], |last| &last.runs), out)
             }
-        })?;
-        Ok(ExitCode::SUCCESS)
+        })
     }
 }
 

@@ -1,6 +1,6 @@
 //! `mpiscope merge`
 
-use std::{path::PathBuf, process::ExitCode};
+use std::path::PathBuf;
 
 use anyhow::{Context, anyhow, ensure};
 use mpiscope_analysis::{
@@ -33,7 +33,7 @@ pub struct MergeArgs {
 }
 
 impl MergeArgs {
-    pub fn run(self) -> anyhow::Result<ExitCode> {
+    pub fn run(self) -> anyhow::Result<()> {
         let mut files = Vec::new();
         for path in &self.paths {
             files.extend_from_slice(RunFiles::find(path)?.files());
@@ -71,6 +71,6 @@ impl MergeArgs {
             output::warning(&format!("missing ranks: {missing}"));
         }
         output::note(&format!("merged {} into {}", plural(ranks, "rank"), self.output.display()));
-        Ok(ExitCode::SUCCESS)
+        Ok(())
     }
 }

@@ -38,7 +38,8 @@ impl Command {
     pub fn run(self, whole: clap::Command) -> anyhow::Result<ExitCode> {
         match self {
             Self::Report(args) => args.run(),
-            Self::Diff(args) => args.run(),
+            // No other command has a verdict to give.
+            Self::Diff(args) => return args.run(),
             Self::History(args) => args.run(),
             Self::Query(args) => args.run(),
             Self::Merge(args) => args.run(),
@@ -50,6 +51,7 @@ impl Command {
             Self::Run(args) => args.run(),
             Self::BuildPreload(args) => args.run(),
             Self::Completions(args) => args.run(whole),
-        }
+        }?;
+        Ok(ExitCode::SUCCESS)
     }
 }

@@ -1,6 +1,6 @@
 //! `mpiscope query`
 
-use std::{ops::Range, path::PathBuf, process::ExitCode};
+use std::{ops::Range, path::PathBuf};
 
 use anyhow::Context;
 use mpiscope_analysis::query::{Column, Filter, Key, Order, Query, QueryError, Threads};
@@ -29,7 +29,7 @@ pub struct QueryArgs {
     /// One row for each path, name, function, class, thread, rank, host or site; `none` gives one row
     /// [default: path]
     #[arg(short, long, value_name = "KEYS", value_delimiter = ',', value_parser = key)]
-    group_by: Vec<KeyOrNone>,
+    group_by: Vec<Option<Key>>,
     /// The columns to show [default: calls and times]
     #[arg(short, long, value_name = "COLUMNS", value_delimiter = ',')]
     select: Vec<Column>,
@@ -73,15 +73,15 @@ struct Filters {
     #[arg(long, value_parser = threads)]
     thread: Option<Threads>,
     /// World ranks, such as 0-3,7
-    #[arg(long, value_name = "RANKS", value_delimiter = ',', value_parser = ranks)]
+    #[arg(long, value_name = "RANKS", value_delimiter = ',', value_parser = input::rank_range)]
     rank: Vec<Range<u32>>,
 }
 
 impl QueryArgs {
-    pub fn run(self) -> anyhow::Result<ExitCode> {
+    pub fn run(self) -> anyhow::Result<()> {
         let mut query = self.filters.all().fold(Query::new(), Query::filter).select(self.select);
         if !self.group_by.is_empty() {
-            query = query.group_by(self.group_by.into_iter().filter_map(|key| key.0));
+            query = query.group_by(self.group_by.into_iter().flatten());
         }
         for (column, order) in self.order_by {
             query = query.order_by(column, order);
@@ -91,8 +91,7 @@ impl QueryArgs {
         }
         let profile = input::open_with_warning(&self.profile)?;
         let rows = query.run(&profile).with_context(|| self.profile.display().to_string())?;
-        self.output.write(|out| rows.write(self.output.format(self.format).into(), out))?;
-        Ok(ExitCode::SUCCESS)
+        self.output.write(|out| rows.write(self.output.format(self.format).into(), out))
     }
 }
 
@@ -118,11 +117,8 @@ fn steps(path: &str) -> Vec<String> {
     path.replace(r"\/", "\0").split('/').map(|step| step.replace('\0', "/")).collect()
 }
 
-#[derive(Clone, Copy, Debug)]
-struct KeyOrNone(Option<Key>);
-
-fn key(name: &str) -> Result<KeyOrNone, QueryError> {
-    (name != "none").then(|| name.parse()).transpose().map(KeyOrNone)
+fn key(name: &str) -> Result<Option<Key>, QueryError> {
+    (name != "none").then(|| name.parse()).transpose()
 }
 
 fn ordering(text: &str) -> anyhow::Result<(Column, Order)> {
@@ -140,13 +136,5 @@ fn threads(text: &str) -> Result<Threads, &'static str> {
         "main" => Ok(Threads::Main),
         "workers" => Ok(Threads::Workers),
         _ => text.parse().map(Threads::Number).map_err(|_| "expected `main` or `workers`"),
-    }
-}
-
-fn ranks(text: &str) -> Result<Range<u32>, &'static str> {
-    let (first, last) = text.split_once('-').unwrap_or((text, text));
-    match (first.trim().parse(), last.trim().parse::<u32>()) {
-        (Ok(first), Ok(last)) if first <= last => Ok(first..last.saturating_add(1)),
-        _ => Err("expected a rank, or a range such as 0-3"),
     }
 }

@@ -1,6 +1,6 @@
 //! `mpiscope report`
 
-use std::{path::PathBuf, process::ExitCode};
+use std::path::PathBuf;
 
 use mpiscope_analysis::{
     report::{self, Format, Length},
@@ -39,7 +39,7 @@ pub struct ReportArgs {
 }
 
 impl ReportArgs {
-    pub fn run(self) -> anyhow::Result<ExitCode> {
+    pub fn run(self) -> anyhow::Result<()> {
         let source = RunFiles::find(&self.path)?;
         let mut profile = input::load(&source)?;
         let summary =
@@ -50,8 +50,7 @@ impl ReportArgs {
             PageFormat::Json => report::write(&summary, Format::Json, length, out),
             PageFormat::Csv => report::write(&summary, Format::Csv, length, out),
             PageFormat::Html => html::report(&profile, summary, out),
-        })?;
-        Ok(ExitCode::SUCCESS)
+        })
     }
 }
 

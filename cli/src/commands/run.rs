@@ -7,7 +7,7 @@ use std::{
     io,
     os::{fd::AsRawFd, unix::process::CommandExt},
     path::{Path, PathBuf},
-    process::{Command, ExitCode},
+    process::Command,
 };
 
 use anyhow::{Context, ensure};
@@ -35,7 +35,7 @@ pub struct RunArgs {
 
 impl RunArgs {
     /// Becomes the program, so that the launcher's signals and the exit code pass straight through.
-    pub fn run(self) -> anyhow::Result<ExitCode> {
+    pub fn run(self) -> anyhow::Result<()> {
         preload::ensure_supported()?;
         let (program, arguments) = self.command.split_first().context("no program to run")?;
         let file = which::which(program).ok();

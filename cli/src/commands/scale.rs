@@ -1,6 +1,6 @@
 //! `mpiscope scale`
 
-use std::{path::PathBuf, process::ExitCode};
+use std::path::PathBuf;
 
 use anyhow::{Context, ensure};
 use mpiscope_analysis::runs::RunFiles;
@@ -31,7 +31,7 @@ pub struct ScaleArgs {
 }
 
 impl ScaleArgs {
-    pub fn run(self) -> anyhow::Result<ExitCode> {
+    pub fn run(self) -> anyhow::Result<()> {
         let runs = match &self.runs[..] {
             [folder] => runs_in_folder(RunFiles::all(folder)?),
             paths => {
@@ -46,8 +46,7 @@ impl ScaleArgs {
             PageFormat::Json => write_json(&study, out),
             PageFormat::Csv => study.write_csv(out),
             PageFormat::Html => html::scaling(&study, out),
-        })?;
-        Ok(ExitCode::SUCCESS)
+        })
     }
 }
 

@@ -3,7 +3,6 @@
 use std::{
     io::{self, IsTerminal, Write},
     path::PathBuf,
-    process::ExitCode,
     thread,
     time::{Duration, SystemTime, UNIX_EPOCH},
 };
@@ -53,7 +52,7 @@ struct Look {
 }
 
 impl StuckArgs {
-    pub fn run(self) -> anyhow::Result<ExitCode> {
+    pub fn run(self) -> anyhow::Result<()> {
         let mut out = io::stdout();
         let (before, after) = match (self.watch, out.is_terminal()) {
             (false, _) => ("", ""),
@@ -80,7 +79,7 @@ impl StuckArgs {
             }
             thread::sleep(REFRESH);
         }
-        Ok(ExitCode::SUCCESS)
+        Ok(())
     }
 
     fn look(&self) -> anyhow::Result<Look> {

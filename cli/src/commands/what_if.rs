@@ -1,6 +1,6 @@
 //! `mpiscope what-if`
 
-use std::{path::PathBuf, process::ExitCode};
+use std::path::PathBuf;
 
 use mpiscope_analysis::report::Length;
 
@@ -50,7 +50,7 @@ pub struct WhatIfArgs {
 }
 
 impl WhatIfArgs {
-    pub fn run(self) -> anyhow::Result<ExitCode> {
+    pub fn run(self) -> anyhow::Result<()> {
         let Self { scale, balance, ideal_network, .. } = self;
         let changes = Changes { scale, balance, ideal_network };
         let matched = input::open_trace(&self.path)?;
@@ -61,7 +61,6 @@ impl WhatIfArgs {
                 out.write_all(what_if::text(&prediction, &matched.trace.paths, length).as_bytes())
             }
             PredictionFormat::Json => write_json(&prediction, out),
-        })?;
-        Ok(ExitCode::SUCCESS)
+        })
     }
 }

@@ -6,7 +6,7 @@ use std::{
 };
 
 use mpiscope_analysis::{code::CodeKind, report::OUTSIDE_REGIONS};
-use mpiscope_core::profile::{KnownFigures, Profile, Sums, Tree};
+use mpiscope_core::profile::{CodeSums, KnownFigures, Profile, Sums, Tree};
 use serde::{Serialize, Serializer};
 
 use super::leaves::{self, Leaf};
@@ -82,79 +82,53 @@ impl Serialize for CaliperData<'_> {
 impl CaliperData<'_> {
     fn rows(&self, branch: &CaliperBranch, order: usize) -> Vec<CaliperRow> {
         let run_ns = |sums: &Sums<u64>| sums.total_ns.saturating_sub(sums.startup_ns);
-        let (known, bins): (KnownFigures, Vec<_>) = match branch.node {
-            Some(index) => {
-                let node = &self.tree.nodes[index];
-                let self_times = self_time::in_path(self.tree, index, run_ns);
-                (
-                    node.known,
-                    node.bins
-                        .iter()
-                        .zip(self_times)
-                        .map(|(&(bin, sums), (_, self_ns))| (bin, sums, self_ns))
-                        .collect(),
-                )
-            }
-            None => {
-                let times = self_time::outside_regions(self.profile, self.tree).into_iter();
-                (
-                    KnownFigures::default(),
-                    times
-                        .map(|(bin, ns)| (bin, Sums { total_ns: ns, ..Sums::default() }, ns))
-                        .collect(),
-                )
-            }
+        let node = branch.node.map(|index| &self.tree.nodes[index]);
+        let known = node.map_or(KnownFigures::default(), |node| node.known);
+        let self_times = match branch.node {
+            Some(index) => self_time::in_path(self.tree, index, run_ns),
+            None => self_time::outside_regions(self.profile, self.tree),
         };
         let mut rows = Vec::new();
-        for (bin, sums, self_ns) in bins {
-            let of_bin = |leaf: &Leaf| {
-                Some(leaf.bins[leaf.bins.binary_search_by_key(&bin, |entry| entry.0).ok()?].1)
-            };
-            let mut parts_ns: Vec<u128> = branch
-                .leaves
-                .iter()
-                .map(|leaf| of_bin(leaf).map_or(0, |sums| sums.ns.into()))
-                .collect();
-            let left_ns = leaves::fit_into(self_ns.into(), &mut parts_ns) as u64;
-            let mut push = |name,
-                            order,
-                            (self_ns, total_ns),
-                            count,
-                            known: KnownFigures,
-                            [idle_ns, bytes_in, bytes_out]: [u64; 3]| {
-                let seconds = |ns: u64| ns as f64 / 1e9;
+        for (place, (bin, self_ns)) in self_times.into_iter().enumerate() {
+            // `offset` is 0 for the branch itself, and counts its leaves from 1.
+            let mut push = |offset: usize, own_ns: u64, sums: Sums<u64>, known: KnownFigures| {
+                let name = if offset == 0 { branch.name } else { branch.first_leaf + offset - 1 };
+                let [own, total, idle] =
+                    [own_ns, run_ns(&sums), sums.idle_ns].map(|ns| ns as f64 / 1e9);
+                let idle = known.idle.then_some(idle);
+                let bytes_in = known.bytes_in.then_some(sums.bytes_in);
+                let bytes_out = known.bytes_out.then_some(sums.bytes_out);
                 rows.push((
                     name,
                     bin,
-                    order,
-                    seconds(self_ns),
-                    seconds(total_ns),
-                    count,
-                    known.idle.then(|| seconds(idle_ns)),
-                    known.bytes_in.then_some(bytes_in),
-                    known.bytes_out.then_some(bytes_out),
+                    order + offset,
+                    own,
+                    total,
+                    sums.calls,
+                    idle,
+                    bytes_in,
+                    bytes_out,
                 ));
             };
-            push(
-                branch.name,
-                order,
-                (left_ns, run_ns(&sums)),
-                sums.calls,
-                known,
-                [sums.idle_ns, sums.bytes_in, sums.bytes_out],
-            );
+            let of_bin = |leaf: &Leaf| {
+                Some(leaf.bins[leaf.bins.binary_search_by_key(&bin, |entry| entry.0).ok()?].1)
+            };
+            let leaf_ns = |leaf| of_bin(leaf).map_or(0, |sums| sums.ns.into());
+            let mut parts_ns: Vec<u128> = branch.leaves.iter().map(leaf_ns).collect();
+            let left_ns = leaves::fit_into(self_ns.into(), &mut parts_ns) as u64;
+            let outside = Sums { total_ns: self_ns, ..Sums::default() };
+            push(0, left_ns, node.map_or(outside, |node| node.bins[place].1), known);
             for (at, (leaf, ns)) in branch.leaves.iter().zip(parts_ns).enumerate() {
-                let Some(sums) = of_bin(leaf) else { continue };
-                let known =
-                    if leaf.kind == CodeKind::Site { known } else { KnownFigures::default() };
-                push(
-                    branch.first_leaf + at,
-                    order + 1 + at,
-                    (ns as u64, ns as u64),
-                    sums.count,
-                    known,
-                    [sums.idle_ns, sums.bytes_in, sums.bytes_out],
-                );
+                let Some(CodeSums { count: calls, idle_ns, bytes_in, bytes_out, .. }) =
+                    of_bin(leaf)
+                else {
+                    continue;
+                };
+                let total_ns = ns as u64;
+                let sums =
+                    Sums { calls, total_ns, idle_ns, bytes_in, bytes_out, ..Sums::default() };
+                let is_site = leaf.kind == CodeKind::Site;
+                push(at + 1, total_ns, sums, if is_site { known } else { KnownFigures::default() });
             }
         }
         rows

@@ -11,8 +11,7 @@ use hdrhistogram::serialization::{
 };
 use mpiscope_analysis::display::escape::printable;
 use mpiscope_core::{histogram::Histogram, profile::Profile};
-
-use super::percent::push_percent_encoded;
+use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 
 pub fn write(profile: &Profile, mut out: &mut dyn Write) -> io::Result<()> {
     let started = UNIX_EPOCH + Duration::from_millis(profile.run.started_unix_ms);
@@ -51,15 +50,10 @@ fn dense(durations: &Histogram) -> Option<hdrhistogram::Histogram<u64>> {
 
 /// Tags can't hold spaces or commas, and the Java reader takes ASCII. No two paths share a tag.
 fn tag(path: &[String]) -> String {
-    let step = |name: &String| {
-        let mut step = String::new();
-        for character in name.chars() {
-            match character.is_ascii_graphic() && !matches!(character, ',' | '/' | '%') {
-                true => step.push(character),
-                false => push_percent_encoded(&mut step, character),
-            }
-        }
-        if step.is_empty() { "%".into() } else { step }
+    const ESCAPED: &AsciiSet = &CONTROLS.add(b' ').add(b',').add(b'/').add(b'%');
+    let step = |name: &String| match name.as_str() {
+        "" => "%".into(),
+        name => utf8_percent_encode(name, ESCAPED).to_string(),
     };
     path.iter().map(step).collect::<Vec<_>>().join("/")
 }

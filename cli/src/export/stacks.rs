@@ -8,14 +8,19 @@ use mpiscope_analysis::{
     report::OUTSIDE_REGIONS,
 };
 use mpiscope_core::profile::{CodeSums, Parts, Profile};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
-use super::{leaves, percent::push_percent_encoded};
+use super::leaves;
 
 /// Thread time goes below a frame of its own, so that the main threads' stacks add up to wall time.
 const WORKERS: &str = "(worker threads)";
 
+pub fn write_folded(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
+    out.write_all(folded(profile, 1).as_bytes())
+}
+
 /// One line for each path's self time on all ranks, in units of `unit_ns`.
-pub fn folded(profile: &Profile, unit_ns: u128) -> String {
+fn folded(profile: &Profile, unit_ns: u128) -> String {
     let mut text = String::new();
     for (stack, ns) in stacks(profile) {
         if ns >= unit_ns {
@@ -100,14 +105,14 @@ fn frame(name: &str) -> String {
             _ => Some(at) == count_at || Some(at) == mark_at,
         };
         match is_active {
-            true => push_percent_encoded(&mut frame, character),
+            true => frame.extend(utf8_percent_encode(&character.to_string(), NON_ALPHANUMERIC)),
             false => frame.push(character),
         }
     }
     frame
 }
 
-pub fn flame_graph(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
+pub fn write_flame_graph(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
     // The graph's script counts in doubles.
     const MOST_UNITS: u128 = 1 << 53;
     let total_ns: u128 = stacks(profile).iter().map(|(_, ns)| ns).sum();

@@ -1,4 +1,4 @@
-//! Long lists of numbers in under three characters each. `unpack` in `assets/units.js` reads them.
+//! Long lists of numbers in under three characters each. `unpack` in `assets/shared/units.js` reads them.
 //!
 //! The list is base64 of little-endian 16-bit words. A word w above 0 is the value
 //! 2^((w - 1) / 1000) - 1, which is right to 0.04%. A 0 is followed by how many values are absent.

@@ -1,9 +1,6 @@
 //! The data of the report page: the summary, and the per-rank detail that the summary leaves out.
 
-use std::{
-    cmp::Reverse,
-    io::{self, Write},
-};
+use std::cmp::Reverse;
 
 use mpiscope_analysis::summary::Summary;
 use mpiscope_core::{
@@ -14,10 +11,8 @@ use mpiscope_core::{
 use serde::Serialize;
 
 use super::{
-    layout::{PageLayout, assets},
-    message_sizes::MessageSizes,
     packed::pack,
-    traffic::Traffic,
+    traffic::{MessageSizes, Traffic},
 };
 use crate::self_time;
 
@@ -27,7 +22,7 @@ const MOST_TRACED_ROWS: usize = 5000;
 const CURVE_POINTS_PER_DECADE: u32 = 16;
 
 #[derive(Serialize)]
-struct ReportData {
+pub struct ReportData {
     summary: Summary,
     /// How many bins of ranks the job has, present or not.
     bins: usize,
@@ -59,80 +54,67 @@ struct HeatRow {
     self_by_rank: String,
 }
 
-pub fn write(profile: &Profile, mut summary: Summary, out: &mut dyn Write) -> io::Result<()> {
-    // Each can have a million entries, so the page gets them in a shorter form.
-    summary.messages = Vec::new();
-    summary.collective_messages = Vec::new();
-    summary.missing_ranks = Vec::new();
-    summary.series.iter_mut().for_each(|series| series.ranks = Vec::new());
-    summary.waits.truncate(MOST_TRACED_ROWS);
+impl ReportData {
+    pub fn of(profile: &Profile, mut summary: Summary) -> Self {
+        // Each can have a million entries, so the page gets them in a shorter form.
+        summary.messages = Vec::new();
+        summary.collective_messages = Vec::new();
+        summary.missing_ranks = Vec::new();
+        summary.series.iter_mut().for_each(|series| series.ranks = Vec::new());
+        summary.waits.truncate(MOST_TRACED_ROWS);
 
-    let tree = profile.tree();
-    let order = tree.by_time();
-    let bins = usize::from(profile.bin_width().bin_of(Rank(profile.world_size - 1))) + 1;
-    let mut ranks_in = vec![1; bins];
-    profile.bins.iter().for_each(|bin| ranks_in[usize::from(bin.index)] = u64::from(bin.ranks));
-    let mean = |(bin, ns): (u16, u64)| (usize::from(bin), ns / ranks_in[usize::from(bin)]);
+        let tree = profile.tree();
+        let order = tree.by_time();
+        let bins = usize::from(profile.bin_width().bin_of(Rank(profile.world_size - 1))) + 1;
+        let mut ranks_in = vec![1; bins];
+        profile.bins.iter().for_each(|bin| ranks_in[usize::from(bin.index)] = u64::from(bin.ranks));
+        let mean = |(bin, ns): (u16, u64)| (usize::from(bin), ns / ranks_in[usize::from(bin)]);
 
-    let time = |node: &Node, sums: &Sums<u64>| {
-        if node.sums.main_ns > 0 { sums.main_ns } else { sums.total_ns }
-    };
-    let detail = |&node: &usize| PathCurves {
-        by_rank: pack(
-            tree.nodes[node]
-                .bins
-                .iter()
-                .map(|(bin, sums)| mean((*bin, time(&tree.nodes[node], sums)))),
-        ),
-        curve: pack(percentile_curve(&tree.nodes[node].durations).into_iter().enumerate()),
-    };
-    let heat_row = |row: Option<usize>| {
-        let times = match row {
-            Some(row) => self_time::in_path(&tree, order[row], |sums| sums.main_ns),
-            None => self_time::outside_regions(profile, &tree),
+        let time = |node: &Node, sums: &Sums<u64>| {
+            if node.sums.main_ns > 0 { sums.main_ns } else { sums.total_ns }
         };
-        HeatRow { row, self_by_rank: pack(times.into_iter().map(mean)) }
-    };
-    let slots = profile.bins.iter().map(|bin| bin.series().len()).max().unwrap_or(0);
-    let over_time = |value: fn(&RankSlot) -> u64| {
-        pack(profile.bins.iter().flat_map(|bin| {
-            let cells = usize::from(bin.index) * slots..;
-            cells.zip(bin.series().iter().map(move |slot| value(slot) / u64::from(bin.ranks)))
-        }))
-    };
-    let data = ReportData {
-        slots,
-        compute_over_time: over_time(|slot| slot.compute_ns),
-        mpi_over_time: over_time(|slot| slot.mpi_ns),
-        bins,
-        missing_ranks: profile.missing_ranks().to_string(),
-        curve_points_per_decade: CURVE_POINTS_PER_DECADE,
-        details: order.iter().map(detail).collect(),
-        heat_map: heat_map_rows(profile, &order).into_iter().chain([None]).map(heat_row).collect(),
-        traffic: Traffic::of_messages(profile),
-        blocks: Traffic::of_blocks(profile),
-        sizes: MessageSizes::of(profile),
-        summary,
-    };
-    let script = assets!(
-        "report/paths.js",
-        "report/columns.js",
-        "report/views.js",
-        "report/search.js",
-        "report/tree.js",
-        "report/chosen.js",
-        "report/ranks.js",
-        "report/time.js",
-        "report/traffic.js",
-        "report/sizes.js",
-        "report/code.js",
-        "report/machine.js",
-        "report/traced.js",
-        "report/calls.js",
-        "report/findings.js",
-        "report/main.js"
-    );
-    PageLayout { body: assets!("report/body.html"), script }.write(&data, out)
+        let detail = |&node: &usize| PathCurves {
+            by_rank: pack(
+                tree.nodes[node]
+                    .bins
+                    .iter()
+                    .map(|(bin, sums)| mean((*bin, time(&tree.nodes[node], sums)))),
+            ),
+            curve: pack(percentile_curve(&tree.nodes[node].durations).into_iter().enumerate()),
+        };
+        let heat_row = |row: Option<usize>| {
+            let times = match row {
+                Some(row) => self_time::in_path(&tree, order[row], |sums| sums.main_ns),
+                None => self_time::outside_regions(profile, &tree),
+            };
+            HeatRow { row, self_by_rank: pack(times.into_iter().map(mean)) }
+        };
+        let slots = profile.bins.iter().map(|bin| bin.series().len()).max().unwrap_or(0);
+        let over_time = |value: fn(&RankSlot) -> u64| {
+            pack(profile.bins.iter().flat_map(|bin| {
+                let cells = usize::from(bin.index) * slots..;
+                cells.zip(bin.series().iter().map(move |slot| value(slot) / u64::from(bin.ranks)))
+            }))
+        };
+        Self {
+            slots,
+            compute_over_time: over_time(|slot| slot.compute_ns),
+            mpi_over_time: over_time(|slot| slot.mpi_ns),
+            bins,
+            missing_ranks: profile.missing_ranks().to_string(),
+            curve_points_per_decade: CURVE_POINTS_PER_DECADE,
+            details: order.iter().map(detail).collect(),
+            heat_map: heat_map_rows(profile, &order)
+                .into_iter()
+                .chain([None])
+                .map(heat_row)
+                .collect(),
+            traffic: Traffic::of_messages(profile),
+            blocks: Traffic::of_blocks(profile),
+            sizes: MessageSizes::of(profile),
+            summary,
+        }
+    }
 }
 
 /// The rows in which some rank spends the most time, in the tree's order.

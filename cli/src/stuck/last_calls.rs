@@ -17,7 +17,7 @@ use crate::trace::{RankFile, TraceFolder};
 
 /// A megabyte from the newest end of each file. The whole of all files could take minutes.
 const NEWEST_BLOCKS: usize = 256;
-const MOST_DEEDS: usize = 2;
+const MOST_EFFECTS: usize = 2;
 
 /// How much to list.
 #[derive(Clone, Copy, Debug)]
@@ -34,8 +34,8 @@ struct LastCall {
     entry_ns: u64,
     exit_ns: Option<u64>,
     /// The first of the things that it did, and how many there were.
-    deeds: Vec<String>,
-    all_deeds: usize,
+    effects: Vec<String>,
+    all_effects: usize,
 }
 
 /// The `suspects` are the first to get a place.
@@ -74,14 +74,14 @@ fn add_rank(table: &mut Table, file: &RankFile, most_calls: usize) {
             table.whole_row([&who, "none among its newest events"]);
         }
         for call in calls {
-            let more = match call.all_deeds - call.deeds.len() {
+            let more = match call.all_effects - call.effects.len() {
                 0 => String::new(),
                 more => format!(", and {more} more"),
             };
             table.whole_row([
                 std::mem::take(&mut who),
                 name_of(header, &call),
-                call.deeds.join(", ") + &more,
+                call.effects.join(", ") + &more,
                 format!("-{}", time(call.entry_ns, header.end_ns)),
                 call.exit_ns.map_or_else(|| "not ended".into(), |ns| time(call.entry_ns, ns)),
             ]);
@@ -121,8 +121,8 @@ fn of_thread(file: &RankFile, place: usize, most_calls: usize) -> VecDeque<LastC
             }
             _ => {
                 if let Some(call) = calls.back_mut().filter(|_| has_just_ended) {
-                    call.all_deeds += 1;
-                    call.deeds.extend(deed(event).filter(|_| call.all_deeds <= MOST_DEEDS));
+                    call.all_effects += 1;
+                    call.effects.extend(effect(event).filter(|_| call.all_effects <= MOST_EFFECTS));
                 }
                 None
             }
@@ -132,14 +132,14 @@ fn of_thread(file: &RankFile, place: usize, most_calls: usize) -> VecDeque<LastC
             if calls.back().is_some_and(|call| call.exit_ns.is_none()) {
                 calls.pop_back();
             }
-            let deeds = Vec::new();
+            let effects = Vec::new();
             calls.push_back(LastCall {
                 path: current,
                 untimed,
                 entry_ns,
                 exit_ns: None,
-                deeds,
-                all_deeds: 0,
+                effects,
+                all_effects: 0,
             });
             calls.drain(..calls.len().saturating_sub(most_calls));
             (depth, has_just_ended) = (0, false);
@@ -148,7 +148,7 @@ fn of_thread(file: &RankFile, place: usize, most_calls: usize) -> VecDeque<LastC
     calls
 }
 
-fn deed(event: Event) -> Option<String> {
+fn effect(event: Event) -> Option<String> {
     let message = |verb, way, Message { channel, bytes, .. }| {
         format!(
             "{verb} {} {way} {} (tag {})",

@@ -1,6 +1,5 @@
 //! Explains a hang from what the ranks were doing when they last saved.
 
-mod cycle;
 mod diagnosis;
 mod job;
 mod last_calls;

@@ -11,10 +11,10 @@ use mpiscope_core::profile::{
 };
 
 use super::{
-    cycle::Side,
-    diagnosis::{HangDiagnosis, HangVerdict},
+    diagnosis::{HangDiagnosis, HangVerdict, Side},
     job::{JobState, blocking_call, is_overdue},
 };
+use crate::trace::named;
 
 const MOST_STEPS: usize = 8;
 
@@ -50,10 +50,6 @@ pub fn text(
 
 fn time(duration: Duration) -> String {
     units::duration(duration.as_nanos() as f64)
-}
-
-fn named(ranks: &RankSet) -> String {
-    format!("{} {ranks}", if ranks.count() == 1 { "rank" } else { "ranks" })
 }
 
 fn headline(verdict: &HangVerdict) -> String {
@@ -173,10 +169,8 @@ fn groups(job: &JobState) -> Vec<String> {
         groups[..mains].rotate_right(1);
     }
 
-    let line = |(RankActivity { is_worker, what, place }, members): (
-        RankActivity,
-        Vec<(Rank, Option<u64>)>,
-    )| {
+    let mut lines = Vec::new();
+    for (RankActivity { is_worker, what, place }, members) in groups {
         let ranks: RankSet = members.iter().map(|&(rank, _)| rank).collect();
         let shortest = members.iter().map(|&(_, elapsed_ns)| elapsed_ns).min().flatten();
         let since = shortest.map(|ns| format!(" for {}", time(Duration::from_nanos(ns))));
@@ -188,9 +182,9 @@ fn groups(job: &JobState) -> Vec<String> {
             (false, 1) => (named(&ranks), String::new()),
             (false, count) => (plural(count, "rank"), format!(": {ranks}")),
         };
-        format!("{who} {what}{}{place}{which}", since.unwrap_or_default())
-    };
-    groups.into_iter().map(line).collect()
+        lines.push(format!("{who} {what}{}{place}{which}", since.unwrap_or_default()));
+    }
+    lines
 }
 
 fn notes(job: &JobState, diagnosis: &HangDiagnosis, now_unix_ms: u64) -> Vec<String> {

@@ -5,9 +5,9 @@
 
 use super::{
     dependencies,
+    graph::{StepTiming, retime},
     matching::Matches,
     model::{CallId, Ns, Trace},
-    retime::{StepTiming, retime},
 };
 
 /// A shift loses 1 ns in this many.

@@ -9,10 +9,9 @@ use mpiscope_core::function::MpiFunction;
 
 use super::{
     graph::{CallPartner, DependencyGraph, GraphBuilder},
-    matching::{MatchedMessage, Matches},
+    matching::{MatchedMessage, Matches, Member},
     model::{CallId, Ns, Trace},
     paths::Activity,
-    requests::Member,
 };
 
 /// A call that needs no partner is over within this time.

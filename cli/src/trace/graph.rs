@@ -1,10 +1,13 @@
-//! Which calls can't end before which others have begun, and an order that keeps to that.
+//! The happens-before graph: which calls can't end before which others have begun.
+//!
+//! Correcting clocks and replaying both give every step a new time, which takes the new times of
+//! each call's partners. So the calls are sorted topologically once, and both walk that order.
 
 use std::ops::Range;
 
 use mpiscope_analysis::summary::WaitKind;
 
-use super::model::{CallId, Ns, Trace};
+use super::model::{CallId, LATEST_NS, Ns, Trace};
 
 /// The calls by which the members of one collective arrived.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,7 +18,7 @@ pub enum CallPartner {
     Call(CallId),
     /// So many of the first arrivals. This keeps a collective of N ranks to N dependencies.
     Arrivals(MeetingId, u32),
-    /// It was part of a circle, which only a wrong match can make.
+    /// It was part of a cycle, which only a wrong match can make.
     Dropped,
 }
 
@@ -72,7 +75,7 @@ impl DependencyGraph {
     }
 
     /// Runs each thread until a call lacks a partner, and then that partner's thread up to it. So a
-    /// thread that is asked for while it is itself held up closes a circle.
+    /// thread that is asked for while it is itself held up closes a cycle.
     fn put_in_order(&mut self, trace: &Trace) {
         // Each thread has entered its next call, and is at this dependency of it.
         let mut next: Vec<usize> = trace.threads.iter().map(|it| it.calls.start).collect();
@@ -164,5 +167,53 @@ impl<'a> Partners<'a> {
     pub fn ready_ns(&mut self, trace: &Trace, times: &[Ns], call: CallId) -> Option<Ns> {
         let entry_ns = |call| times[trace.entry(call)];
         self.of(call, entry_ns).map(|(partner, _)| entry_ns(partner)).max()
+    }
+}
+
+pub trait StepTiming {
+    /// When a step outside all calls ends, if it begins at `entry_ns`.
+    fn end_of_step(&mut self, step: usize, entry_ns: Ns) -> Ns;
+
+    /// When a call ends, if it begins at `entry_ns` and its last partner at `ready_ns`.
+    fn end_of_call(&mut self, call: CallId, entry_ns: Ns, ready_ns: Option<Ns>) -> Ns;
+}
+
+/// Gives every step a new time, in the graph's order. Each thread starts when it did.
+pub fn retime(trace: &Trace, graph: &DependencyGraph, timing: &mut impl StepTiming) -> Vec<Ns> {
+    let mut times = trace.times.clone();
+    for (index, thread) in trace.threads.iter().enumerate() {
+        run_to_call(trace, (index, thread.calls.start), thread.steps.start, &mut times, timing);
+    }
+    let mut partners = Partners::new(graph);
+    for &call in &graph.order {
+        let (entry, exit) = (trace.entry(call), trace.exit(call));
+        let (entry_ns, ready_ns) = (times[entry], partners.ready_ns(trace, &times, call));
+        let exit_ns = timing.end_of_call(call, entry_ns, ready_ns).min(LATEST_NS).max(entry_ns);
+        // Regions within a call, such as a reduction's, keep their distance from its end.
+        let steps = entry + 1..=exit;
+        for (ns, traced_ns) in times[steps.clone()].iter_mut().zip(&trace.times[steps]) {
+            *ns = entry_ns.max(exit_ns - (trace.times[exit] - traced_ns));
+        }
+        let next = (trace.call(call).thread as usize, call.index() + 1);
+        run_to_call(trace, next, exit, &mut times, timing);
+    }
+    times
+}
+
+/// Up to this call of the thread or, if it has no such call, to its end.
+fn run_to_call(
+    trace: &Trace,
+    (thread, call): (usize, usize),
+    first_step: usize,
+    times: &mut [Ns],
+    timing: &mut impl StepTiming,
+) {
+    let thread = &trace.threads[thread];
+    let end = match thread.calls.contains(&call) {
+        true => trace.calls[call].entry as usize,
+        false => thread.last_step(),
+    };
+    for step in first_step..end {
+        times[step + 1] = timing.end_of_step(step, times[step]).min(LATEST_NS).max(times[step]);
     }
 }

@@ -10,11 +10,10 @@ use mpiscope_core::{
 };
 
 use super::{
-    file::{Damage, RankFile},
-    folder::TraceFolder,
+    files::{Damage, RankFile, TraceFolder},
+    matching::{RankRequests, Requests},
     model::{Call, CallId, Ns, Trace, TracedRank, TracedThread},
     paths::PathId,
-    requests::{RankRequests, Requests},
 };
 
 /// About 200 days.

@@ -1,17 +1,19 @@
-//! A trace that is ready for questions: matched, with its clocks corrected.
+//! A trace that is ready for questions, matched and with its clocks corrected, and what it can't tell.
 
-use mpiscope_analysis::display::units::{duration, plural};
+use std::{cmp::Reverse, collections::BTreeMap};
+
+use mpiscope_analysis::display::units::{duration, percent, plural};
 use mpiscope_core::{measure::trace::Alignment, profile::RankSet};
 
 use super::{
     clocks::{self, Correction},
     dependencies,
-    folder::TraceFolder,
+    files::TraceFolder,
     graph::DependencyGraph,
     load::{Loader, named},
-    matching::{MatchedMessage, Matches, Unmatched, UnmatchedTally},
+    matching::{Envelope, MatchedMessage, Matches, Unmatched},
     model::{TimeRange, Trace},
-    requests::Envelope,
+    paths::{Activity, PathId},
 };
 
 pub struct MatchedTrace {
@@ -66,19 +68,19 @@ impl MatchedTrace {
 }
 
 fn of_unmatched(trace: &Trace, unmatched: &Unmatched) -> impl Iterator<Item = String> {
-    let of_messages = |tally: &UnmatchedTally<Envelope>, noun, other| {
-        tally.example.map(|Envelope { sender, receiver, tag, .. }| {
+    let of_messages = |messages: &[Envelope], noun, other| {
+        messages.first().map(|Envelope { sender, receiver, tag, .. }| {
             format!(
                 "the trace has {} without a {other}, such as from rank {sender} to rank {receiver} \
                  with tag {tag}",
-                plural(tally.count, noun)
+                plural(messages.len() as u64, noun)
             )
         })
     };
-    let of_collectives = unmatched.collectives.example.map(|call| {
+    let of_collectives = unmatched.collectives.first().map(|&call| {
         format!(
             "the trace has {} whose members don't match, such as {} on rank {}",
-            plural(unmatched.collectives.count, "collective"),
+            plural(unmatched.collectives.len() as u64, "collective"),
             trace.paths.name(trace.step_paths[trace.entry(call)]),
             trace.thread_of(call).rank
         )
@@ -88,7 +90,7 @@ fn of_unmatched(trace: &Trace, unmatched: &Unmatched) -> impl Iterator<Item = St
     [of_sends, of_receives, of_collectives].into_iter().flatten()
 }
 
-fn of_clocks(trace: &Trace, correction: Correction) -> impl Iterator<Item = String> {
+fn of_clocks(trace: &Trace, correction: Correction) -> Vec<String> {
     /// Less is within the latency of a network, and only the JSON tells of it.
     const NOTABLE_NS: u64 = 10_000;
     let on_other_hosts = trace.ranks.iter().filter(|rank| rank.host != trace.ranks[0].host);
@@ -96,28 +98,82 @@ fn of_clocks(trace: &Trace, correction: Correction) -> impl Iterator<Item = Stri
         .filter(|rank| rank.alignment == Alignment::TimeOfDay)
         .map(|rank| rank.rank)
         .collect();
-    [
-        (!by_time_of_day.is_empty()).then(|| {
+    let mut warnings = Vec::new();
+    if !by_time_of_day.is_empty() {
+        let ranks = named(&by_time_of_day);
+        warnings.push(format!("the trace of {ranks} is aligned only by the hosts' times of day"));
+    }
+    if correction.most_ns >= NOTABLE_NS {
+        warnings.push(format!(
+            "the ranks' clocks disagree: {} ended before a partner began, and moved by up to {}; \
+             a wait may be off by as much",
+            plural(correction.calls, "call"),
+            duration(correction.most_ns as f64)
+        ));
+    }
+    if correction.contradictions > 0 {
+        warnings.push(format!(
+            "the trace has {} that the order of other calls rules out, whose wait is not seen",
+            plural(correction.contradictions, "message or collective")
+        ));
+    }
+    warnings
+}
+
+/// One path's time in the covered stretch, on all threads.
+#[derive(Clone, Copy, Debug, Default)]
+struct PathTime {
+    matched_ns: u128,
+    unseen_ns: u128,
+}
+
+/// The time in MPI calls of which a trace can't tell how much was waiting.
+pub struct UnseenWaits(Vec<PathTime>);
+
+impl UnseenWaits {
+    pub fn of(matched: &MatchedTrace) -> Self {
+        let MatchedTrace { trace, lacks_partner, covered, .. } = matched;
+        let mut times = vec![PathTime::default(); trace.paths.all().len()];
+        let mut calls = trace.calls.iter().zip(lacks_partner).peekable();
+        for step in trace.threads.iter().flat_map(|thread| thread.timed_steps()) {
+            let (path, ns) = (trace.step_paths[step], covered.of_step(&trace.times, step));
+            let is_unseen = match calls.next_if(|(call, _)| call.entry as usize == step) {
+                Some((_, &lacks_partner)) => lacks_partner,
+                None => {
+                    matches!(trace.paths.activity(path), Activity::Blocking | Activity::Untraced)
+                }
+            };
+            let PathTime { matched_ns, unseen_ns } = &mut times[path.index()];
+            *(if is_unseen { unseen_ns } else { matched_ns }) += u128::from(ns);
+        }
+        Self(times)
+    }
+
+    /// Whether the trace knows the waits for most of this path's time.
+    pub fn is_traced(&self, path: PathId) -> bool {
+        self.0[path.index()].matched_ns > self.0[path.index()].unseen_ns
+    }
+
+    /// If they hold 1% of the ranks' time.
+    pub fn warning(&self, matched: &MatchedTrace) -> Option<String> {
+        const LEAST_NS: u128 = 1_000_000;
+        const MOST_NAMED: usize = 3;
+        let (paths, mut by_name) = (&matched.trace.paths, BTreeMap::new());
+        for (path, time) in paths.all().zip(&self.0).filter(|(_, time)| time.unseen_ns > 0) {
+            *by_name.entry(paths.label(path).name()).or_insert(0) += time.unseen_ns;
+        }
+        let unseen_ns: u128 = by_name.values().sum();
+        let all_ns = u128::from(matched.covered.ns()) * matched.trace.ranks.len() as u128;
+        let mut by_time = Vec::from_iter(by_name);
+        by_time.sort_by_key(|&(_, ns)| Reverse(ns));
+        let named = by_time.iter().take(MOST_NAMED).filter(|&&(_, ns)| 10 * ns >= by_time[0].1);
+        (unseen_ns >= LEAST_NS.max(all_ns / 100)).then(|| {
             format!(
-                "the trace of {} is aligned only by the hosts' times of day",
-                named(&by_time_of_day)
+                "{} of the traced time is in calls whose partners the trace doesn't show ({}); \
+                 their waiting counts as work in the critical path and in predictions",
+                percent(unseen_ns as f64 / all_ns as f64),
+                named.map(|(name, _)| &**name).collect::<Vec<_>>().join(", ")
             )
-        }),
-        (correction.most_ns >= NOTABLE_NS).then(|| {
-            format!(
-                "the ranks' clocks disagree: {} ended before a partner began, and moved by up to \
-                 {}; a wait may be off by as much",
-                plural(correction.calls, "call"),
-                duration(correction.most_ns as f64)
-            )
-        }),
-        (correction.contradictions > 0).then(|| {
-            format!(
-                "the trace has {} that the order of other calls rules out, whose wait is not seen",
-                plural(correction.contradictions, "message or collective")
-            )
-        }),
-    ]
-    .into_iter()
-    .flatten()
+        })
+    }
 }

@@ -1,13 +1,138 @@
 //! Finds each message's receive, and each collective's members.
+//!
+//! A rank records only its own side, often in two calls: one posts a request and another completes
+//! it. Those are joined first. MPI keeps the messages of one envelope in order, so the n-th send
+//! meets the n-th receive; where a ring buffer has lost its start, sequence numbers decide.
 
 use std::ops::Range;
 
-use mpiscope_core::profile::CommunicatorId;
-
-use super::{
-    model::{CallId, TimeRange, Trace},
-    requests::{Envelope, Member, Requests, TracedEndpoint, TracedRequest},
+use mpiscope_core::{
+    measure::trace::{Collective, Event, Message, PostNumber},
+    profile::{CommunicatorId, Rank},
 };
+use rustc_hash::FxHashMap;
+
+use super::model::{Call, CallId, TimeRange, Trace};
+
+/// The calls of one send, receive or collective. A blocking call is both.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct TracedRequest {
+    /// `None` if the ring has lost it.
+    pub posted: Option<CallId>,
+    pub completed: Option<CallId>,
+}
+
+/// The messages that MPI keeps in order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Envelope {
+    pub sender: Rank,
+    pub receiver: Rank,
+    pub communicator: CommunicatorId,
+    pub tag: i32,
+}
+
+/// A message as one of its two ranks saw it.
+#[derive(Clone, Copy, Debug)]
+pub struct TracedEndpoint {
+    pub envelope: Envelope,
+    pub post: PostNumber,
+    pub sequence: u32,
+    pub bytes: u64,
+    pub request: TracedRequest,
+}
+
+/// One rank's part in a collective.
+#[derive(Clone, Copy, Debug)]
+pub struct Member {
+    pub facts: Collective,
+    pub posted: CallId,
+    pub completed: Option<CallId>,
+}
+
+#[derive(Default)]
+pub struct Requests {
+    pub sends: Vec<TracedEndpoint>,
+    pub receives: Vec<TracedEndpoint>,
+    pub probes: Vec<(Envelope, CallId)>,
+    pub members: Vec<Member>,
+}
+
+/// Gathers one rank's requests. One thread may complete what another has posted, so they are joined last.
+pub struct RankRequests<'a> {
+    all: &'a mut Requests,
+    rank: Rank,
+    /// Where this rank's sends, receives and members start.
+    firsts: [usize; 3],
+    receive_posts: FxHashMap<PostNumber, CallId>,
+    completions: FxHashMap<PostNumber, CallId>,
+}
+
+impl<'a> RankRequests<'a> {
+    pub fn new(all: &'a mut Requests, rank: Rank) -> Self {
+        let firsts = [all.sends.len(), all.receives.len(), all.members.len()];
+        let (receive_posts, completions) = Default::default();
+        Self { all, rank, firsts, receive_posts, completions }
+    }
+
+    /// `call` is `None` if it began before the thread's first event.
+    pub fn add(&mut self, event: Event, call: Option<CallId>) {
+        let own = self.rank;
+        let endpoint = |message: Message, sender, receiver, request| {
+            let Message { post, channel, sequence, bytes, .. } = message;
+            let envelope =
+                Envelope { sender, receiver, communicator: channel.communicator, tag: channel.tag };
+            TracedEndpoint { envelope, post, sequence, bytes, request }
+        };
+        match (event, call) {
+            (Event::Send(it), _) => {
+                let request =
+                    TracedRequest { posted: call, completed: call.filter(|_| it.is_blocking) };
+                self.all.sends.push(endpoint(it, own, it.channel.peer, request));
+            }
+            (Event::Received(it), _) => {
+                let request =
+                    TracedRequest { posted: call.filter(|_| it.is_blocking), completed: call };
+                self.all.receives.push(endpoint(it, it.channel.peer, own, request));
+            }
+            (Event::Probed(it), Some(call)) => {
+                let probed = endpoint(it, it.channel.peer, own, TracedRequest::default());
+                self.all.probes.push((probed.envelope, call));
+            }
+            (Event::Collective(facts), Some(posted)) => {
+                let completed = facts.is_blocking.then_some(posted);
+                self.all.members.push(Member { facts, posted, completed });
+            }
+            (Event::ReceivePosted(post), Some(call)) => _ = self.receive_posts.insert(post, call),
+            (Event::Completed(post), Some(call)) => _ = self.completions.insert(post, call),
+            _ => {}
+        }
+    }
+
+    /// Also gives their communicator to calls that have only completed something.
+    pub fn finish(self, calls: &mut [Call]) {
+        let [first_send, first_receive, first_member] = self.firsts;
+        let mut complete = |post, communicator, completed: &mut Option<CallId>| {
+            *completed = completed.or_else(|| self.completions.get(&post).copied());
+            if let Some(call) = completed.map(|call| &mut calls[call.index()])
+                && call.communicator == CommunicatorId::OTHERS
+            {
+                call.communicator = communicator;
+            }
+        };
+        for TracedEndpoint { envelope, post, request, .. } in
+            &mut self.all.receives[first_receive..]
+        {
+            request.posted = request.posted.or_else(|| self.receive_posts.get(post).copied());
+            complete(*post, envelope.communicator, &mut request.completed);
+        }
+        for TracedEndpoint { envelope, post, request, .. } in &mut self.all.sends[first_send..] {
+            complete(*post, envelope.communicator, &mut request.completed);
+        }
+        for Member { facts, completed, .. } in &mut self.all.members[first_member..] {
+            complete(facts.post, facts.communicator, completed);
+        }
+    }
+}
 
 #[derive(Clone, Copy, Debug)]
 pub struct MatchedMessage {
@@ -20,28 +145,9 @@ pub struct MatchedMessage {
 /// What has no partner, though the partner's trace should hold one.
 #[derive(Clone, Debug, Default)]
 pub struct Unmatched {
-    pub sends: UnmatchedTally<Envelope>,
-    pub receives: UnmatchedTally<Envelope>,
-    pub collectives: UnmatchedTally<CallId>,
-}
-
-#[derive(Clone, Debug)]
-pub struct UnmatchedTally<T> {
-    pub count: u64,
-    pub example: Option<T>,
-}
-
-impl<T> Default for UnmatchedTally<T> {
-    fn default() -> Self {
-        Self { count: 0, example: None }
-    }
-}
-
-impl<T> UnmatchedTally<T> {
-    fn add(&mut self, example: T) {
-        self.count += 1;
-        self.example.get_or_insert(example);
-    }
+    pub sends: Vec<Envelope>,
+    pub receives: Vec<Envelope>,
+    pub collectives: Vec<CallId>,
 }
 
 #[derive(Default)]
@@ -127,19 +233,14 @@ impl Matcher<'_> {
             if let Some(at) = send_of(place).filter(|&at| !is_received[at]) {
                 is_received[at] = true;
                 let TracedEndpoint { request: send, bytes, .. } = sends[at];
-                let receive = receive.request;
-                self.matches.messages.push(MatchedMessage {
-                    send,
-                    receive,
-                    tag: envelope.tag,
-                    bytes,
-                });
+                let (receive, tag) = (receive.request, envelope.tag);
+                self.matches.messages.push(MatchedMessage { send, receive, tag, bytes });
             } else if let Some(call) = receive.request.completed {
                 // A send that the ring has lost came before the covered stretch, so nobody waits for it there.
                 let is_lost = !sender_is_whole && sender.is_some() && receive.sequence > 0;
                 self.matches.lacks_partner[call.index()] |= !is_lost;
                 if !is_lost && sender.is_some() && trace.exit_ns(call) <= self.covered.to {
-                    self.matches.unmatched.receives.add(envelope);
+                    self.matches.unmatched.receives.push(envelope);
                 }
             }
         }
@@ -148,7 +249,7 @@ impl Matcher<'_> {
             if receiver.is_some_and(|rank| rank.has_finished)
                 && send.request.posted.is_some_and(is_covered)
             {
-                self.matches.unmatched.sends.add(envelope);
+                self.matches.unmatched.sends.push(envelope);
             }
             if let Some(call) = send.request.completed.filter(|_| receiver.is_none()) {
                 self.matches.lacks_partner[call.index()] = true;
@@ -190,7 +291,7 @@ impl Matcher<'_> {
                 continue;
             }
             if is_whole || !is_one {
-                matches.unmatched.collectives.add(members[0].posted);
+                matches.unmatched.collectives.push(members[0].posted);
             }
             // Otherwise the members that aren't here lie outside the covered stretch.
             if is_whole || !is_one || !trace.has_all_ranks() {

@@ -7,35 +7,27 @@
 //!
 //! Apart from sorting, every stage takes time and memory in step with the events.
 
-mod causes;
+pub mod causes;
 mod clocks;
 pub mod critical_path;
 mod dependencies;
-mod file;
-mod folder;
+mod files;
 mod graph;
-mod idle;
 mod load;
 mod matched;
 mod matching;
 mod model;
 mod paths;
 mod replay;
-mod requests;
-mod retime;
 mod summary;
-mod unseen;
-pub mod wait_rows;
 mod waits;
 
-pub use file::RankFile;
-pub use folder::TraceFolder;
+pub use files::{RankFile, TraceFolder};
 pub use load::{Loader, named};
-pub use matched::MatchedTrace;
+pub use matched::{MatchedTrace, UnseenWaits};
 pub use matching::MatchedMessage;
 pub use model::{CallId, Ns, TimeRange, Trace, TracedThread};
 pub use paths::{PathId, PathTable};
 pub use replay::Replay;
 pub use summary::summarise_traced;
-pub use unseen::UnseenWaits;
 pub use waits::TracedWaits;

@@ -1,11 +1,10 @@
 //! Plays a trace again with other lengths for its steps. The waits then fall as they must.
 
 use super::{
-    graph::Partners,
+    graph::{Partners, StepTiming, retime},
     matched::MatchedTrace,
     model::{CallId, LATEST_NS, Ns},
     paths::Activity,
-    retime::{StepTiming, retime},
 };
 
 pub struct Replay<'a> {

@@ -1,10 +1,139 @@
 //! Predicts a run's wall time under changes, by replaying its trace.
 
 mod changes;
-mod prediction;
-mod selection;
-mod text;
 
+use anyhow::ensure;
+use mpiscope_analysis::{
+    display::{
+        table::paragraph,
+        units::{duration, percent},
+    },
+    report::{Length, OUTSIDE_REGIONS, traced},
+    summary::{CauseRow, CriticalPathRow},
+};
+use serde::Serialize;
+
+use crate::trace::{
+    MatchedTrace, PathTable, Replay, TimeRange, TracedWaits, UnseenWaits, causes, critical_path,
+};
 pub use changes::{Changes, Scaling};
-pub use prediction::predict;
-pub use text::text;
+
+/// What a run would take, and what would limit it. Serialised, this is the command's JSON.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Prediction {
+    /// Of this layout. Fields may be added without raising it.
+    pub version: u32,
+    pub run_id: String,
+    pub ranks: u32,
+    pub changes: Changes,
+    pub wall_ns: u64,
+    /// What lies outside the covered stretch keeps its length.
+    pub predicted_wall_ns: u64,
+    /// The stretch that all ranks cover, from the end of `MPI_Init`.
+    pub from_ns: u64,
+    pub to_ns: u64,
+    /// What that stretch would take.
+    pub predicted_stretch_ns: u64,
+    pub warnings: Vec<String>,
+    /// Of the changed stretch.
+    pub critical_path: Vec<CriticalPathRow>,
+    pub wait_causes: Vec<CauseRow>,
+}
+
+pub fn predict(matched: &MatchedTrace, changes: Changes) -> anyhow::Result<Prediction> {
+    let MatchedTrace { trace, graph, covered, .. } = matched;
+    ensure!(covered.ns() > 0, "the ranks' traces have no stretch of time in common");
+    let mut warnings = matched.warnings.clone();
+    warnings.extend(UnseenWaits::of(matched).warning(matched));
+    let mut replay = Replay::new(matched);
+    warnings.extend(changes.apply(trace, &mut replay)?);
+    let times = replay.run();
+
+    let wall_ns = TimeRange { from: trace.start_ns(), to: trace.end_ns(&trace.times) }.ns();
+    let changed = TimeRange { to: trace.covered(&times).to, ..*covered };
+    let [from_ns, to_ns] = matched.covered_since_start();
+    if covered.ns() < wall_ns - wall_ns / 100 {
+        let [from, to, then] = [from_ns, to_ns, changed.ns()].map(|ns| duration(ns as f64));
+        warnings.push(format!(
+            "only {from} to {to} of the run is changed, as the trace covers no more; that \
+             stretch would take {then}"
+        ));
+    }
+    if (0..trace.threads.len()).any(|it| !trace.is_main(it) && !trace.threads[it].calls.is_empty())
+    {
+        warnings.push(
+            "worker threads communicate, and the replay doesn't know when a rank's threads wait for \
+             each other"
+                .into(),
+        );
+    }
+    let waits = TracedWaits::find(trace, graph, &times);
+    Ok(Prediction {
+        version: 1,
+        run_id: trace.run_id.clone(),
+        ranks: trace.world_size,
+        changes,
+        wall_ns,
+        predicted_wall_ns: wall_ns.saturating_sub(covered.ns()) + changed.ns(),
+        from_ns,
+        to_ns,
+        predicted_stretch_ns: changed.ns(),
+        warnings,
+        critical_path: critical_path::find(trace, &waits, &times, changed),
+        wait_causes: causes::rows(trace, &waits, &times, changed).1,
+    })
+}
+
+pub fn text(prediction: &Prediction, paths: &PathTable, length: Length) -> String {
+    let shown = paths.display_paths();
+    let spell = |path: &[String]| match path {
+        [] => OUTSIDE_REGIONS.into(),
+        _ => shown.get(path).cloned().unwrap_or_else(|| path.join("/")),
+    };
+    let sections = [
+        paragraph("", &headline(prediction)) + &limit(prediction, &spell),
+        prediction.warnings.iter().map(|warning| paragraph("warning: ", warning)).collect(),
+        traced::critical_path(&prediction.critical_path, &spell, length),
+        traced::wait_causes(&prediction.wait_causes, &spell, length),
+    ];
+    sections.into_iter().filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n")
+}
+
+fn headline(prediction: &Prediction) -> String {
+    let Changes { scale, balance, ideal_network } = &prediction.changes;
+    let scaled = scale.iter().map(|it| format!("{} at {} times its time", it.name, it.factor));
+    let balanced = balance.iter().map(|name| format!("{name} balanced"));
+    let ideal = ideal_network.then(|| "an ideal network".into());
+    let changes: Vec<String> = scaled.chain(balanced).chain(ideal).collect();
+    let [now, then] = [prediction.wall_ns, prediction.predicted_wall_ns].map(|ns| ns as f64);
+    format!(
+        "With {}, the predicted wall time is {}, which is {} {} than the recorded {}.",
+        changes.join(" and "),
+        duration(then),
+        percent((now - then).abs() / now),
+        if then > now { "more" } else { "less" },
+        duration(now),
+    )
+}
+
+/// The path that has most of the critical path.
+fn limit(prediction: &Prediction, spell: traced::PathSpelling) -> String {
+    let mut by_path = rustc_hash::FxHashMap::<&[String], u64>::default();
+    for row in &prediction.critical_path {
+        *by_path.entry(&row.path).or_default() += row.ns;
+    }
+    // The first of the equals is the rank with most of that path.
+    let most = prediction.critical_path.iter().rev().max_by_key(|row| by_path[&row.path[..]]);
+    let Some(row) = most else { return String::new() };
+    let (ns, all_ns) = (by_path[&row.path[..]] as f64, by_path.values().sum::<u64>() as f64);
+    let path = spell(&row.path);
+    let rank = match row.ns as f64 >= 0.8 * ns {
+        true => format!("rank {}", row.rank),
+        false => "several ranks".into(),
+    };
+    let share = percent(ns / all_ns);
+    paragraph(
+        "",
+        &format!("The run is then limited by {path} on {rank}, with {share} of the critical path."),
+    )
+}

@@ -12,7 +12,7 @@ use mpiscope_analysis::{
     summary::summarise,
 };
 use mpiscope_cli::{
-    export::Export,
+    export::{caliper, interval_log, stacks},
     html,
     scaling::{Run, ScalingMode, Study},
 };
@@ -32,12 +32,11 @@ fn write_everything(profile: &Profile, random: &mut Rng) -> io::Result<()> {
     let format = [Format::Text, Format::Json, Format::Csv];
     format.iter().try_for_each(|&format| report::write(&summary, format, Length::Full, out))?;
     html::report(profile, summarise(profile), out)?;
-    for export in [Export::Caliper, Export::Folded, Export::Hlog, Export::Svg] {
-        // A profile without any time has no flame graph.
-        export
-            .write(profile, out)
-            .or_else(|error| if export == Export::Svg { Ok(()) } else { Err(error) })?;
-    }
+    caliper::write(profile, out)?;
+    stacks::write_folded(profile, out)?;
+    interval_log::write(profile, out)?;
+    // A profile without any time has no flame graph.
+    let _ = stacks::write_flame_graph(profile, out);
 
     let statistic = random.choice(["sum", "min", "mean", "max", "stddev", "p99"]).unwrap();
     let measure =

@@ -13,12 +13,11 @@ use serde::Serialize;
 
 use super::{
     file::{BudgetError, BudgetRules, applies, unmatched},
-    key::BudgetKey,
     pattern::{PathPattern, joined_paths},
-    rules::BudgetRule,
+    rules::{BudgetKey, BudgetRule},
 };
 use crate::launches::{
-    self, BenchmarkRecord, InstructionCounts, PathInstructions, peak_memory_bytes,
+    self, BenchmarkRecord, CostKind, InstructionCounts, PathInstructions, peak_memory_bytes,
     statistics::median,
 };
 
@@ -43,7 +42,7 @@ impl Checked {
     pub fn place(&self) -> String {
         let path = self.path.as_deref().unwrap_or("(whole)");
         match &self.benchmark {
-            Some(name) => format!("{}: {path}", launches::title(name, self.ranks)),
+            Some(name) => format!("{}: {path}", CostKind::Time.title(name, self.ranks)),
             None => path.into(),
         }
     }
@@ -51,14 +50,10 @@ impl Checked {
 
 impl fmt::Display for Checked {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let is_sum =
+            !matches!(self.key, BudgetKey::MaxMedian | BudgetKey::MaxP99 | BudgetKey::MaxMemory);
         let per = match (&self.per, &self.benchmark) {
-            _ if matches!(
-                self.key,
-                BudgetKey::MaxMedian | BudgetKey::MaxP99 | BudgetKey::MaxMemory
-            ) =>
-            {
-                String::new()
-            }
+            _ if !is_sum => String::new(),
             (Some(per), _) => format!(" per {per}"),
             (None, Some(_)) => " an iteration".into(),
             (None, None) => String::new(),
@@ -165,11 +160,8 @@ fn measure(rule: &BudgetRule, key: BudgetKey, run: &Profile) -> Option<f64> {
         BudgetKey::MaxMedian | BudgetKey::MaxP99 => {
             let durations = Histogram::sum(&Vec::from_iter(nodes().map(|node| &node.durations)));
             let quantile = if key == BudgetKey::MaxMedian { 0.5 } else { 0.99 };
-            return Some(
-                QuantileScratch::default()
-                    .quantiles(&durations, [quantile])
-                    .map_or(0.0, |[ns]| ns as f64),
-            );
+            let found = QuantileScratch::default().quantiles(&durations, [quantile]);
+            return Some(found.map_or(0.0, |[ns]| ns as f64));
         }
         BudgetKey::MaxBytesIn | BudgetKey::MaxBytesOut
             if !matched.is_empty()

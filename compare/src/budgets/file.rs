@@ -1,9 +1,6 @@
 //! The rules of one budgets file.
 
-use std::{
-    fs, io,
-    path::{Path, PathBuf},
-};
+use std::{fmt::Display, fs, io::Read, path::Path};
 
 use mpiscope_core::profile::Profile;
 use serde::Deserialize;
@@ -12,24 +9,16 @@ use toml::Spanned;
 use super::{
     pattern::{PathPattern, joined_paths},
     rules::{BudgetRule, ThresholdRule},
-    thresholds::Thresholds,
 };
-use crate::launches::Subject;
+use crate::launches::{Metric, Subject};
 
 /// A budgets file is typed by hand; anything larger is another file named by mistake.
 const MOST_BYTES: u64 = 16 << 20;
 
+/// What is wrong with a budgets file, and where.
 #[derive(Debug, thiserror::Error)]
-pub enum BudgetError {
-    #[error("{}: {cause}", file.display())]
-    Unreadable { file: PathBuf, cause: io::Error },
-    #[error("{origin}: {}", cause.to_string().trim_end())]
-    Malformed { origin: String, cause: Box<toml::de::Error> },
-    #[error("{}: this budgets file has no [[threshold]] and no [[budget]]", file.display())]
-    Empty { file: PathBuf },
-    #[error("{origin}, line {line}: {problem}")]
-    Rule { origin: String, line: usize, problem: String },
-}
+#[error("{0}")]
+pub struct BudgetError(String);
 
 /// The rules of one file. The default has none.
 #[derive(Clone, Debug, Default)]
@@ -54,23 +43,19 @@ struct File {
 impl BudgetRules {
     /// Takes UTF-8, or UTF-16 with a byte-order mark, as Windows saves text.
     pub fn read(file: &Path) -> Result<Self, BudgetError> {
-        let read = || {
-            let mut bytes = Vec::new();
-            io::Read::read_to_end(
-                &mut io::Read::take(fs::File::open(file)?, MOST_BYTES),
-                &mut bytes,
-            )?;
-            match (bytes.len() as u64) < MOST_BYTES {
-                true => Ok(bytes),
-                false => Err(io::Error::other("too large for a budgets file")),
-            }
-        };
-        let bytes = read().map_err(|cause| BudgetError::Unreadable { file: file.into(), cause })?;
-        let rules = Self::parse(&encoding_rs::UTF_8.decode(&bytes).0, &file.display().to_string())?;
-        match rules.thresholds.is_empty() && rules.budgets.is_empty() {
-            true => Err(BudgetError::Empty { file: file.into() }),
-            false => Ok(rules),
+        let origin = file.display().to_string();
+        let fail = |problem: &dyn Display| BudgetError(format!("{origin}: {problem}"));
+        let mut bytes = Vec::new();
+        let read =
+            fs::File::open(file).and_then(|file| file.take(MOST_BYTES).read_to_end(&mut bytes));
+        if read.map_err(|error| fail(&error))? as u64 >= MOST_BYTES {
+            return Err(fail(&"too large for a budgets file"));
         }
+        let rules = Self::parse(&encoding_rs::UTF_8.decode(&bytes).0, &origin)?;
+        if rules.thresholds.is_empty() && rules.budgets.is_empty() {
+            return Err(fail(&"this budgets file has no [[threshold]] and no [[budget]]"));
+        }
+        Ok(rules)
     }
 
     /// `origin` names the text in errors.
@@ -81,9 +66,8 @@ impl BudgetRules {
             };
             rules.into_iter().map(|rule| (Line(line(&rule)), rule.into_inner())).collect()
         }
-        let File { threshold, budget } = toml::from_str(text).map_err(|cause| {
-            BudgetError::Malformed { origin: origin.into(), cause: Box::new(cause) }
-        })?;
+        let File { threshold, budget } = toml::from_str(text)
+            .map_err(|cause| BudgetError(format!("{origin}: {}", cause.to_string().trim_end())))?;
         let (thresholds, budgets) = (located(text, threshold), located(text, budget));
         let parsed = Self { origin: origin.into(), thresholds, budgets };
         for (line, rule) in &parsed.budgets {
@@ -118,32 +102,8 @@ impl BudgetRules {
         self
     }
 
-    /// Later rules override earlier ones. The empty path is the whole.
-    pub fn thresholds(&self, benchmark: Option<&str>, path: &[String]) -> Thresholds {
-        let mut thresholds = Thresholds::default();
-        for (_, rule) in
-            self.thresholds.iter().filter(|(_, rule)| applies(&rule.benchmark, benchmark))
-        {
-            if rule
-                .path
-                .as_ref()
-                .is_none_or(|pattern| !path.is_empty() && pattern.matches(&path.join("/")))
-            {
-                let given = [
-                    rule.time,
-                    rule.median,
-                    rule.p99,
-                    rule.calls,
-                    rule.bytes,
-                    rule.instructions,
-                    rule.memory,
-                ];
-                for (slot, given) in thresholds.0.iter_mut().zip(given) {
-                    *slot = given.map_or(*slot, |allowance| (allowance, rule.path.is_some()));
-                }
-            }
-        }
-        thresholds
+    pub fn thresholds<'a>(&'a self, benchmark: Option<&'a str>) -> Thresholds<'a> {
+        Thresholds { budgets: self, benchmark }
     }
 
     /// Fails on the first threshold for a benchmark or path that none of the runs has.
@@ -158,7 +118,37 @@ impl BudgetRules {
     }
 
     pub(super) fn error(&self, Line(line): Line, problem: String) -> BudgetError {
-        BudgetError::Rule { origin: self.origin.clone(), line, problem }
+        BudgetError(format!("{}, line {line}: {problem}", self.origin))
+    }
+}
+
+/// How much the figures of one benchmark or program may grow. The empty path is the whole.
+#[derive(Clone, Copy, Debug)]
+pub struct Thresholds<'a> {
+    budgets: &'a BudgetRules,
+    benchmark: Option<&'a str>,
+}
+
+impl Thresholds<'_> {
+    /// As a fraction; `None` if the figure is not to be compared.
+    pub fn of(&self, path: &[String], metric: Metric) -> Option<f64> {
+        let given = self.rule(path, metric).and_then(|rule| rule.allowance(metric));
+        given.map_or(Some(metric.usual_threshold()), |allowance| allowance.0)
+    }
+
+    /// Whether the threshold comes from a rule for this path.
+    pub fn names_path(&self, path: &[String], metric: Metric) -> bool {
+        self.rule(path, metric).is_some_and(|rule| rule.path.is_some())
+    }
+
+    /// Later rules override earlier ones.
+    fn rule(&self, path: &[String], metric: Metric) -> Option<&ThresholdRule> {
+        let has_path = |pattern: &PathPattern| !path.is_empty() && pattern.matches(&path.join("/"));
+        self.budgets.thresholds.iter().map(|(_, rule)| rule).rfind(|rule| {
+            rule.allowance(metric).is_some()
+                && applies(&rule.benchmark, self.benchmark)
+                && rule.path.as_ref().is_none_or(has_path)
+        })
     }
 }
 

@@ -2,13 +2,9 @@
 
 mod check;
 mod file;
-mod key;
 mod pattern;
 mod rules;
-mod thresholds;
-mod values;
 
 pub use check::Checked;
-pub use file::{BudgetError, BudgetRules};
-pub use key::BudgetKey;
-pub use thresholds::Thresholds;
+pub use file::{BudgetError, BudgetRules, Thresholds};
+pub use rules::BudgetKey;

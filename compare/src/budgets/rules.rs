@@ -1,13 +1,13 @@
-//! The tables of a budgets file. `docs/benchmarks.md` describes their keys.
+//! The tables of a budgets file, with their keys and values. `docs/benchmarks.md` describes them.
+//!
+//! A bare number is taken only where it can mean one thing.
 
-use mpiscope_core::function::MpiFunction;
-use serde::Deserialize;
+use mpiscope_core::{function::MpiFunction, profile::Profile};
+use serde::{Deserialize, Serialize};
+use toml::Value;
 
-use super::{
-    key::BudgetKey,
-    pattern::PathPattern,
-    values::{Allowance, ByteLimit, CountLimit, Nanoseconds},
-};
+use super::pattern::PathPattern;
+use crate::launches::{CostKind, Metric, peak_memory_bytes};
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a [[threshold]] table")]
@@ -21,6 +21,20 @@ pub struct ThresholdRule {
     pub bytes: Option<Allowance>,
     pub instructions: Option<Allowance>,
     pub memory: Option<Allowance>,
+}
+
+impl ThresholdRule {
+    pub fn allowance(&self, metric: Metric) -> Option<Allowance> {
+        match metric {
+            Metric::Time => self.time,
+            Metric::Median | Metric::Min => self.median,
+            Metric::Tail => self.p99,
+            Metric::Calls => self.calls,
+            Metric::BytesIn | Metric::BytesOut => self.bytes,
+            Metric::Instructions | Metric::AllInstructions => self.instructions,
+            Metric::PeakMemory => self.memory,
+        }
+    }
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -81,4 +95,125 @@ impl BudgetRule {
             false => Some(path.clone()),
         }
     }
+}
+
+/// What a budget limits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum BudgetKey {
+    MaxCalls,
+    MaxBytesIn,
+    MaxBytesOut,
+    MaxTime,
+    MaxMedian,
+    MaxP99,
+    MaxInstructions,
+    MaxMemory,
+}
+
+impl BudgetKey {
+    pub fn name(self) -> &'static str {
+        self.facts().0
+    }
+
+    pub fn show(self, value: f64) -> String {
+        self.metric().show(value)
+    }
+
+    pub(super) fn metric(self) -> Metric {
+        self.facts().1
+    }
+
+    /// Whether this run has the figure. Under valgrind, time and memory are not the program's own.
+    pub(super) fn is_measured_in(self, run: &Profile) -> bool {
+        match self.metric() {
+            Metric::Instructions => CostKind::of(run) == CostKind::Instructions,
+            Metric::PeakMemory => peak_memory_bytes(run).is_some(),
+            metric => !metric.is_time() || CostKind::of(run) == CostKind::Time,
+        }
+    }
+
+    fn facts(self) -> (&'static str, Metric) {
+        match self {
+            Self::MaxCalls => ("max_calls", Metric::Calls),
+            Self::MaxBytesIn => ("max_bytes_in", Metric::BytesIn),
+            Self::MaxBytesOut => ("max_bytes_out", Metric::BytesOut),
+            Self::MaxTime => ("max_time", Metric::Time),
+            Self::MaxMedian => ("max_median", Metric::Median),
+            Self::MaxP99 => ("max_p99", Metric::Tail),
+            Self::MaxInstructions => ("max_instructions", Metric::Instructions),
+            Self::MaxMemory => ("max_memory", Metric::PeakMemory),
+        }
+    }
+}
+
+/// `"5%"`, as a fraction, or `"off"`.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(try_from = "Value")]
+pub struct Allowance(pub Option<f64>);
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(try_from = "Value")]
+pub struct CountLimit(pub f64);
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(try_from = "Value")]
+pub struct ByteLimit(pub f64);
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(try_from = "Value")]
+pub struct Nanoseconds(pub f64);
+
+impl TryFrom<Value> for Allowance {
+    type Error = &'static str;
+
+    fn try_from(value: Value) -> Result<Self, Self::Error> {
+        if value.as_str().is_some_and(|text| text.trim().eq_ignore_ascii_case("off")) {
+            return Ok(Self(None));
+        }
+        let percent = value.as_str().and_then(|text| text.trim().strip_suffix('%'));
+        let percent = percent.and_then(|number| number.trim().parse().ok()).filter(is_amount);
+        let fraction =
+            percent.ok_or(r#"expected a percentage, such as "5%" or "2.5%", or "off""#)? / 100.0;
+        Ok(Self(Some(fraction)))
+    }
+}
+
+impl TryFrom<Value> for CountLimit {
+    type Error = &'static str;
+
+    fn try_from(value: Value) -> Result<Self, Self::Error> {
+        number(&value).map(Self).ok_or("expected a number of at least 0, without quotes")
+    }
+}
+
+impl TryFrom<Value> for ByteLimit {
+    type Error = &'static str;
+
+    fn try_from(value: Value) -> Result<Self, Self::Error> {
+        let with_unit =
+            || Some(value.as_str()?.trim().parse::<bytesize::ByteSize>().ok()?.0 as f64);
+        let bytes = number(&value).or_else(with_unit);
+        bytes.map(Self).ok_or(r#"expected a number of bytes, such as 4096 or "4 KiB""#)
+    }
+}
+
+impl TryFrom<Value> for Nanoseconds {
+    type Error = &'static str;
+
+    fn try_from(value: Value) -> Result<Self, Self::Error> {
+        // The Greek letter looks like the micro sign, and keyboards give either.
+        let text = value.as_str().map(|text| text.replace(['µ', 'μ'], "u"));
+        let time = text.and_then(|text| humantime::parse_duration(&text).ok());
+        let time = time.ok_or(r#"expected a time with its unit, such as "1.5ms" or "80us""#)?;
+        Ok(Self(time.as_nanos() as f64))
+    }
+}
+
+fn number(value: &Value) -> Option<f64> {
+    value.as_float().or(value.as_integer().map(|whole| whole as f64)).filter(is_amount)
+}
+
+fn is_amount(number: &f64) -> bool {
+    number.is_finite() && *number >= 0.0
 }

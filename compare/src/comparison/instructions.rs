@@ -1,6 +1,6 @@
 //! Decides which counts of instructions have changed, and explains that by region and function.
 
-use std::{collections::BTreeSet, ops::Add};
+use std::collections::BTreeSet;
 
 use mpiscope_core::profile::Profile;
 
@@ -17,24 +17,12 @@ use crate::{
 /// Unless a region has a threshold of its own, its change must also be this share of the whole.
 const LEAST_SHARE: f64 = 0.0002;
 
-/// A [`InstructionTally`] for one iteration.
-#[derive(Clone, Copy, Debug, Default)]
+/// An [`InstructionTally`] for one iteration.
+#[derive(Clone, Copy, Debug)]
 struct Amount {
     all: f64,
     unsteady: f64,
     scatter: f64,
-}
-
-impl Add for Amount {
-    type Output = Self;
-
-    fn add(self, other: Self) -> Self {
-        Self {
-            all: self.all + other.all,
-            unsteady: self.unsteady + other.unsteady,
-            scatter: self.scatter + other.scatter,
-        }
-    }
 }
 
 /// Whose instructions a figure holds.
@@ -45,15 +33,23 @@ enum ComparedRanks {
     All,
 }
 
-/// Each rank's instructions, on the base and on the new side.
-struct CountsByRank([Vec<Amount>; 2]);
+/// Each rank's instructions and the number of iterations, on the base and on the new side.
+struct CountsByRank([(Vec<InstructionTally>, f64); 2]);
 
 impl CountsByRank {
     fn of(&self, ranks: ComparedRanks) -> [Amount; 2] {
-        self.0.each_ref().map(|side| match ranks {
-            ComparedRanks::Busiest => side[greatest(side.len(), |rank| side[rank].all)],
-            ComparedRanks::One(rank) => side.get(rank).copied().unwrap_or_default(),
-            ComparedRanks::All => side.iter().copied().fold(Amount::default(), Amount::add),
+        self.0.each_ref().map(|(side, iterations)| {
+            let mut sum = InstructionTally::default();
+            match ranks {
+                ComparedRanks::Busiest => {
+                    sum = side[greatest(side.len(), |rank| side[rank].all as f64)]
+                }
+                ComparedRanks::One(rank) => sum = side.get(rank).copied().unwrap_or_default(),
+                ComparedRanks::All => side.iter().for_each(|tally| sum += *tally),
+            }
+            let [all, unsteady, scatter] =
+                [sum.all, sum.unsteady, sum.scatter].map(|count| count as f64 / iterations);
+            Amount { all, unsteady, scatter }
         })
     }
 
@@ -63,7 +59,7 @@ impl CountsByRank {
     }
 
     fn most_grown(&self) -> usize {
-        greatest(self.0[1].len(), |rank| self.growth(ComparedRanks::One(rank)))
+        greatest(self.0[1].0.len(), |rank| self.growth(ComparedRanks::One(rank)))
     }
 }
 
@@ -77,7 +73,7 @@ pub struct CountedSides {
     /// With its number of iterations.
     launches: [(InstructionCounts, f64); 2],
     /// Whether a loop goes round twice is chance, so what polls on either side is left out of both.
-    polling: BTreeSet<NamedPath>,
+    pub polling: BTreeSet<NamedPath>,
 }
 
 impl CountedSides {
@@ -85,21 +81,18 @@ impl CountedSides {
         let read =
             |run| Some((InstructionCounts::read(run)?, BenchmarkRecord::iterations_of(run) as f64));
         let launches = [read(base)?, read(new)?];
-        let polling = launches.iter().flat_map(|(counts, _)| counts.polling_paths());
-        Some(Self { polling: polling.map(Vec::from).collect(), launches })
+        let paths = launches.iter().flat_map(|(counts, _)| &counts.paths);
+        let polling = paths.filter(|own| own.polls).map(|own| own.path.clone()).collect();
+        Some(Self { polling, launches })
     }
 
-    pub fn polling_paths(&self) -> impl Iterator<Item = &NamedPath> {
-        self.polling.iter()
-    }
-
-    pub fn judge(&self, comparison: &mut Comparison, thresholds: &dyn Fn(&[String]) -> Thresholds) {
+    pub fn judge(&self, comparison: &mut Comparison, thresholds: Thresholds) {
         let whole = self.within(&[]);
         for PathInstructions { path, .. } in &self.launches[1].0.paths {
             let is_in_both = self.own(0, path).is_some();
             let is_counted = self.counted_below(path).next().is_some();
             if is_in_both && is_counted {
-                comparison.changes.extend(self.changes(path, &whole, thresholds(path)));
+                comparison.changes.extend(self.changes(path, &whole, thresholds));
             }
         }
         for change in comparison.changes.iter().filter(|change| change.verdict == Verdict::Worse) {
@@ -133,8 +126,8 @@ impl CountedSides {
         whole: &CountsByRank,
         thresholds: Thresholds,
     ) -> Vec<Change> {
-        let Some(threshold) = thresholds.of(Metric::Instructions) else { return Vec::new() };
-        let is_own_concern = path.is_empty() || thresholds.names_path(Metric::Instructions);
+        let Some(threshold) = thresholds.of(path, Metric::Instructions) else { return Vec::new() };
+        let is_own_concern = path.is_empty() || thresholds.names_path(path, Metric::Instructions);
         let least = if is_own_concern {
             0.0
         } else {
@@ -156,9 +149,7 @@ impl CountedSides {
                 ComparedRanks::One(rank) => (Metric::Instructions, Some(rank as u32)),
                 ComparedRanks::All => (Metric::AllInstructions, None),
             };
-            let (base, new) = (base.all, new.all);
-            let change = (base > 0.0).then(|| new / base - 1.0);
-            Change { path: path.to_vec(), metric, rank, base, new, change, interval: None, verdict }
+            Change { rank, ..Change::exact(path, metric, [base.all, new.all], verdict) }
         };
         let (busiest, grown) =
             (change(ComparedRanks::Busiest), ComparedRanks::One(here.most_grown()));
@@ -229,14 +220,10 @@ impl CountedSides {
     }
 
     fn by_rank(&self, is_wanted: impl Fn(&PathInstructions) -> bool) -> CountsByRank {
-        CountsByRank(self.launches.each_ref().map(|(counts, iterations)| {
-            let amount = |InstructionTally { all, unsteady, scatter }| Amount {
-                all: all as f64 / iterations,
-                unsteady: unsteady as f64 / iterations,
-                scatter: scatter as f64 / iterations,
-            };
-            counts.by_rank(&is_wanted).into_iter().map(amount).collect()
-        }))
+        let side = |(counts, iterations): &(InstructionCounts, f64)| {
+            (counts.by_rank(&is_wanted), *iterations)
+        };
+        CountsByRank(self.launches.each_ref().map(side))
     }
 }
 

@@ -1,9 +1,12 @@
 //! One figure for the launches of one benchmark or program: what a history follows.
 
-use mpiscope_core::profile::Profile;
+use std::io::{self, Write};
 
-use super::instruction_table::InstructionTable;
-use crate::launches::{BenchmarkRecord, CostKind, Metric, statistics::typical};
+use mpiscope_core::profile::Profile;
+use serde::Serialize;
+
+use super::result::InstructionTable;
+use crate::launches::{BenchmarkRecord, CostKind, Metric, grouped, statistics::typical};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Level {
@@ -44,4 +47,29 @@ impl Level {
             launches: values.len(),
         })
     }
+}
+
+#[derive(Serialize)]
+struct Entry {
+    name: String,
+    unit: &'static str,
+    value: f64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    range: Option<String>,
+    extra: String,
+}
+
+/// The `customSmallerIsBetter` input of github-action-benchmark, which tracks figures over commits.
+/// It has one entry for each benchmark, rank count and measure among the runs.
+pub fn write_github_action_benchmark(runs: &[Profile], mut out: impl Write) -> io::Result<()> {
+    let entry = |level: Level| Entry {
+        name: level.title,
+        unit: if level.measure == CostKind::Time { "ns" } else { "instructions" },
+        value: level.typical,
+        range: (level.launches > 1).then(|| format!("± {:.0}", (level.most - level.least) / 2.0)),
+        extra: format!("{}; launches: {}", level.metric.name(), level.launches),
+    };
+    let levels = grouped(runs).into_values().filter_map(|launches| Level::of(&launches));
+    serde_json::to_writer_pretty(&mut out, &Vec::from_iter(levels.map(entry)))?;
+    writeln!(out)
 }

@@ -3,24 +3,23 @@
 //! Counts, bytes and instructions are compared exactly. Times are compared by [`statistics`](crate::launches::statistics) in which a whole
 //! launch is one sample, since the calls within a launch share its luck.
 
-mod alike;
+mod amounts;
 mod cause;
-mod counts;
-mod instruction_table;
 mod instructions;
 mod launch;
 mod level;
 mod machine;
-mod memory;
 pub mod output;
 mod pairing;
 mod result;
 mod times;
 mod wording;
 
-pub use instruction_table::{InstructionRow, InstructionTable};
-pub use level::Level;
+pub use level::{Level, write_github_action_benchmark};
 pub use pairing::{
     CompareError, CompareOptions, DEFAULT_LAUNCHES, compare, compare_launches, turns,
 };
-pub use result::{Change, Comparison, ComparisonReport, Outcome, Regression, Verdict};
+pub use result::{
+    Change, Comparison, ComparisonReport, InstructionRow, InstructionTable, Outcome, Regression,
+    Verdict,
+};

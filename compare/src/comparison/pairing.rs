@@ -1,20 +1,20 @@
-//! Pairs up the runs of the two sides, and compares each pair.
+//! Pairs up the runs of the two sides, sees that they are alike, and compares each pair.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use mpiscope_core::profile::Profile;
+use mpiscope_core::profile::{IdleMethod, Profile};
 
 use super::{
-    alike, cause, counts,
+    amounts, cause,
     instructions::CountedSides,
     launch::{Launch, Sides},
-    machine, memory,
+    machine,
     result::{Comparison, ComparisonReport, Outcome, Verdict},
     times, wording,
 };
 use crate::{
     budgets::{BudgetError, BudgetRules, Thresholds},
-    launches::{CostKind, Design, Subject, grouped},
+    launches::{BenchmarkRecord, CostKind, Design, Subject, grouped},
 };
 
 /// Launches a side, where the user names no number.
@@ -102,11 +102,11 @@ pub fn compare_launches(
     let subject = Subject::of(new[0]);
     let program = Some(new[0].run.program.as_str()).filter(|name| !name.is_empty());
     let name = subject.benchmark().or(program).unwrap_or("the run").to_owned();
-    let reasons = alike::obstacles(base, new);
+    let reasons = obstacles(base, new);
     if !reasons.is_empty() && !options.force {
         return Err(CompareError::Unlike { subject: name, reasons });
     }
-    let mut differences = alike::remarks(base, new);
+    let mut differences = remarks(base, new);
     differences.extend(reasons.iter().map(|reason| format!("Compared by force: {reason}.")));
 
     let launches = |side: &[&Profile]| side.iter().map(|profile| Launch::of(profile)).collect();
@@ -120,47 +120,36 @@ pub fn compare_launches(
         name,
         ranks: new[0].expected_ranks,
         measure: subject.measure,
-        outcome: Outcome::Fine,
-        summary: String::new(),
-        suspect: None,
-        machine_change: None,
         notes: differences.clone(),
         differences,
         per_iteration: subject.benchmark.is_some(),
         base_launches: base.len(),
         new_launches: new.len(),
         alternated: design == Design::Alternated,
-        regressions: Vec::new(),
-        changes: Vec::new(),
         added,
         removed,
+        ..Comparison::default()
     };
-    comparison
-        .notes
-        .extend(obstacle.map(|obstacle| format!("Compared with saved times: {obstacle}.")));
-    let thresholds = |path: &[String]| options.budgets.thresholds(subject.benchmark(), path);
+    comparison.notes.extend(obstacle.map(|why| format!("Compared with saved times: {why}.")));
+    let thresholds = options.budgets.thresholds(subject.benchmark());
     match subject.measure {
-        CostKind::Time => judge_time(&mut comparison, &sides, &thresholds),
+        CostKind::Time => judge_time(&mut comparison, &sides, thresholds),
         CostKind::Instructions => {
             let counted = CountedSides::of(base[base.len() - 1], new[new.len() - 1])
                 .ok_or_else(|| CompareError::DamagedCounts(subject.title()))?;
-            counted.polling_paths().for_each(|path| sides.mark_as_polling(path));
-            counted.judge(&mut comparison, &thresholds);
+            counted.polling.iter().for_each(|path| sides.mark_as_polling(path));
+            counted.judge(&mut comparison, thresholds);
         }
     }
-    let mut amounts = counts::compare(&sides, &thresholds, &mut comparison.notes);
-    amounts.extend(memory::compare(&sides, thresholds(&[]), &mut comparison.notes));
+    let mut amounts = amounts::compare_counts(&sides, thresholds, &mut comparison.notes);
+    amounts.extend(amounts::compare_memory(&sides, thresholds, &mut comparison.notes));
     comparison.regressions.extend(wording::regressions(&comparison.name, &sides, &amounts));
     comparison.changes.extend(amounts);
     comparison.outcome = comparison.outcome.max(Outcome::of(&comparison.changes));
     Ok(comparison)
 }
 
-fn judge_time(
-    comparison: &mut Comparison,
-    sides: &Sides,
-    thresholds: &dyn Fn(&[String]) -> Thresholds,
-) {
+fn judge_time(comparison: &mut Comparison, sides: &Sides, thresholds: Thresholds) {
     let Comparison { name, notes, .. } = comparison;
     let mut changes = times::compare(sides, thresholds, notes);
     let slower = machine::discount(sides, &mut changes, Verdict::Worse);
@@ -181,4 +170,54 @@ fn judge_time(
     }
     comparison.regressions = wording::regressions(name, sides, &changes);
     comparison.changes = changes;
+}
+
+/// A way in which runs can differ that is not the program's doing: its name, and how to read it.
+type Property = (&'static str, fn(&Profile) -> String);
+
+/// Differences that make a comparison meaningless.
+fn obstacles(base: &[&Profile], new: &[&Profile]) -> Vec<String> {
+    let properties: [Property; 4] = [
+        ("rank counts", |run| run.expected_ranks.to_string()),
+        ("builds", |run| run.run.build.clone().unwrap_or_else(|| "preloaded".into())),
+        ("region levels", |run| run.run.level.to_string()),
+        ("MPISCOPE_SYNC settings", |run| {
+            if run.idle_method == IdleMethod::Synchronised { "on" } else { "off" }.into()
+        }),
+    ];
+    let unfinished = base.iter().chain(new).filter(|run| !run.is_complete());
+    let unfinished = unfinished.map(|run| format!("run {} did not end normally", run.run.id));
+    differences(&properties, base, new).chain(unfinished).collect()
+}
+
+/// Differences that may be the very thing under test.
+fn remarks(base: &[&Profile], new: &[&Profile]) -> Vec<String> {
+    let properties: [Property; 3] = [
+        ("arguments", |run| match BenchmarkRecord::read(run) {
+            Some(_) => String::new(),
+            None if run.run.arguments.is_empty() => "none".into(),
+            None => format!("`{}`", run.run.arguments.join(" ")),
+        }),
+        ("MPI libraries", |run| {
+            let library = run.run.mpi_library.as_deref().unwrap_or("none");
+            library.split([',', '\n']).next().unwrap_or_default().into()
+        }),
+        ("hosts of rank 0", |run| run.bins.first().map(|bin| bin.host.clone()).unwrap_or_default()),
+    ];
+    differences(&properties, base, new).map(|text| format!("T{}.", &text[1..])).collect()
+}
+
+fn differences<'a>(
+    properties: &'a [Property],
+    base: &'a [&Profile],
+    new: &'a [&Profile],
+) -> impl Iterator<Item = String> + 'a {
+    properties.iter().filter_map(move |(name, of)| {
+        let [base, new] =
+            [base, new].map(|side| side.iter().map(|run| of(run)).collect::<BTreeSet<_>>());
+        (base.union(&new).count() > 1).then(|| {
+            let [base, new] = [base, new].map(|values| Vec::from_iter(values).join(" and "));
+            format!("the {name} differ ({base} in the base, {new} on the new side)")
+        })
+    })
 }

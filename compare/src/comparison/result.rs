@@ -5,13 +5,12 @@ use std::process::ExitCode;
 use mpiscope_core::profile::Profile;
 use serde::Serialize;
 
-use super::instruction_table::InstructionTable;
 use crate::{
     budgets::{BudgetError, BudgetKey, BudgetRules, Checked},
-    launches::{CostKind, Metric},
+    launches::{BenchmarkRecord, CostKind, InstructionCounts, Metric, PathInstructions},
 };
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct ComparisonReport {
     /// Of this layout. Fields may be added without raising it.
     pub version: u32,
@@ -35,15 +34,10 @@ impl ComparisonReport {
     pub fn of_one_side(runs: &[Profile], budgets: &BudgetRules) -> Result<Self, BudgetError> {
         let report = Self {
             version: 1,
-            outcome: Outcome::Fine,
-            base: None,
-            new: None,
-            comparisons: Vec::new(),
             budgets: budgets.check(runs)?,
             unchecked_budgets: budgets.unmeasured(runs).into_iter().collect(),
             instructions: runs.iter().filter_map(InstructionTable::of).collect(),
-            only_in_base: Vec::new(),
-            only_in_new: Vec::new(),
+            ..Self::default()
         };
         Ok(report.concluded())
     }
@@ -57,9 +51,10 @@ impl ComparisonReport {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {
+    #[default]
     Fine,
     /// Nothing regressed for certain, but the whole may be slower by more than its threshold.
     Inconclusive,
@@ -85,7 +80,7 @@ impl Outcome {
 }
 
 /// Of one benchmark at one rank count, or of a whole program.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Comparison {
     pub name: String,
     pub ranks: u32,
@@ -142,10 +137,21 @@ pub struct Change {
 }
 
 impl Change {
+    /// Of a figure that needs no statistics.
+    pub(super) fn exact(
+        path: &[String],
+        metric: Metric,
+        [base, new]: [f64; 2],
+        verdict: Verdict,
+    ) -> Self {
+        let change = (base > 0.0).then(|| (new - base) / base);
+        Self { path: path.to_vec(), metric, rank: None, base, new, change, interval: None, verdict }
+    }
+
     /// The figure that speaks for the whole: the first that got worse, or else the most robust.
     pub fn headline(changes: &[Self]) -> Option<&Self> {
-        let is_cost = |change: &&Self| change.metric.is_time() || change.metric.is_instructions();
-        let mut whole = changes.iter().filter(|change| change.path.is_empty()).filter(is_cost);
+        let mut whole =
+            changes.iter().filter(|change| change.path.is_empty() && change.metric.is_cost());
         whole.clone().find(|change| change.verdict == Verdict::Worse).or_else(|| whole.next())
     }
 
@@ -168,4 +174,52 @@ pub enum Verdict {
     Within,
     /// Waiting or calls came here from elsewhere, and the whole has no more of them.
     Moved,
+}
+
+/// The instructions of one launch, by region.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct InstructionTable {
+    pub name: String,
+    pub ranks: u32,
+    /// The most threads that worked on one rank.
+    pub threads: u32,
+    /// The whole comes first, and each region after its parent.
+    pub rows: Vec<InstructionRow>,
+}
+
+/// Of one iteration, children included, and without what polls.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct InstructionRow {
+    /// Empty for the whole.
+    pub path: Vec<String>,
+    pub busiest: f64,
+    pub busiest_rank: u32,
+    pub all_ranks: f64,
+    /// Whether its own instructions are part of a loop that polls, and so left out.
+    pub polls: bool,
+    /// The function that runs most of its own instructions.
+    pub function: Option<String>,
+}
+
+impl InstructionTable {
+    /// `None` for a launch that was timed.
+    pub fn of(run: &Profile) -> Option<Self> {
+        let (counts, record) = (InstructionCounts::read(run)?, BenchmarkRecord::read(run)?);
+        let iterations = record.plan.iterations() as f64;
+        let row = |region: &PathInstructions| {
+            let ranks = counts.by_rank(|own| !own.polls && own.path.starts_with(&region.path));
+            let (rank, most) = ranks.iter().enumerate().rev().max_by_key(|(_, tally)| tally.all)?;
+            let function = region.functions.iter().max_by_key(|(_, count)| **count);
+            Some(InstructionRow {
+                path: region.path.clone(),
+                busiest: most.all as f64 / iterations,
+                busiest_rank: rank as u32,
+                all_ranks: ranks.iter().map(|tally| tally.all as f64).sum::<f64>() / iterations,
+                polls: region.polls,
+                function: function.map(|(name, _)| name.clone()),
+            })
+        };
+        let rows = counts.paths.iter().map(row).collect::<Option<_>>()?;
+        Some(Self { name: record.name, ranks: run.expected_ranks, threads: counts.threads, rows })
+    }
 }

@@ -28,11 +28,7 @@ struct Test<'a> {
 }
 
 /// The figures of the whole come first, led by the most robust.
-pub fn compare(
-    sides: &Sides,
-    thresholds: &dyn Fn(&[String]) -> Thresholds,
-    notes: &mut Vec<String>,
-) -> Vec<Change> {
+pub fn compare(sides: &Sides, thresholds: Thresholds, notes: &mut Vec<String>) -> Vec<Change> {
     if sides.base.len().min(sides.new.len()) < FEWEST_LAUNCHES {
         notes.push(format!(
             "Time gates only with at least {FEWEST_LAUNCHES} launches a side; counts and bytes were compared."
@@ -40,11 +36,8 @@ pub fn compare(
     }
     let whole_ns = sides.typical(&[], Metric::Time).map_or(0.0, |[base, _]| base);
     let tests = |path, metrics: &[Metric]| -> Vec<Test> {
-        let thresholds = thresholds(path);
-        metrics
-            .iter()
-            .filter_map(|&metric| test(sides, path, metric, thresholds, whole_ns))
-            .collect()
+        let test = |&metric: &Metric| test(sides, path, metric, thresholds, whole_ns);
+        metrics.iter().filter_map(test).collect()
     };
     let whole = tests(&[], &[Metric::Median, Metric::Min, Metric::Time]);
     let paths = sides.paths().into_keys();
@@ -74,7 +67,7 @@ fn test<'a>(
     thresholds: Thresholds,
     whole_ns: f64,
 ) -> Option<Test<'a>> {
-    let mut threshold = thresholds.of(metric)?;
+    let mut threshold = thresholds.of(path, metric)?;
     let values = sides.values(|launch| launch.time_of(path, metric))?;
     if path.is_empty() {
         return Some(Test { path, metric, values, threshold });
@@ -84,7 +77,7 @@ fn test<'a>(
     if metric != Metric::Time && (new_calls / base_calls - 1.0).abs() > 0.01 {
         return None;
     }
-    if !thresholds.names_path(metric) {
+    if !thresholds.names_path(path, metric) {
         let least_ns = LEAST_SHARE * whole_ns;
         sides.typical(path, Metric::Time).filter(|&[base, new]| base.max(new) >= least_ns)?;
         let calls = if metric == Metric::Time { 1.0 } else { base_calls };
@@ -104,7 +97,10 @@ pub fn judge(
 ) -> Change {
     let shift = Shift::log_ratio(base, new, design);
     let (base, new) = (typical(base), typical(new));
-    let (least, drift) = (threshold.ln_1p(), drift_allowance(design) * threshold.ln_1p());
+    let least = threshold.ln_1p();
+    // The scatter of launches made at one time says nothing of how the machine has changed since
+    // another. So unless they alternated, the whole interval must clear the threshold.
+    let drift = if design == Design::Separate { least } else { 0.0 };
     let interval = shift.map(|shift| shift.interval(risk));
     let verdict = match shift.map(|shift| shift.estimate).zip(interval) {
         Some((estimate, [low, _])) if estimate >= least && low > drift => Verdict::Worse,
@@ -114,23 +110,9 @@ pub fn judge(
     };
     let change = shift.map_or(new / base - 1.0, |shift| shift.estimate.exp_m1());
     Change {
-        path: path.to_vec(),
-        metric,
-        rank: None,
-        base,
-        new,
         change: (base > 0.0).then_some(change),
         interval: interval.map(|ends| ends.map(|end| end.exp_m1().min(f64::MAX))),
-        verdict,
-    }
-}
-
-/// The part of the threshold that the whole interval must clear. The scatter of launches made at
-/// one time says nothing of how the machine has changed since another.
-fn drift_allowance(design: Design) -> f64 {
-    match design {
-        Design::Separate => 1.0,
-        Design::Alternated => 0.0,
+        ..Change::exact(path, metric, [base, new], verdict)
     }
 }
 

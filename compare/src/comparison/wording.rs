@@ -87,13 +87,9 @@ pub fn regressions(name: &str, sides: &Sides, changes: &[Change]) -> Vec<Regress
                 || told.cause.as_ref().is_some_and(|path| path.starts_with(culprit))
         };
         if !found.iter().any(is_told) {
-            let (text, cause) = (slowdown(name, sides, change, cause), cause.cloned());
-            found.push(Regression {
-                path: change.path.clone(),
-                metric: change.metric,
-                cause,
-                text,
-            });
+            let (path, metric) = (change.path.clone(), change.metric);
+            let text = slowdown(name, sides, change, cause);
+            found.push(Regression { path, metric, cause: cause.cloned(), text });
         }
     }
     for change in grown {

@@ -9,7 +9,6 @@ pub mod assertions;
 mod baseline;
 pub mod counting;
 mod failure;
-mod gate;
 mod job;
 mod launcher;
 mod reference;

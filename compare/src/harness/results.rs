@@ -12,16 +12,15 @@ use mpiscope_core::profile::Profile;
 
 use super::{
     arguments::BenchArguments,
-    baseline::{Baseline, program_id},
+    baseline::{Baseline, Gate, is_of, program_id},
     failure::Fallible,
-    gate::{Gate, is_of},
     job::Job,
     target::Target,
 };
 use crate::{
     budgets::BudgetRules,
     comparison::{self, CompareError, CompareOptions, ComparisonReport, InstructionTable, output},
-    launches::{BenchmarkRecord, Design, IterationPlan, ProgramId, statistics::median, titles},
+    launches::{BenchmarkRecord, Design, IterationPlan, ProgramId, grouped, statistics::median},
 };
 
 pub struct Results<'a> {
@@ -153,7 +152,7 @@ impl<'a> Results<'a> {
             if is_news {
                 let _ = output::write(&report, self.arguments.format(), io::stderr());
             }
-            output::write_github_action_benchmark(&self.new, io::stdout())
+            comparison::write_github_action_benchmark(&self.new, io::stdout())
         } else if is_news || self.arguments.writes_document() {
             self.say("");
             output::write(&report, self.arguments.format(), io::stdout())
@@ -174,7 +173,8 @@ impl<'a> Results<'a> {
             }
             _ => {
                 budgets.ensure_thresholds_match(self.new.iter())?;
-                let only_in_new = self.gate.iter().flat_map(|_| titles(&self.new)).collect();
+                let subjects = grouped(&self.new).into_keys().filter(|_| self.gate.is_some());
+                let only_in_new = subjects.map(|subject| subject.title()).collect();
                 ComparisonReport {
                     only_in_new,
                     ..ComparisonReport::of_one_side(&self.new, &budgets)?

@@ -9,17 +9,13 @@ use mpiscope_analysis::display::units;
 use mpiscope_core::profile::Profile;
 use serde::Serialize;
 
-use super::{instructions::InstructionCounts, record::BenchmarkRecord};
-
-/// The benchmarks among these runs, each with its rank count.
-pub fn titles(runs: &[Profile]) -> Vec<String> {
-    grouped(runs).keys().map(Subject::title).collect()
-}
+use super::record::{BenchmarkRecord, InstructionCounts};
 
 /// What a launch measures, besides counts and bytes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum CostKind {
+    #[default]
     Time,
     Instructions,
 }
@@ -40,12 +36,8 @@ impl CostKind {
 
     /// `halo (2 ranks)`, or `halo (2 ranks, instructions)`.
     pub fn title(self, name: &str, ranks: u32) -> String {
-        match self {
-            Self::Time => title(name, ranks),
-            Self::Instructions => {
-                format!("{name} ({}, instructions)", units::plural(ranks, "rank"))
-            }
-        }
+        let counted = if self == Self::Instructions { ", instructions" } else { "" };
+        format!("{name} ({}{counted})", units::plural(ranks, "rank"))
     }
 }
 
@@ -89,9 +81,4 @@ pub fn grouped(profiles: &[Profile]) -> BTreeMap<Subject, Vec<&Profile>> {
         }
     }
     groups
-}
-
-/// `halo (2 ranks)`.
-pub fn title(name: &str, ranks: u32) -> String {
-    format!("{name} ({})", units::plural(ranks, "rank"))
 }

@@ -6,7 +6,10 @@ use anyhow::ensure;
 use mpiscope_analysis::display::units::duration;
 use mpiscope_core::profile::{Rank, RankSet};
 
-use crate::trace::{CallId, MatchedMessage, MatchedTrace, Ns, TimeRange};
+use crate::{
+    input,
+    trace::{CallId, MatchedMessage, MatchedTrace, Ns, TimeRange},
+};
 
 /// The viewer stalls on many more.
 const USUAL_ARROWS: usize = 10_000;
@@ -30,9 +33,7 @@ pub struct ExcerptFlags {
 
 fn parse_ranks(list: &str) -> Result<RankSet, &'static str> {
     list.split(',').try_fold(RankSet::default(), |all, item| {
-        let (first, last) = item.split_once('-').unwrap_or((item, item));
-        let [first, last] = [first, last].map(|rank| rank.trim().parse::<u32>().ok());
-        let range = first.zip(last).map(|(first, last)| first..last.saturating_add(1));
+        let range = input::rank_range(item).ok();
         let range = range.filter(|range| !range.is_empty()).ok_or("write it as in 0-3,7")?;
         Ok(all.union(&RankSet::from_ranges(vec![range])))
     })

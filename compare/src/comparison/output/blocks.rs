@@ -5,8 +5,10 @@ use mpiscope_analysis::display::units::plural;
 use crate::{
     budgets::{BudgetKey, Checked},
     comparison::{
-        instruction_table::{InstructionRow, InstructionTable},
-        result::{Change, Comparison, ComparisonReport, Outcome, Verdict},
+        result::{
+            Change, Comparison, ComparisonReport, InstructionRow, InstructionTable, Outcome,
+            Verdict,
+        },
         wording::{interval, percentage},
     },
     launches::{CostKind, Metric},

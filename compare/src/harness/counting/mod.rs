@@ -2,11 +2,10 @@
 
 mod dumps;
 mod functions;
-mod mark;
 mod totals;
 mod valgrind;
 
-pub use mark::{Mark, RegionNumber};
+pub use dumps::{Mark, RegionNumber};
 pub use totals::add_up;
 pub use valgrind::{
     Callgrind, INSTALL_VALGRIND, ensure_possible, kernel_threads, rerun_under_valgrind,

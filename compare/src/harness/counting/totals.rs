@@ -8,7 +8,10 @@ use mpiscope_core::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::{dumps::Counted, functions, mark::RegionNumber};
+use super::{
+    dumps::{Counted, RegionNumber},
+    functions,
+};
 use crate::launches::{InstructionCounts, InstructionTally, PathInstructions};
 
 /// Of each region. The rest still counts, but without names.

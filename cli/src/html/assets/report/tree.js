@@ -86,7 +86,7 @@ function moveTo(row) {
   row.line.cells[0].scrollIntoView({ block: "nearest" });
 }
 
-/** The same, from elsewhere on the page. */
+/** Opens the tree from elsewhere on the page, and puts the keyboard on a row. */
 function jumpTo(row) {
   openViewOf(byId("tree"));
   if (row.filteredOut) search((byId("search").value = ""));

@@ -1,4 +1,4 @@
-//! Decides which call counts and bytes have changed.
+//! Decides which amounts have changed: calls, bytes and the peak of memory.
 
 use std::collections::BTreeMap;
 
@@ -9,16 +9,19 @@ use super::{
     result::{Change, Verdict},
     times::judge,
 };
-use crate::{budgets::Thresholds, launches::Metric};
+use crate::{
+    budgets::Thresholds,
+    launches::{Metric, statistics::median},
+};
 
 /// For counts that differ between the launches of one side, and so need statistics.
 const RISK: f64 = 0.001;
 const LEAST_VARYING_THRESHOLD: f64 = 0.05;
 
 /// The counts that differ, summed over ranks, per iteration.
-pub fn compare(
+pub fn compare_counts(
     sides: &Sides,
-    thresholds: &dyn Fn(&[String]) -> Thresholds,
+    thresholds: Thresholds,
     notes: &mut Vec<String>,
 ) -> Vec<Change> {
     let mut paths = sides.paths();
@@ -38,7 +41,7 @@ pub fn compare(
     for metric in [Metric::Calls, Metric::BytesIn, Metric::BytesOut] {
         let mut totals = BTreeMap::new();
         for (&path, figures) in &paths {
-            let Some(threshold) = thresholds(path).of(metric) else { continue };
+            let Some(threshold) = thresholds.of(path, metric) else { continue };
             // An added or removed region is listed, but only its MPI calls can gate.
             if figures.function.is_none() && is_one_sided(path) {
                 continue;
@@ -124,8 +127,37 @@ impl<'a> ComparedCounts<'a> {
             _ if threshold > 0.0 && new - base <= base * threshold => Verdict::Within,
             _ => Verdict::Worse,
         };
-        let change = (base > 0.0).then(|| (new - base) / base);
-        let (path, metric) = (path.to_vec(), self.metric);
-        Some(Change { path, metric, rank: None, base, new, change, interval: None, verdict })
+        Some(Change::exact(path, self.metric, [base, new], verdict))
     }
+}
+
+/// A process that does the same twice may differ by a few huge pages.
+const LEAST_BYTES: f64 = (8 << 20) as f64;
+
+/// Worse if every new launch needed more than every launch of the base, by the threshold.
+pub fn compare_memory(
+    sides: &Sides,
+    thresholds: Thresholds,
+    notes: &mut Vec<String>,
+) -> Option<Change> {
+    let threshold = thresholds.of(&[], Metric::PeakMemory)?;
+    let Some(peaks) = sides.values(|launch| launch.peak_memory_bytes) else {
+        if sides.base.iter().chain(&sides.new).any(|launch| launch.peak_memory_bytes.is_some()) {
+            notes.push("Peak memory is not compared, as some of the runs lack it.".into());
+        }
+        return None;
+    };
+    let (base, new) = (median(&peaks[0])?, median(&peaks[1])?);
+    let allowed = (threshold * base).max(LEAST_BYTES);
+    let all_exceed = |upper: &[f64], lower: &[f64]| {
+        upper.iter().copied().fold(f64::MAX, f64::min) - lower.iter().copied().fold(0.0, f64::max)
+            > allowed
+    };
+    let verdict = match &peaks {
+        [before, after] if all_exceed(after, before) => Verdict::Worse,
+        [before, after] if all_exceed(before, after) => Verdict::Better,
+        _ if new - base > allowed => Verdict::Inconclusive,
+        _ => Verdict::Within,
+    };
+    Some(Change::exact(&[], Metric::PeakMemory, [base, new], verdict))
 }

@@ -1,6 +1,15 @@
-//! Ends a launch that has taken too long.
+//! The time limit of a launch: how it is written, and how a launch that exceeds it is ended.
 
 use std::{io, process::Child, time::Duration};
+
+/// A bare number is in seconds, as criterion has it.
+pub fn parse_time(text: &str) -> Result<Duration, &'static str> {
+    const LONGEST: Duration = Duration::from_secs(365 * 24 * 3600);
+    let seconds = || Duration::try_from_secs_f64(text.parse().ok()?).ok();
+    let time = seconds().or_else(|| humantime::parse_duration(text).ok());
+    time.filter(|time| !time.is_zero() && *time <= LONGEST)
+        .ok_or("expected a time such as 500ms or 30s")
+}
 
 /// What ranks get to end themselves, and a launcher to end its ranks.
 pub const GRACE: Duration = Duration::from_secs(5);

@@ -1,0 +1,354 @@
+//! How a program's time changes with the number of ranks. Serialised, a [`Study`] is the JSON.
+
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, BTreeSet},
+    io::{self, Write},
+};
+
+use mpiscope_analysis::{
+    display::{
+        csv::write_row,
+        escape::spreadsheet_cell,
+        table::{Table, paragraph},
+        units::{duration, percent, plural},
+    },
+    efficiency::Efficiency,
+    report::OUTSIDE_REGIONS,
+    summary::summarise,
+};
+use mpiscope_core::profile::{Profile, RunInfo};
+use serde::Serialize;
+
+use crate::self_time;
+
+/// The little that a study keeps of each profile.
+#[derive(Debug)]
+pub struct Run {
+    info: RunInfo,
+    ranks: u32,
+    /// The wall time, less what was paused or reset. Never 0.
+    time_ns: u64,
+    mean_compute_ns: f64,
+    efficiency: Option<Efficiency>,
+    warnings: Vec<String>,
+    /// The slowest rank's, since a mean over all ranks would make serial work seem to scale.
+    self_ns: BTreeMap<Vec<String>, u64>,
+}
+
+impl Run {
+    /// `None` for a run that recorded no time.
+    pub fn of(profile: &Profile) -> Option<Self> {
+        let (tree, summary) = (profile.tree(), summarise(profile));
+        let outside = self_time::outside_regions(profile, &tree).into_iter().zip(&profile.bins);
+        let outside_ns = outside.map(|((_, ns), bin)| ns / u64::from(bin.ranks)).max()?;
+        let paths =
+            profile.nodes.iter().enumerate().map(|(at, node)| (tree.path(at), node.own.max.value));
+        Some(Self {
+            info: profile.run.clone(),
+            ranks: profile.ranks.count(),
+            time_ns: Some(profile.measured.max.value).filter(|&ns| ns > 0)?,
+            mean_compute_ns: profile.compute.mean(),
+            efficiency: summary.efficiency,
+            warnings: summary.warnings,
+            self_ns: paths.chain([(Vec::new(), outside_ns)]).filter(|&(_, ns)| ns > 0).collect(),
+        })
+    }
+
+    pub fn program(&self) -> &str {
+        &self.info.program
+    }
+}
+
+/// A region has stopped scaling once its efficiency stays below this,
+const POOR_EFFICIENCY: f64 = 0.7;
+/// and it loses at least this share of the run's time.
+const NOTABLE_LOSS: f64 = 0.02;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ScalingMode {
+    /// One problem on more and more ranks: ideally, time falls in proportion.
+    Strong,
+    /// A problem of one size for each rank: ideally, time stays.
+    Weak,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Study {
+    version: u32,
+    mode: ScalingMode,
+    program: String,
+    warnings: Vec<String>,
+    /// Ascending by ranks. The first is the base of all ratios.
+    runs: Vec<ScaledRun>,
+    /// By descending loss.
+    regions: Vec<ScaledRegion>,
+}
+
+#[derive(Debug, Serialize)]
+struct ScaledRun {
+    ranks: u32,
+    id: String,
+    repeats: usize,
+    time_ns: u64,
+    speed_up: f64,
+    efficiency: f64,
+    load_balance: Option<f64>,
+    communication: Option<f64>,
+    /// The ideal mean compute time over the real one: below 1 when more ranks do more work in all.
+    computation: Option<f64>,
+}
+
+#[derive(Debug, Serialize)]
+struct ScaledRegion {
+    /// Empty for the time outside all regions.
+    path: Vec<String>,
+    /// The slowest rank's self time in each run.
+    self_ns: Vec<u64>,
+    /// In the largest run.
+    efficiency: Option<f64>,
+    /// The largest run's time above the ideal.
+    lost_ns: u64,
+    /// The number of ranks from which on it scales poorly.
+    stops_at: Option<u32>,
+}
+
+impl Study {
+    /// `None` unless the runs have at least two different numbers of ranks.
+    pub fn new(mode: ScalingMode, runs: Vec<Run>) -> Option<Self> {
+        let mut warnings = differences(mode, &runs);
+        let mut by_ranks: BTreeMap<u32, Vec<Run>> = BTreeMap::new();
+        runs.into_iter().for_each(|run| by_ranks.entry(run.ranks).or_default().push(run));
+        let median = |mut repeats: Vec<Run>| {
+            repeats.sort_by_key(|run| run.time_ns);
+            let count = repeats.len();
+            (repeats.swap_remove((count - 1) / 2), count)
+        };
+        let (runs, repeats): (Vec<Run>, Vec<usize>) = by_ranks.into_values().map(median).unzip();
+        let [base, .., largest] = &runs[..] else { return None };
+        warnings.extend(warnings_of(&runs));
+        let ideal = Ideal { mode, base };
+
+        let paths: BTreeSet<&Vec<String>> =
+            runs.iter().flat_map(|run| run.self_ns.keys()).collect();
+        let mut regions: Vec<_> =
+            paths.into_iter().map(|path| ideal.region_row(path, &runs, largest)).collect();
+        regions.sort_by_key(|region| Reverse(region.lost_ns));
+        Some(Self {
+            version: 1,
+            mode,
+            program: base.program().into(),
+            warnings,
+            runs: runs
+                .iter()
+                .zip(repeats)
+                .map(|(run, repeats)| ideal.run_row(run, repeats))
+                .collect(),
+            regions,
+        })
+    }
+}
+
+/// What perfect scaling would make of the base run.
+struct Ideal<'a> {
+    mode: ScalingMode,
+    base: &'a Run,
+}
+
+impl Ideal<'_> {
+    fn growth(&self, run: &Run) -> f64 {
+        f64::from(run.ranks) / f64::from(self.base.ranks)
+    }
+
+    fn time_ns(&self, base_ns: f64, run: &Run) -> f64 {
+        match self.mode {
+            ScalingMode::Strong => base_ns / self.growth(run),
+            ScalingMode::Weak => base_ns,
+        }
+    }
+
+    fn run_row(&self, run: &Run, repeats: usize) -> ScaledRun {
+        let efficiency = self.time_ns(self.base.time_ns as f64, run) / run.time_ns as f64;
+        let ideal_compute_ns = self.time_ns(self.base.mean_compute_ns, run);
+        ScaledRun {
+            ranks: run.ranks,
+            id: run.info.id.clone(),
+            repeats,
+            time_ns: run.time_ns,
+            speed_up: efficiency * self.growth(run),
+            efficiency,
+            load_balance: run.efficiency.map(|of| of.load_balance),
+            communication: run.efficiency.map(|of| of.communication),
+            computation: (run.mean_compute_ns > 0.0)
+                .then(|| ideal_compute_ns / run.mean_compute_ns),
+        }
+    }
+
+    fn region_row(&self, path: &[String], runs: &[Run], largest: &Run) -> ScaledRegion {
+        let real_ns = |run: &Run| run.self_ns.get(path).copied().unwrap_or(0);
+        let ideal_ns = |run: &Run| self.time_ns(real_ns(self.base) as f64, run);
+        let efficiency =
+            |run: &Run| (real_ns(run) > 0).then(|| ideal_ns(run) / real_ns(run) as f64);
+        let lost_ns = |run: &Run| real_ns(run).saturating_sub(ideal_ns(run) as u64);
+        let scales_poorly = |run: &&Run| {
+            efficiency(run).is_some_and(|of| of < POOR_EFFICIENCY)
+                && lost_ns(run) as f64 >= NOTABLE_LOSS * run.time_ns as f64
+        };
+        ScaledRegion {
+            path: path.into(),
+            self_ns: runs.iter().map(real_ns).collect(),
+            efficiency: efficiency(largest),
+            lost_ns: lost_ns(largest),
+            stops_at: runs.iter().rev().take_while(scales_poorly).last().map(|run| run.ranks),
+        }
+    }
+}
+
+/// Each warning once, with the runs that have it.
+fn warnings_of(runs: &[Run]) -> impl Iterator<Item = String> {
+    let mut raised: BTreeMap<&str, Vec<String>> = BTreeMap::new();
+    for run in runs {
+        for text in &run.warnings {
+            raised.entry(text).or_default().push(run.ranks.to_string());
+        }
+    }
+    raised
+        .into_iter()
+        .map(|(text, ranks)| format!("{text} (ranks in the run: {})", ranks.join(", ")))
+}
+
+/// What besides the number of ranks could explain a change in time.
+fn differences(mode: ScalingMode, runs: &[Run]) -> Vec<String> {
+    let differ = |what: &str, of: fn(&Run) -> Option<String>| {
+        let values: BTreeSet<String> = runs.iter().filter_map(of).collect();
+        let some: Vec<String> = values.iter().take(3).map(|value| format!("\"{value}\"")).collect();
+        (some.len() > 1)
+            .then(|| format!("the runs differ in their {what}, such as {}", some.join(", ")))
+    };
+    let arguments = differ("arguments", |run| Some(run.info.arguments.join(" ")));
+    let found = [
+        differ("program", |run| Some(run.program().into())),
+        differ("build", |run| run.info.build.clone()),
+        differ("MPI library", |run| run.info.mpi_library.clone()),
+        differ("region level", |run| Some(run.info.level.to_string())),
+        arguments
+            .filter(|_| mode == ScalingMode::Strong)
+            .map(|text| text + "; if the problem grows, pass --weak"),
+    ];
+    found.into_iter().flatten().collect()
+}
+
+const MOST_REGIONS: usize = 12;
+
+fn percent_or_dash(fraction: Option<f64>) -> String {
+    fraction.map_or_else(|| "-".into(), percent)
+}
+
+impl ScaledRegion {
+    fn name(&self) -> String {
+        if self.path.is_empty() { OUTSIDE_REGIONS.into() } else { self.path.join("/") }
+    }
+}
+
+impl Study {
+    pub fn text(&self) -> String {
+        let mode = if self.mode == ScalingMode::Weak { "weak" } else { "strong" };
+        let base = plural(self.runs[0].ranks, "rank");
+        let mut text =
+            paragraph("mpiscope: ", &format!("{}, {mode} scaling against {base}", self.program));
+        text.extend(self.warnings.iter().map(|warning| paragraph("warning: ", warning)));
+        [text, self.runs_table(), self.regions_table()].join("\n")
+    }
+
+    fn runs_table(&self) -> String {
+        let speed_up = if self.mode == ScalingMode::Weak { "scaled speed-up" } else { "speed-up" };
+        let headings = [
+            "ranks",
+            "runs",
+            "time",
+            speed_up,
+            "efficiency",
+            "load balance",
+            "communication",
+            "computation",
+        ];
+        let mut table = Table::new(0, &headings);
+        for run in &self.runs {
+            table.whole_row([
+                run.ranks.to_string(),
+                run.repeats.to_string(),
+                duration(run.time_ns as f64),
+                format!("{:.2}", run.speed_up),
+                percent(run.efficiency),
+                percent_or_dash(run.load_balance),
+                percent_or_dash(run.communication),
+                percent_or_dash(run.computation),
+            ]);
+        }
+        table.render()
+    }
+
+    fn regions_table(&self) -> String {
+        let stopped: Vec<_> =
+            self.regions.iter().filter_map(|row| Some((row, row.stops_at?))).collect();
+        if stopped.is_empty() {
+            return "Every region that matters keeps scaling.\n".into();
+        }
+        let ends = [0, self.runs.len() - 1];
+        let [base, largest] = ends.map(|at| plural(self.runs[at].ranks, "rank"));
+        let mut table =
+            Table::new(1, &["Stops scaling", "at ranks", &base, &largest, "efficiency", "lost"]);
+        for (region, stops_at) in stopped.iter().take(MOST_REGIONS) {
+            let [base, largest] = ends.map(|at| duration(region.self_ns[at] as f64));
+            let (efficiency, lost) =
+                (percent_or_dash(region.efficiency), duration(region.lost_ns as f64));
+            table.whole_row([region.name(), stops_at.to_string(), base, largest, efficiency, lost]);
+        }
+        let mut legend = format!(
+            "Times are the slowest rank's self time; lost is the excess over ideal on {largest}."
+        );
+        if stopped.len() > MOST_REGIONS {
+            legend += &format!(" The other formats have {} more.", stopped.len() - MOST_REGIONS);
+        }
+        table.render() + "\n" + &paragraph("", &legend)
+    }
+
+    /// One row for each run, and one for each region in each run.
+    pub fn write_csv(&self, out: &mut dyn Write) -> io::Result<()> {
+        let headings = [
+            "table",
+            "path",
+            "ranks",
+            "time_ns",
+            "speed_up",
+            "efficiency",
+            "load_balance",
+            "communication",
+            "computation",
+        ];
+        write_row(&headings.map(String::from), out)?;
+        for run in &self.runs {
+            let mut cells =
+                vec!["run".into(), String::new(), run.ranks.to_string(), run.time_ns.to_string()];
+            let ratios = [
+                Some(run.speed_up),
+                Some(run.efficiency),
+                run.load_balance,
+                run.communication,
+                run.computation,
+            ];
+            cells.extend(ratios.map(|ratio| ratio.map(|of| of.to_string()).unwrap_or_default()));
+            write_row(&cells, out)?;
+        }
+        for region in &self.regions {
+            for (run, ns) in self.runs.iter().zip(&region.self_ns) {
+                let name = spreadsheet_cell(&region.name()).into();
+                let mut cells = vec!["region".into(), name, run.ranks.to_string(), ns.to_string()];
+                cells.resize(headings.len(), String::new());
+                write_row(&cells, out)?;
+            }
+        }
+        Ok(())
+    }
+}
