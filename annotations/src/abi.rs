@@ -54,8 +54,8 @@ pub enum SiteKind {
     Region,
     /// `#[instrument_mpi]`
     TracesMpi,
-    /// `#[instrument_mpi(Function)]`, with the function's ID and name.
-    Operation(u16, Text<'static>),
+    /// `#[instrument_mpi(Function)]`, with the function's ID.
+    Operation(u16),
 }
 
 /// One annotation in the source. A library may be unloaded, so the profiler copies what it keeps.
@@ -102,7 +102,7 @@ impl Site {
 /// How a call with options, or an async one, begins.
 #[repr(C)]
 pub struct Opening<'a> {
-    /// If it was made at run time.
+    /// If it was made at run time. It is UTF-8.
     pub name: Option<&'a Text<'a>>,
     pub bytes_in: Option<&'a u64>,
     pub bytes_out: Option<&'a u64>,
@@ -124,18 +124,20 @@ pub struct Profiler {
     /// Whether to time a call whose span has not reached the profiler's layer.
     pub times_without_span: extern "C" fn(&'static Site) -> bool,
 
+    /// Starts a region without options and without a span, if the subscriber is that of `init()`.
+    pub enter_direct: extern "C" fn(&Site) -> Option<Token>,
+    /// As `enter_direct`, by a name made at run time, and only if this thread has just been in it.
+    pub enter_named: extern "C" fn(&Site, Text) -> Option<Token>,
     /// Starts a region without options. The token is its span's, if that was accepted.
-    pub enter: extern "C" fn(&Site, Option<Token>) -> Option<Token>,
-    /// Starts a region by a name made at run time, but only if this thread has just been in it.
-    pub enter_again: extern "C" fn(&Site, Text) -> Option<Token>,
-    /// Ends a region that has no span, on its thread.
+    pub enter_span: extern "C" fn(&Site, Option<Token>) -> Option<Token>,
+    /// Ends a region of `enter_direct` or `enter_named`, on its thread.
     pub exit: extern "C" fn(Token),
-    /// Ends a region that has a span, on its thread.
+    /// Ends a region of `enter_span`, on its thread.
     pub exit_span: extern "C" fn(Token),
 
-    /// Fills in the state of a call, which begins suspended.
-    pub begin: extern "C" fn(&mut CallState, &Site, &Opening),
-    /// Runs a suspended call on this thread.
+    /// Begins a call. An async one is then suspended, and any other runs.
+    pub begin: unsafe extern "C" fn(&Site, &Opening) -> CallState,
+    /// Runs a suspended async call on this thread.
     pub resume: unsafe extern "C" fn(&mut CallState),
     /// Stops a running call, on its thread. That ends it, unless it is async.
     pub suspend: unsafe extern "C" fn(&mut CallState),

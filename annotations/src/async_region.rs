@@ -33,14 +33,14 @@ impl AsyncRegion {
         Self(AssertUnwindSafe(None))
     }
 
+    #[inline]
     pub fn open_plain(site: &'static AnnotationSite) -> Self {
         Self::open(site, &OptionValues::NONE)
     }
 
     pub fn open(site: &'static AnnotationSite, values: &OptionValues) -> Self {
         let _uncounted = Uncounted::start();
-        let mut call = Call::NOT_BEGUN;
-        call.begin(site, values, CallKind::Async);
+        let call = Call::begin(site, values, CallKind::Async);
         Self(AssertUnwindSafe(Some(StartedRegion { call, progress: Progress::NotBegun })))
     }
 

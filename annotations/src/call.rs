@@ -7,7 +7,8 @@ use crate::{
     site::{AnnotationSite, OptionValues},
 };
 
-/// A synchronous one is resumed and suspended once. An async one takes turns, and is then ended.
+/// A synchronous one runs until it is suspended. An async one is resumed and suspended in turn, and
+/// then ended.
 pub(crate) struct Call {
     span: Option<OwnSpan>,
     /// The one that has filled in `state`.
@@ -24,16 +25,19 @@ pub(crate) enum CallKind {
 }
 
 impl Call {
-    pub const NOT_BEGUN: Self = Self { span: None, profiler: None, state: CallState::uninit() };
-
-    #[inline]
-    pub fn begin(&mut self, site: &'static AnnotationSite, values: &OptionValues, kind: CallKind) {
+    #[inline(always)]
+    pub fn begin(site: &'static AnnotationSite, values: &OptionValues, kind: CallKind) -> Self {
+        let mut span = None;
         if kind != CallKind::Direct {
-            site.new_span(&mut self.span, values);
+            site.new_span(&mut span, values);
         }
-        self.profiler = profiler();
-        let Some(profiler) = self.profiler else { return };
-        let accepted = self.span.as_ref().and_then(|span| span.accepted);
+        if let (Some(span), CallKind::Synchronous) = (&span, kind) {
+            span.enter();
+        }
+        let Some(profiler) = profiler() else {
+            return Self { span, profiler: None, state: CallState::uninit() };
+        };
+        let accepted = span.as_ref().and_then(|span| span.accepted);
         let name = values.name.map(|name| Text::new(name.as_bytes()));
         let opening = Opening {
             name: name.as_ref(),
@@ -45,7 +49,9 @@ impl Call {
                 || (profiler.times_without_span)(&site.facts),
             is_async: kind == CallKind::Async,
         };
-        (profiler.begin)(&mut self.state, &site.facts, &opening);
+        // SAFETY: the name is that of a `str`.
+        let state = unsafe { (profiler.begin)(&site.facts, &opening) };
+        Self { span, profiler: Some(profiler), state }
     }
 
     #[inline]

@@ -3,7 +3,7 @@
 use std::{fmt, marker::PhantomData, mem::ManuallyDrop};
 
 use crate::{
-    abi::{SiteKind, Text, Token},
+    abi::{Profiler, Text, Token},
     call::{Call, CallKind},
     handshake::{self, OwnSpan},
     profiler::{Uncounted, profiler},
@@ -25,7 +25,7 @@ pub struct Region {
 enum RegionState {
     Off,
     /// Under `init()`, with no option but a name.
-    Direct(Token),
+    Direct(&'static Profiler, Token),
     /// It has a token if it is being timed.
     Plain(Option<OwnSpan>, Option<Token>),
     WithOptions(Call),
@@ -47,10 +47,13 @@ impl Region {
     #[doc(hidden)]
     #[inline(always)]
     pub fn open_plain(site: &'static AnnotationSite) -> Self {
-        match handshake::is_standalone_installed().then(|| open_direct(site)).flatten() {
-            Some(token) => Self::of(RegionState::Direct(token)),
-            None => Self::open_plain_span(site),
+        if handshake::is_standalone_installed()
+            && let Some(profiler) = profiler()
+            && let Some(token) = (profiler.enter_direct)(&site.facts)
+        {
+            return Self::of(RegionState::Direct(profiler, token));
         }
+        Self::open_plain_span(site)
     }
 
     #[inline(never)]
@@ -64,36 +67,29 @@ impl Region {
         });
         let token = profiler()
             .filter(|profiler| accepted.is_some() || (profiler.times_without_span)(&site.facts))
-            .and_then(|profiler| (profiler.enter)(&site.facts, accepted));
+            .and_then(|profiler| (profiler.enter_span)(&site.facts, accepted));
         Self::of(RegionState::Plain(span, token))
     }
 
     #[doc(hidden)]
+    #[inline(always)]
     pub fn open(site: &'static AnnotationSite, values: &OptionValues) -> Self {
-        let _uncounted = Uncounted::start();
-        if !(handshake::is_standalone_installed() && handshake::is_standalone_current()) {
-            return Self::open_with_options(site, values, CallKind::Synchronous);
-        }
-        if let SiteKind::Region = site.facts.kind
-            && let OptionValues { name: Some(name), bytes_in: None, bytes_out: None } = values
+        if let OptionValues { name: Some(name), bytes_in: None, bytes_out: None } = values
+            && handshake::is_standalone_installed()
             && let Some(profiler) = profiler()
-            && let Some(token) = (profiler.enter_again)(&site.facts, Text::new(name.as_bytes()))
+            && let Some(token) = (profiler.enter_named)(&site.facts, Text::new(name.as_bytes()))
         {
-            return Self::of(RegionState::Direct(token));
+            return Self::of(RegionState::Direct(profiler, token));
         }
-        Self::open_with_options(site, values, CallKind::Direct)
+        Self::open_with_options(site, values)
     }
 
     #[inline(never)]
-    fn open_with_options(
-        site: &'static AnnotationSite,
-        values: &OptionValues,
-        kind: CallKind,
-    ) -> Self {
-        let mut call = Call::NOT_BEGUN;
-        call.begin(site, values, kind);
-        call.resume();
-        Self::of(RegionState::WithOptions(call))
+    fn open_with_options(site: &'static AnnotationSite, values: &OptionValues) -> Self {
+        let _uncounted = Uncounted::start();
+        let is_direct = handshake::is_standalone_installed() && handshake::is_standalone_current();
+        let kind = if is_direct { CallKind::Direct } else { CallKind::Synchronous };
+        Self::of(RegionState::WithOptions(Call::begin(site, values, kind)))
     }
 
     #[doc(hidden)]
@@ -103,32 +99,14 @@ impl Region {
     }
 }
 
-/// `None` under any subscriber but that of `init()`.
-#[inline(never)]
-fn open_direct(site: &'static AnnotationSite) -> Option<Token> {
-    let _uncounted = Uncounted::start();
-    if !handshake::is_standalone_current() {
-        return None;
-    }
-    (profiler()?.enter)(&site.facts, None)
-}
-
 impl Drop for Region {
     #[inline(always)]
     fn drop(&mut self) {
         match &mut *self.state {
             RegionState::Off => {}
-            RegionState::Direct(token) => close_direct(*token),
+            RegionState::Direct(profiler, token) => (profiler.exit)(*token),
             state => state.close(),
         }
-    }
-}
-
-#[inline(never)]
-fn close_direct(token: Token) {
-    let _uncounted = Uncounted::start();
-    if let Some(profiler) = profiler() {
-        (profiler.exit)(token);
     }
 }
 
@@ -137,7 +115,7 @@ impl RegionState {
     fn close(&mut self) {
         let _uncounted = Uncounted::start();
         match self {
-            Self::Off | Self::Direct(_) => {}
+            Self::Off | Self::Direct(..) => {}
             Self::Plain(span, token) => {
                 if let (Some(profiler), Some(token)) = (profiler(), *token) {
                     (profiler.exit_span)(token);

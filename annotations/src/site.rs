@@ -54,11 +54,14 @@ macro_rules! byte_counts {
 }
 byte_counts!(u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize);
 
+#[repr(C)] // With the facts first, the two have one address.
 pub struct AnnotationSite {
     pub(crate) facts: Site,
     callsite: DefaultCallsite,
     has_met_subscriber: AtomicBool,
     pub metadata: Metadata<'static>,
+    /// The name of an operation's MPI function.
+    function: &'static str,
 }
 
 impl AnnotationSite {
@@ -67,12 +70,12 @@ impl AnnotationSite {
         this: &'static Self,
         name: &'static str,
         inner_item: Option<extern "C" fn() -> Text<'static>>,
-        kind: SiteKind,
+        (kind, function): (SiteKind, &'static str),
         has_values: bool,
         (module, file, line): (&'static str, &'static str, u32),
     ) -> Self {
         let fields: &[&str] = match kind {
-            SiteKind::Operation(..) => &["mpi_id", "mpi_function", "bytes_in", "bytes_out"],
+            SiteKind::Operation(_) => &["mpi_id", "mpi_function", "bytes_in", "bytes_out"],
             _ if has_values => &["name", "bytes_in", "bytes_out"],
             _ => &[],
         };
@@ -80,6 +83,7 @@ impl AnnotationSite {
         Self {
             facts: Site::new(name, inner_item, kind, (module, file, line)),
             callsite: DefaultCallsite::new(&this.metadata),
+            function,
             has_met_subscriber: AtomicBool::new(false),
             metadata: Metadata::new(
                 name,
@@ -128,8 +132,8 @@ impl AnnotationSite {
         };
         let (bytes_in, bytes_out) = (field(&values.bytes_in), field(&values.bytes_out));
         match self.facts.kind {
-            SiteKind::Operation(id, name) => {
-                with(&[Some(&id), field(&str::from_utf8(name.bytes()).ok()), bytes_in, bytes_out])
+            SiteKind::Operation(id) => {
+                with(&[Some(&id), Some(&self.function), bytes_in, bytes_out])
             }
             _ if self.metadata.fields().is_empty() => with(&[]),
             _ => with(&[field(&values.name), bytes_in, bytes_out]),

@@ -57,13 +57,13 @@ pub fn start(options: &Options, function: Option<&Ident>, guard_type: Guard) -> 
             ("scope".into(), none.clone(), quote!(::core::option::Option::Some(#text)))
         }
     };
-    let kind = match (&options.function, options.form) {
+    let (kind, mpi_name) = match (&options.function, options.form) {
         (Some(function), _) => {
-            let (id, name) = (functions::id_of(function), format!("MPI_{function}"));
-            quote!(Operation(#id, #private::Text::new(#name.as_bytes())))
+            let id = functions::id_of(function);
+            (quote!(Operation(#id)), format!("MPI_{function}"))
         }
-        (None, Form::InstrumentMpi) => quote!(TracesMpi),
-        (None, _) => quote!(Region),
+        (None, Form::InstrumentMpi) => (quote!(TracesMpi), String::new()),
+        (None, _) => (quote!(Region), String::new()),
     };
     let [bytes_in, bytes_out] = [&options.bytes_in, &options.bytes_out].map(|bytes| match bytes {
         Some(bytes) => {
@@ -94,7 +94,7 @@ pub fn start(options: &Options, function: Option<&Ident>, guard_type: Guard) -> 
             &__MPISCOPE_SITE,
             #name,
             #inner_item,
-            #private::SiteKind::#kind,
+            (#private::SiteKind::#kind, #mpi_name),
             #has_values,
             (::core::module_path!(), ::core::file!(), ::core::line!()),
         );

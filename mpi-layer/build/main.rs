@@ -10,7 +10,7 @@ const INTERCEPTS: bool = cfg!(all(feature = "intercept", not(feature = "off")));
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     println!("cargo::rerun-if-changed=build");
     println!("cargo::rustc-env=MPISCOPE_BUILD_PROFILE={}", std::env::var("PROFILE")?);
-    println!("cargo::rustc-check-cfg=cfg(intercepts, has_sessions)");
+    println!("cargo::rustc-check-cfg=cfg(intercepts, has_sessions, open_mpi)");
     if INTERCEPTS {
         println!("cargo::rustc-cfg=intercepts");
     }
@@ -22,8 +22,11 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     {
         let compiler = constants_compiler()?;
         compiler.try_compile("mpiscope_constants")?;
+        let header = String::from_utf8_lossy(&compiler.try_expand()?).into_owned();
+        if header.contains("ompi_mpi_comm_world") {
+            println!("cargo::rustc-cfg=open_mpi");
+        }
         if INTERCEPTS {
-            let header = String::from_utf8_lossy(&compiler.try_expand()?).into_owned();
             // Open MPI 5 has them, though it says that it is MPI 3.
             if header.contains("PMPI_Session_init") {
                 println!("cargo::rustc-cfg=has_sessions");
@@ -35,10 +38,12 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
 }
 
 /// Whether we can interpose the C library's functions, which needs glibc as a shared library.
+/// The serial build does so through a jump in assembly, which is written for two processors.
 fn wraps_libc() -> bool {
     let target = |part: &str| std::env::var(format!("CARGO_CFG_TARGET_{part}")).unwrap_or_default();
     let is_glibc = target("OS") == "linux" && target("ENV") == "gnu";
-    is_glibc && !target("FEATURE").contains("crt-static") && !cfg!(feature = "off")
+    let can_define = cfg!(feature = "mpi") || ["x86_64", "aarch64"].contains(&&*target("ARCH"));
+    is_glibc && can_define && !target("FEATURE").contains("crt-static") && !cfg!(feature = "off")
 }
 
 /// Finds MPI the way that mpi-sys does, so that both see the same header.

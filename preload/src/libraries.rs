@@ -1,12 +1,12 @@
 //! Asks the loader which MPI libraries the process holds, without starting any.
 
 use std::{
-    ffi::{CStr, CString, c_char, c_int, c_void},
+    ffi::{CStr, CString, c_int, c_void},
     mem::{MaybeUninit, transmute},
     ptr::NonNull,
 };
 
-use mpiscope::__private::preload::library_name;
+use mpiscope::__private::preload::{GetVersion, name_from};
 
 /// What to tell the user, if the process holds an MPI other than the one we were built for.
 pub fn mismatch() -> Option<String> {
@@ -55,18 +55,12 @@ impl Mpi {
     }
 
     fn name(self) -> String {
-        /// Eight times the longest known `MPI_MAX_LIBRARY_VERSION_STRING`, which is MPICH's.
-        const ROOM: usize = 1 << 16;
-        type GetVersion = unsafe extern "C" fn(*mut c_char, *mut c_int) -> c_int;
-        let mut text = vec![0_u8; ROOM];
-        // SAFETY: every MPI gives it this signature, and lets it be called before `MPI_Init`.
-        unsafe {
-            transmute::<NonNull<c_void>, GetVersion>(self.0)(text.as_mut_ptr().cast(), &mut 0)
-        };
+        // SAFETY: it is a `PMPI_Get_library_version`.
+        let name = name_from(unsafe { transmute::<NonNull<c_void>, GetVersion>(self.0) });
         // MPICH says the same of its two libraries, but their handles differ.
         let is_standard = file_of(self.0.as_ptr())
             .is_some_and(|file| file.to_string_lossy().contains("libmpi_abi."));
-        library_name(&text) + if is_standard { " on MPI 5's standard ABI" } else { "" }
+        name + if is_standard { " on MPI 5's standard ABI" } else { "" }
     }
 }
 

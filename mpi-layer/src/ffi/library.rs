@@ -1,7 +1,7 @@
 //! Asks the MPI library about itself, and hooks into its end.
 
 use std::{
-    ffi::{CStr, c_int, c_void},
+    ffi::{CStr, c_char, c_int, c_void},
     ptr,
 };
 
@@ -59,17 +59,22 @@ pub fn is_spawned() -> bool {
     parent != constants::comm_null()
 }
 
+/// The MPI library that calls go to.
 pub fn library_version() -> String {
-    // SAFETY: the constant is initialised at load time.
-    let mut text = vec![0_u8; unsafe { RSMPI_MAX_LIBRARY_VERSION_STRING } as usize + 1];
-    // SAFETY: the buffer has the length that the header asks for.
-    unsafe { PMPI_Get_library_version(text.as_mut_ptr().cast(), &mut 0) };
-    library_name(&text)
+    name_from(PMPI_Get_library_version)
 }
 
-/// The first line of what an MPI library says of itself.
-pub fn library_name(version: &[u8]) -> String {
-    let text = CStr::from_bytes_until_nul(version).unwrap_or_default().to_string_lossy();
+/// Every MPI gives `MPI_Get_library_version` this signature, and lets it be called at any time.
+pub type GetVersion = unsafe extern "C" fn(*mut c_char, *mut c_int) -> c_int;
+
+/// The first line of what an MPI library says of itself. It need not be the one we were built for.
+pub fn name_from(get_version: GetVersion) -> String {
+    /// Eight times the longest known `MPI_MAX_LIBRARY_VERSION_STRING`, which is MPICH's.
+    const ROOM: usize = 1 << 16;
+    let mut version = vec![0_u8; ROOM];
+    // SAFETY: the buffer is longer than any MPI's header asks for.
+    unsafe { get_version(version.as_mut_ptr().cast(), &mut 0) };
+    let text = CStr::from_bytes_until_nul(&version).unwrap_or_default().to_string_lossy();
     let name = text.split(['\n', ',']).next().unwrap_or_default();
     name.split_whitespace().collect::<Vec<_>>().join(" ")
 }

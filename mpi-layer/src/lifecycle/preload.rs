@@ -10,11 +10,14 @@ use mpiscope_core::run::with_writer;
 
 use crate::{
     checkpoint::checkpoints,
-    spans::annotations::exit,
     state::{phase::is_forked_child, session, settings::Mode, switches},
     sys::{catch_panic, launcher},
 };
-pub use crate::{ffi::library::library_name, spans::annotations::PRELOADED, sys::say};
+pub use crate::{
+    ffi::library::{GetVersion, name_from},
+    spans::annotations::PRELOADED,
+    sys::say,
+};
 
 /// For the end of a process in which no copy was elected. The launcher's first rank speaks.
 pub fn say_if_start_was_unseen() {
@@ -52,7 +55,7 @@ pub struct Profiler {
 }
 
 /// This copy.
-pub static PROFILER: Profiler = Profiler { enter, exit, warn, flush };
+pub static PROFILER: Profiler = Profiler { enter, exit: PRELOADED.exit_span, warn, flush };
 
 /// `None` if the process doesn't hold the preload library.
 pub(super) fn elect() -> Option<Election> {

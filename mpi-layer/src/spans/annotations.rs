@@ -1,20 +1,27 @@
 //! The profiler's side of `mpiscope-annotations`: the functions that its guards call.
 
-use mpiscope_annotations::__profiler::{self as abi, CallState, Opening, Profiler, Site, Text};
+use mpiscope_annotations::__profiler::{
+    self as abi, CallState, Opening, Profiler, Site, Text, handshake,
+};
 use mpiscope_core::{
     recorder::{Overhead, Token},
     run::{with_leased_writer, with_writer},
 };
 
-use super::{call::AnnotatedCall, labels, removed, uncounted};
+use super::{
+    call::AnnotatedCall,
+    labels, removed,
+    uncounted::{self, Uncounted},
+};
 use crate::{ffi::comm_handle::CommHandle, state::switches, sys::catch_panic};
 
 /// For annotations that are linked with this copy, and so share its tracing.
 const LINKED: Profiler = Profiler {
     level,
     times_without_span,
-    enter,
-    enter_again,
+    enter_direct,
+    enter_named,
+    enter_span,
     exit,
     exit_span,
     begin,
@@ -31,7 +38,10 @@ pub const PRELOADED: Profiler = {
     extern "C" fn always(_: &'static Site) -> bool {
         true
     }
-    Profiler { times_without_span: always, exit_span: exit, ..LINKED }
+    extern "C" fn exit_shielded(token: abi::Token) {
+        catch_panic(|| with_writer(|writer| writer?.exit(Token(token))));
+    }
+    Profiler { times_without_span: always, exit_span: exit_shielded, ..LINKED }
 };
 
 /// It runs before the annotations would look for a preloaded profiler, and so before `main`.
@@ -55,7 +65,20 @@ extern "C" fn times_without_span(site: &'static Site) -> bool {
     !removed::note_if_expected(site) && site.name.bytes() == b"main" && site.inner_item.is_some()
 }
 
-extern "C" fn enter(site: &Site, accepted: Option<abi::Token>) -> Option<abi::Token> {
+extern "C" fn enter_direct(site: &Site) -> Option<abi::Token> {
+    let _uncounted = Uncounted::recording();
+    if !handshake::is_standalone_current() {
+        return None;
+    }
+    enter(site, None)
+}
+
+extern "C" fn enter_span(site: &Site, accepted: Option<abi::Token>) -> Option<abi::Token> {
+    enter(site, accepted)
+}
+
+#[inline(always)]
+fn enter(site: &Site, accepted: Option<abi::Token>) -> Option<abi::Token> {
     let entered_again = with_leased_writer(|writer| {
         let token = accepted.map_or_else(|| writer.fresh_token(), Token);
         writer.try_enter(labels::known(site)?, token)
@@ -64,7 +87,7 @@ extern "C" fn enter(site: &Site, accepted: Option<abi::Token>) -> Option<abi::To
 }
 
 #[inline(never)]
-extern "C" fn enter_anew(site: &Site, accepted: Option<abi::Token>) -> Option<abi::Token> {
+fn enter_anew(site: &Site, accepted: Option<abi::Token>) -> Option<abi::Token> {
     catch_panic(|| {
         with_writer(|writer| {
             let writer = writer?;
@@ -75,12 +98,17 @@ extern "C" fn enter_anew(site: &Site, accepted: Option<abi::Token>) -> Option<ab
     })?
 }
 
-extern "C" fn enter_again(site: &Site, name: Text) -> Option<abi::Token> {
+extern "C" fn enter_named(site: &Site, name: Text) -> Option<abi::Token> {
+    let _uncounted = Uncounted::recording();
+    if !handshake::is_standalone_current() {
+        return None;
+    }
     let source = Some(labels::known_source(site)?);
     Some(with_leased_writer(|writer| writer.try_enter_named(name.bytes(), source))??.0)
 }
 
-pub extern "C" fn exit(token: abi::Token) {
+extern "C" fn exit(token: abi::Token) {
+    let _uncounted = Uncounted::recording();
     stop_timing(Token(token), None);
 }
 
@@ -91,20 +119,19 @@ extern "C" fn exit_span(token: abi::Token) {
 #[inline(always)]
 fn stop_timing(token: Token, overhead: Option<Overhead>) {
     #[cold]
+    #[inline(never)]
     fn without_a_lease(token: Token) {
         with_writer(|writer| writer?.exit_out_of_line(token));
     }
-    catch_panic(|| {
-        let stopped = with_leased_writer(
-            #[inline(always)]
-            |writer| {
-                if let (Some(ended), Some(overhead)) = (writer.exit(token), overhead) {
-                    ended.counters.add_overhead(overhead)
-                }
-            },
-        );
-        stopped.unwrap_or_else(|| without_a_lease(token));
-    });
+    let stopped = with_leased_writer(
+        #[inline(always)]
+        |writer| {
+            if let (Some(ended), Some(overhead)) = (writer.exit(token), overhead) {
+                ended.counters.add_overhead(overhead)
+            }
+        },
+    );
+    stopped.unwrap_or_else(|| without_a_lease(token));
 }
 
 const _: () = assert!(
@@ -112,23 +139,21 @@ const _: () = assert!(
         && align_of::<AnnotatedCall>() <= align_of::<CallState>()
 );
 
-extern "C" fn begin(state: &mut CallState, site: &Site, opening: &Opening) {
+unsafe extern "C" fn begin(site: &Site, opening: &Opening) -> CallState {
+    // SAFETY: the caller gives a name that is UTF-8.
+    let name = opening.name.map(|name| unsafe { str::from_utf8_unchecked(name.bytes()) });
+    let call = catch_panic(|| AnnotatedCall::begin(site, name, opening)).unwrap_or_default();
+    let mut state = CallState::uninit();
     // SAFETY: it fits, as is asserted above. It owns no memory, so it needs no drop.
-    let call = unsafe {
-        let place = state.as_mut_ptr().cast::<AnnotatedCall>();
-        place.write(AnnotatedCall::untimed(site, opening));
-        &mut *place
-    };
-    if opening.is_timed {
-        catch_panic(|| call.prepare_timing(site, opening));
-    }
+    unsafe { state.as_mut_ptr().cast::<AnnotatedCall>().write(call) };
+    state
 }
 
-/// Defines functions that call a method of the call in a state that [`begin`] has filled in.
+/// Defines functions that call a method of the call in a state that [`begin`] gave.
 macro_rules! steps {
     ($($step:ident)*) => {$(
         unsafe extern "C" fn $step(state: &mut CallState) {
-            // SAFETY: the caller has passed this state to `begin`.
+            // SAFETY: the caller has this state from `begin`.
             let call = unsafe { &mut *state.as_mut_ptr().cast::<AnnotatedCall>() };
             catch_panic(|| call.$step());
         }

@@ -12,7 +12,7 @@ use mpiscope_core::{
 /// `None` for a region, and for a function that only a newer mpiscope knows.
 pub fn function_of(site: &Site) -> Option<MpiFunction> {
     match site.kind {
-        SiteKind::Operation(id, _) => MpiFunction::from_id(id),
+        SiteKind::Operation(id) => MpiFunction::from_id(id),
         _ => None,
     }
 }

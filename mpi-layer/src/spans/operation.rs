@@ -83,7 +83,7 @@ pub(super) fn record_bytes(token: Token, bytes: DeclaredBytes) {
 }
 
 /// The bytes that a span states, and for an operation what has been seen of the real ones.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(super) struct Payload {
     /// `None` for a region.
     pub function: Option<MpiFunction>,
@@ -102,6 +102,7 @@ impl Payload {
     }
 
     /// Watches the calls inside an operation that has just been entered.
+    #[inline]
     pub fn watch(&self, writer: &Writer, token: Token) {
         if let Some(function) = self.function.filter(|_| writer.path().within_mpi) {
             OPERATION.set(Some(WatchedOperation {
@@ -115,6 +116,7 @@ impl Payload {
         }
     }
 
+    #[inline]
     pub fn stop_watching(&mut self, token: Token) {
         if self.function.is_some()
             && is_watched(token)
@@ -130,7 +132,10 @@ impl Payload {
     pub fn book(&self, counters: &Counters, ns: u64) {
         let (DeclaredBytes { incoming, outgoing }, inner) = (self.declared, self.inner);
         let Some(function) = self.function else {
-            return counters.add_declared(incoming, outgoing);
+            if self.declared != DeclaredBytes::default() {
+                counters.add_declared(incoming, outgoing);
+            }
+            return;
         };
         let size = match (incoming.max(outgoing), inner.other_bytes) {
             _ if inner.called_itself => inner.own_size,

@@ -8,7 +8,7 @@ use std::{
 };
 
 use mpiscope_annotations::{
-    __private::{AnnotationSite, SiteKind, Text},
+    __private::{AnnotationSite, SiteKind},
     __profiler::handshake,
 };
 use mpiscope_core::{recorder::Token, run::with_writer};
@@ -53,7 +53,7 @@ static ANY_REGION: AnnotationSite = AnnotationSite::new(
     &ANY_REGION,
     "region",
     None,
-    SiteKind::Region,
+    (SiteKind::Region, ""),
     false,
     (module_path!(), file!(), line!()),
 );
@@ -63,7 +63,7 @@ static ANY_OPERATION: AnnotationSite = AnnotationSite::new(
     &ANY_OPERATION,
     "operation",
     None,
-    SiteKind::Operation(0, Text::new(b"")),
+    (SiteKind::Operation(0), ""),
     true,
     (module_path!(), file!(), line!()),
 );

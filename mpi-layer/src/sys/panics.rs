@@ -9,6 +9,7 @@ use std::{
 };
 
 /// Runs our own work so that a panic in it can't unwind into the host.
+#[inline]
 pub fn catch_panic<R>(work: impl FnOnce() -> R) -> Option<R> {
     catch_unwind(AssertUnwindSafe(work)).ok()
 }
