@@ -35,9 +35,18 @@ impl NextDefinition {
     #[inline(never)]
     fn resolve(&self, fallback: *mut c_void) -> *mut c_void {
         // SAFETY: the name is a C string.
-        let found = unsafe { libc::dlsym(libc::RTLD_NEXT, self.name.as_ptr()) };
+        let found = unsafe { libc::dlsym(search_start(), self.name.as_ptr()) };
         let address = if found.is_null() { fallback } else { found };
         self.address.store(address, Relaxed);
         address
     }
+}
+
+/// A serial shared library hides its wrappers, and gets only its own calls. Those must go on to the
+/// process's first definition, as they would without us.
+fn search_start() -> *mut c_void {
+    // SAFETY: the name is a C string.
+    let first = || unsafe { libc::dlsym(libc::RTLD_DEFAULT, c"sigaction".as_ptr()) };
+    let is_hidden = !cfg!(feature = "mpi") && first() != libc::sigaction as *mut c_void;
+    if is_hidden { libc::RTLD_DEFAULT } else { libc::RTLD_NEXT }
 }

@@ -43,7 +43,7 @@ fn install_keeping_errno(signal: c_int) {
     errno::set_errno(errno);
 }
 
-#[unsafe(no_mangle)]
+#[cfg_attr(feature = "mpi", unsafe(no_mangle))]
 unsafe extern "C" fn sigaction(
     signal: c_int,
     new: *const libc::sigaction,
@@ -87,12 +87,36 @@ unsafe extern "C" {
     fn ssignal(signal: c_int, handler: sighandler_t) -> sighandler_t;
 }
 
+/// Gives a function its C name in the serial build. A cdylib would export a `no_mangle` function,
+/// but it hides a symbol from assembly. A program still exports that, as the C library has it too.
+macro_rules! define_symbol {
+    ($function:ident) => {
+        #[cfg(all(not(feature = "mpi"), target_arch = "x86_64"))]
+        define_symbol!($function, "jmp {}");
+        // The hint is a landing pad for branch target identification.
+        #[cfg(all(not(feature = "mpi"), target_arch = "aarch64"))]
+        define_symbol!($function, "hint #34; b {}");
+    };
+    ($function:ident, $jump:literal) => {
+        std::arch::global_asm!(
+            ".p2align 2",
+            concat!(".globl ", stringify!($function)),
+            concat!(".type ", stringify!($function), ", %function"),
+            concat!(stringify!($function), ": ", $jump),
+            sym $function,
+        );
+    };
+}
+
+define_symbol!(sigaction);
+
 macro_rules! like_signal {
     ($($function:ident $next:ident $name:literal;)*) => {
         $(
             static $next: NextDefinition = NextDefinition::new($name);
+            define_symbol!($function);
 
-            #[unsafe(no_mangle)]
+            #[cfg_attr(feature = "mpi", unsafe(no_mangle))]
             unsafe extern "C" fn $function(number: c_int, handler: sighandler_t) -> sighandler_t {
                 // SAFETY: the arguments are the caller's.
                 unsafe { set_handler(&$next, number, handler) }
