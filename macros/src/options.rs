@@ -80,7 +80,7 @@ impl Options {
         quote!(#krate::__private)
     }
 
-    /// The same annotation, for another item.
+    /// This annotation as an attribute, for another item.
     pub fn attribute(&self) -> TokenStream {
         let Self { krate, written, .. } = self;
         match self.form {

@@ -49,7 +49,10 @@ fn rsmpi_0_8_0_from_git_works_with_the_manuals_patch() {
     fs::create_dir_all(&folder).unwrap();
     let build = |manifest: &str| {
         fs::write(folder.join("Cargo.toml"), manifest).unwrap();
-        fs::copy(tests.join("../Cargo.lock"), folder.join("Cargo.lock")).unwrap();
+        // As in a project that has never had the registry's rsmpi.
+        let entries = include_str!("../../Cargo.lock").split_inclusive("\n\n");
+        let lock: String = entries.filter(|entry| !entry.contains("name = \"mpi\"")).collect();
+        fs::write(folder.join("Cargo.lock"), lock).unwrap();
         let mut cargo = outside_cargo("rsmpi_0_8_0");
         cargo.current_dir(&folder).arg("build");
         cargo

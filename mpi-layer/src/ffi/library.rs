@@ -1,4 +1,4 @@
-//! Asks the MPI library about itself, and hooks into its end.
+//! Asks the MPI library about itself, checks that it is the program's too, and hooks into its end.
 
 use std::{
     ffi::{CStr, c_char, c_int, c_void},
@@ -8,6 +8,7 @@ use std::{
 use mpi::ffi::*;
 
 use super::constants::{self, SUCCESS};
+use crate::sys::{modules::LoadedModule, say};
 
 /// Has `MPI_Finalize` call `callback` while MPI is still usable. The last one asked for runs first.
 pub fn call_in_finalize(
@@ -77,4 +78,52 @@ pub fn name_from(get_version: GetVersion) -> String {
     let text = CStr::from_bytes_until_nul(&version).unwrap_or_default().to_string_lossy();
     let name = text.split(['\n', ',']).next().unwrap_or_default();
     name.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// Stops a program whose own binding was built for another MPI than we were. Their handles differ,
+/// so the first call would crash. Both libraries define every function, and the first one wins.
+pub fn refuse_another_mpi() {
+    let called = library_version();
+    let has_open_mpi_handles = || {
+        let modules = LoadedModule::all();
+        let program = modules.iter().filter(|module| module.is_program());
+        program.flat_map(LoadedModule::imports).any(|import| import.name == "ompi_mpi_comm_world")
+    };
+    if cfg!(open_mpi) && called.starts_with("MPICH") {
+        stop("Open MPI", &called);
+    } else if constants::is_mpich() != 0 && called.starts_with("Open MPI") {
+        stop("MPICH", &called);
+    } else if constants::is_mpich() != 0 && has_open_mpi_handles() {
+        stop(&called, "Open MPI");
+    }
+}
+
+/// MPICH's handles are plain numbers, so a binding needs no symbol of MPICH's that we don't define,
+/// and the linker may leave that library out. Then only the arguments show what the binding expects.
+#[cfg(intercepts)]
+#[inline(always)]
+pub fn refuse_mpich_handle(comm: MPI_Comm) {
+    const MPICH_WORLD: usize = 0x4400_0000;
+    const MPICH_SELF: usize = MPICH_WORLD + 1;
+    #[cold]
+    fn stop_unless_mapped() {
+        let errno = errno::errno();
+        // SAFETY: it only asks whether the page exists, in which Open MPI may have a communicator.
+        if unsafe { libc::msync(ptr::without_provenance_mut(MPICH_WORLD), 1, libc::MS_ASYNC) } != 0
+        {
+            stop(&library_version(), "MPICH");
+        }
+        errno::set_errno(errno);
+    }
+    if cfg!(open_mpi) && matches!(comm.0 as usize, MPICH_WORLD | MPICH_SELF) {
+        stop_unless_mapped();
+    }
+}
+
+fn stop(ours: &str, theirs: &str) -> ! {
+    say(format_args!(
+        "mpiscope was built for {ours}, but this program's own binding uses {theirs}; build both \
+         for one MPI: cargo clean && MPICC=<that MPI's mpicc> cargo build"
+    ));
+    std::process::exit(1)
 }

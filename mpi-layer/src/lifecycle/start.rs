@@ -57,6 +57,7 @@ pub fn around(init: &dyn Fn() -> c_int) -> c_int {
     #[cfg(target_os = "linux")]
     catch_panic(super::fortran::redirect_bindings);
     let election = catch_panic(preload::elect).flatten();
+    catch_panic(library::refuse_another_mpi);
     let (earlier_threads, entry) = (Task::all(), Instant::now());
     let code = init();
     if code != SUCCESS {

@@ -53,7 +53,7 @@ impl Phase {
         Self::ALL[usize::from(CURRENT.load(Acquire))]
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn is_current(self) -> bool {
         CURRENT.load(Acquire) == self as u8
     }

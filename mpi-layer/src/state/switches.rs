@@ -56,7 +56,7 @@ pub enum Switch {
 static SWITCHES: AtomicU8 = AtomicU8::new(0);
 
 impl Switch {
-    #[inline(always)]
+    #[inline]
     pub fn is_on(self) -> bool {
         SWITCHES.load(Relaxed) & self as u8 != 0
     }
@@ -73,7 +73,7 @@ static IS_TIMED: [AtomicBool; MpiFunction::ALL.len()] =
     [const { AtomicBool::new(false) }; MpiFunction::ALL.len()];
 
 #[cfg(intercepts)]
-#[inline(always)]
+#[inline]
 pub fn is_timed(function: MpiFunction) -> bool {
     IS_TIMED[usize::from(function.id())].load(Relaxed)
 }
