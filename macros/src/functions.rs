@@ -22,7 +22,7 @@ pub fn id_of(function: &Ident) -> TokenStream {
     }
     let variants = names().map(|name| Ident::new(name, Span::call_site()));
     quote!({
-        enum MpiFunction { #(#variants),* }
-        MpiFunction::#function as u16
+        enum KnownMpiFunction { #(#variants),* }
+        KnownMpiFunction::#function as u16
     })
 }

@@ -61,7 +61,13 @@ impl<'a> Row<'a> {
         let call = format!(
             "transmute::<_, unsafe extern \"C-unwind\" fn{signature}>(callee)({arguments})"
         );
-        let body = self.recording(&call);
+        let mut body = self.recording(&call);
+        // A call with a peer is never a program's first on a communicator, so it is spared the check.
+        let has = |wanted: &str| self.parameters.iter().any(|(name, _)| *name == wanted);
+        let takes_comm = self.parameters.contains(&("comm", "MPI_Comm".into()));
+        if takes_comm && !has("dest") && !has("source") {
+            body = format!("crate::ffi::library::refuse_mpich_handle(comm); {body}");
+        }
         // The call that is never made has the compiler hold the row against the header.
         // Inlined, the anchor would lie in the frame of the call site.
         format!(

@@ -87,7 +87,7 @@ pub fn refuse_another_mpi() {
     let has_open_mpi_handles = || {
         let modules = LoadedModule::all();
         let program = modules.iter().filter(|module| module.is_program());
-        program.flat_map(LoadedModule::imports).any(|import| import.name == "ompi_mpi_comm_world")
+        program.flat_map(LoadedModule::got_entries).any(|entry| entry.name == "ompi_mpi_comm_world")
     };
     if cfg!(open_mpi) && called.starts_with("MPICH") {
         stop("Open MPI", &called);
