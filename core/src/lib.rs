@@ -14,6 +14,7 @@ pub mod function;
 pub mod histogram;
 pub mod label;
 pub mod limits;
+pub mod lock;
 pub mod measure;
 pub mod memory;
 pub mod process;

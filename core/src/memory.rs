@@ -5,10 +5,9 @@
 //! left out or cut down if the answer is no. A single allocation asks by being fallible. Saying
 //! that something was left out takes memory too, and a small reserve pays for that.
 
-use std::{
-    hint::black_box,
-    sync::{Mutex, PoisonError},
-};
+use std::{hint::black_box, sync::Mutex};
+
+use crate::lock::locked;
 
 /// Whether this much could be allocated just now.
 pub fn has_room(bytes: usize) -> bool {
@@ -40,12 +39,12 @@ static RESERVE: Mutex<Vec<u8>> = Mutex::new(Vec::new());
 /// Called at the start, before the program can have used up everything.
 pub fn take_reserve() {
     const BYTES: usize = 4 << 20;
-    let _ = RESERVE.lock().unwrap_or_else(PoisonError::into_inner).try_reserve_exact(BYTES);
+    let _ = locked(&RESERVE).try_reserve_exact(BYTES);
 }
 
 /// Called as the run ends.
 pub fn release_reserve() {
-    give_back(&mut RESERVE.lock().unwrap_or_else(PoisonError::into_inner));
+    give_back(&mut locked(&RESERVE));
 }
 
 /// Freeing a large block would raise glibc's threshold for `mmap`, for the program too.

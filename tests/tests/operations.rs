@@ -29,7 +29,7 @@ fn a_span_counts_as_the_function_that_its_id_names() {
         }
         assert_eq!(number(outcome.path("unknown/teleport"), "calls"), 6);
         assert_eq!(number(outcome.function("MPI_Recv"), "calls"), 18);
-        // The same from the profile's own histograms: all, the slow path's, and those of 4 ms.
+        // Quantiles from the profile's own histograms: all, the slow path's, and those of 4 ms.
         assert_eq!(outcome.stdout, "18 6 6\n");
     }
 }

@@ -122,7 +122,7 @@ impl Calibration {
         serde_json::from_slice(&fs::read(self.folder.join(format!("{trial}.json"))).ok()?).ok()
     }
 
-    /// The same launches against saved ones: those from before the load, or else those of an
+    /// These launches against saved ones: those from before the load, or else those of an
     /// unchanged trial that is half the calibration away.
     fn report_without_alternating(&self, trial: usize) -> Option<Value> {
         let launches = |name: String| -> Option<Vec<Profile>> {

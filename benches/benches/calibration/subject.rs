@@ -17,7 +17,7 @@ pub enum Fault {
     None,
     /// `update` makes each step 10% longer.
     SlowOnAllRanks,
-    /// The same on one rank, for which the other then waits elsewhere.
+    /// More work on one rank, for which the other then waits elsewhere.
     SlowOnOneRank,
     ExtraAllreduce,
     /// On one rank, `update` goes over 2% of the values a second time.

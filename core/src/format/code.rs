@@ -10,14 +10,14 @@ use rustc_hash::FxHashMap;
 use crate::{
     limits::SYMBOL_BYTES,
     profile::{
-        Address, CodeRow, Module, ModuleIdentity, Parts, Place, PreviousCall, Profile, SourceLine,
-        Stack,
+        Address, CodeRow, Module, ModuleIdentity, Parts, Place, PreviousCall, Profile, SectionTag,
+        SourceLine, Stack,
     },
-    section::{Column, MALFORMED, Section, SectionReader, SectionWriter},
+    section::{MALFORMED, Section, SectionReader, SectionWriter},
 };
 
 pub const SECTION: Section =
-    Section::new(b"CODE", &[Column::Fields { write, read, is_needed: Some(is_needed) }]);
+    Section { tag: SectionTag(*b"CODE"), write, read, is_needed: Some(is_needed) };
 
 type RowsOf = (fn(&Parts) -> &[CodeRow], fn(&mut Parts) -> &mut Vec<CodeRow>);
 

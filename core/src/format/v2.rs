@@ -9,7 +9,7 @@ use crate::{
     function::{AnyFunction, FunctionClass, MpiFunction, NewerFunction},
     limits, measure,
     profile::{Profile, SectionTag},
-    section::{Column, MALFORMED, Section, SectionReader, SectionWriter},
+    section::{MALFORMED, Section, SectionReader, SectionWriter},
 };
 
 /// Far more than a newer mpiscope will write, and it bounds the list of those that were skipped.
@@ -19,11 +19,12 @@ const MOST_SECTIONS: usize = 256;
 macro_rules! fields {
     ($tag:literal: $($field:ident)*) => { fields!($tag if None; $($field)*) };
     ($tag:literal if $is_needed:expr; $($field:ident)*) => {
-        Section::new($tag, &[Column::Fields {
+        Section {
+            tag: SectionTag(*$tag),
             write: |profile, out| { $(out.put(&profile.$field);)* },
             read: |profile, input| { $(profile.$field = input.take();)* },
             is_needed: $is_needed,
-        }])
+        }
     };
 }
 
@@ -38,10 +39,12 @@ const OF_CORE: [Section; 11] = [
     fields!(b"FLAT": flat),
     fields!(b"LINK": links),
     fields!(b"LIVE": states),
-    Section::new(
-        b"FUNC",
-        &[Column::Fields { write: write_functions, read: read_functions, is_needed: None }],
-    ),
+    Section {
+        tag: SectionTag(*b"FUNC"),
+        write: write_functions,
+        read: read_functions,
+        is_needed: None,
+    },
 ];
 
 /// They are written in this order, and read backwards: the names of the functions are known only
@@ -54,12 +57,14 @@ fn sections() -> Vec<Section> {
 /// Appends the payload to `file`.
 pub fn write(profile: &Profile, file: Vec<u8>) -> Vec<u8> {
     let mut out = SectionWriter { file, functions: Vec::new() };
-    for section in sections().iter().filter(|section| section.is_needed(profile)) {
+    for section in
+        sections().iter().filter(|section| section.is_needed.is_none_or(|test| test(profile)))
+    {
         out.file.extend_from_slice(&section.tag.0);
         let length_at = out.file.len();
         out.file.extend_from_slice(&0_u32.to_le_bytes());
         let start = out.file.len();
-        section.write(profile, &mut out);
+        (section.write)(profile, &mut out);
         // A length that doesn't fit is beyond the limit of a whole payload.
         let length = (out.file.len() - start) as u32;
         out.file[length_at..start].copy_from_slice(&length.to_le_bytes());
@@ -85,11 +90,11 @@ pub fn read(mut payload: &[u8]) -> Result<Profile, &'static str> {
 
     let mut input = SectionReader { rest: &[], fault: None, functions: Vec::new() };
     for (section, body) in sections.iter().zip(bodies).rev() {
-        if body.is_none() && !section.is_required() {
+        if body.is_none() && section.is_needed.is_some() {
             continue;
         }
         input.rest = body.ok_or("it lacks a section that every profile has")?;
-        section.read(&mut profile, &mut input);
+        (section.read)(&mut profile, &mut input);
         if let Some(fault) = input.fault.or((!input.rest.is_empty()).then_some(MALFORMED)) {
             return Err(fault);
         }

@@ -1,11 +1,11 @@
 //! The process's labels and call paths, numbered so that threads can look them up quickly.
 
-use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::{LazyLock, Mutex, MutexGuard};
 
 use rustc_hash::FxHashMap;
 
 use super::budget::{Limit, Purpose, TABLE_ENTRY_BYTES, allocating, noted};
-use crate::{function::MpiFunction, label::Label, limits, memory};
+use crate::{function::MpiFunction, label::Label, limits, lock::locked, memory};
 
 /// Where a region's annotation or span is written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -130,7 +130,7 @@ struct Catalogue {
 
 fn catalogue() -> MutexGuard<'static, Catalogue> {
     static CATALOGUE: LazyLock<Mutex<Catalogue>> = LazyLock::new(Mutex::default);
-    CATALOGUE.lock().unwrap_or_else(PoisonError::into_inner)
+    locked(&CATALOGUE)
 }
 
 impl Catalogue {

@@ -4,12 +4,12 @@
 use std::{
     num::NonZeroU64,
     sync::{
-        Mutex, PoisonError,
+        Mutex,
         atomic::{AtomicU64, Ordering::Relaxed},
     },
 };
 
-use crate::clock::Clock;
+use crate::{clock::Clock, lock::locked};
 
 const PAUSED: u64 = 1 << 63;
 
@@ -114,7 +114,7 @@ pub fn resume() {
 
 fn change(next_state: impl FnOnce(u64, Moment) -> u64) {
     static CHANGING: Mutex<()> = Mutex::new(());
-    let _alone = CHANGING.lock().unwrap_or_else(PoisonError::into_inner);
+    let _alone = locked(&CHANGING);
     let clock_ns = Clock::get().now_ns();
     PAUSE_CLOCK.state.store(next_state(clock_ns, at(clock_ns)), Relaxed);
 }

@@ -3,11 +3,12 @@
 use std::{
     cell::Cell,
     hint::black_box,
-    sync::{LazyLock, Mutex, MutexGuard, PoisonError},
+    sync::{LazyLock, Mutex, MutexGuard},
 };
 
 use crate::{
     clock::Clock,
+    lock::locked,
     measure::{Measurement, Measurements},
     memory::try_leak,
     process::Task,
@@ -71,7 +72,7 @@ pub fn ignore_this_thread() {
 }
 
 fn spare() -> MutexGuard<'static, Vec<SpareWriter>> {
-    SPARE.lock().unwrap_or_else(PoisonError::into_inner)
+    locked(&SPARE)
 }
 
 /// Calls `record` with this thread's writer. It is `None` inside the recorder's own allocations,

@@ -1,4 +1,4 @@
-//! A section as a list of columns, each of which saves one kind of value for all that hold one.
+//! A section, and the columns of parts that a measurement's section is made of.
 
 use super::codec::{Saved, SectionReader, SectionWriter};
 use crate::profile::{Part, Parts, Profile, SectionTag};
@@ -7,26 +7,27 @@ use crate::profile::{Part, Parts, Profile, SectionTag};
 #[derive(Clone, Copy)]
 pub struct Section {
     pub(crate) tag: SectionTag,
-    pub(crate) columns: &'static [Column],
+    pub(crate) write: fn(&Profile, &mut SectionWriter),
+    pub(crate) read: fn(&mut Profile, &mut SectionReader),
+    /// For a section that a file may lack.
+    pub(crate) is_needed: Option<fn(&Profile) -> bool>,
 }
 
-#[derive(Clone, Copy)]
-pub(crate) enum Column {
-    /// Values of the profile's core. Every file has them, unless there is a test for their need.
-    Fields {
-        write: fn(&Profile, &mut SectionWriter),
-        read: fn(&mut Profile, &mut SectionReader),
-        is_needed: Option<fn(&Profile) -> bool>,
-    },
-    Part {
-        holders: Holders,
-        write: fn(&Parts, &mut SectionWriter),
-        read: fn(&mut Parts, &mut SectionReader),
-        is_needed: fn(&Parts) -> bool,
-    },
+/// A section of columns, each of which saves one type of part for all its [`Holders`] in turn.
+/// A file lacks it if all those parts are empty.
+macro_rules! section_of_parts {
+    ($tag:literal, $($holders:ident: $part:ty),+ $(,)?) => {{
+        use $crate::section::{Holders, Section};
+        Some(Section {
+            tag: $crate::profile::SectionTag(*$tag),
+            write: |profile, out| { $(Holders::$holders.write::<$part>(profile, out);)+ },
+            read: |profile, input| { $(Holders::$holders.read::<$part>(profile, input);)+ },
+            is_needed: Some(|profile| $(Holders::$holders.have::<$part>(profile))||+),
+        })
+    }};
 }
+pub(crate) use section_of_parts;
 
-/// Who has a value in a column.
 #[derive(Clone, Copy)]
 pub(crate) enum Holders {
     Run,
@@ -37,6 +38,26 @@ pub(crate) enum Holders {
 }
 
 impl Holders {
+    pub fn have<T: Part>(self, profile: &Profile) -> bool {
+        self.of(profile).into_iter().filter_map(Parts::get::<T>).any(|part| *part != T::default())
+    }
+
+    pub fn write<T: Part + Saved>(self, profile: &Profile, out: &mut SectionWriter) {
+        for parts in self.of(profile) {
+            out.put(parts.get().unwrap_or(&T::default()));
+        }
+    }
+
+    /// The bins and nodes must have been read.
+    pub fn read<T: Part + Saved>(self, profile: &mut Profile, input: &mut SectionReader) {
+        for parts in self.of_mut(profile) {
+            let part: T = input.take();
+            if part != T::default() {
+                *parts.entry() = part;
+            }
+        }
+    }
+
     fn of(self, profile: &Profile) -> Vec<&Parts> {
         match self {
             Self::Run => vec![&profile.parts],
@@ -52,67 +73,6 @@ impl Holders {
             Self::Outside => vec![&mut profile.outside],
             Self::Bins => profile.bins.iter_mut().map(|bin| &mut bin.parts).collect(),
             Self::Nodes => profile.nodes.iter_mut().map(|node| &mut node.parts).collect(),
-        }
-    }
-}
-
-impl Column {
-    pub const fn of<T: Part + Saved>(holders: Holders) -> Self {
-        Self::Part {
-            holders,
-            write: |parts, out| out.put(parts.get().unwrap_or(&T::default())),
-            read: |parts, input| {
-                let part: T = input.take();
-                if part != T::default() {
-                    *parts.entry() = part;
-                }
-            },
-            is_needed: |parts| parts.get::<T>().is_some_and(|part| *part != T::default()),
-        }
-    }
-}
-
-impl Section {
-    pub(crate) const fn new(tag: &[u8; 4], columns: &'static [Column]) -> Self {
-        Self { tag: SectionTag(*tag), columns }
-    }
-
-    /// Whether every file has it.
-    pub(crate) fn is_required(&self) -> bool {
-        self.columns.iter().any(|column| matches!(column, Column::Fields { is_needed: None, .. }))
-    }
-
-    pub(crate) fn is_needed(&self, profile: &Profile) -> bool {
-        self.columns.iter().any(|column| match *column {
-            Column::Fields { is_needed, .. } => {
-                is_needed.is_none_or(|is_needed| is_needed(profile))
-            }
-            Column::Part { holders, is_needed, .. } => {
-                holders.of(profile).into_iter().any(is_needed)
-            }
-        })
-    }
-
-    pub(crate) fn write(&self, profile: &Profile, out: &mut SectionWriter) {
-        for column in self.columns {
-            match *column {
-                Column::Fields { write, .. } => write(profile, out),
-                Column::Part { holders, write, .. } => {
-                    holders.of(profile).into_iter().for_each(|parts| write(parts, out))
-                }
-            }
-        }
-    }
-
-    /// A column of bins or nodes needs those to have been read.
-    pub(crate) fn read(&self, profile: &mut Profile, input: &mut SectionReader) {
-        for column in self.columns {
-            match *column {
-                Column::Fields { read, .. } => read(profile, input),
-                Column::Part { holders, read, .. } => {
-                    holders.of_mut(profile).into_iter().for_each(|parts| read(parts, input))
-                }
-            }
         }
     }
 }

@@ -8,4 +8,4 @@ mod fields;
 pub(crate) use codec::{
     MALFORMED, Saved, SectionReader, SectionWriter, field_order, variant_codes,
 };
-pub(crate) use columns::{Column, Holders, Section};
+pub(crate) use columns::{Holders, Section, section_of_parts};

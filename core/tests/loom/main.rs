@@ -5,7 +5,7 @@
 
 #![allow(dead_code, unused_imports, reason = "only a part of each module is under test")]
 
-use mpiscope_core::{function, histogram, label, limits, memory, process, profile};
+use mpiscope_core::{function, histogram, label, limits, lock, memory, process, profile};
 
 #[path = "../../src/recorder/mod.rs"]
 mod recorder;

@@ -19,7 +19,7 @@ use super::{
 };
 use crate::{
     state::settings::choices::Sampling,
-    sys::{fork, locked_within, modules, signals::timer_signal, thread::spawn},
+    sys::{BRIEFLY, fork, locked_within, modules, signals::timer_signal, thread::spawn},
 };
 
 /// How often to look for new threads: soon again after one was found, as they may be brief.
@@ -66,7 +66,7 @@ static STATE: Mutex<SamplingState> =
 
 /// `None` if a signal has stopped the lock's holder.
 fn state() -> Option<MutexGuard<'static, SamplingState>> {
-    locked_within(&STATE, Duration::from_millis(100))
+    locked_within(&STATE, BRIEFLY)
 }
 
 /// Starts, changes or ends the sampling. The samples so far are kept.

@@ -17,7 +17,6 @@ pub mod thread;
 #[cfg(intercepts)]
 pub mod unwind;
 
-#[cfg(feature = "mpi")]
-pub use panics::locked_soon;
-pub use panics::{catch_panic, locked, locked_within, panic_text};
+pub use mpiscope_core::lock::{BRIEFLY, locked, locked_within};
+pub use panics::{catch_panic, panic_text};
 pub use streams::{say, shown};

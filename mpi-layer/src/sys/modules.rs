@@ -5,15 +5,13 @@ use std::{
     ops::Range,
     path::PathBuf,
     sync::{Arc, Mutex},
-    time::Duration,
 };
 
 use mpiscope_core::{
     limits::SYMBOL_BYTES,
+    lock::{BRIEFLY, locked_within},
     profile::{Address, Module, ModuleIdentity},
 };
-
-use super::panics::locked_within;
 
 pub struct LoadedModule {
     /// Empty for the program.
@@ -176,9 +174,6 @@ static KNOWN: Mutex<Vec<(LoadedModule, Arc<Module>)>> = Mutex::new(Vec::new());
 #[cfg(intercepts)]
 pub static UNLOADS: std::sync::atomic::AtomicUsize = std::sync::atomic::AtomicUsize::new(0);
 
-/// The lock's holder may have been stopped by a signal.
-const PATIENCE: Duration = Duration::from_millis(100);
-
 /// An instruction's module and offset. `None` for code that was made at run time.
 pub fn locate(instruction: usize) -> Option<Address> {
     let within = |(loaded, module): &(LoadedModule, Arc<Module>)| {
@@ -187,21 +182,21 @@ pub fn locate(instruction: usize) -> Option<Address> {
             module: module.clone(),
         })
     };
-    if let Some(address) = locked_within(&KNOWN, PATIENCE)?.iter().find_map(within) {
+    if let Some(address) = locked_within(&KNOWN, BRIEFLY)?.iter().find_map(within) {
         return Some(address);
     }
     let loaded = LoadedModule::holding(instruction)?;
     let module = Arc::new(loaded.describe());
     let entry = (loaded, module);
     let address = within(&entry);
-    locked_within(&KNOWN, PATIENCE)?.push(entry);
+    locked_within(&KNOWN, BRIEFLY)?.push(entry);
     address
 }
 
 /// Forgets those that are no longer loaded.
 #[cfg(all(intercepts, wraps_libc))]
 pub fn note_unloading() {
-    if let Some(mut known) = locked_within(&KNOWN, PATIENCE) {
+    if let Some(mut known) = locked_within(&KNOWN, BRIEFLY) {
         let before = known.len();
         known.retain(|(was, _)| {
             LoadedModule::holding(was.addresses.start).is_some_and(|is| is.name == was.name)

@@ -9,12 +9,9 @@ use std::{
     time::Duration,
 };
 
-use mpiscope_core::memory;
+use mpiscope_core::{lock::locked, memory};
 
-use super::{
-    masks,
-    panics::{catch_panic, locked},
-};
+use super::{masks, panics::catch_panic};
 
 /// The longest that the program waits for a disk or a pipe on our account.
 pub const DISK_PATIENCE: Duration = Duration::from_secs(10);

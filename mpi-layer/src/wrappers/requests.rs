@@ -27,7 +27,7 @@ use crate::{
         handles::{Handle, HandleKey},
         library,
     },
-    sys::{locked, locked_soon},
+    sys::{BRIEFLY, locked, locked_within},
     trace::TracedPost,
 };
 
@@ -151,7 +151,7 @@ pub fn with_table<R>(change: impl FnOnce(&mut RequestTable) -> R) -> R {
 
 /// For a thread that must not wait for the table for long.
 pub fn look_up_soon(handles: impl Iterator<Item = HandleKey>) -> Vec<LiveRequest> {
-    let Some(mut table) = locked_soon(&TABLE) else { return Vec::new() };
+    let Some(mut table) = locked_within(&TABLE, BRIEFLY) else { return Vec::new() };
     handles.filter_map(|handle| table.get_mut(MPI_Request::of(handle)).cloned()).collect()
 }
 

@@ -11,7 +11,7 @@ static char log_name[32];
 static sigjmp_buf recovery;
 static volatile sig_atomic_t heard;
 
-/* The same on all ranks. */
+/* Equal on all ranks. */
 static int pick(int choices) {
     seed = seed * 6364136223846793005ULL + 1442695040888963407ULL;
     return (seed >> 33) % choices;

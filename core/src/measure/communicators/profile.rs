@@ -16,7 +16,7 @@ use crate::{
         CallTree, Counters, Hooks,
         snapshot::{CounterRow, Extraction},
     },
-    section::{Column, Holders, Section},
+    section::{Section, section_of_parts},
 };
 
 /// Those that one rank tells apart.
@@ -82,15 +82,13 @@ impl Measurement for Communicators {
     /// By their numbers.
     type Options = Vec<CommunicatorFacts>;
 
-    const SECTION: Option<Section> = Some(Section::new(
+    const SECTION: Option<Section> = section_of_parts!(
         b"COMM",
-        &[
-            Column::of::<Vec<CommunicatorRow>>(Holders::Run),
-            Column::of::<Option<HomeGroup>>(Holders::Bins),
-            Column::of::<Vec<CommunicatorShare>>(Holders::Nodes),
-            Column::of::<LeavesGroup>(Holders::Nodes),
-        ],
-    ));
+        Run: Vec<CommunicatorRow>,
+        Bins: Option<HomeGroup>,
+        Nodes: Vec<CommunicatorShare>,
+        Nodes: LeavesGroup,
+    );
 
     fn extract((): &(), known: &Self::Options, rows: &[CounterRow], into: &mut Extraction) {
         for row in rows {

@@ -5,7 +5,7 @@ use crate::{
     measure::measurement::Measurement,
     profile::{Part, Parts},
     recorder::snapshot::{CounterRow, Extraction},
-    section::{Column, Holders, Section, field_order},
+    section::{Section, field_order, section_of_parts},
 };
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -23,8 +23,7 @@ impl Measurement for Polls {
     type Reading = ();
     type Options = ();
 
-    const SECTION: Option<Section> =
-        Some(Section::new(b"POLL", &[Column::of::<UntimedPolls>(Holders::Nodes)]));
+    const SECTION: Option<Section> = section_of_parts!(b"POLL", Nodes: UntimedPolls);
 
     fn extract((): &(), (): &(), rows: &[CounterRow], into: &mut Extraction) {
         for row in rows {

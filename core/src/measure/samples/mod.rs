@@ -3,7 +3,7 @@
 //! They are saved in the format's section of code.
 
 use std::sync::{
-    LazyLock, Mutex, MutexGuard, PoisonError,
+    LazyLock, Mutex, MutexGuard,
     atomic::{AtomicBool, Ordering::Relaxed},
 };
 
@@ -11,6 +11,7 @@ use rustc_hash::FxHashMap;
 
 use super::measurement::{Measurement, Restart};
 use crate::{
+    lock::locked,
     profile::{
         Address, Checker, CodeRow, CodeRows, CodeSums, Parts, Place, Profile, Stack, Verdict,
     },
@@ -95,7 +96,7 @@ type SampleTable = FxHashMap<(u32, Option<Address>), SampledAddress>;
 
 fn samples() -> MutexGuard<'static, SampleTable> {
     static SAMPLES: LazyLock<Mutex<SampleTable>> = LazyLock::new(Mutex::default);
-    SAMPLES.lock().unwrap_or_else(PoisonError::into_inner)
+    locked(&SAMPLES)
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -3,17 +3,18 @@
 //! The main thread comes here at the first start or end of a call after a slot's edge. So it has been in
 //! one path ever since that edge, and the counters' growth can be shared out over the slots exactly.
 
-use std::sync::Mutex;
+use std::{sync::Mutex, time::Duration};
 
 use super::slots::{RankSlot, SLOTS, SlotWidth};
 use crate::{
     clock::Clock,
+    lock::{BRIEFLY, locked_within},
     memory, process,
     profile::sort_by_cost,
     recorder::{
         CallPath, Counters, allocating, paths,
         pauses::{self, Moment},
-        shared::{FrameContents, Patience, locked_within},
+        shared::FrameContents,
         thread::{ThreadRecord, elapsed_ns},
     },
 };
@@ -101,7 +102,7 @@ struct Follower {
 static FOLLOWER: Mutex<Option<Follower>> = Mutex::new(None);
 
 fn with_follower<R>(
-    patience: Patience,
+    patience: Duration,
     work: impl FnOnce(&mut Option<Follower>) -> Option<R>,
 ) -> Option<R> {
     process::keeping_errno(|| allocating(|| work(&mut *locked_within(&FOLLOWER, patience)?)))?
@@ -109,7 +110,7 @@ fn with_follower<R>(
 
 /// Counts from the last reset, in slots that begin at `origin_ns` on the clock.
 pub(super) fn start(main: &'static ThreadRecord, origin_ns: u64) {
-    with_follower(Patience::Brief, |follower| {
+    with_follower(BRIEFLY, |follower| {
         *follower = Follower::new(main, origin_ns);
         Some(())
     });
@@ -117,7 +118,7 @@ pub(super) fn start(main: &'static ThreadRecord, origin_ns: u64) {
 
 /// Books the slots that have ended, and says when on the clock to come back.
 pub(super) fn advance_if_due(clock_ns: u64) -> u64 {
-    let next_ns = with_follower(Patience::None, |kept| {
+    let next_ns = with_follower(Duration::ZERO, |kept| {
         let follower = kept.as_mut()?;
         if clock_ns >= follower.next_edge_on_clock() && follower.advance(clock_ns).is_none() {
             *kept = None;
@@ -131,7 +132,7 @@ pub(super) fn advance_if_due(clock_ns: u64) -> u64 {
 /// The costliest paths up to now. `None` if memory has run short. It works on a copy, as what another
 /// thread reads of the main thread may be a call behind.
 pub(super) fn read(clock_ns: u64) -> Option<RankSeries> {
-    let mut follower = with_follower(Patience::Brief, |follower| {
+    let mut follower = with_follower(BRIEFLY, |follower| {
         follower.as_ref().filter(|it| memory::has_room(2 * it.bytes())).cloned()
     })?;
     follower.advance(clock_ns)?;

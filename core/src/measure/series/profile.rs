@@ -11,7 +11,7 @@ use crate::{
         Hooks,
         snapshot::{CounterRow, Extraction},
     },
-    section::{Column, Holders, Section},
+    section::{Section, section_of_parts},
 };
 
 /// The paths whose series a merged profile keeps.
@@ -27,15 +27,13 @@ impl Measurement for Series {
     /// Whether it is wanted.
     type Options = bool;
 
-    const SECTION: Option<Section> = Some(Section::new(
+    const SECTION: Option<Section> = section_of_parts!(
         b"SERI",
-        &[
-            Column::of::<SlotWidth>(Holders::Run),
-            Column::of::<PathSeries>(Holders::Outside),
-            Column::of::<Vec<RankSlot>>(Holders::Bins),
-            Column::of::<PathSeries>(Holders::Nodes),
-        ],
-    ));
+        Run: SlotWidth,
+        Outside: PathSeries,
+        Bins: Vec<RankSlot>,
+        Nodes: PathSeries,
+    );
 
     fn restart(restart: Restart) {
         follower::start(restart.main, restart.run_start_ns);

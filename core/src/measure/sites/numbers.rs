@@ -1,13 +1,14 @@
 //! Numbers the process's call sites.
 
 use std::sync::{
-    LazyLock, Mutex, PoisonError,
+    LazyLock, Mutex,
     atomic::{AtomicBool, Ordering::Relaxed},
 };
 
 use rustc_hash::FxHashMap;
 
 use crate::{
+    lock::locked,
     profile::{CodeRow, Stack},
     recorder::{CallPath, allocating, budget::make_room, shared::List},
 };
@@ -21,7 +22,7 @@ pub(super) static ARE_TOO_MANY: AtomicBool = AtomicBool::new(false);
 /// `None` beyond the limit of sites, or of memory.
 pub(super) fn number_of(path: &CallPath, stack: Stack) -> Option<u32> {
     allocating(|| {
-        let mut numbers = NUMBERS.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut numbers = locked(&NUMBERS);
         let (key, next) = ((path.id, stack), numbers.len());
         if let Some(&number) = numbers.get(&key) {
             return Some(number);

@@ -3,7 +3,7 @@
 use std::{
     cell::Cell,
     sync::{
-        LazyLock, Mutex, PoisonError,
+        LazyLock, Mutex,
         atomic::{AtomicBool, Ordering::Relaxed},
     },
 };
@@ -15,6 +15,7 @@ use super::{
 use crate::{
     clock::Clock,
     function::MpiFunction,
+    lock::locked,
     recorder::{
         CallTree, Counters, Hooks, allocating,
         shared::{Counter, List},
@@ -48,7 +49,7 @@ impl BlockCount {
     fn add(thread: u32) -> Option<&'static Self> {
         static PUSHING: Mutex<()> = Mutex::new(());
         allocating(|| {
-            let _alone = PUSHING.lock().unwrap_or_else(PoisonError::into_inner);
+            let _alone = locked(&PUSHING);
             BLOCK_COUNTS.push(Self { thread, blocks: Counter::default() })
         })?
     }

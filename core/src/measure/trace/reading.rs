@@ -2,7 +2,7 @@
 
 use std::{
     io::{self, Write},
-    sync::{Mutex, MutexGuard, PoisonError, atomic::Ordering::Relaxed},
+    sync::{Mutex, MutexGuard, atomic::Ordering::Relaxed},
 };
 
 use super::{
@@ -14,12 +14,13 @@ use super::{
 };
 use crate::{
     clock::Clock,
+    lock::locked,
     measure::measurement::{Measurement, Restart},
     recorder::{
         paths, pauses,
         thread::{ThreadRecord, registry},
     },
-    section::{Column, Holders, Section},
+    section::{Section, section_of_parts},
 };
 
 /// Where the run and its profile begin. Times are on the clock.
@@ -34,15 +35,14 @@ struct Origin {
 fn origin() -> MutexGuard<'static, Origin> {
     static ORIGIN: Mutex<Origin> =
         Mutex::new(Origin { start_ns: 0, last_reset_ns: 0, first_paths: Vec::new() });
-    ORIGIN.lock().unwrap_or_else(PoisonError::into_inner)
+    locked(&ORIGIN)
 }
 
 impl Measurement for Trace {
     type Reading = ();
     type Options = ();
 
-    const SECTION: Option<Section> =
-        Some(Section::new(b"TRAC", &[Column::of::<Option<TraceExtent>>(Holders::Run)]));
+    const SECTION: Option<Section> = section_of_parts!(b"TRAC", Run: Option<TraceExtent>);
 
     fn restart(Restart { run_start_ns, clock_ns, .. }: Restart) {
         let mut origin = origin();

@@ -3,7 +3,7 @@
 //! A reading takes system calls, so the main thread takes one only when a call starts or ends and
 //! one is due. What was used since the last goes to the innermost call that was open nearly all the while.
 
-use std::sync::{Mutex, PoisonError};
+use std::{sync::Mutex, time::Duration};
 
 use litemap::LiteMap;
 use rustc_hash::FxHashMap;
@@ -16,13 +16,13 @@ use super::{
 };
 use crate::{
     clock::Clock,
+    lock::{BRIEFLY, locked, locked_within},
     memory,
     process::{self, Task, Totals},
     recorder::{
         CallPath, allocating,
         budget::make_room,
         paths, pauses,
-        shared::{Patience, locked_within},
         thread::{ThreadRecord, registry},
     },
 };
@@ -93,21 +93,21 @@ struct Runtimes {
 static RUNTIMES: Mutex<Runtimes> =
     Mutex::new(Runtimes { mpi_threads: Vec::new(), has_openmp: false });
 
-fn with_meter<R>(patience: Patience, work: impl FnOnce(&mut Meter) -> R) -> Option<R> {
+fn with_meter<R>(patience: Duration, work: impl FnOnce(&mut Meter) -> R) -> Option<R> {
     process::keeping_errno(|| allocating(|| locked_within(&METER, patience)?.as_mut().map(work)))?
 }
 
 /// To be called before a run starts, with the threads that MPI has started.
 pub fn prepare(mpi_threads: Vec<Task>) {
     let runtimes = Runtimes { mpi_threads, has_openmp: process::has_openmp() };
-    *RUNTIMES.lock().unwrap_or_else(PoisonError::into_inner) = runtimes;
+    *locked(&RUNTIMES) = runtimes;
 }
 
 /// Counts from now on.
 pub(super) fn restart(main: &'static ThreadRecord) {
     let restart = || {
-        let runtimes = RUNTIMES.lock().unwrap_or_else(PoisonError::into_inner).clone();
-        let mut meter = locked_within(&METER, Patience::Brief)?;
+        let runtimes = locked(&RUNTIMES).clone();
+        let mut meter = locked_within(&METER, BRIEFLY)?;
         *meter = Some(Meter::new(main, runtimes));
         Some(())
     };
@@ -116,7 +116,7 @@ pub(super) fn restart(main: &'static ThreadRecord) {
 
 /// Takes a reading if one is due, and says when on the clock the next will be.
 pub(super) fn read_if_due(clock_ns: u64) -> u64 {
-    let next_ns = with_meter(Patience::None, |meter| {
+    let next_ns = with_meter(Duration::ZERO, |meter| {
         if clock_ns >= meter.due_at_ns {
             meter.take_reading(false);
         }
@@ -128,7 +128,7 @@ pub(super) fn read_if_due(clock_ns: u64) -> u64 {
 /// Called by a thread that gives back its record.
 pub(super) fn end_thread(record: &ThreadRecord) {
     let (begun, task, times) = (Stamp::now(), record.task(), ThreadTimes::booked(record));
-    with_meter(Patience::Brief, |meter| {
+    with_meter(BRIEFLY, |meter| {
         if memory::has_room(THREAD_END_BYTES) {
             let earlier = meter.earlier_times.insert(record.number, times).unwrap_or_default();
             meter.tasks.end(task, times.since(earlier), begun.part_since(meter.last_scan));
@@ -140,7 +140,7 @@ pub(super) fn end_thread(record: &ThreadRecord) {
 
 /// All up to now.
 pub(super) fn read(clock_ns: u64) -> Option<UsageReading> {
-    with_meter(Patience::Brief, |meter| {
+    with_meter(BRIEFLY, |meter| {
         let mut recorded = LiteMap::new();
         for thread in registry::all().filter(|thread| thread.owner.get() != 0) {
             let earlier = meter.earlier_times.get(&thread.number).copied().unwrap_or_default();

@@ -14,7 +14,7 @@ use crate::{
         snapshot::{CounterRow, Extraction},
         thread::ThreadRecord,
     },
-    section::{Column, Holders, Section},
+    section::{Section, section_of_parts},
 };
 
 #[derive(Debug, Default)]
@@ -27,16 +27,14 @@ impl Measurement for UsageMeasurement {
     /// Whether CPU time, threads and memory are wanted.
     type Options = bool;
 
-    const SECTION: Option<Section> = Some(Section::new(
+    const SECTION: Option<Section> = section_of_parts!(
         b"USED",
-        &[
-            Column::of::<PeakMemory>(Holders::Run),
-            Column::of::<Vec<(u16, PathUsage)>>(Holders::Outside),
-            Column::of::<Option<Usage>>(Holders::Bins),
-            Column::of::<Vec<(u16, PathUsage)>>(Holders::Nodes),
-            Column::of::<ExtraRecording>(Holders::Nodes),
-        ],
-    ));
+        Run: PeakMemory,
+        Outside: Vec<(u16, PathUsage)>,
+        Bins: Option<Usage>,
+        Nodes: Vec<(u16, PathUsage)>,
+        Nodes: ExtraRecording,
+    );
 
     fn before_restart(main: &'static ThreadRecord) {
         meter::restart(main);

@@ -1,9 +1,7 @@
-//! How threads share data: cells with one writer, a seqlock, and a lock that can be given up on.
+//! How threads share data: cells with one writer, and a seqlock.
 
 mod cells;
-mod lock;
 mod seqlock;
 
 pub use cells::{Counter, List, Minimum, Slot};
-pub use lock::{Patience, locked_within};
 pub use seqlock::{Frame, FrameContents};

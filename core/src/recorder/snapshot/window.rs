@@ -10,7 +10,7 @@
 use std::{
     ptr,
     sync::{
-        LazyLock, Mutex, MutexGuard, PoisonError,
+        LazyLock, Mutex, MutexGuard,
         atomic::{AtomicU64, Ordering::Relaxed},
     },
 };
@@ -18,6 +18,7 @@ use std::{
 use rustc_hash::FxHashMap;
 
 use crate::{
+    lock::locked,
     profile::Measures,
     recorder::{
         counters::{CounterReading, Counters, Extremes, PeerCounters, PeerTraffic},
@@ -100,7 +101,7 @@ pub(crate) struct Windows {
 impl Windows {
     pub fn lock() -> MutexGuard<'static, Self> {
         static WINDOWS: LazyLock<Mutex<Windows>> = LazyLock::new(Mutex::default);
-        WINDOWS.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&WINDOWS)
     }
 
     /// `None` if it starts with the run.

@@ -13,7 +13,7 @@ use rustc_hash::FxHashMap;
 
 use crate::{
     ffi::handles::{HandleKey, HandleSlots},
-    sys::{locked, locked_soon},
+    sys::{BRIEFLY, locked, locked_within},
 };
 
 pub const WORLD: CommunicatorNumber = CommunicatorNumber(0);
@@ -109,5 +109,5 @@ pub fn release(handle: HandleKey) {
 
 /// By number. Empty if a thread that a signal has stopped holds the table.
 pub fn all() -> Vec<CommunicatorFacts> {
-    locked_soon(&TABLE).map(|table| table.facts.clone()).unwrap_or_default()
+    locked_within(&TABLE, BRIEFLY).map(|table| table.facts.clone()).unwrap_or_default()
 }

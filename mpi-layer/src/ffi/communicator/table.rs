@@ -22,7 +22,7 @@ use crate::{
         handles::{Handle, HandleKey, HandleSlots},
         library::never_copy,
     },
-    sys::{locked, locked_soon},
+    sys::{BRIEFLY, locked, locked_within},
 };
 
 #[derive(Default)]
@@ -114,13 +114,18 @@ fn find_other(comm: MPI_Comm) -> Option<CommunicatorRef> {
 pub fn find_soon(comm: HandleKey) -> Option<CommunicatorRef> {
     match comm == constants::comm_world().key() {
         true => WORLD.get().map(CommunicatorRef::World),
-        false => locked_soon(&KNOWN)?.by_handle.get(&comm).cloned().map(CommunicatorRef::Other),
+        false => locked_within(&KNOWN, BRIEFLY)?
+            .by_handle
+            .get(&comm)
+            .cloned()
+            .map(CommunicatorRef::Other),
     }
 }
 
 /// Every live communicator, for a checkpoint. Makes no MPI call.
 pub fn states() -> Vec<CommunicatorState> {
-    let others = locked_soon(&KNOWN).map(|table| Vec::from_iter(table.by_handle.values().cloned()));
+    let others = locked_within(&KNOWN, BRIEFLY)
+        .map(|table| Vec::from_iter(table.by_handle.values().cloned()));
     let others = others.iter().flatten().map(Arc::as_ref);
     WORLD.get().into_iter().chain(others).map(Communicator::state).collect()
 }

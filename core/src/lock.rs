@@ -1,0 +1,38 @@
+//! Takes locks that a panic may have poisoned, or whose holder a signal or a fork may have stopped.
+
+use std::{
+    sync::{Mutex, MutexGuard, PoisonError, TryLockError},
+    thread,
+    time::{Duration, Instant},
+};
+
+/// The wait for a lock that is held only briefly, unless its holder has been stopped for good.
+pub const BRIEFLY: Duration = Duration::from_millis(100);
+
+/// A panic that was caught must not make every later lock fail.
+#[inline]
+pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub fn locked_within<T>(mutex: &Mutex<T>, limit: Duration) -> Option<MutexGuard<'_, T>> {
+    let mut since = None;
+    loop {
+        match mutex.try_lock() {
+            Ok(guard) => return Some(guard),
+            Err(TryLockError::Poisoned(poisoned)) => return Some(poisoned.into_inner()),
+            Err(TryLockError::WouldBlock) => wait_a_little(&mut since, limit)?,
+        }
+    }
+}
+
+fn wait_a_little(since: &mut Option<Instant>, limit: Duration) -> Option<()> {
+    // Most locks are held for a microsecond, and the shortest sleep takes far longer.
+    const NAP: Duration = Duration::from_micros(100);
+    match since.get_or_insert_with(Instant::now).elapsed() {
+        waited if waited >= limit => return None,
+        waited if waited < NAP => thread::yield_now(),
+        _ => thread::sleep(NAP),
+    }
+    Some(())
+}
