@@ -37,7 +37,7 @@ fn a_thread_with_the_smallest_stack_that_works_bare_works() {
     let least =
         [16, 20, 24, 32, 48, 64].into_iter().find(|&kib| works(bare("small-stack", 0), kib));
     // Without optimisation, every inlined local has a place of its own.
-    let allowance = if cfg!(debug_assertions) { 16 } else { 0 };
+    let allowance = if cfg!(debug_assertions) { 8 } else { 0 };
     assert!(works(profiled("small-stack", 0), least.unwrap() + allowance), "{least:?} KiB");
 }
 

@@ -42,10 +42,10 @@ struct RecentName {
 #[derive(Debug)]
 pub(crate) struct LookupCache {
     record: &'static ThreadRecord,
-    /// Boxed, as it would not fit on a small stack while the writer is being made.
+    /// The three arrays are boxed, as a build without optimisation copies a new writer on the stack many times.
     recent_paths: Box<[Cell<(u64, &'static Counters)>; RECENT_PATHS]>,
-    recent_peers: [Cell<Option<&'static PeerCounters>>; RECENT_PEERS],
-    recent_names: [Cell<Option<RecentName>>; RECENT_NAMES],
+    recent_peers: Box<[Cell<Option<&'static PeerCounters>>; RECENT_PEERS]>,
+    recent_names: Box<[Cell<Option<RecentName>>; RECENT_NAMES]>,
     /// Where other threads had the calls open that this one has lately entered as its context.
     pub recent_contexts: [Cell<Option<&'static StackLevel>>; 4],
     tables: RefCell<LookupTables>,
@@ -61,17 +61,22 @@ struct LookupTables {
     with_attributes: FxHashMap<(u32, AttributeValues), &'static Counters>,
 }
 
+/// Fills the array on the heap, so that it never lies on the stack.
+fn boxed_cells<T: Copy, const N: usize>(value: T) -> Option<Box<[Cell<T>; N]>> {
+    let mut cells = Vec::new();
+    noted(cells.try_reserve_exact(N).ok())?;
+    cells.resize(N, Cell::new(value));
+    cells.try_into().ok()
+}
+
 impl LookupCache {
     pub fn new(record: &'static ThreadRecord, root: &'static Counters) -> Option<Self> {
-        let mut recent_paths = Vec::new();
-        noted(recent_paths.try_reserve_exact(RECENT_PATHS).ok())?;
-        recent_paths.resize(RECENT_PATHS, Cell::new((u64::MAX, root)));
         Some(Self {
             record,
-            recent_paths: recent_paths.try_into().ok()?,
+            recent_paths: boxed_cells((u64::MAX, root))?,
             recent_contexts: Default::default(),
-            recent_peers: [const { Cell::new(None) }; RECENT_PEERS],
-            recent_names: Default::default(),
+            recent_peers: boxed_cells(None)?,
+            recent_names: boxed_cells(None)?,
             tables: RefCell::default(),
         })
     }
