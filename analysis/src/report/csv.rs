@@ -7,32 +7,11 @@ use crate::{
     summary::{Figures, Summary},
 };
 
-const HEADINGS: [&str; 21] = [
-    "table",
-    "path",
-    "name",
-    "self_ns",
-    "calls",
-    "total_ns",
-    "main_thread_ns",
-    "idle_ns",
-    "bytes_in",
-    "bytes_out",
-    "min_ns",
-    "p50_ns",
-    "p99_ns",
-    "p999_ns",
-    "max_ns",
-    "ranks",
-    "rank_min_ns",
-    "rank_mean_ns",
-    "rank_max_ns",
-    "slowest_rank",
-    "bytes_per_s",
-];
+const HEADINGS: &str = "table,path,name,self_ns,calls,total_ns,main_thread_ns,idle_ns,bytes_in,bytes_out,\
+    min_ns,p50_ns,p99_ns,p999_ns,max_ns,ranks,rank_min_ns,rank_mean_ns,rank_max_ns,slowest_rank,bytes_per_s";
 
 pub(super) fn write(summary: &Summary, out: &mut dyn Write) -> io::Result<()> {
-    write_row(&HEADINGS.map(String::from), out)?;
+    writeln!(out, "{HEADINGS}")?;
     for row in &summary.paths {
         let name = row.path.last().map_or("", String::as_str);
         write_row(&cells("path", &row.path.join("/"), name, Some(row.self_ns), &row.figures), out)?;

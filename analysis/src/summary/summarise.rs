@@ -93,7 +93,7 @@ fn summary_with(profile: &Profile, mut scratch: Option<&mut QuantileScratch>) ->
             .collect(),
         sites: site_rows(profile, &tree),
         hot_spots: hot_spot_rows(profile, &tree),
-        io: order.iter().flat_map(|&node| io_rows(&tree, node)).collect(),
+        io: io_rows(&tree, &order),
         ranks_per_bin: profile.bin_width().ranks(),
         ranks_per_message_bin: profile.traffic_width().ranks(),
         per_rank: rank_rows(profile),
@@ -272,23 +272,31 @@ fn path_row(
     }
 }
 
-fn io_rows(tree: &Tree, index: usize) -> impl Iterator<Item = IoRow> {
-    let Node { label, sums, total, .. } = &tree.nodes[index];
-    let is_io = label.any_function().is_none_or(|function| function.class() == FunctionClass::Io);
-    let is_timed = total.max.value > 0
-        && label.function().is_none_or(|function| function.role() != Role::Posting);
-    let directions = [(Direction::Read, sums.bytes_in), (Direction::Write, sums.bytes_out)];
-    directions.into_iter().filter(move |&(_, bytes)| is_io && bytes > 0).map(
-        move |(direction, bytes)| IoRow {
-            path: tree.path(index),
-            direction,
-            bytes,
-            rank_mean_ns: total.whole_mean(),
-            rank_max_ns: total.max.value,
-            worker_threads_ns: sums.worker_ns(),
-            bytes_per_s: is_timed.then(|| per_second(bytes, total.max.value)),
-        },
-    )
+fn io_rows(tree: &Tree, order: &[usize]) -> Vec<IoRow> {
+    let mut rows = Vec::new();
+    for &index in order {
+        let Node { label, sums, total, .. } = &tree.nodes[index];
+        let is_io =
+            label.any_function().is_none_or(|function| function.class() == FunctionClass::Io);
+        let is_timed = total.max.value > 0
+            && label.function().is_none_or(|function| function.role() != Role::Posting);
+        for (direction, bytes) in
+            [(Direction::Read, sums.bytes_in), (Direction::Write, sums.bytes_out)]
+        {
+            if is_io && bytes > 0 {
+                rows.push(IoRow {
+                    path: tree.path(index),
+                    direction,
+                    bytes,
+                    rank_mean_ns: total.whole_mean(),
+                    rank_max_ns: total.max.value,
+                    worker_threads_ns: sums.worker_ns(),
+                    bytes_per_s: is_timed.then(|| per_second(bytes, total.max.value)),
+                });
+            }
+        }
+    }
+    rows
 }
 
 fn rank_rows(profile: &Profile) -> Vec<RankRow> {

@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use mpiscope_core::profile::{Address, CodeRow, Module, Place, Profile, Stack};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use super::{
     binary::{Binary, SourceFrame, Storage},
@@ -14,8 +14,8 @@ use super::{
 };
 use crate::code::CodeKind;
 
-/// Stacks that have an address without a name.
-pub type Wanted = FxHashSet<(CodeKind, Stack)>;
+/// Stacks that have an address without a name. One may be listed many times.
+pub type Wanted = Vec<(CodeKind, Stack)>;
 
 /// What has been looked up so far. Only [`Self::look_up`] reads files.
 #[derive(Default)]
@@ -50,7 +50,11 @@ impl Names {
         let storage = &Storage::default();
         let mut reader =
             SymbolReader { storage, binaries: Vec::new(), frames: FxHashMap::default() };
-        for (kind, stack) in wanted {
+        for key in wanted {
+            if self.0.contains_key(&key) {
+                continue;
+            }
+            let (kind, stack) = key;
             let named = match kind {
                 CodeKind::Site => reader.call_site(&stack),
                 CodeKind::Sample => reader.sampled_place(&stack),

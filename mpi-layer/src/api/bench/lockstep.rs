@@ -34,10 +34,8 @@ const DISMISSED: u64 = u64::MAX;
 ///     println!("{:?} each", time(1000) / 1000);
 /// });
 /// ```
-pub fn lockstep<T, #[cfg(feature = "mpi-0-7")] Version>(
-    // Without that feature, `lockstep::<T>` must go on compiling.
-    #[cfg(feature = "mpi-0-7")] communicator: &impl AsComm<Version>,
-    #[cfg(not(feature = "mpi-0-7"))] communicator: &impl AsComm,
+pub fn lockstep<T, Version>(
+    communicator: &impl AsComm<Version>,
     mut routine: impl FnMut() -> T,
     lead: impl FnOnce(&mut dyn FnMut(u64) -> Duration),
 ) {
