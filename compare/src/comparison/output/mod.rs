@@ -53,7 +53,7 @@ fn render_text(blocks: &[ReportBlock]) -> String {
             alarms.iter().map(|text| format!("  REGRESSION {}\n", printable(text))).collect()
         }
         ReportBlock::Table { headings, rows } => {
-            let mut table = Table::new(TEXT_COLUMNS, *headings);
+            let mut table = Table::new(TEXT_COLUMNS, headings);
             rows.iter().for_each(|row| table.whole_row(row));
             format!("\n{}", table.render())
         }
