@@ -55,7 +55,6 @@ constants! {
     statuses_ignore: *mut MPI_Status = RSMPI_STATUSES_IGNORE;
     thread_multiple: c_int = RSMPI_THREAD_MULTIPLE;
     uint64: MPI_Datatype = RSMPI_UINT64_T;
-    undefined: c_int = RSMPI_UNDEFINED;
 }
 
 #[inline]

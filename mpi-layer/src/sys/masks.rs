@@ -59,34 +59,19 @@ pub(super) fn unblock(signal: c_int) {
 }
 
 /// Makes a write to a closed pipe, or past the limit on file size, fail rather than kill.
+/// `write` must not unwind.
 pub fn without_write_signals<R>(write: impl FnOnce() -> R) -> R {
-    let _held = HeldWriteSignals::new();
-    write()
-}
-
-const RAISED_BY_WRITES: [c_int; 2] = [libc::SIGPIPE, libc::SIGXFSZ];
-
-/// Blocks them, and on drop discards those that have come meanwhile.
-struct HeldWriteSignals {
-    pending_before: sigset_t,
-    _blocked: Blocked,
-}
-
-impl HeldWriteSignals {
-    fn new() -> Self {
-        Self { _blocked: Blocked::new(&set_of(&RAISED_BY_WRITES)), pending_before: pending() }
-    }
-}
-
-impl Drop for HeldWriteSignals {
-    fn drop(&mut self) {
-        let after = pending();
-        for signal in RAISED_BY_WRITES {
-            if holds(&after, signal) && !holds(&self.pending_before, signal) {
-                discard(signal);
-            }
+    const RAISED_BY_WRITES: [c_int; 2] = [libc::SIGPIPE, libc::SIGXFSZ];
+    let _blocked = Blocked::new(&set_of(&RAISED_BY_WRITES));
+    let before = pending();
+    let result = write();
+    let after = pending();
+    for signal in RAISED_BY_WRITES {
+        if holds(&after, signal) && !holds(&before, signal) {
+            discard(signal);
         }
     }
+    result
 }
 
 fn pending() -> sigset_t {

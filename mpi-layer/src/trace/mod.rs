@@ -8,14 +8,14 @@ mod calls;
 mod clocks;
 mod file;
 #[cfg(intercepts)]
-mod sequences;
+pub mod sequences;
 mod switch;
 
 #[cfg(feature = "mpi")]
 pub use alignment::align_clocks;
-#[cfg(intercepts)]
-pub use calls::TracedPost;
 #[cfg(feature = "mpi")]
 pub use calls::Tracer;
+#[cfg(intercepts)]
+pub use calls::next_post;
 pub use file::TraceFile;
 pub use switch::{end, follow};

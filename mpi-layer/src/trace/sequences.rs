@@ -16,7 +16,7 @@ use mpiscope_core::measure::trace::Channel;
 use rustc_hash::FxBuildHasher;
 
 #[derive(Clone, Copy, Hash)]
-pub(super) enum ChannelEnd {
+pub enum ChannelEnd {
     Sent,
     Received,
 }
@@ -59,11 +59,11 @@ fn count_of(channel: Channel, end: ChannelEnd) -> Option<&'static AtomicU32> {
 }
 
 /// Counts a message, and gives its number, or 0 if the channel has no count.
-pub(super) fn take(channel: Channel, end: ChannelEnd) -> u32 {
+pub fn take(channel: Channel, end: ChannelEnd) -> u32 {
     count_of(channel, end).map_or(0, |count| count.fetch_add(1, Relaxed).wrapping_add(1))
 }
 
 /// The number that the next receive will get.
-pub(super) fn peek(channel: Channel) -> u32 {
+pub fn peek(channel: Channel) -> u32 {
     count_of(channel, ChannelEnd::Received).map_or(0, |count| count.load(Relaxed).wrapping_add(1))
 }

@@ -32,7 +32,7 @@ pub struct MpiCall<'a> {
     function: MpiFunction,
     anchor: &'a Anchor,
     token: Token,
-    pub observers: &'a Observers,
+    observers: &'a Observers,
 }
 
 impl<'a> MpiCall<'a> {
@@ -45,7 +45,6 @@ impl<'a> MpiCall<'a> {
     ) -> Self {
         let token = writer.fresh_token();
         writer.in_library.set(Some(token));
-        observers.find(writer);
         Self { writer, function, anchor, token, observers }
     }
 
@@ -54,10 +53,13 @@ impl<'a> MpiCall<'a> {
     pub fn time<R>(&self, awaited: Awaited, forward: impl FnOnce() -> R) -> (R, Booker<'a>) {
         let &Self { writer, function, token, observers, .. } = self;
         let communicator = awaited.communicator();
-        if observers.are_any() && is_timed(function) && are_spans_wanted(writer) {
-            observers.open_span(function, awaited.peer_and_tag());
+        let mut may_skip_timing = may_go_untimed(function);
+        if (is_tracing() || writer.watchers.get() > 0) && observers.confirm(writer) {
+            if is_timed(function) && are_spans_wanted(writer) {
+                observers.open_span(function, awaited.peer_and_tag());
+            }
+            may_skip_timing = false;
         }
-        let may_skip_timing = !observers.are_any() && may_go_untimed(function);
         let (result, account) = match self.counters(communicator) {
             Some(counters)
                 if may_skip_timing && writer.measurements().polls.count_untimed(counters) =>

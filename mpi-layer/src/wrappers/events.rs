@@ -4,18 +4,21 @@ use std::ffi::c_int;
 
 use mpi::ffi::{MPI_Comm, MPI_Status};
 use mpiscope_core::{
-    measure::trace::Channel,
+    measure::trace::{Channel, Event, Message},
     profile::{Bytes, CommunicatorId, Rank},
 };
 
 use super::{
     arguments::TransferMode,
-    requests::{LiveRequest, Transfer, TransferKind},
+    requests::{LiveRequest, TracedPost, Transfer, TransferKind},
     status::arrived,
 };
 use crate::{
     ffi::{communicator, constants},
-    trace::{TracedPost, Tracer},
+    trace::{
+        Tracer, next_post,
+        sequences::{self, ChannelEnd},
+    },
 };
 
 /// For a send of `bytes`, or a receive that is not blocking.
@@ -33,7 +36,7 @@ pub unsafe fn begun(
     // SAFETY: passed on from the caller.
     let Some(comm) = (unsafe { communicator::inspect(comm) }) else { return TracedPost::NONE };
     if let TransferMode::Persistent(_) = mode {
-        return TracedPost::new(None, comm.lineage.id);
+        return TracedPost { post: None, communicator: comm.lineage.id };
     }
     let transfer = Transfer { kind, peer, bytes: Bytes::outgoing(bytes) };
     start(tracer, transfer, (comm.lineage.id, tag), matches!(mode, TransferMode::Now))
@@ -51,32 +54,34 @@ fn start(
     (communicator, tag): (CommunicatorId, c_int),
     is_blocking: bool,
 ) -> TracedPost {
-    let post = match (transfer.kind, transfer.peer) {
+    let post = next_post();
+    match (transfer.kind, transfer.peer) {
         (TransferKind::Send, Some(peer)) => {
-            let channel = Channel { communicator, peer, tag };
-            Some(tracer.send(channel, transfer.bytes.outgoing, is_blocking))
+            let (channel, bytes) = (Channel { communicator, peer, tag }, transfer.bytes.outgoing);
+            let sequence = sequences::take(channel, ChannelEnd::Sent);
+            tracer.write(Event::Send(Message { post, is_blocking, channel, sequence, bytes }));
         }
-        _ => transfer.is_receive().then(|| tracer.post_receive()),
-    };
-    TracedPost::new(post, communicator)
+        _ if transfer.is_receive() => tracer.write(Event::ReceivePosted(post)),
+        _ => return TracedPost { post: None, communicator },
+    }
+    TracedPost { post: Some(post), communicator }
 }
 
 /// `bytes` are those that a receive has got.
 #[cold]
 pub fn completed(tracer: Tracer, request: &LiveRequest, status: &MPI_Status, bytes: u64) {
-    let Some(post) = request.traced.post() else { return };
+    let Some(post) = request.traced.post else { return };
     let (peer, tag) = match request.transfer.kind {
         TransferKind::Receive => (request.sender(status.MPI_SOURCE), status.MPI_TAG),
         // Its status says nothing.
         TransferKind::SizedReceive => (request.transfer.peer, request.matching.number as c_int),
-        _ => return tracer.completed(post),
+        _ => return tracer.write(Event::Completed(post)),
     };
     if let Some(peer) = peer {
-        tracer.received(
-            Some(post),
-            Channel { communicator: request.traced.communicator, peer, tag },
-            bytes,
-        );
+        let channel = Channel { communicator: request.traced.communicator, peer, tag };
+        let sequence = sequences::take(channel, ChannelEnd::Received);
+        let message = Message { post, is_blocking: false, channel, sequence, bytes };
+        tracer.write(Event::Received(message));
     }
 }
 
@@ -93,19 +98,17 @@ pub enum Found {
 /// A call has just accepted the communicator, and filled in the status.
 #[cold]
 pub unsafe fn found(tracer: Tracer, comm: MPI_Comm, status: &MPI_Status, found: Found) {
-    // SAFETY: passed on from the caller.
-    let comm = (status.MPI_SOURCE != constants::proc_null())
-        .then(|| unsafe { communicator::with_peers(comm) })
-        .flatten();
-    let Some((comm, peer)) =
-        comm.and_then(|comm| Some((comm.lineage.id, comm.world_rank(status.MPI_SOURCE)?)))
-    else {
+    if status.MPI_SOURCE == constants::proc_null() {
         return;
-    };
-    let (channel, bytes) =
-        (Channel { communicator: comm, peer, tag: status.MPI_TAG }, arrived(status).bytes);
-    match found {
-        Found::Taken => tracer.received(None, channel, bytes),
-        Found::OnlySeen => tracer.probed(channel, bytes),
     }
+    // SAFETY: passed on from the caller.
+    let Some(comm) = (unsafe { communicator::with_peers(comm) }) else { return };
+    let Some(peer) = comm.world_rank(status.MPI_SOURCE) else { return };
+    let channel = Channel { communicator: comm.lineage.id, peer, tag: status.MPI_TAG };
+    let (post, bytes) = (next_post(), arrived(status).bytes);
+    let message = |sequence| Message { post, is_blocking: true, channel, sequence, bytes };
+    tracer.write(match found {
+        Found::Taken => Event::Received(message(sequences::take(channel, ChannelEnd::Received))),
+        Found::OnlySeen => Event::Probed(message(sequences::peek(channel))),
+    });
 }

@@ -104,18 +104,12 @@ impl Observers {
         self.are_any.get()
     }
 
-    /// Looks for observers as a call begins.
-    #[inline]
-    pub fn find(&self, writer: &Writer) {
-        if is_tracing() || writer.watchers.get() > 0 {
-            self.confirm(writer);
-        }
-    }
-
+    /// Notes whether the call that is about to begin has any, and says so.
     #[cold]
     #[inline(never)]
-    fn confirm(&self, writer: &Writer) {
+    pub fn confirm(&self, writer: &Writer) -> bool {
         self.are_any.set(is_tracing() || are_spans_wanted(writer));
+        self.are_any()
     }
 
     #[cold]

@@ -81,7 +81,7 @@ impl RootedRole {
     }
 }
 
-fn allreduce(bytes: u64) -> Bytes {
+fn each_way(bytes: u64) -> Bytes {
     both(bytes, bytes)
 }
 
@@ -97,20 +97,66 @@ impl CollectiveCall<'_> {
     /// Also books each block that has come to its sender, where the blocks differ by peer.
     #[inline(always)]
     pub unsafe fn bytes(self, buffers: CollectiveBuffers) -> Bytes {
-        use CollectiveBuffers::*;
+        use {CollectiveBuffers::*, RootedRole::*};
+        let role = |root| RootedRole::of(self.comm, root);
         match buffers {
             Barrier => Bytes::NONE,
-            Bcast(buffer, root) => self.bcast(buffer, root),
-            Gather(own, send, receive, root) => self.gather(own, send, receive, root),
-            Scatter(send, own, receive, root) => self.scatter(send, own, receive, root),
-            Allgather(own, send, receive) => self.allgather(own, send, receive),
-            Alltoall(own, send, receive) => self.alltoall(own, send, receive),
-            Reduce(values, root) => self.reduce(values, root),
-            Allreduce(values) => allreduce(values.bytes()),
-            Exscan(values) => self.exscan(values),
-            ReduceScatter(results) => self.reduce_scatter(results),
-            NeighborAllgather(send, receive) => self.neighbor_allgather(send, receive),
-            NeighborAlltoall(send, receive) => self.neighbor_alltoall(send, receive),
+            Bcast(buffer, root) => match role(root) {
+                Root | RemoteRoot => Bytes::outgoing(buffer.bytes()),
+                Member => Bytes::incoming(buffer.bytes()),
+                Bystander => Bytes::NONE,
+            },
+            Gather(own, send, receive, root) => match role(root) {
+                Root => both(self.received_from_all(receive), self.own(own, send, receive)),
+                RemoteRoot => Bytes::incoming(self.received_from_all(receive)),
+                Member => Bytes::outgoing(send.bytes()),
+                Bystander => Bytes::NONE,
+            },
+            Scatter(send, own, receive, root) => {
+                let bytes = match role(root) {
+                    Root => both(self.own(own, receive, send), self.all(send)),
+                    RemoteRoot => Bytes::outgoing(self.all(send)),
+                    Member => Bytes::incoming(receive.bytes()),
+                    Bystander => Bytes::NONE,
+                };
+                if send.vary()
+                    && bytes.incoming > 0
+                    && let Some(sink) = BlockSink::new(self.booker, self.raw, self.mode)
+                {
+                    sink.add(root, bytes.incoming);
+                }
+                bytes
+            }
+            Allgather(own, send, receive) => {
+                both(self.received_from_all(receive), self.own(own, send, receive))
+            }
+            Alltoall(own, send, receive) => {
+                let incoming = self.received_from_all(receive);
+                both(incoming, if own == constants::in_place() { incoming } else { self.all(send) })
+            }
+            Reduce(values, root) => match role(root) {
+                Root => each_way(values.bytes()),
+                RemoteRoot => Bytes::incoming(values.bytes()),
+                Member => Bytes::outgoing(values.bytes()),
+                Bystander => Bytes::NONE,
+            },
+            // Rank 0 gets no result.
+            Exscan(values) if self.comm.rank == 0 => Bytes::outgoing(values.bytes()),
+            Allreduce(values) | Exscan(values) => each_way(values.bytes()),
+            // Its counts are those of the local group, also on an intercommunicator.
+            ReduceScatter(results) => {
+                both(results.bytes(iter::once(self.comm.rank)), results.bytes(0..self.comm.size))
+            }
+            NeighborAllgather(send, receive) => {
+                let neighbours = Neighbours::of(self.raw, self.comm.rank);
+                let outgoing = neighbours.destinations().next().map_or(0, |_| send.bytes());
+                both(self.by_sender(receive, &mut neighbours.sources()), outgoing)
+            }
+            NeighborAlltoall(send, receive) => {
+                let neighbours = Neighbours::of(self.raw, self.comm.rank);
+                let outgoing = send.bytes(neighbours.destinations());
+                both(self.by_sender(receive, &mut neighbours.sources()), outgoing)
+            }
         }
     }
 
@@ -153,103 +199,5 @@ impl CollectiveCall<'_> {
         } else {
             block.bytes()
         }
-    }
-
-    unsafe fn bcast(&self, buffer: TypedCount, root: c_int) -> Bytes {
-        match RootedRole::of(self.comm, root) {
-            RootedRole::Root | RootedRole::RemoteRoot => Bytes::outgoing(buffer.bytes()),
-            RootedRole::Member => Bytes::incoming(buffer.bytes()),
-            RootedRole::Bystander => Bytes::NONE,
-        }
-    }
-
-    unsafe fn gather(
-        &self,
-        send_buffer: *mut c_void,
-        send: TypedCount,
-        receive: PeerBlocks,
-        root: c_int,
-    ) -> Bytes {
-        match RootedRole::of(self.comm, root) {
-            RootedRole::Root => self.allgather(send_buffer, send, receive),
-            RootedRole::RemoteRoot => Bytes::incoming(self.received_from_all(receive)),
-            RootedRole::Member => Bytes::outgoing(send.bytes()),
-            RootedRole::Bystander => Bytes::NONE,
-        }
-    }
-
-    unsafe fn scatter(
-        &self,
-        send: PeerBlocks,
-        receive_buffer: *mut c_void,
-        receive: TypedCount,
-        root: c_int,
-    ) -> Bytes {
-        let bytes = match RootedRole::of(self.comm, root) {
-            RootedRole::Root => both(self.own(receive_buffer, receive, send), self.all(send)),
-            RootedRole::RemoteRoot => Bytes::outgoing(self.all(send)),
-            RootedRole::Member => Bytes::incoming(receive.bytes()),
-            RootedRole::Bystander => Bytes::NONE,
-        };
-        if send.vary()
-            && bytes.incoming > 0
-            && let Some(sink) = BlockSink::new(self.booker, self.raw, self.mode)
-        {
-            sink.add(root, bytes.incoming);
-        }
-        bytes
-    }
-
-    unsafe fn allgather(
-        &self,
-        send_buffer: *mut c_void,
-        send: TypedCount,
-        receive: PeerBlocks,
-    ) -> Bytes {
-        both(self.received_from_all(receive), self.own(send_buffer, send, receive))
-    }
-
-    unsafe fn alltoall(
-        &self,
-        send_buffer: *mut c_void,
-        send: PeerBlocks,
-        receive: PeerBlocks,
-    ) -> Bytes {
-        let incoming = self.received_from_all(receive);
-        both(incoming, if send_buffer == constants::in_place() { incoming } else { self.all(send) })
-    }
-
-    unsafe fn reduce(&self, values: TypedCount, root: c_int) -> Bytes {
-        match RootedRole::of(self.comm, root) {
-            RootedRole::Root => allreduce(values.bytes()),
-            RootedRole::RemoteRoot => Bytes::incoming(values.bytes()),
-            RootedRole::Member => Bytes::outgoing(values.bytes()),
-            RootedRole::Bystander => Bytes::NONE,
-        }
-    }
-
-    /// Rank 0 gets no result.
-    unsafe fn exscan(&self, values: TypedCount) -> Bytes {
-        let bytes = values.bytes();
-        both(if self.comm.rank == 0 { 0 } else { bytes }, bytes)
-    }
-
-    /// Its counts are those of the local group, also on an intercommunicator.
-    unsafe fn reduce_scatter(&self, results: PeerBlocks) -> Bytes {
-        both(results.bytes(iter::once(self.comm.rank)), results.bytes(0..self.comm.size))
-    }
-
-    unsafe fn neighbor_allgather(&self, send: TypedCount, receive: PeerBlocks) -> Bytes {
-        let neighbours = Neighbours::of(self.raw, self.comm.rank);
-        let outgoing = neighbours.destinations().next().map_or(0, |_| send.bytes());
-        both(self.by_sender(receive, &mut neighbours.sources()), outgoing)
-    }
-
-    unsafe fn neighbor_alltoall(&self, send: PeerBlocks, receive: PeerBlocks) -> Bytes {
-        let neighbours = Neighbours::of(self.raw, self.comm.rank);
-        both(
-            self.by_sender(receive, &mut neighbours.sources()),
-            send.bytes(neighbours.destinations()),
-        )
     }
 }

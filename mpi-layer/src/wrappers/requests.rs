@@ -14,8 +14,8 @@ use std::{
 
 use mpi::ffi::{MPI_Request, PMPI_Query_thread};
 use mpiscope_core::{
-    measure::communicators::CommunicatorNumber,
-    profile::{Bytes, Rank},
+    measure::{communicators::CommunicatorNumber, trace::PostNumber},
+    profile::{Bytes, CommunicatorId, Rank},
 };
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
@@ -28,7 +28,6 @@ use crate::{
         library,
     },
     sys::{BRIEFLY, locked, locked_within},
-    trace::TracedPost,
 };
 
 /// From `Receive` on, bytes are booked when the request completes.
@@ -68,6 +67,19 @@ impl Transfer {
     pub fn is_receive(&self) -> bool {
         matches!(self.kind, TransferKind::Receive | TransferKind::SizedReceive)
     }
+}
+
+/// What the trace needs of a request when it completes.
+#[derive(Clone, Copy, Debug)]
+pub struct TracedPost {
+    /// `None` if no event has told of its start.
+    pub post: Option<PostNumber>,
+    /// The communicator itself may be freed by then.
+    pub communicator: CommunicatorId,
+}
+
+impl TracedPost {
+    pub const NONE: Self = Self { post: None, communicator: CommunicatorId::WORLD };
 }
 
 #[derive(Clone, Debug)]

@@ -11,7 +11,7 @@ const FEW: usize = 52;
 /// give `None` if there is no memory.
 pub struct ScratchArray<T> {
     few: [MaybeUninit<T>; FEW],
-    many: Option<Vec<T>>,
+    many: Option<Box<[MaybeUninit<T>]>>,
 }
 
 impl<T: Copy> ScratchArray<T> {
@@ -39,10 +39,11 @@ impl<T: Copy> ScratchArray<T> {
     #[inline]
     fn reserve(&mut self, length: usize) -> Option<*mut T> {
         #[cold]
-        fn allocate<T>(many: &mut Option<Vec<T>>, length: usize) -> Option<*mut T> {
-            let many = many.insert(Vec::new());
-            many.try_reserve_exact(length).map_err(|_| Loss::Requests.note()).ok()?;
-            Some(many.as_mut_ptr())
+        fn allocate<T>(many: &mut Option<Box<[MaybeUninit<T>]>>, length: usize) -> Option<*mut T> {
+            let mut room = Vec::new();
+            room.try_reserve_exact(length).map_err(|_| Loss::Requests.note()).ok()?;
+            room.resize_with(length, MaybeUninit::uninit);
+            Some(many.insert(room.into()).as_mut_ptr().cast())
         }
         if length > FEW {
             allocate(&mut self.many, length)

@@ -4,11 +4,10 @@ use mpiscope_core::profile::Bytes;
 
 use crate::{
     ffi::communicator::CommunicatorRef,
-    trace::TracedPost,
     wrappers::{
         arguments::{Matching, TransferMode},
         booking::Booker,
-        requests::{self, LiveRequest, Transfer, TransferKind, with_table},
+        requests::{self, LiveRequest, TracedPost, Transfer, TransferKind, with_table},
     },
 };
 

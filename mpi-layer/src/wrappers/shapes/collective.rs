@@ -14,12 +14,11 @@ use crate::{
         handles::Handle,
     },
     state::switches::Switch,
-    trace::TracedPost,
     wrappers::{
         arguments::{Matching, TransferMode},
         awaited::Awaited,
         payload::{CollectiveBuffers, CollectiveCall},
-        requests::{Transfer, TransferKind, with_table},
+        requests::{TracedPost, Transfer, TransferKind, with_table},
         wrapper::{Forward, Wrapper},
     },
 };
@@ -71,7 +70,7 @@ pub unsafe fn collective(
                     let (sequence, is_root) = (matching.number as u64, buffers.has_root_here(comm));
                     let post =
                         tracer.collective(comm, sequence, is_blocking, is_root, bytes.larger());
-                    traced = TracedPost::new(Some(post), comm.lineage.id);
+                    traced = TracedPost { post: Some(post), communicator: comm.lineage.id };
                 }
             }
             begin(

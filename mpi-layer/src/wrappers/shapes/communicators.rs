@@ -1,8 +1,8 @@
-//! The calls that make and name communicators.
+//! The calls that make and name communicators, and ask for their error handlers.
 
 use std::ffi::{CStr, c_char, c_int};
 
-use mpi::ffi::{MPI_Comm, MPI_Request};
+use mpi::ffi::{MPI_Comm, MPI_Errhandler, MPI_Request};
 use mpiscope_core::limits::NAME_BYTES;
 
 use super::other::post_nothing;
@@ -10,9 +10,13 @@ use crate::{
     ffi::{
         communicator::{self, Descent},
         constants::SUCCESS,
+        fatal_errors,
     },
     state::phase::Phase,
-    wrappers::{awaited::Awaited, wrapper::Wrapper},
+    wrappers::{
+        awaited::Awaited,
+        wrapper::{Wrapper, only_time},
+    },
 };
 
 /// For a call that all members of `parent` make.
@@ -59,4 +63,14 @@ pub unsafe fn name_communicator(wrapper: &Wrapper, comm: MPI_Comm, name: *mut c_
         .to_string_lossy();
         communicator::rename(comm, name.trim_end().chars().take(NAME_BYTES / 4).collect());
     })
+}
+
+/// Our own handler is hidden whether or not the call is recorded.
+pub unsafe fn get_errhandler(wrapper: &Wrapper, found: *mut MPI_Errhandler) -> c_int {
+    let code = only_time(wrapper.function, wrapper.real, wrapper.anchor, wrapper.forward);
+    if code == SUCCESS {
+        // SAFETY: the call has just written the handle.
+        unsafe { fatal_errors::hide(&mut *found) };
+    }
+    code
 }

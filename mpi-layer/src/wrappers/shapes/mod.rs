@@ -11,13 +11,12 @@ mod begin;
 mod collective;
 mod communicators;
 mod completion;
-mod environment;
 mod lifetime;
 mod other;
 mod point_to_point;
 mod probes;
 
 pub use self::{
-    collective::*, communicators::*, completion::*, environment::*, lifetime::*, other::*,
-    point_to_point::*, probes::*,
+    collective::*, communicators::*, completion::*, lifetime::*, other::*, point_to_point::*,
+    probes::*,
 };

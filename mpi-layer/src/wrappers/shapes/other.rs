@@ -8,12 +8,11 @@ use mpiscope_core::profile::Bytes;
 use super::begin::begin;
 use crate::{
     ffi::{constants, handles::Handle},
-    trace::TracedPost,
     wrappers::{
         arguments::{Matching, TransferMode, TypedCount, no_data},
         awaited::Awaited,
         booking::Booker,
-        requests::{Transfer, TransferKind, with_table},
+        requests::{TracedPost, Transfer, TransferKind, with_table},
         status::arrived,
         wrapper::Wrapper,
     },

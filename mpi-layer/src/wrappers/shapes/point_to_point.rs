@@ -8,13 +8,12 @@ use mpiscope_core::profile::Bytes;
 use super::begin::{begin, book_start};
 use crate::{
     ffi::{communicator, constants},
-    trace::TracedPost,
     wrappers::{
         arguments::{Envelope, TransferMode, TypedCount},
         awaited::Awaited,
         booking::Booker,
         events::{self, Found},
-        requests::{Transfer, TransferKind},
+        requests::{TracedPost, Transfer, TransferKind},
         status::arrived,
         wrapper::{Forward, Wrapper},
     },

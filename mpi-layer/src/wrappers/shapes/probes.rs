@@ -1,6 +1,6 @@
 //! Probes, and the receives of the messages that matched probes have taken.
 
-use std::{ffi::c_int, mem::MaybeUninit};
+use std::ffi::c_int;
 
 use mpi::ffi::{MPI_Comm, MPI_Message, MPI_Request};
 use mpiscope_core::{measure::communicators::CommunicatorNumber, profile::Bytes};
@@ -9,73 +9,62 @@ use super::begin::begin;
 use crate::{
     ffi::{
         communicator::{self, CommunicatorRef},
-        constants::{self, SUCCESS, blank_status},
+        constants::{self, SUCCESS},
         handles::Handle,
     },
-    trace::TracedPost,
     wrappers::{
         arguments::{Envelope, Matching, TransferMode},
         awaited::Awaited,
         booking::Booker,
-        call::MpiCall,
         events::{self, Found},
-        requests::{Transfer, TransferKind, with_table},
+        requests::{TracedPost, Transfer, TransferKind, with_table},
         status::arrived,
         wrapper::{Forward, Wrapper},
     },
 };
 
-/// Makes and times a probe. It gives a booker if a message was found.
+/// Makes and times a probe, and runs `book` if it has found a message.
 ///
 /// # Safety
 /// The communicator, flag and status are the call's.
 #[inline]
-unsafe fn time_probe<'a>(
+unsafe fn record_probe(
     wrapper: &Wrapper<impl Forward>,
-    call: &MpiCall<'a>,
-    awaited: Awaited,
-    comm: MPI_Comm,
+    from: Envelope,
     flag: Option<*mut c_int>,
     found: Found,
-) -> (c_int, Option<Booker<'a>>) {
-    // Only a trace needs the status.
-    let (mut own, mut status) = (MaybeUninit::uninit(), wrapper.status);
-    if call.observers.are_any() && status == constants::status_ignore() {
-        status = own.write(blank_status());
-    }
-    let (code, booker) = wrapper.time(call, awaited, status);
-    // SAFETY: a call that succeeds has set the flag.
-    if code != SUCCESS || flag.is_some_and(|flag| unsafe { *flag } == 0) {
-        return (code, None);
-    }
-    if let Some(tracer) = booker.tracer() {
-        // SAFETY: a probe that finds a message has set the status.
-        unsafe { events::found(tracer, comm, &*status, found) };
-    }
-    (code, Some(booker))
+    book: impl FnOnce(Booker),
+) -> c_int {
+    // SAFETY: a call that succeeds has set the flag, and with that the status.
+    wrapper.intercept(|call| unsafe {
+        wrapper.time_with_status(call, Awaited::Peer(from), |booker, status| {
+            if flag.is_some_and(|flag| *flag == 0) || from.is_proc_null() {
+                return;
+            }
+            if let Some(tracer) = booker.tracer() {
+                events::found(tracer, from.comm, status, found);
+            }
+            book(booker);
+        })
+    })
 }
 
 /// A poll has nothing to book but its time.
 #[inline]
 pub unsafe fn poll(wrapper: &Wrapper<impl Forward>, comm: MPI_Comm, flag: *mut c_int) -> c_int {
-    wrapper.intercept(|call| {
-        let awaited = Awaited::On(communicator::number(comm));
-        // SAFETY: the arguments are the call's.
-        unsafe { time_probe(wrapper, call, awaited, comm, Some(flag), Found::OnlySeen) }.0
+    // SAFETY: a call that succeeds has set the flag, and with that the status.
+    wrapper.intercept(|call| unsafe {
+        wrapper.time_with_status(call, Awaited::On(communicator::number(comm)), |booker, status| {
+            if let Some(tracer) = booker.tracer().filter(|_| *flag != 0) {
+                events::found(tracer, comm, status, Found::OnlySeen);
+            }
+        })
     })
 }
 
 pub unsafe fn probe(wrapper: &Wrapper, from: Envelope) -> c_int {
-    wrapper.intercept(|call| {
-        // SAFETY: the arguments are the call's.
-        let (code, booker) = unsafe {
-            time_probe(wrapper, call, Awaited::Peer(from), from.comm, None, Found::OnlySeen)
-        };
-        if let Some(booker) = booker.filter(|_| !from.is_proc_null()) {
-            booker.timing(0);
-        }
-        code
-    })
+    // SAFETY: the arguments are the call's.
+    unsafe { record_probe(wrapper, from, None, Found::OnlySeen, |booker| booker.timing(0)) }
 }
 
 /// `flag` is that of `MPI_Improbe`.
@@ -86,20 +75,17 @@ pub unsafe fn matched_probe(
     flag: Option<*mut c_int>,
     message: *mut MPI_Message,
 ) -> c_int {
-    // SAFETY: the flag, message and communicator are read only after success.
-    wrapper.intercept(|call| unsafe {
-        let (code, booker) =
-            time_probe(wrapper, call, Awaited::Peer(from), from.comm, flag, Found::Taken);
-        if let Some(booker) = booker.filter(|_| !from.is_proc_null()) {
+    // SAFETY: the message and the communicator are read only once a message has been found.
+    unsafe {
+        record_probe(wrapper, from, flag, Found::Taken, |booker| {
             booker.timing(0);
             if let Some(comm) = communicator::with_peers(from.comm) {
                 with_table(|table| {
                     table.messages.insert((*message).key(), (comm, booker.communicator))
                 });
             }
-        }
-        code
-    })
+        })
+    }
 }
 
 /// Runs before the receive, which nulls the handle and frees it for reuse.
