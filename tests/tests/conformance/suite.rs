@@ -232,7 +232,9 @@ fn threads_that_share_handles_keep_their_own_bytes() {
 
 #[test]
 fn completed_requests_leave_nothing_behind() {
-    let outcome = preloaded(plain_suite(), 1).arg("steady_memory").run();
+    // On a busy machine the run lasts until a checkpoint, whose profile is on the heap too.
+    let job = preloaded(plain_suite(), 1).env("MPISCOPE_CHECKPOINT", "never");
+    let outcome = job.arg("steady_memory").run();
     print!("{}", outcome.stdout);
     assert_as_expected(&outcome);
 }
