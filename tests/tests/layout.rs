@@ -159,6 +159,18 @@ fn each_layer_imports_only_those_before_it() {
 }
 
 #[test]
+fn the_recorder_and_the_profile_name_no_measurement() {
+    let imports = imports_of("core");
+    let imports = |from: &str, to: &str| imports[&vec![from.to_owned()]].contains(&vec![to.into()]);
+    assert!(imports("measure", "recorder") && imports("recorder", "profile"));
+    for folder in ["recorder", "profile"] {
+        for later in ["measure", "run", "format"] {
+            assert!(!imports(folder, later), "{folder} imports {later}");
+        }
+    }
+}
+
+#[test]
 fn a_circle_through_folders_is_found() {
     let files = [
         ("", "pub use a::x::X;"),
