@@ -14,7 +14,8 @@ pub enum Spacing {
     Indented,
 }
 
-/// Writes the value and a newline. Its floats must be finite.
+/// Writes the value and a newline. It fails on a float that is not finite, so every figure that
+/// could divide by zero is bounded, or is absent in that case.
 pub fn write(value: &impl Serialize, spacing: Spacing, out: &mut dyn Write) -> io::Result<()> {
     let settings =
         WriterSettings { pretty_print: spacing == Spacing::Indented, ..Default::default() };

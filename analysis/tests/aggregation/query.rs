@@ -1,6 +1,7 @@
 use mpiscope_analysis::{
     query::{Measure::*, Statistic::*, *},
-    report::Format,
+    report::{self, Format, Length},
+    summary::summarise,
 };
 use mpiscope_core::{
     function::{FunctionClass, MpiFunction},
@@ -229,6 +230,30 @@ fn names_stay_apart_and_stay_text() {
 const STATISTICS: [Statistic; 9] =
     [Count, Sum, Min, Mean, Max, StdDev, Quantile(0.999), RankOfMin, RankOfMax];
 const TOTALS: [Measure; 6] = [Time, SelfTime, IdleTime, Calls, BytesIn, BytesOut];
+
+#[test]
+fn figures_that_would_divide_by_zero_are_null_in_json() {
+    let mut builder = RankBuilder::new(Rank(0), 1, 0);
+    builder.path("instant").add_transfers(1, 0, Bytes::outgoing(8));
+    builder.path("instant/MPI_Send").add_transfers(1, 0, Bytes::outgoing(8));
+    builder.path("never ended");
+    let profile = builder.finish();
+
+    let mut out = Vec::new();
+    report::write(&summarise(&profile), Format::Json, Length::Full, &mut out).unwrap();
+    let json: serde_json::Value = serde_json::from_slice(&out).unwrap();
+    let instant = &json["paths"][0];
+    assert_eq!(instant["bytes_out"], 8);
+    let ratios = ["bytes_per_s", "efficiency", "busy_cores"].map(|name| &instant[name]);
+    assert!(ratios.iter().all(|ratio| ratio.is_null()), "{instant}");
+    assert!(json["efficiency"].is_null() && json["io"][0]["bytes_per_s"].is_null());
+
+    for measure in TOTALS.into_iter().chain([Duration]) {
+        let query = by(&[Key::Path], &[Mean.of(measure), StdDev.of(measure)]);
+        let json = written(&query.run(&profile).unwrap(), Format::Json);
+        json.parse::<serde_json::Value>().unwrap();
+    }
+}
 
 #[test]
 fn headings_parse_back_and_nonsense_is_named() {

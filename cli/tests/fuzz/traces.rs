@@ -33,7 +33,9 @@ fn analyse(files: &[Vec<u8>], mut profile: Profile) -> bool {
         return false;
     }
     let matched = MatchedTrace::new(loader);
-    report::text(&summarise_traced(&mut profile, &matched), Length::Full);
+    let summary = summarise_traced(&mut profile, &matched);
+    report::text(&summary, Length::Full);
+    report::write(&summary, report::Format::Json, Length::Full, &mut std::io::sink()).unwrap();
     let changes = Changes {
         scale: vec!["assemble=1000".parse().unwrap()],
         balance: vec!["assemble".into()],
