@@ -1,7 +1,6 @@
 //! The sections of the text report that point into the source.
 
-use std::cmp::Reverse;
-
+use mpiscope_core::profile::sort_by_cost;
 use rustc_hash::FxHashMap;
 
 use super::parts::{Length, OUTSIDE_REGIONS, WORKERS, rows_beside_paths, share};
@@ -11,7 +10,6 @@ use crate::{
         functions::BriefNames,
         table::{Figure, Table},
     },
-    sort::SharedSort,
     summary::{HotSpotRow, SiteRow, Summary},
 };
 
@@ -48,7 +46,7 @@ fn hot_spots(summary: &Summary, length: Length) -> String {
         rows[position].cpu_ns += spot.cpu_ns;
         rows[position].samples += spot.samples;
     }
-    rows.sort_shared(|row| Reverse(row.cpu_ns));
+    sort_by_cost(&mut rows, |row| row.cpu_ns);
     let (all_ns, shown) =
         (rows.iter().map(|row| row.cpu_ns).sum::<u128>().max(1), length.first(8, &rows));
     let line_heading = if length == Length::Full { "line" } else { "hottest line" };
@@ -71,7 +69,7 @@ fn self_times(summary: &Summary, length: Length) -> String {
         rows.push((&*row.display_name, row.source.as_ref(), row.main_thread_self_ns, row.self_ns));
     }
     rows.push((OUTSIDE_REGIONS, None, summary.outside_regions_ns, summary.outside_regions_ns));
-    rows.sort_shared(|&(.., self_ns)| Reverse(self_ns));
+    sort_by_cost(&mut rows, |&(.., self_ns)| self_ns);
     let shown = length.first(ON_SCREEN, &rows);
     let mut table = Table::new(2, &["Self time", "source", "share", "time", WORKERS]);
     for &(name, source, main_ns, self_ns) in shown {
@@ -85,7 +83,7 @@ fn self_times(summary: &Summary, length: Length) -> String {
 
 fn work_between_calls(summary: &Summary, length: Length) -> String {
     let mut rows: Vec<&SiteRow> = summary.sites.iter().collect();
-    rows.sort_shared(|row| Reverse(row.before_ns));
+    sort_by_cost(&mut rows, |row| row.before_ns);
     let shown = length.first(ON_SCREEN, &rows);
     let names = site_names(shown, length);
     let mut table =

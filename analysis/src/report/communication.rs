@@ -1,11 +1,10 @@
 //! The sections of the text report about communicators, and about the blocks of collectives.
 
-use std::cmp::Reverse;
+use mpiscope_core::profile::sort_by_cost;
 
 use super::parts::{Length, WORKERS, on_main, share};
 use crate::{
     display::table::{Figure, Table},
-    sort::SharedSort,
     summary::{BlockRow, Summary},
 };
 
@@ -39,7 +38,7 @@ pub(super) fn blocks(summary: &Summary, length: Length) -> String {
     if rows.is_empty() || length == Length::Screen && all_bytes < LEAST_ON_SCREEN {
         return String::new();
     }
-    rows.sort_shared(|row| Reverse(u128::from(row.bytes)));
+    sort_by_cost(&mut rows, |row| u128::from(row.bytes));
     let name = |first: u32| match summary.ranks_per_message_bin {
         1 => format!("rank {first}"),
         width => format!("ranks {first}-{}", first.saturating_add(width - 1)),

@@ -1,8 +1,6 @@
 //! The sections of the text report about cores, threads and memory.
 
-use std::cmp::Reverse;
-
-use mpiscope_core::measure::usage::ThreadRole;
+use mpiscope_core::{measure::usage::ThreadRole, profile::sort_by_cost};
 
 use super::parts::{DisplayPaths, Length, present_ranks};
 use crate::{
@@ -10,7 +8,6 @@ use crate::{
         table::{Table, paragraph},
         units,
     },
-    sort::SharedSort,
     summary::{PathKind, RankRow, Summary, ThreadRow},
 };
 
@@ -59,7 +56,7 @@ pub(super) fn regions(summary: &Summary, names: &DisplayPaths, length: Length) -
     if rows.is_empty() || length == Length::Screen && !is_hybrid(summary) {
         return String::new();
     }
-    rows.sort_shared(|(row, ..)| Reverse(row.main_thread_self_ns));
+    sort_by_cost(&mut rows, |(row, ..)| row.main_thread_self_ns);
     let (mut table, most) = (
         Table::new(1, &["Cores and memory in", "mean", "busy cores", "peak grew by"]),
         length.rows(5),

@@ -1,8 +1,6 @@
 //! The report for a terminal.
 
-use std::cmp::Reverse;
-
-use mpiscope_core::profile::{IdleMethod, Rank, RankSet};
+use mpiscope_core::profile::{IdleMethod, Rank, RankSet, sort_by_cost};
 
 use super::{
     code, communication, machine,
@@ -19,7 +17,6 @@ use crate::{
         units::{self, plural},
     },
     findings::FindingKind,
-    sort::SharedSort,
     summary::{Direction, Summary},
 };
 
@@ -176,9 +173,9 @@ fn io(summary: &Summary, names: &DisplayPaths, length: Length) -> String {
         return String::new();
     }
     let mut rows: Vec<_> = summary.io.iter().collect();
-    rows.sort_shared(|row| Reverse(u128::from(row.rank_max_ns)));
+    sort_by_cost(&mut rows, |row| u128::from(row.rank_max_ns));
     rows.truncate(most);
-    rows.sort_shared(|row| Reverse((row.direction == Direction::Read).into()));
+    sort_by_cost(&mut rows, |row| (row.direction == Direction::Read).into());
     let mut table = Table::new(2, &["I/O", "", "bytes", "mean", "max", "bandwidth", WORKERS]);
     for row in &rows {
         let is_wall_time = row.worker_threads_ns == 0;
@@ -208,7 +205,7 @@ fn waiting(summary: &Summary, names: &DisplayPaths, length: Length) -> String {
     if rows.is_empty() {
         return String::new();
     }
-    rows.sort_shared(|&(_, idle_ns)| Reverse(idle_ns));
+    sort_by_cost(&mut rows, |&(_, idle_ns)| idle_ns);
     let is_synchronised = summary.idle_method == IdleMethod::Synchronised
         || rows.iter().any(|(row, _)| row.last_to_arrive.is_some());
     let headings: &[&str] = match is_synchronised {

@@ -1,6 +1,6 @@
 //! The sections of the text report that come from a trace.
 
-use std::cmp::Reverse;
+use mpiscope_core::profile::sort_by_cost;
 
 use super::parts::Length;
 use crate::{
@@ -8,7 +8,6 @@ use crate::{
         table::{Table, paragraph},
         units::percent,
     },
-    sort::SharedSort,
     summary::{CauseRow, CriticalPathRow, Summary, WaitKind},
 };
 
@@ -48,7 +47,7 @@ pub fn critical_path(rows: &[CriticalPathRow], spell: PathSpelling, length: Leng
         by_path.extend((place == by_path.len()).then_some((row, 0)));
         by_path[place].1 += u128::from(row.ns);
     }
-    by_path.sort_shared(|&(_, ns)| Reverse(ns));
+    sort_by_cost(&mut by_path, |&(_, ns)| ns);
     let all_ns = by_path.iter().map(|&(_, ns)| ns as f64).sum::<f64>();
     let mut table = Table::new(1, &["Critical path", "share", "time", "mostly on", "there"]);
     let is_shown = |it: &&(_, u128)| length == Length::Full || it.1 as f64 >= all_ns / 100.0;

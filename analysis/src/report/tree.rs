@@ -1,11 +1,10 @@
 //! The call tree of the text report.
 
-use std::cmp::Reverse;
+use mpiscope_core::profile::sort_by_cost;
 
 use super::parts::{Length, WORKERS, present_ranks, rows_beside_paths, share};
 use crate::{
     display::table::{Figure, Table},
-    sort::SharedSort,
     summary::{PathKind, PathRow, Summary},
 };
 
@@ -27,7 +26,7 @@ fn costliest(paths: &[PathRow], most: usize) -> Vec<&PathRow> {
         ancestors.push(index);
     }
     let mut chosen: Vec<usize> = (0..paths.len()).collect();
-    chosen.sort_shared(|&index| Reverse(weights[index]));
+    sort_by_cost(&mut chosen, |&index| weights[index]);
     let mut is_shown = vec![false; paths.len()];
     chosen.iter().take(most).for_each(|&index| is_shown[index] = true);
     paths.iter().zip(is_shown).filter_map(|(row, is_shown)| is_shown.then_some(row)).collect()

@@ -2,13 +2,10 @@
 
 use std::cmp::Reverse;
 
-use mpiscope_core::profile::{CodeSums, Profile, Tree};
+use mpiscope_core::profile::{CodeSums, Profile, Tree, sort_by_cost};
 use serde::Serialize;
 
-use crate::{
-    code::{Place, RowGroup, grouped},
-    sort::SharedSort,
-};
+use crate::code::{Place, RowGroup, grouped};
 
 /// One place that calls MPI, within one path. Its figures are sums over ranks and threads.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -126,7 +123,7 @@ pub(super) fn site_rows(profile: &Profile, tree: &Tree) -> Vec<SiteRow> {
             });
         }
     }
-    rows.sort_shared(|row| Reverse(row.total_ns));
+    sort_by_cost(&mut rows, |row| row.total_ns);
     rows
 }
 
@@ -148,6 +145,6 @@ pub(super) fn hot_spot_rows(profile: &Profile, tree: &Tree) -> Vec<HotSpotRow> {
     for (position, path) in profile.path_parts().enumerate() {
         rows.extend(grouped(path.samples()).map(|spot| row(position.checked_sub(1), spot)));
     }
-    rows.sort_shared(|row| Reverse(row.cpu_ns));
+    sort_by_cost(&mut rows, |row| row.cpu_ns);
     rows
 }

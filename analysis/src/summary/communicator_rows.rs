@@ -1,14 +1,10 @@
 //! The rows about communicators, and about the blocks of collectives.
 
-use std::cmp::Reverse;
-
 use mpiscope_core::{
     measure::communicators,
-    profile::{Blocks, Profile},
+    profile::{Blocks, Profile, sort_by_cost},
 };
 use serde::Serialize;
-
-use crate::sort::SharedSort;
 
 /// The point-to-point and collective calls on one communicator, summed over ranks and threads.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -63,7 +59,7 @@ pub(super) fn communicator_rows(profile: &Profile) -> Vec<CommunicatorRow> {
         bytes_out: sums.bytes_out,
     };
     let mut rows: Vec<_> = profile.communicators().iter().map(row).collect();
-    rows.sort_shared(|row| Reverse(row.total_ns));
+    sort_by_cost(&mut rows, |row| row.total_ns);
     rows
 }
 

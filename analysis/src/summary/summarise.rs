@@ -13,7 +13,7 @@ use mpiscope_core::{
     histogram::QuantileScratch,
     label::{Label, distinct_names},
     measure::usage::{Descheduled, PathUsage},
-    profile::{Node, Profile, Tree},
+    profile::{Node, Profile, Tree, sort_by_cost},
 };
 
 use super::{
@@ -35,7 +35,6 @@ use crate::{
     efficiency::Efficiency,
     findings::{Diagnosis, diagnose},
     recording::RecordingCosts,
-    sort::SharedSort,
     usage,
 };
 
@@ -197,8 +196,8 @@ fn flat_rows(
             }),
         }
     }
-    functions.sort_shared(|row| Reverse(row.figures.total_ns));
-    regions.sort_shared(|row| Reverse(row.figures.total_ns));
+    sort_by_cost(&mut functions, |row| row.figures.total_ns);
+    sort_by_cost(&mut regions, |row| row.figures.total_ns);
     (functions, regions)
 }
 

@@ -4,7 +4,6 @@
 //! compile than rsmpi does. So this maps an ELF file, and hands its DWARF sections to addr2line.
 
 use std::{
-    cmp::Reverse,
     fs::{self, File},
     path::{Path, PathBuf},
 };
@@ -14,7 +13,7 @@ use elf::{ElfBytes, abi, endian::NativeEndian, note::Note, section::SectionHeade
 use memmap2::Mmap;
 use mpiscope_core::{
     memory,
-    profile::{Address, Module, ModuleIdentity, Place, SourceLine},
+    profile::{Address, Module, ModuleIdentity, Place, SourceLine, sort_by_cost},
 };
 use typed_arena::Arena;
 
@@ -22,7 +21,6 @@ use super::{
     library_frames::is_library,
     spelling::{bounded, function_name, is_rust},
 };
-use crate::sort::SharedSort;
 
 type Elf<'a> = ElfBytes<'a, NativeEndian>;
 type DebugInfo<'a> = Context<gimli::EndianSlice<'a, gimli::NativeEndian>>;
@@ -73,7 +71,7 @@ impl<'a> Binary<'a> {
                 }
             }
         }
-        functions.sort_shared(|function| Reverse(u128::from(function.address)));
+        sort_by_cost(&mut functions, |function| u128::from(function.address));
         let debug_info = if module.is_runtime() { None } else { debug_info(&file, storage) };
         Some(Self { functions, debug_info })
     }
