@@ -9,7 +9,6 @@ use std::{
 use mpiscope_analysis::{
     display::{
         csv::write_row,
-        escape::spreadsheet_cell,
         table::{Table, paragraph},
         units::{duration, percent, plural},
     },
@@ -343,8 +342,8 @@ impl Study {
         }
         for region in &self.regions {
             for (run, ns) in self.runs.iter().zip(&region.self_ns) {
-                let name = spreadsheet_cell(&region.name()).into();
-                let mut cells = vec!["region".into(), name, run.ranks.to_string(), ns.to_string()];
+                let mut cells =
+                    vec!["region".into(), region.name(), run.ranks.to_string(), ns.to_string()];
                 cells.resize(headings.len(), String::new());
                 write_row(&cells, out)?;
             }

@@ -2,8 +2,8 @@
 
 use rustc_hash::FxHashMap;
 
-/// Each short form, with the name that has it unless several do.
-pub struct Abbreviations<'a>(FxHashMap<String, Option<&'a str>>);
+/// The short form of each name.
+pub struct Abbreviations<'a>(FxHashMap<&'a str, String>);
 
 impl<'a> Abbreviations<'a> {
     pub fn new(
@@ -14,11 +14,11 @@ impl<'a> Abbreviations<'a> {
         for name in names {
             owners.entry(abbreviate(name)).or_insert(Some(name)).take_if(|owner| *owner != name);
         }
-        Self(owners)
+        Self(owners.into_iter().filter_map(|(short, owner)| Some((owner?, short))).collect())
     }
 
-    /// Whether exactly one of the names has this short form.
-    pub fn is_unique(&self, short: &str) -> bool {
-        self.0.get(short).is_some_and(Option::is_some)
+    /// `None` if another of the names has the same short form.
+    pub fn of(&self, name: &str) -> Option<&str> {
+        self.0.get(name).map(String::as_str)
     }
 }

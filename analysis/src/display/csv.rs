@@ -2,8 +2,15 @@
 
 use std::io::{self, Write};
 
-/// Writes one row of cells that are already safe for a spreadsheet.
+use super::escape::printable;
+
+/// Each cell is made printable, and gets an apostrophe if a spreadsheet would take it for a formula.
 pub fn write_row(cells: &[String], out: &mut dyn Write) -> io::Result<()> {
+    let safe = |cell: &String| match printable(cell) {
+        text if text.trim_start().starts_with(['=', '+', '-', '@']) => format!("'{text}"),
+        text => text.into(),
+    };
+    let cells: Vec<String> = cells.iter().map(safe).collect();
     let mut writer = csv_core::Writer::new();
     // At worst, each byte is a quote and doubles, and each cell gains two quotes and what ends it.
     let mut line = vec![0; cells.iter().map(|cell| 2 * cell.len() + 3).sum::<usize>() + 3];

@@ -1,4 +1,4 @@
-//! Keeps users' text from acting on a terminal or a spreadsheet.
+//! Keeps users' text from acting on a terminal.
 
 use std::borrow::Cow;
 
@@ -20,13 +20,4 @@ pub fn printable(text: &str) -> Cow<'_, str> {
         }
     }
     spelt.into()
-}
-
-/// Printable, and with an apostrophe before what a spreadsheet would take for a formula.
-pub fn spreadsheet_cell(text: &str) -> Cow<'_, str> {
-    let text = printable(text);
-    match text.trim_start().starts_with(['=', '+', '-', '@']) {
-        true => format!("'{text}").into(),
-        false => text,
-    }
 }

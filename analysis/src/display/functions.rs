@@ -1,7 +1,5 @@
 //! A C++ function's name can fill a screen with its types.
 
-use super::abbreviations::Abbreviations;
-
 /// Without its result, template arguments and parameters. Other languages' names stay as they are.
 pub fn brief(name: &str) -> String {
     let signature = name.trim_end_matches(['&', ' ']).trim_end_matches(" const");
@@ -20,22 +18,10 @@ pub fn brief(name: &str) -> String {
     if is_plain && !last_word.is_empty() { last_word } else { name }.into()
 }
 
-/// Brief names for a table, except where two different functions would share one.
-pub struct BriefNames<'a>(Abbreviations<'a>);
-
-impl<'a> BriefNames<'a> {
-    pub fn new(names: &[&'a str]) -> Self {
-        Self(Abbreviations::new(&mut names.iter().copied(), &brief))
-    }
-
-    pub fn of(&self, name: &str) -> String {
-        Some(brief(name)).filter(|brief| self.0.is_unique(brief)).unwrap_or_else(|| name.into())
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::display::abbreviations::Abbreviations;
 
     #[test]
     fn only_types_are_left_out() {
@@ -58,7 +44,10 @@ mod tests {
     #[test]
     fn overloads_stay_apart() {
         let all = ["f(int)", "f(double)", "g(int)", "g(int)"];
-        let names = BriefNames::new(&all);
-        assert_eq!(all.map(|name| names.of(name)), ["f(int)", "f(double)", "g", "g"]);
+        let names = Abbreviations::new(&mut all.into_iter(), &brief);
+        assert_eq!(
+            all.map(|name| names.of(name).unwrap_or(name)),
+            ["f(int)", "f(double)", "g", "g"]
+        );
     }
 }

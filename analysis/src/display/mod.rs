@@ -1,6 +1,6 @@
 //! Figures and users' text in a form for people and spreadsheets.
 
-mod abbreviations;
+pub(crate) mod abbreviations;
 pub mod csv;
 pub mod escape;
 pub mod functions;

@@ -46,11 +46,6 @@ impl Table {
         self
     }
 
-    #[inline(never)]
-    pub fn formatted(&mut self, text: fmt::Arguments) -> &mut Self {
-        self.text(&text.to_string())
-    }
-
     pub fn unknown(&mut self) -> &mut Self {
         self.text(UNKNOWN)
     }
@@ -81,10 +76,11 @@ impl Table {
         }
     }
 
-    /// Leaves the last column out, if no row has a figure in it.
-    pub fn drop_empty_last_column(&mut self) {
+    /// Leaves the last column out, if it has this heading and no row has a figure in it.
+    pub fn drop_last_column_if_empty(&mut self, heading: &str) {
         let last = self.rows[0].len() - 1;
-        if self.rows[1..].iter().all(|row| row.get(last).is_none_or(|cell| cell == UNKNOWN)) {
+        let is_empty = |row: &Vec<String>| row.get(last).is_none_or(|cell| cell == UNKNOWN);
+        if self.rows[0][last] == heading && self.rows[1..].iter().all(is_empty) {
             self.rows.iter_mut().for_each(|row| row.truncate(last));
         }
     }
@@ -121,14 +117,13 @@ impl Table {
         for row in &self.rows {
             let mut line = String::new();
             for (column, (whole, &room)) in row.iter().zip(&widths).enumerate() {
-                let mut cell = shorten(whole, room);
-                // Such a name goes above its figures, whole.
-                if !cuts[column].is_unique(&cell) {
+                // A name that would look like another goes above its figures, whole.
+                let cell = cuts[column].of(whole).unwrap_or_else(|| {
                     text += &paragraph("", whole);
-                    cell.clear();
-                }
+                    ""
+                });
                 let gap = if column == 0 { "" } else { GAP };
-                let padding = room.saturating_sub(width(&cell));
+                let padding = room.saturating_sub(width(cell));
                 let (before, after) =
                     if column < self.text_columns { (0, padding) } else { (padding, 0) };
                 let _ = write!(line, "{gap}{:before$}{cell}{:after$}", "", "");

@@ -10,11 +10,7 @@ use mpiscope_core::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::{
-    modes,
-    network::Network,
-    parts::{self, IdleShare},
-};
+use super::{modes, network::Network, parts};
 use crate::code::CodeKind;
 
 /// A call this much quicker than a transfer held none: the data was buffered, or moved earlier.
@@ -51,23 +47,18 @@ impl<'a> WaitableCalls<'a> {
                 rows,
             }
         };
+        let on = |function, share: Option<&CommunicatorShare>| {
+            let size = share.map(|share| share.size).filter(|&size| size > 0);
+            TransferFamily::Collective(function, size.unwrap_or(world_size))
+        };
         let all = match node.label {
             Label::Function(function) if function.role().can_idle() => match function.class() {
-                FunctionClass::Collective if shares.len() > 1 => {
-                    let of_share = |share: &CommunicatorShare| {
-                        calls(TransferFamily::on(function, share, world_size), &share.sizes, false)
-                    };
-                    shares.iter().map(of_share).collect()
-                }
+                FunctionClass::Collective if shares.len() > 1 => shares
+                    .iter()
+                    .map(|it| calls(on(function, Some(it)), &it.sizes, false))
+                    .collect(),
                 FunctionClass::Collective => {
-                    let on_world = TransferFamily::Collective(function, world_size);
-                    vec![calls(
-                        shares.first().map_or(on_world, |only| {
-                            TransferFamily::on(function, only, world_size)
-                        }),
-                        &node.sizes,
-                        true,
-                    )]
+                    vec![calls(on(function, shares.first()), &node.sizes, true)]
                 }
                 _ => vec![calls(TransferFamily::PointToPoint, &node.sizes, true)],
             },
@@ -79,21 +70,11 @@ impl<'a> WaitableCalls<'a> {
                     min_ns,
                     ..SizeRow::default()
                 };
-                vec![calls(
-                    TransferFamily::Collective(MpiFunction::Barrier, world_size),
-                    &[row],
-                    true,
-                )]
+                vec![calls(on(MpiFunction::Barrier, None), &[row], true)]
             }
             _ => Vec::new(),
         };
         if all.iter().all(|calls| calls.rows.is_empty()) { Vec::new() } else { all }
-    }
-}
-
-impl TransferFamily {
-    fn on(function: MpiFunction, share: &CommunicatorShare, world_size: u32) -> Self {
-        Self::Collective(function, if share.size == 0 { world_size } else { share.size })
     }
 }
 
@@ -224,19 +205,16 @@ impl TransferBaseline {
         };
         let idle_ns = (all_calls.iter().map(of_calls).sum::<f64>() as u128).min(node.sums.total_ns);
 
-        let mut shares: Vec<IdleShare> = Vec::new();
-        for (at, share) in node.parts.communicators().iter().enumerate() {
+        let (shares, mut claims) = (node.parts.communicators(), Vec::new());
+        for (at, share) in shares.iter().enumerate() {
             let family = all_calls.get(at).map_or(main_family, |calls| calls.family);
-            shares.push(IdleShare::new(
-                share.sizes.iter().map(|row| idle_in(family, row, None)).sum(),
-                share.total_ns,
-            ));
+            let beyond_ns = share.sizes.iter().map(|row| idle_in(family, row, None)).sum();
+            claims.push((beyond_ns, share.total_ns));
         }
-        parts::share_out(&mut shares, idle_ns as u64);
-        for (share, part) in node.parts.communicators().iter().zip(shares) {
+        for (share, part_ns) in shares.iter().zip(parts::share_out(&claims, idle_ns as u64)) {
             if let Some(row) = communicators.iter_mut().find(|row| row.facts.id == share.id) {
-                (row.knows_idle, row.sums.idle_ns) =
-                    (true, row.sums.idle_ns + u128::from(part.idle_ns));
+                row.knows_idle = true;
+                row.sums.idle_ns += u128::from(part_ns);
             }
         }
         parts::share_among_sites(node.parts.sites_mut(), idle_ns as u64, &|row| {

@@ -78,6 +78,7 @@ pub(super) enum Unit {
 }
 
 impl Measure {
+    /// In the order of their declaration.
     pub(super) const ALL: [Self; 7] = [
         Self::Duration,
         Self::Time,

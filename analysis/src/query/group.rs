@@ -9,6 +9,7 @@ use mpiscope_core::{
 use rustc_hash::FxHashMap;
 
 use super::{
+    column::Measure,
     filter::path_passes,
     key::{Key, KeyValue, RowKey, Thread},
     request::Query,
@@ -135,15 +136,16 @@ impl RankCalls<'_> {
         let run_ns = |node: usize| {
             self.sums[node].map_or(0, |sums| sums.total_ns.saturating_sub(sums.startup_ns))
         };
-        let self_ns = iter::once(node).chain(self.tree.children(Some(node))).map(run_ns);
-        Some(RowTotals {
-            all_calls_ns: Some(sums.total_ns),
-            ns: outer().all(|(_, outer)| outer.total_ns == 0).then_some(sums.total_ns),
-            self_ns: self_ns.reduce(u64::saturating_sub),
-            idle_ns: known.idle.then_some(sums.idle_ns),
-            calls: Some(sums.calls),
-            bytes_in: bytes(known.bytes_in, |sums| sums.bytes_in),
-            bytes_out: bytes(known.bytes_out, |sums| sums.bytes_out),
-        })
+        let with_children = || iter::once(node).chain(self.tree.children(Some(node)));
+        Some(RowTotals(Measure::ALL.map(|measure| match measure {
+            // Nested calls count again, for the mean duration.
+            Measure::Duration => Some(sums.total_ns),
+            Measure::Time => outer().all(|(_, outer)| outer.total_ns == 0).then_some(sums.total_ns),
+            Measure::SelfTime => with_children().map(run_ns).reduce(u64::saturating_sub),
+            Measure::IdleTime => known.idle.then_some(sums.idle_ns),
+            Measure::Calls => Some(sums.calls),
+            Measure::BytesIn => bytes(known.bytes_in, |sums| sums.bytes_in),
+            Measure::BytesOut => bytes(known.bytes_out, |sums| sums.bytes_out),
+        })))
     }
 }

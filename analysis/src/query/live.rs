@@ -14,7 +14,7 @@ use super::{
     key::{Key, RowKey, Thread},
     request::Query,
     rows::{Rows, ordered},
-    tally::{NeededMeasures, RowTally, RowTotals},
+    tally::{RowTally, RowTotals},
 };
 
 /// A local and a cross query, with their defaults filled in.
@@ -126,7 +126,7 @@ impl RankThreads<'_> {
     ) -> BTreeMap<RowKey, RowTally> {
         let filters = [local.filters.as_slice(), &cross.filters].concat();
         let (mut local_groups, mut cross_groups) = (Grouping::new(local), Grouping::new(cross));
-        let needs = NeededMeasures::of(cross);
+        let empty = RowTally::empty(cross);
         let mut tallies: FxHashMap<RowId, RowTally> = FxHashMap::default();
         let mut samples: FxHashMap<(RowId, RowId), RowTotals> = FxHashMap::default();
 
@@ -155,7 +155,7 @@ impl RankThreads<'_> {
             for (index, node) in profile.nodes.iter().enumerate() {
                 let Some((pair, totals)) = pairs[index].zip(calls.totals(index)) else { continue };
                 samples.entry(pair).or_default().add(totals);
-                let tally = tallies.entry(pair.1).or_insert_with(|| needs.empty_tally());
+                let tally = tallies.entry(pair.1).or_insert_with(|| empty.clone());
                 tally.add_durations(&node.durations);
             }
         }

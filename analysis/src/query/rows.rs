@@ -22,7 +22,6 @@ use super::{
 use crate::{
     display::{
         csv::write_row,
-        escape::spreadsheet_cell,
         json,
         table::{Table, paragraph},
         units,
@@ -64,7 +63,6 @@ pub(super) fn ordered(query: &Query, rows: BTreeMap<RowKey, RowTally>) -> Vec<(R
 }
 
 /// A name for each label, which differs from those of its siblings, or for a flat row from all.
-#[derive(Default)]
 struct LabelNames(BTreeMap<Option<Vec<Label>>, BTreeMap<Label, String>>);
 
 impl LabelNames {
@@ -187,9 +185,7 @@ impl Rows {
         let rows = self.rows.iter().map(|row| {
             row.iter().map(plain).chain(self.user_keys.values().cloned()).collect::<Vec<_>>()
         });
-        let safe =
-            |row: Vec<String>| Vec::from_iter(row.iter().map(|cell| spreadsheet_cell(cell).into()));
-        [headings].into_iter().chain(rows).try_for_each(|row| write_row(&safe(row), out))
+        [headings].into_iter().chain(rows).try_for_each(|row| write_row(&row, out))
     }
 }
 

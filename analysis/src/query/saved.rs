@@ -17,7 +17,7 @@ use super::{
     key::{Key, RowKey, Thread},
     request::Query,
     rows::Rows,
-    tally::{NeededMeasures, RowTally, RowTotals},
+    tally::{RowTally, RowTotals},
 };
 
 #[inline]
@@ -37,16 +37,13 @@ impl Query {
     #[inline]
     pub fn run(&self, profile: &Profile) -> Result<Rows, QueryError> {
         self.validate()?;
-        let by_site = self
-            .keys()
-            .contains(&Key::Site)
-            .then(|| check_sites(self, profile).map(|()| by_site::split(profile)))
-            .transpose()?;
-        let rows = Rows::new(
-            self,
-            tallies(self, by_site.as_ref().unwrap_or(profile))?,
-            profile.ranks.count(),
-        );
+        let tallies = if self.keys().contains(&Key::Site) {
+            check_sites(self, profile)?;
+            tallies(self, &by_site::split(profile))?
+        } else {
+            tallies(self, profile)?
+        };
+        let rows = Rows::new(self, tallies, profile.ranks.count());
         Ok(rows.with_keys(profile.notes.keys.iter().map(|(key, (_, value))| (key, value))))
     }
 }
@@ -54,8 +51,8 @@ impl Query {
 #[inline]
 fn tallies(query: &Query, profile: &Profile) -> Result<BTreeMap<RowKey, RowTally>, QueryError> {
     check_keys_and_filters(query, profile)?;
-    let (tree, needs, mut grouping) =
-        (profile.tree(), NeededMeasures::of(query), Grouping::new(query));
+    let (tree, empty, mut grouping) =
+        (profile.tree(), RowTally::empty(query), Grouping::new(query));
     let path_groups = grouping.path_groups(&tree);
     let is_split = query.tells_threads_apart();
     let threads = if is_split { &[Thread::MAIN, Thread::Workers][..] } else { &[Thread::MAIN] };
@@ -89,7 +86,7 @@ fn tallies(query: &Query, profile: &Profile) -> Result<BTreeMap<RowKey, RowTally
                     check_shared_path(query, &tree, node)?;
                 }
                 samples.entry(row).or_default().add(totals);
-                let new = || GatheredRow { tally: needs.empty_tally(), shares: BTreeMap::new() };
+                let new = || GatheredRow { tally: empty.clone(), shares: BTreeMap::new() };
                 *gathered.entry(row).or_insert_with(new).shares.entry(node).or_default() += 1;
             }
         }

@@ -12,75 +12,17 @@ use super::{
     request::Query,
 };
 
-/// What one rank, or one of its local rows, adds to a row. `None` is not measured, or not counted.
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) struct RowTotals {
-    /// With nested calls counted again, for the mean duration.
-    pub all_calls_ns: Option<u64>,
-    pub ns: Option<u64>,
-    pub self_ns: Option<u64>,
-    pub idle_ns: Option<u64>,
-    pub calls: Option<u64>,
-    pub bytes_in: Option<u64>,
-    pub bytes_out: Option<u64>,
-}
+/// What one rank, or one of its local rows, adds to a row, in the order of [`Measure::ALL`].
+/// `None` is not measured, or not counted.
+#[derive(Clone, Copy, Default)]
+pub(super) struct RowTotals(pub [Option<u64>; Measure::ALL.len()]);
 
 impl RowTotals {
     #[inline]
-    fn of(&mut self, measure: Measure) -> &mut Option<u64> {
-        match measure {
-            Measure::Duration => &mut self.all_calls_ns,
-            Measure::Time => &mut self.ns,
-            Measure::SelfTime => &mut self.self_ns,
-            Measure::IdleTime => &mut self.idle_ns,
-            Measure::Calls => &mut self.calls,
-            Measure::BytesIn => &mut self.bytes_in,
-            Measure::BytesOut => &mut self.bytes_out,
+    pub fn add(&mut self, other: Self) {
+        for (ours, theirs) in self.0.iter_mut().zip(other.0) {
+            *ours = ours.iter().copied().chain(theirs).reduce(u64::saturating_add);
         }
-    }
-
-    #[inline]
-    pub fn add(&mut self, mut other: Self) {
-        for measure in Measure::ALL {
-            let both = [*self.of(measure), *other.of(measure)];
-            *self.of(measure) = both.into_iter().flatten().reduce(u64::saturating_add);
-        }
-    }
-}
-
-/// The measures that a query needs, so that rows carry no others.
-pub(super) struct NeededMeasures(Vec<(Measure, TallyDetail)>);
-
-#[derive(Clone, Copy, PartialEq)]
-enum TallyDetail {
-    Sums,
-    Histogram,
-}
-
-impl NeededMeasures {
-    #[inline]
-    pub fn of(query: &Query) -> Self {
-        let need = |measure| {
-            let columns = || query.all_columns().filter(move |column| column.measure == measure);
-            let serves_duration = matches!(measure, Measure::Time | Measure::Calls)
-                && query.all_columns().any(|column| column.measure == Measure::Duration);
-            match columns().any(Column::needs_histogram) {
-                true => Some((measure, TallyDetail::Histogram)),
-                false if serves_duration => Some((measure, TallyDetail::Sums)),
-                false => columns().next().map(|_| (measure, TallyDetail::Sums)),
-            }
-        };
-        Self(Measure::ALL.into_iter().filter_map(need).collect())
-    }
-
-    #[inline]
-    pub fn empty_tally(&self) -> RowTally {
-        let values = |&(measure, detail)| MeasureTally {
-            measure,
-            spread: Spread::default(),
-            histogram: (detail == TallyDetail::Histogram).then(Histogram::default),
-        };
-        RowTally(self.0.iter().map(values).collect())
     }
 }
 
@@ -96,10 +38,27 @@ struct MeasureTally {
 pub(super) struct RowTally(Vec<MeasureTally>);
 
 impl RowTally {
+    /// With only the measures that the query needs, so that rows carry no others.
     #[inline]
-    pub fn add(&mut self, rank: Rank, mut totals: RowTotals) {
+    pub fn empty(query: &Query) -> Self {
+        let columns = |measure| query.all_columns().filter(move |column| column.measure == measure);
+        let is_asked = |measure| columns(measure).next().is_some();
+        let is_needed = |&measure: &Measure| {
+            is_asked(measure)
+                || matches!(measure, Measure::Time | Measure::Calls) && is_asked(Measure::Duration)
+        };
+        let empty = |measure| MeasureTally {
+            measure,
+            spread: Spread::default(),
+            histogram: columns(measure).any(Column::needs_histogram).then(Histogram::default),
+        };
+        Self(Measure::ALL.into_iter().filter(is_needed).map(empty).collect())
+    }
+
+    #[inline]
+    pub fn add(&mut self, rank: Rank, totals: RowTotals) {
         for MeasureTally { measure, spread, histogram } in &mut self.0 {
-            let Some(value) = *totals.of(*measure) else { continue };
+            let Some(value) = totals.0[*measure as usize] else { continue };
             spread.merge(&Spread::of(rank, value));
             if let Some(histogram) = histogram.as_mut().filter(|_| *measure != Measure::Duration) {
                 histogram.record(value, 1);

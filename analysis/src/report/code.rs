@@ -7,7 +7,8 @@ use super::parts::{Length, OUTSIDE_REGIONS, WORKERS, rows_beside_paths, share};
 use crate::{
     code::Place,
     display::{
-        functions::BriefNames,
+        abbreviations::Abbreviations,
+        functions::brief,
         table::{Figure, Table},
     },
     summary::{HotSpotRow, SiteRow, Summary},
@@ -21,10 +22,8 @@ pub(super) fn where_time_goes(summary: &Summary, length: Length) -> String {
         hot_spots(summary, length)
     } else if !summary.regions.is_empty() {
         self_times(summary, length)
-    } else if !summary.sites.is_empty() {
-        work_between_calls(summary, length)
     } else {
-        String::new()
+        work_between_calls(summary, length)
     }
 }
 
@@ -53,14 +52,12 @@ fn hot_spots(summary: &Summary, length: Length) -> String {
     let names = names_of(&mut shown.iter().map(|row| &row.hottest.place), length);
     let mut table = Table::new(2, &["Hot spot", line_heading, "of CPU", "CPU time", "samples"]);
     for &Samples { hottest: HotSpotRow { place, .. }, cpu_ns, samples } in shown {
-        match &place.function {
-            Some(name) => table.row(&names.of(name)),
-            None => table.row("(no name)"),
-        };
+        let name = place.function.as_deref();
+        table.row(name.map_or("(no name)", |name| names.of(name).unwrap_or(name)));
         table.text(&place.position().unwrap_or_default());
         table.percent(cpu_ns as f64 / all_ns as f64).time(cpu_ns).count(samples);
     }
-    length.render(&table, rows.len(), shown.len())
+    length.render(table, rows.len(), shown.len())
 }
 
 fn self_times(summary: &Summary, length: Length) -> String {
@@ -77,8 +74,7 @@ fn self_times(summary: &Summary, length: Length) -> String {
         table.percent(share(summary, main_ns)).time(Figure::unless_zero(main_ns));
         table.time(Figure::unless_zero(self_ns.saturating_sub(main_ns)));
     }
-    table.drop_empty_last_column();
-    length.render(&table, rows.len(), shown.len())
+    length.render(table, rows.len(), shown.len())
 }
 
 fn work_between_calls(summary: &Summary, length: Length) -> String {
@@ -102,14 +98,10 @@ fn work_between_calls(summary: &Summary, length: Length) -> String {
             table.row(name).text("").text("").text("").percent(share(summary, ns)).time(ns);
         }
     }
-    table.drop_empty_last_column();
-    length.render(&table, rows.len(), shown.len())
+    length.render(table, rows.len(), shown.len())
 }
 
 pub(super) fn sites(summary: &Summary, length: Length) -> String {
-    if summary.sites.is_empty() {
-        return String::new();
-    }
     let shown: Vec<&SiteRow> = length.first(ON_SCREEN, &summary.sites).iter().collect();
     let names = site_names(&shown, length);
     let mut table =
@@ -120,11 +112,10 @@ pub(super) fn sites(summary: &Summary, length: Length) -> String {
         table.time(row.main_thread_before_ns);
         table.time(Figure::unless_zero(row.total_ns.saturating_sub(row.main_thread_ns)));
     }
-    table.drop_empty_last_column();
-    length.render(&table, summary.sites.len(), shown.len())
+    length.render(table, summary.sites.len(), shown.len())
 }
 
-fn site_names<'a>(sites: &[&'a SiteRow], length: Length) -> BriefNames<'a> {
+fn site_names<'a>(sites: &[&'a SiteRow], length: Length) -> Abbreviations<'a> {
     names_of(
         &mut sites.iter().flat_map(|site| [&site.place].into_iter().chain(&site.callers)),
         length,
@@ -132,30 +123,28 @@ fn site_names<'a>(sites: &[&'a SiteRow], length: Length) -> BriefNames<'a> {
 }
 
 /// In full, no name is made brief.
-fn names_of<'a>(places: &mut dyn Iterator<Item = &'a Place>, length: Length) -> BriefNames<'a> {
-    let mut names = Vec::new();
-    for place in places {
-        names.extend(place.function.as_deref().filter(|_| length == Length::Screen));
-    }
-    BriefNames::new(&names)
+fn names_of<'a>(places: &mut dyn Iterator<Item = &'a Place>, length: Length) -> Abbreviations<'a> {
+    let names = places.filter_map(|place| place.function.as_deref());
+    Abbreviations::new(&mut names.filter(|_| length == Length::Screen), &brief)
 }
 
 /// With the call, its line, its function and its callers. One screen has no room for the path, or
 /// for a file's name twice.
-fn start_site_row(table: &mut Table, site: &SiteRow, names: &BriefNames, length: Length) {
+fn start_site_row(table: &mut Table, site: &SiteRow, names: &Abbreviations, length: Length) {
     match length {
         Length::Full => table.row(&site.path.join("/")),
         Length::Screen => table.row(site.path.last().map_or("", String::as_str)),
     };
     table.text(site.place.position().as_deref().unwrap_or("(unknown)"));
-    table.text(&names.of(site.place.function.as_deref().unwrap_or_default()));
+    let function = site.place.function.as_deref().unwrap_or_default();
+    table.text(names.of(function).unwrap_or(function));
     let (mut callers, mut callees_file) = (Vec::new(), &None);
     for caller in &site.callers {
         callers.push(match (caller.line, &caller.function) {
             _ if length == Length::Full => caller.to_string(),
             (Some(line), _) if *callees_file == caller.file => line.to_string(),
             (Some(_), _) => caller.position().unwrap_or_default(),
-            (None, Some(name)) => names.of(name),
+            (None, Some(name)) => names.of(name).unwrap_or(name).into(),
             (None, None) => caller.to_string(),
         });
         callees_file = &caller.file;

@@ -23,8 +23,7 @@ pub(super) fn communicators(summary: &Summary, length: Length) -> String {
         table.count(row.calls).bytes(row.bytes_in).bytes(row.bytes_out);
         table.time(Figure::unless_zero(row.total_ns.saturating_sub(main_ns)));
     }
-    table.drop_empty_last_column();
-    length.render(&table, all.len(), most)
+    length.render(table, all.len(), most)
 }
 
 /// The pairs with the most bytes. One screen has them only from 1 MiB in all.
@@ -35,7 +34,7 @@ pub(super) fn blocks(summary: &Summary, length: Length) -> String {
     let all_bytes: u128 = rows.iter().map(|row| u128::from(row.bytes)).sum();
     let own_bytes: u128 =
         rows.iter().filter(|row| row.to_self).map(|row| u128::from(row.bytes)).sum();
-    if rows.is_empty() || length == Length::Screen && all_bytes < LEAST_ON_SCREEN {
+    if length == Length::Screen && all_bytes < LEAST_ON_SCREEN {
         return String::new();
     }
     sort_by_cost(&mut rows, |row| u128::from(row.bytes));
@@ -64,5 +63,5 @@ pub(super) fn blocks(summary: &Summary, length: Length) -> String {
         };
         table.row(own).text("").bytes(own_bytes).percent(own_bytes as f64 / all_bytes as f64);
     }
-    length.render(&table, rows.len(), most)
+    length.render(table, rows.len(), most)
 }

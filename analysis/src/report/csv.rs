@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use crate::{
-    display::{csv::write_row, escape::spreadsheet_cell},
+    display::csv::write_row,
     summary::{Figures, Summary},
 };
 
@@ -49,8 +49,7 @@ fn cells(
         Some(figures.rank_max_ns.into()),
         Some(figures.slowest_rank.into()),
     ];
-    let mut cells =
-        vec![table.into(), spreadsheet_cell(path).into(), spreadsheet_cell(name).into()];
+    let mut cells = vec![table.into(), path.into(), name.into()];
     cells
         .extend(whole_numbers.iter().map(|cell| cell.map(|it| it.to_string()).unwrap_or_default()));
     cells.push(figures.bytes_per_s.map(|rate| rate.round().to_string()).unwrap_or_default());

@@ -53,7 +53,7 @@ pub(super) fn regions(summary: &Summary, names: &DisplayPaths, length: Length) -
     let measured = summary.paths.iter().filter(|row| row.kind == PathKind::Region);
     let mut rows: Vec<_> =
         measured.filter_map(|row| Some((row, row.busy_cores?, row.main_thread?))).collect();
-    if rows.is_empty() || length == Length::Screen && !is_hybrid(summary) {
+    if length == Length::Screen && !is_hybrid(summary) {
         return String::new();
     }
     sort_by_cost(&mut rows, |(row, ..)| row.main_thread_self_ns);
@@ -64,9 +64,9 @@ pub(super) fn regions(summary: &Summary, names: &DisplayPaths, length: Length) -
     for (row, busy_cores, main) in rows.iter().take(most) {
         let grown = row.peak_growth_bytes.map(|bytes| bytes / u64::from(row.figures.ranks.max(1)));
         table.row(&names.of(&row.path)).time(main.mean_ns);
-        table.formatted(format_args!("{busy_cores:.2}")).bytes(grown);
+        table.text(&format!("{busy_cores:.2}")).bytes(grown);
     }
-    length.render(&table, rows.len(), most)
+    length.render(table, rows.len(), most)
 }
 
 /// One screen has only the program's own threads, of the rank whose pool did least.
@@ -81,9 +81,6 @@ pub(super) fn threads(summary: &Summary, length: Length) -> String {
                 && !matches!(thread.role, ThreadRole::Mpi | ThreadRole::Profiler)
     };
     let rows: Vec<&ThreadRow> = summary.threads.iter().filter(is_shown).collect();
-    if rows.is_empty() {
-        return String::new();
-    }
     let headings = ["Thread", "role", "rank", "CPU time", "without a core", "in regions", "in MPI"];
     let (mut table, most) = (Table::new(2, &headings), length.rows(5));
     for thread in rows.iter().take(most) {
@@ -92,13 +89,13 @@ pub(super) fn threads(summary: &Summary, length: Length) -> String {
             (ThreadRole::Main, _) => table.text("main"),
             (ThreadRole::Mpi, _) => table.text("MPI's"),
             (ThreadRole::Profiler, _) => table.text("profiler's"),
-            (_, Some(threads @ 2..)) => table.formatted(format_args!("{threads} threads")),
+            (_, Some(threads @ 2..)) => table.text(&format!("{threads} threads")),
             _ => table.text("worker"),
         };
         table.count(thread.rank).time(thread.cpu_ns).time(thread.descheduled_ns);
         table.time(thread.regions_ns).time(thread.mpi_ns);
     }
-    length.render(&table, rows.len(), most)
+    length.render(table, rows.len(), most)
 }
 
 pub(super) fn ranks(summary: &Summary, length: Length) -> String {

@@ -115,7 +115,7 @@ pub(super) fn series(summary: &Summary, names: &DisplayPaths, length: Length) ->
             table.row(&name).text(&bars(series, summary.wall_ns, &over_time.compute_ns, row.ranks));
         }
     }
-    length.render(&table, 0, 0)
+    length.render_even_if_empty(table, 0, 0)
 }
 
 pub(super) fn saved_trace(summary: &Summary) -> String {

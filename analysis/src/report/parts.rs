@@ -31,8 +31,14 @@ impl Length {
         &rows[..self.rows(on_screen).min(rows.len())]
     }
 
+    /// Nothing if `all` is 0, and otherwise as [`Self::render_even_if_empty`].
+    pub(super) fn render(self, table: Table, all: usize, shown: usize) -> String {
+        if all == 0 { String::new() } else { self.render_even_if_empty(table, all, shown) }
+    }
+
     /// The table, and how many of `all` rows are not among its `shown` ones.
-    pub(super) fn render(self, table: &Table, all: usize, shown: usize) -> String {
+    pub(super) fn render_even_if_empty(self, mut table: Table, all: usize, shown: usize) -> String {
+        table.drop_last_column_if_empty(WORKERS);
         let text = if self == Self::Screen { table.render() } else { table.render_whole() };
         match all.saturating_sub(shown) {
             0 => text,

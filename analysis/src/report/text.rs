@@ -136,9 +136,6 @@ fn findings(summary: &Summary) -> String {
 
 fn functions(summary: &Summary, length: Length) -> String {
     let most = length.rows(8);
-    if summary.functions.is_empty() {
-        return String::new();
-    }
     let headings = [
         "MPI function",
         "share",
@@ -163,15 +160,11 @@ fn functions(summary: &Summary, length: Length) -> String {
         table.time(figures.p50_ns).time(figures.p99_ns).time(figures.max_ns);
         table.time(Figure::unless_zero(row.worker_threads_ns));
     }
-    table.drop_empty_last_column();
-    length.render(&table, summary.functions.len(), most)
+    length.render(table, summary.functions.len(), most)
 }
 
 fn io(summary: &Summary, names: &DisplayPaths, length: Length) -> String {
     let most = length.rows(8);
-    if summary.io.is_empty() {
-        return String::new();
-    }
     let mut rows: Vec<_> = summary.io.iter().collect();
     sort_by_cost(&mut rows, |row| u128::from(row.rank_max_ns));
     rows.truncate(most);
@@ -192,8 +185,7 @@ fn io(summary: &Summary, names: &DisplayPaths, length: Length) -> String {
         };
         table.time(Figure::unless_zero(row.worker_threads_ns));
     }
-    table.drop_empty_last_column();
-    length.render(&table, summary.io.len(), most)
+    length.render(table, summary.io.len(), most)
 }
 
 /// The paths with idle time. On one screen, only those where it is 1% of the run, or was measured.
@@ -202,9 +194,6 @@ fn waiting(summary: &Summary, names: &DisplayPaths, length: Length) -> String {
     let with_idle = summary.paths.iter().filter_map(|row| Some((row, row.figures.idle_ns?)));
     let mut rows: Vec<_> =
         with_idle.filter(|(row, ns)| *ns > least_ns || row.last_to_arrive.is_some()).collect();
-    if rows.is_empty() {
-        return String::new();
-    }
     sort_by_cost(&mut rows, |&(_, idle_ns)| idle_ns);
     let is_synchronised = summary.idle_method == IdleMethod::Synchronised
         || rows.iter().any(|(row, _)| row.last_to_arrive.is_some());
@@ -221,15 +210,14 @@ fn waiting(summary: &Summary, names: &DisplayPaths, length: Length) -> String {
             .time(wall_ns)
             .percent(idle_ns as f64 / total_ns.max(1) as f64);
         if let Some(last) = row.last_to_arrive {
-            table.formatted(format_args!("rank {}", last.rank));
-            table.formatted(format_args!("{} of {}", last.times, last.calls));
+            table.text(&format!("rank {}", last.rank));
+            table.text(&format!("{} of {}", last.times, last.calls));
         } else if is_synchronised {
             table.text("").text("");
         }
         table.time(Figure::unless_zero(idle_ns.saturating_sub(wall_ns)));
     }
-    table.drop_empty_last_column();
-    length.render(&table, rows.len(), most)
+    length.render(table, rows.len(), most)
 }
 
 fn legend(summary: &Summary) -> String {

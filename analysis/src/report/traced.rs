@@ -17,15 +17,10 @@ pub type PathSpelling<'a> = &'a dyn Fn(&[String]) -> String;
 pub(super) fn factors(summary: &Summary) -> String {
     let known = summary.efficiency.filter(|_| summary.ranks > 1);
     let factors = known.and_then(|it| Some([it.communication, it.serialisation?, it.transfer?]));
-    factors.map(|factors| factors.map(percent)).map_or_else(
-        String::new,
-        |[all, order, transfer]| {
-            paragraph(
-                "Communication ",
-                &format!("{all} = serialisation {order} x transfer {transfer}"),
-            )
-        },
-    )
+    let Some([all, order, transfer]) = factors.map(|all| all.map(percent)) else {
+        return String::new();
+    };
+    paragraph("Communication ", &format!("{all} = serialisation {order} x transfer {transfer}"))
 }
 
 pub(super) fn causes_of_run(summary: &Summary, spell: PathSpelling, length: Length) -> String {
@@ -38,8 +33,8 @@ pub(super) fn causes_of_run(summary: &Summary, spell: PathSpelling, length: Leng
     if has_causes { wait_causes(&summary.wait_causes, spell, length) } else { String::new() }
 }
 
-/// By path, each with the rank that has most of it. `rows` are costliest first.
-pub fn critical_path(rows: &[CriticalPathRow], spell: PathSpelling, length: Length) -> String {
+/// Each path's costliest row and its time on all ranks. Both these and `rows` are costliest first.
+pub fn by_path(rows: &[CriticalPathRow]) -> Vec<(&CriticalPathRow, u128)> {
     let mut places = rustc_hash::FxHashMap::<&[String], usize>::default();
     let mut by_path: Vec<(&CriticalPathRow, u128)> = Vec::new();
     for row in rows {
@@ -48,31 +43,34 @@ pub fn critical_path(rows: &[CriticalPathRow], spell: PathSpelling, length: Leng
         by_path[place].1 += u128::from(row.ns);
     }
     sort_by_cost(&mut by_path, |&(_, ns)| ns);
+    by_path
+}
+
+/// By path, each with the rank that has most of it. `rows` are costliest first.
+pub fn critical_path(rows: &[CriticalPathRow], spell: PathSpelling, length: Length) -> String {
+    let by_path = by_path(rows);
     let all_ns = by_path.iter().map(|&(_, ns)| ns as f64).sum::<f64>();
     let mut table = Table::new(1, &["Critical path", "share", "time", "mostly on", "there"]);
     let is_shown = |it: &&(_, u128)| length == Length::Full || it.1 as f64 >= all_ns / 100.0;
     let shown = length.first(3, &by_path).iter().take_while(is_shown).count();
     for &(most, ns) in &by_path[..shown] {
         table.row(&spell(&most.path)).percent(ns as f64 / all_ns).time(ns);
-        table.formatted(format_args!("rank {}", most.rank)).time(most.ns);
+        table.text(&format!("rank {}", most.rank)).time(most.ns);
     }
-    if rows.is_empty() { String::new() } else { length.render(&table, by_path.len(), shown) }
+    length.render(table, by_path.len(), shown)
 }
 
 /// `rows` are costliest first.
 pub fn wait_causes(rows: &[CauseRow], spell: PathSpelling, length: Length) -> String {
-    if rows.is_empty() {
-        return String::new();
-    }
     let all_ns = rows.iter().map(|row| row.ns as f64).sum::<f64>();
     let mut table = Table::new(1, &["Waiting is caused by", "on", "waiting", "of all"]);
     let is_shown = |row: &&CauseRow| length == Length::Full || row.ns as f64 >= all_ns / 100.0;
     let shown = length.first(3, rows).iter().take_while(is_shown).count().max(1);
-    for row in &rows[..shown] {
-        table.row(&spell(&row.path)).formatted(format_args!("rank {}", row.rank));
+    for row in rows.iter().take(shown) {
+        table.row(&spell(&row.path)).text(&format!("rank {}", row.rank));
         table.time(row.ns).percent(row.ns as f64 / all_ns);
     }
-    length.render(&table, rows.len(), shown)
+    length.render(table, rows.len(), shown)
 }
 
 pub(super) fn waits(summary: &Summary, spell: PathSpelling, length: Length) -> String {
@@ -89,9 +87,7 @@ pub(super) fn waits(summary: &Summary, spell: PathSpelling, length: Length) -> S
             WaitKind::Finalize => "last rank",
         });
         match row.causes.first() {
-            Some(cause) => {
-                table.formatted(format_args!("{} on rank {}", spell(&cause.path), cause.rank))
-            }
+            Some(cause) => table.text(&format!("{} on rank {}", spell(&cause.path), cause.rank)),
             None => table.unknown(),
         };
         table.count(row.rank).count(row.late_rank).count(row.count).time(row.ns);

@@ -101,7 +101,7 @@ pub(super) fn call_tree(summary: &Summary, length: Length, most: usize) -> Strin
         } else {
             table.time(is_on_main.then_some(row.compute_ns / ranks));
             match row.efficiency.filter(|_| is_on_main) {
-                Some(of) => table.formatted(format_args!("{:.0}%", 100.0 * of.load_balance)),
+                Some(of) => table.text(&format!("{:.0}%", 100.0 * of.load_balance)),
                 None => table.unknown(),
             };
         }
@@ -110,6 +110,5 @@ pub(super) fn call_tree(summary: &Summary, length: Length, most: usize) -> Strin
     for &(name, ns) in rows_beside_paths(summary).iter().filter(|(_, ns)| *ns > 0) {
         table.row(name).percent(share(summary, ns)).percent(share(summary, ns));
     }
-    table.drop_empty_last_column();
-    length.render(&table, summary.paths.len(), most)
+    length.render_even_if_empty(table, summary.paths.len(), most)
 }

@@ -127,12 +127,9 @@ impl BalancedMerge {
 
     #[inline]
     fn finish(mut self) -> Result<Option<Profile>, MergeError> {
-        let Some((mut merged, _)) = self.parts.pop() else { return Ok(None) };
-        while let Some((mut older, _)) = self.parts.pop() {
-            older.merge(merged)?;
-            merged = older;
-        }
-        Ok(Some(merged))
+        let Some((newest, _)) = self.parts.pop() else { return Ok(None) };
+        let add = |newer, (mut older, _): (Profile, _)| older.merge(newer).map(|()| older);
+        self.parts.into_iter().try_rfold(newest, add).map(Some)
     }
 }
 

@@ -19,7 +19,7 @@ pub use rows::{
     Direction, FunctionRow, IoRow, LastArrival, MainThreadTimes, MessageRow, PathKind, PathRow,
     RankRow, RegionRow, RunRow, SizeCount,
 };
-pub use series_rows::{PathOverTime, RankOverTime, SavedTrace, Series};
+pub use series_rows::{PathOverTime, RankOverTime, Series};
 pub use summarise::{summarise, summarise_for_text};
 pub use trace_rows::{CauseRow, CriticalPathRow, TraceRow, WaitKind, WaitRow};
 pub use usage_rows::{Memory, ThreadRow};

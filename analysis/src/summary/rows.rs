@@ -90,7 +90,8 @@ pub struct PathRow {
     /// The mean cores that the process kept busy while its main thread was in it. `None` if its calls
     /// were too short to measure.
     pub busy_cores: Option<f64>,
-    /// How far the ranks' peak memory rose in it, children included, summed over ranks. `None` likewise.
+    /// How far the ranks' peak memory rose in it, children included, summed over ranks. `None` if
+    /// its calls were too short to measure.
     pub peak_growth_bytes: Option<u64>,
     /// What was measured.
     #[serde(flatten)]

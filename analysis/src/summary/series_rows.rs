@@ -50,22 +50,6 @@ pub struct PathOverTime {
     pub max_rank: Vec<Option<u32>>,
 }
 
-/// What the ranks' saved traces hold.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
-pub struct SavedTrace {
-    /// How many have saved one.
-    pub ranks: u32,
-    /// The start of the stretch that they all cover. It is 0 if no ring was full.
-    pub from_ns: u64,
-    /// Its end.
-    pub to_ns: u64,
-    /// The size of a rank's ring.
-    pub ring_bytes: u64,
-    /// The size that would have held the whole run.
-    pub needed_bytes: u64,
-}
-
 fn by_slot<S: Default + Copy, T>(slots: &[S], all: usize, figure: impl Fn(S) -> T) -> Vec<T> {
     (0..all).map(|at| figure(slots.get(at).copied().unwrap_or_default())).collect()
 }
@@ -101,15 +85,5 @@ pub(super) fn series(profile: &Profile, tree: &Tree, order: &[usize]) -> Option<
         slot_ns: profile.slot_width().ns(),
         ranks: profile.bins.iter().map(of_rank).collect(),
         paths: paths.filter(|(_, series)| series.ranks > 0).map(of_path).collect(),
-    })
-}
-
-pub(super) fn saved_trace(profile: &Profile) -> Option<SavedTrace> {
-    profile.trace().map(|it| SavedTrace {
-        ranks: it.ranks,
-        from_ns: it.from_ns,
-        to_ns: it.to_ns,
-        ring_bytes: it.ring_bytes,
-        needed_bytes: it.needed_bytes,
     })
 }

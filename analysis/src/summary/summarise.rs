@@ -25,7 +25,7 @@ use super::{
         Direction, FunctionRow, IoRow, LastArrival, MainThreadTimes, MessageRow, PathKind, PathRow,
         RankRow, RegionRow, RunRow, SizeCount,
     },
-    series_rows::{saved_trace, series},
+    series_rows::series,
     usage_rows::{memory, thread_rows},
     whole::Summary,
 };
@@ -81,7 +81,7 @@ fn summary_with(profile: &Profile, mut scratch: Option<&mut QuantileScratch>) ->
         efficiency: Efficiency::of_run(profile),
         memory: memory(profile, &tree),
         series: series(profile, &tree, &order),
-        saved_trace: saved_trace(profile),
+        saved_trace: profile.trace(),
         findings,
         caveats,
         functions,
@@ -114,9 +114,7 @@ fn warnings(profile: &Profile) -> Vec<String> {
         some => format!("{text} ({some} ranks, from rank {})", by.first_rank),
     });
     let mut warnings: Vec<String> = raised.collect();
-    if let Some(crowding) = Crowding::of(profile) {
-        warnings.push(crowding.to_string());
-    }
+    warnings.extend(Crowding::of(profile).map(|crowding| crowding.to_string()));
     warnings.extend(super::numbered::warning(profile));
     if !profile.unread_sections.is_empty() {
         let tags: Vec<String> = profile.unread_sections.iter().map(ToString::to_string).collect();

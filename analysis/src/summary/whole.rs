@@ -1,13 +1,13 @@
 //! The summary as a whole.
 
-use mpiscope_core::profile::IdleMethod;
+use mpiscope_core::{measure::trace::TraceExtent, profile::IdleMethod};
 use serde::Serialize;
 
 use super::{
     code_rows::{HotSpotRow, SiteRow},
     communicator_rows::{BlockRow, CommunicatorRow},
     rows::{FunctionRow, IoRow, MessageRow, PathRow, RankRow, RegionRow, RunRow},
-    series_rows::{SavedTrace, Series},
+    series_rows::Series,
     trace_rows::{CauseRow, CriticalPathRow, TraceRow, WaitRow},
     usage_rows::{Memory, ThreadRow},
 };
@@ -61,7 +61,7 @@ pub struct Summary {
     /// The run over time. `None` if it was not measured.
     pub series: Option<Series>,
     /// `None` if no rank has saved a trace.
-    pub saved_trace: Option<SavedTrace>,
+    pub saved_trace: Option<TraceExtent>,
     /// Costliest first.
     pub findings: Vec<Finding>,
     /// What the findings have held back or left unexplained.

@@ -49,17 +49,12 @@ impl Names {
     pub fn look_up(&mut self, wanted: Wanted) {
         let storage = &Storage::default();
         let mut reader =
-            SymbolReader { storage, binaries: Vec::new(), frames: FxHashMap::default() };
+            SymbolReader { storage, binaries: FxHashMap::default(), frames: FxHashMap::default() };
         for key in wanted {
-            if self.0.contains_key(&key) {
-                continue;
-            }
-            let (kind, stack) = key;
-            let named = match kind {
-                CodeKind::Site => reader.call_site(&stack),
-                CodeKind::Sample => reader.sampled_place(&stack),
-            };
-            self.0.insert((kind, stack), named);
+            self.0.entry(key).or_insert_with_key(|(kind, stack)| match kind {
+                CodeKind::Site => reader.call_site(stack),
+                CodeKind::Sample => reader.sampled_place(stack),
+            });
         }
     }
 
@@ -81,8 +76,7 @@ impl Names {
 
 struct SymbolReader<'a> {
     storage: &'a Storage,
-    /// A program has few modules.
-    binaries: Vec<(Arc<Module>, Option<Binary<'a>>)>,
+    binaries: FxHashMap<Arc<Module>, Option<Binary<'a>>>,
     frames: FxHashMap<Address, Vec<SourceFrame>>,
 }
 
@@ -91,17 +85,9 @@ impl SymbolReader<'_> {
     fn expanded(&mut self, place: &Place) -> Vec<SourceFrame> {
         let found = place.unnamed().map(|address| {
             self.frames.entry(address.clone()).or_insert_with(|| {
-                let module = &address.module;
-                let known = self.binaries.iter().position(|(known, _)| known == module);
-                let at = known.unwrap_or_else(|| {
-                    self.binaries.push((module.clone(), Binary::open(module, self.storage)));
-                    self.binaries.len() - 1
-                });
-                self.binaries[at]
-                    .1
-                    .as_ref()
-                    .map(|binary| binary.frames(address))
-                    .unwrap_or_default()
+                let open = || Binary::open(&address.module, self.storage);
+                let binary = self.binaries.entry(address.module.clone()).or_insert_with(open);
+                binary.as_ref().map(|binary| binary.frames(address)).unwrap_or_default()
             })
         });
         let as_it_is = || vec![SourceFrame { place: place.clone(), is_library: false }];

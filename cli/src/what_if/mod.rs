@@ -118,14 +118,9 @@ fn headline(prediction: &Prediction) -> String {
 
 /// The path that has most of the critical path.
 fn limit(prediction: &Prediction, spell: traced::PathSpelling) -> String {
-    let mut by_path = rustc_hash::FxHashMap::<&[String], u64>::default();
-    for row in &prediction.critical_path {
-        *by_path.entry(&row.path).or_default() += row.ns;
-    }
-    // The first of the equals is the rank with most of that path.
-    let most = prediction.critical_path.iter().rev().max_by_key(|row| by_path[&row.path[..]]);
-    let Some(row) = most else { return String::new() };
-    let (ns, all_ns) = (by_path[&row.path[..]] as f64, by_path.values().sum::<u64>() as f64);
+    let by_path = traced::by_path(&prediction.critical_path);
+    let Some(&(row, ns)) = by_path.first() else { return String::new() };
+    let (ns, all_ns) = (ns as f64, by_path.iter().map(|&(_, ns)| ns).sum::<u128>() as f64);
     let path = spell(&row.path);
     let rank = match row.ns as f64 >= 0.8 * ns {
         true => format!("rank {}", row.rank),

@@ -6,7 +6,7 @@ use crate::{
 };
 
 /// Times count from the start of the run.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
 pub struct TraceExtent {
     /// How many have saved one.
     pub ranks: u32,
