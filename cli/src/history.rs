@@ -17,7 +17,7 @@ use mpiscope_compare::{
     budgets::BudgetRules,
     comparison::{self, Change, CompareError, CompareOptions, Comparison, Level, Verdict},
     launches::{
-        BenchmarkRecord, CostKind, Design, Metric, Subject, grouped,
+        BenchmarkRecord, Design, Metric, Subject, grouped,
         statistics::{FEWEST_LAUNCHES, median},
     },
 };
@@ -63,11 +63,8 @@ pub struct BenchmarkSeries {
 pub struct Point {
     pub name: String,
     pub started_unix_ms: u64,
-    /// In ns or instructions.
-    pub value: f64,
-    pub least: f64,
-    pub most: f64,
-    pub launches: usize,
+    #[serde(flatten)]
+    pub level: Level,
     /// How it differs from the versions before.
     pub steps: Vec<Step>,
 }
@@ -121,22 +118,20 @@ impl BenchmarkSeries {
         });
         let levels: Vec<Level> = levels.collect::<Result<_, _>>()?;
         let steps = find_steps(&launches, &levels, budgets)?;
-        let point = |((version, level), steps): ((&&Version, &Level), Vec<Step>)| Point {
+        let point = |((version, level), steps): ((&&Version, Level), Vec<Step>)| Point {
             name: version.name.clone(),
             started_unix_ms: version.started_unix_ms(),
-            value: level.typical,
-            least: level.least,
-            most: level.most,
-            launches: level.launches,
+            level,
             steps,
         };
-        let points = versions.iter().zip(&levels).zip(steps).map(point).collect();
-        Ok(Self { title: levels[0].title.clone(), metric: levels[0].metric, points })
+        let (title, metric) = (levels[0].title.clone(), levels[0].metric);
+        let points = versions.iter().zip(levels).zip(steps).map(point).collect();
+        Ok(Self { title, metric, points })
     }
 
     /// The least and the greatest value of any point.
     pub fn range(&self) -> [f64; 2] {
-        let values = || self.points.iter().map(|point| point.value);
+        let values = || self.points.iter().map(|point| point.level.typical);
         [values().fold(f64::MAX, f64::min), values().fold(0.0, f64::max)]
     }
 
@@ -152,7 +147,7 @@ impl BenchmarkSeries {
 
     /// What to say where no step is marked.
     pub fn without_steps(&self) -> &'static str {
-        let launches: usize = self.points.iter().map(|point| point.launches).sum();
+        let launches: usize = self.points.iter().map(|point| point.level.launches).sum();
         match self.points.len() {
             1 => "There is only one version.",
             _ if self.metric.is_time() && launches < 2 * FEWEST_LAUNCHES => {
@@ -215,7 +210,7 @@ fn find_steps(
                 continue;
             }
         };
-        let enough = if levels[at].measure == CostKind::Time { ENOUGH_LAUNCHES } else { 1 };
+        let enough = if levels[at].metric.is_time() { ENOUGH_LAUNCHES } else { 1 };
         let [base, new] =
             [&launches[last_step..at], &launches[at..]].map(|side| pool(side, enough));
         let in_cost = compared(&base, &new)?.ok().and_then(|comparison| in_cost(&comparison));
@@ -301,7 +296,8 @@ fn series_text(series: &BenchmarkSeries) -> String {
     let (Some(first), Some(last)) = (series.points.first(), series.points.last()) else {
         return String::new();
     };
-    let told = |point: &Point| format!("{} in {}", series.metric.show(point.value), point.name);
+    let told =
+        |point: &Point| format!("{} in {}", series.metric.show(point.level.typical), point.name);
     let versions = plural(series.points.len() as u64, "version");
     let (title, figure) = (&series.title, series.metric.name());
     let heading =
@@ -310,8 +306,9 @@ fn series_text(series: &BenchmarkSeries) -> String {
 
     let [least, most] = series.range();
     let span = (most - least).max(series.least_span()).max(f64::MIN_POSITIVE);
-    let bar =
-        |point: &Point| BARS[((point.value - least) / span * 7.0).round() as usize % BARS.len()];
+    let bar = |point: &Point| {
+        BARS[((point.level.typical - least) / span * 7.0).round() as usize % BARS.len()]
+    };
     let mark = |point: &Point| {
         point.steps.iter().map(|step| step.kind).min().map_or(' ', |kind| kind.sign())
     };

@@ -10,7 +10,7 @@ use mpiscope_analysis::{
     display::{
         csv::write_row,
         table::{Table, paragraph},
-        units::{duration, percent, plural},
+        units::plural,
     },
     efficiency::Efficiency,
     report::OUTSIDE_REGIONS,
@@ -240,10 +240,6 @@ fn differences(mode: ScalingMode, runs: &[Run]) -> Vec<String> {
 
 const MOST_REGIONS: usize = 12;
 
-fn percent_or_dash(fraction: Option<f64>) -> String {
-    fraction.map_or_else(|| "-".into(), percent)
-}
-
 impl ScaledRegion {
     fn name(&self) -> String {
         if self.path.is_empty() { OUTSIDE_REGIONS.into() } else { self.path.join("/") }
@@ -274,16 +270,9 @@ impl Study {
         ];
         let mut table = Table::new(0, &headings);
         for run in &self.runs {
-            table.whole_row([
-                run.ranks.to_string(),
-                run.repeats.to_string(),
-                duration(run.time_ns as f64),
-                format!("{:.2}", run.speed_up),
-                percent(run.efficiency),
-                percent_or_dash(run.load_balance),
-                percent_or_dash(run.communication),
-                percent_or_dash(run.computation),
-            ]);
+            table.row(&run.ranks.to_string()).count(run.repeats as u64).time(run.time_ns);
+            table.text(&format!("{:.2}", run.speed_up)).percent(run.efficiency);
+            table.percent(run.load_balance).percent(run.communication).percent(run.computation);
         }
         table.render()
     }
@@ -299,10 +288,9 @@ impl Study {
         let mut table =
             Table::new(1, &["Stops scaling", "at ranks", &base, &largest, "efficiency", "lost"]);
         for (region, stops_at) in stopped.iter().take(MOST_REGIONS) {
-            let [base, largest] = ends.map(|at| duration(region.self_ns[at] as f64));
-            let (efficiency, lost) =
-                (percent_or_dash(region.efficiency), duration(region.lost_ns as f64));
-            table.whole_row([region.name(), stops_at.to_string(), base, largest, efficiency, lost]);
+            let [base_ns, largest_ns] = ends.map(|at| region.self_ns[at]);
+            table.row(&region.name()).text(&stops_at.to_string()).time(base_ns).time(largest_ns);
+            table.percent(region.efficiency).time(region.lost_ns);
         }
         let mut legend = format!(
             "Times are the slowest rank's self time; lost is the excess over ideal on {largest}."

@@ -1,6 +1,6 @@
 //! Columns and paragraphs that fit the report's width. All text is made printable on the way in.
 
-use std::fmt::{self, Write};
+use std::fmt::Write;
 
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
@@ -64,8 +64,8 @@ impl Table {
 
     /// Of a fraction, where 1 is 100%.
     #[inline(never)]
-    pub fn percent(&mut self, fraction: f64) -> &mut Self {
-        self.text(&units::percent(fraction))
+    pub fn percent(&mut self, fraction: impl Into<Option<f64>>) -> &mut Self {
+        self.text(fraction.into().map(units::percent).as_deref().unwrap_or(UNKNOWN))
     }
 
     #[inline(never)]

@@ -1,10 +1,9 @@
 //! `mpiscope diff`
 
 use std::{
-    fmt::Display,
     io,
     path::{Path, PathBuf},
-    process::{Command, ExitCode, Stdio},
+    process::{Child, Command, ExitCode, Stdio},
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering::Relaxed},
@@ -13,7 +12,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, anyhow, bail, ensure};
 use mpiscope_analysis::runs::RunFiles;
 use mpiscope_compare::{
     budgets::BudgetRules,
@@ -115,12 +114,18 @@ fn alternate(
     limit: Duration,
     options: CompareOptions,
 ) -> anyhow::Result<[Vec<Profile>; 2]> {
-    let limit = TimeLimit::new(limit)?;
+    // A command gets a process group of its own, which the terminal's signals don't reach. So from
+    // now on this process takes them, and stops the command.
+    let is_interrupted = Arc::default();
+    #[cfg(unix)]
+    for number in [libc::SIGINT, libc::SIGTERM, libc::SIGHUP] {
+        signal_hook::flag::register(number, Arc::clone(&is_interrupted))?;
+    }
     let mut sides = [Vec::new(), Vec::new()];
     for round in 0..launches {
         output::note(&format!("launch {} of {launches}", round + 1));
         for side in comparison::turns(round) {
-            sides[side].push(launch(commands[side], &limit)?);
+            sides[side].push(launch(commands[side], limit, &is_interrupted)?);
         }
         if round == 0 {
             // Unlike builds and faulty budgets are better found now than after the last launch.
@@ -130,7 +135,7 @@ fn alternate(
     Ok(sides)
 }
 
-fn launch(command: &Path, limit: &TimeLimit) -> anyhow::Result<Profile> {
+fn launch(command: &Path, limit: Duration, is_interrupted: &AtomicBool) -> anyhow::Result<Profile> {
     let shown = command.display();
     // Rank 0 may be on another node, which sees the working folder sooner than this node's /tmp.
     let folder = tempfile::Builder::new().prefix(".mpiscope-diff-").tempdir_in(".");
@@ -144,7 +149,10 @@ fn launch(command: &Path, limit: &TimeLimit) -> anyhow::Result<Profile> {
         .env("MPISCOPE_REPORT", "none")
         .stdin(Stdio::null())
         .stdout(io::stderr());
-    limit.run(&mut shell, &shown)?;
+    #[cfg(unix)]
+    std::os::unix::process::CommandExt::process_group(&mut shell, 0);
+    let child = shell.spawn().with_context(|| format!("can't start `{shown}`"))?;
+    wait_for(child, limit, is_interrupted).map_err(|failure| anyhow!("`{shown}` {failure}"))?;
     let runs = RunFiles::all(folder.path())?;
     ensure!(
         runs.len() == 1,
@@ -154,46 +162,24 @@ fn launch(command: &Path, limit: &TimeLimit) -> anyhow::Result<Profile> {
     input::load(&runs[0])
 }
 
-/// Runs commands, and ends all the processes of one that takes too long.
-struct TimeLimit {
-    limit: Duration,
-    is_interrupted: Arc<AtomicBool>,
-}
-
-impl TimeLimit {
-    /// A command gets a process group of its own, which the terminal's signals don't reach. So from
-    /// now on this process takes them, and stops the command.
-    fn new(limit: Duration) -> io::Result<Self> {
-        let is_interrupted = Arc::default();
-        #[cfg(unix)]
-        for number in [libc::SIGINT, libc::SIGTERM, libc::SIGHUP] {
-            signal_hook::flag::register(number, Arc::clone(&is_interrupted))?;
-        }
-        Ok(Self { limit, is_interrupted })
-    }
-
-    /// Fails unless the command succeeds in time. `shown` names it in errors.
-    fn run(&self, command: &mut Command, shown: &dyn Display) -> anyhow::Result<()> {
-        #[cfg(unix)]
-        std::os::unix::process::CommandExt::process_group(command, 0);
-        let mut child = command.spawn().with_context(|| format!("can't start `{shown}`"))?;
-        let start = Instant::now();
-        let failure = loop {
-            match child.try_wait()? {
-                Some(status) if status.success() => return Ok(()),
-                Some(status) => bail!("`{shown}` failed ({status})"),
-                None if self.is_interrupted.load(Relaxed) => break "was interrupted".into(),
-                None if start.elapsed() > self.limit => {
-                    let limit = humantime::format_duration(self.limit);
-                    break format!(
-                        "took over {limit} and was stopped. If it is only slow, raise --timeout"
-                    );
-                }
-                // Waking seldom keeps this process off the ranks' cores.
-                None => thread::sleep((start.elapsed() / 10).min(LONGEST_NAP)),
+/// Fails unless the child succeeds in time, and ends all the processes of one that takes too long.
+fn wait_for(mut child: Child, limit: Duration, is_interrupted: &AtomicBool) -> anyhow::Result<()> {
+    let start = Instant::now();
+    let failure = loop {
+        match child.try_wait()? {
+            Some(status) if status.success() => return Ok(()),
+            Some(status) => bail!("failed ({status})"),
+            None if is_interrupted.load(Relaxed) => break anyhow!("was interrupted"),
+            None if start.elapsed() > limit => {
+                let limit = humantime::format_duration(limit);
+                break anyhow!(
+                    "took over {limit} and was stopped. If it is only slow, raise --timeout"
+                );
             }
-        };
-        stop(&mut child, Reach::ProcessGroup)?;
-        bail!("`{shown}` {failure}")
-    }
+            // Waking seldom keeps this process off the ranks' cores.
+            None => thread::sleep((start.elapsed() / 10).min(LONGEST_NAP)),
+        }
+    };
+    stop(&mut child, Reach::ProcessGroup)?;
+    Err(failure)
 }

@@ -7,7 +7,7 @@ use mpiscope_analysis::report::Length;
 use crate::{
     input,
     output::{FORMAT_HELP, Output, write_json},
-    what_if::{self, Changes, Scaling},
+    what_if::{self, Changes},
 };
 
 #[derive(Clone, Copy, Debug, Default, clap::ValueEnum)]
@@ -19,27 +19,17 @@ enum PredictionFormat {
 
 /// Predict a traced run's wall time with a region faster or balanced, or on an ideal network
 #[derive(Debug, clap::Args)]
-#[command(
-    group(clap::ArgGroup::new("change").required(true).multiple(true)),
-    after_help = "\
+#[command(after_help = "\
 Examples:
   mpiscope what-if mpiscope-out --scale assemble=0.5
   mpiscope what-if mpiscope-out --balance solve/assemble --ideal-network
 
-NAME is a region, or the end of a path. The run needs a trace: set MPISCOPE_TRACE=on."
-)]
+NAME is a region, or the end of a path. The run needs a trace: set MPISCOPE_TRACE=on.")]
 pub struct WhatIfArgs {
     #[arg(help = input::PATH_HELP)]
     path: PathBuf,
-    /// Multiply this region's time outside MPI, or this MPI function's time without its waiting
-    #[arg(long, value_name = "NAME=FACTOR", group = "change")]
-    scale: Vec<Scaling>,
-    /// Give each rank that runs this region the mean of their times
-    #[arg(long, value_name = "NAME", group = "change")]
-    balance: Vec<String>,
-    /// Let messages and collectives take no time once their partners are there
-    #[arg(long, group = "change")]
-    ideal_network: bool,
+    #[command(flatten)]
+    changes: Changes,
     #[arg(short, long, help = FORMAT_HELP)]
     format: Option<PredictionFormat>,
     /// Show every row of the text, not only the costliest
@@ -51,10 +41,8 @@ pub struct WhatIfArgs {
 
 impl WhatIfArgs {
     pub fn run(self) -> anyhow::Result<()> {
-        let Self { scale, balance, ideal_network, .. } = self;
-        let changes = Changes { scale, balance, ideal_network };
         let matched = input::open_trace(&self.path)?;
-        let prediction = what_if::predict(&matched, changes)?;
+        let prediction = what_if::predict(&matched, self.changes)?;
         let length = if self.all { Length::Full } else { Length::Screen };
         self.output.write(|out| match self.output.format(self.format) {
             PredictionFormat::Text => {

@@ -8,6 +8,7 @@ use std::{
 use mpiscope_analysis::{code::CodeKind, report::OUTSIDE_REGIONS};
 use mpiscope_core::profile::{CodeSums, KnownFigures, Profile, Sums, Tree};
 use serde::{Serialize, Serializer};
+use serde_json::{Value, json};
 
 use super::leaves::{self, Leaf};
 use crate::self_time;
@@ -29,16 +30,11 @@ const COLUMNS: [&str; 9] = [
 struct Document<'a> {
     data: CaliperData<'a>,
     columns: [&'static str; COLUMNS.len()],
-    column_metadata: [ColumnKind; COLUMNS.len()],
+    /// `is_value` is false for a column that points into `nodes`.
+    column_metadata: [Value; COLUMNS.len()],
     nodes: Vec<Name<'a>>,
     #[serde(flatten)]
     run: BTreeMap<String, String>,
-}
-
-#[derive(Serialize)]
-struct ColumnKind {
-    /// False for a column that points into `nodes`.
-    is_value: bool,
 }
 
 #[derive(Serialize)]
@@ -160,7 +156,7 @@ pub fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
     let document = Document {
         data: CaliperData { profile, tree: &tree, branches: &branches },
         columns: COLUMNS,
-        column_metadata: COLUMNS.map(|column| ColumnKind { is_value: column != "path" }),
+        column_metadata: COLUMNS.map(|column| json!({ "is_value": column != "path" })),
         nodes: names.map(|(label, parent)| Name { label, column: "path", parent }).collect(),
         run: metadata(profile),
     };

@@ -10,7 +10,7 @@ use hdrhistogram::serialization::{
     interval_log::{IntervalLogWriterBuilder, IntervalLogWriterError, Tag},
 };
 use mpiscope_analysis::display::escape::printable;
-use mpiscope_core::{histogram::Histogram, profile::Profile};
+use mpiscope_core::profile::Profile;
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 
 pub fn write(profile: &Profile, mut out: &mut dyn Write) -> io::Result<()> {
@@ -29,23 +29,18 @@ pub fn write(profile: &Profile, mut out: &mut dyn Write) -> io::Result<()> {
     let (tree, wall) = (profile.tree(), Duration::from_nanos(profile.wall.max.value));
     for node in tree.by_time() {
         let durations = &profile.nodes[node].durations;
-        let Some(histogram) = dense(durations) else {
+        // The dense form can count no more samples than this.
+        if !(1..=i64::MAX as u64).contains(&durations.count()) {
             continue;
-        };
+        }
         let tag = tag(&tree.path(node));
-        match log.write_histogram(&histogram, Duration::ZERO, wall, Tag::new(&tag)) {
+        match log.write_histogram(&durations.to_hdr(), Duration::ZERO, wall, Tag::new(&tag)) {
             Ok(()) => {}
             Err(IntervalLogWriterError::IoError(error)) => return Err(error),
             Err(other) => return Err(io::Error::other(other.to_string())),
         }
     }
     Ok(())
-}
-
-/// `None` if there are no samples, or more than the dense form can count.
-fn dense(durations: &Histogram) -> Option<hdrhistogram::Histogram<u64>> {
-    i64::try_from(durations.count()).ok()?;
-    (durations.count() > 0).then(|| durations.to_hdr())
 }
 
 /// Tags can't hold spaces or commas, and the Java reader takes ASCII. No two paths share a tag.

@@ -9,7 +9,7 @@ mod traffic;
 use std::io::{self, Write};
 
 use mpiscope_analysis::summary::Summary;
-use mpiscope_compare::page::PageFrame;
+use mpiscope_compare::page::page;
 use mpiscope_core::profile::Profile;
 use serde::Serialize;
 use serde_json::json;
@@ -26,11 +26,8 @@ macro_rules! assets {
     };
 }
 
-const FRAME: PageFrame = PageFrame {
-    title: "mpiscope",
-    style: assets!("shared/style.css", "shared/print.css"),
-    heading: r#"<h1 id="title"></h1><p id="subtitle"></p>"#,
-};
+const STYLE: &str = assets!("shared/style.css", "shared/print.css");
+const HEADING: &str = r#"<h1 id="title"></h1><p id="subtitle"></p>"#;
 
 const LIBRARY: &str = assets!(
     "shared/units.js",
@@ -51,18 +48,14 @@ fn write_page(
 ) -> io::Result<()> {
     // `<` occurs in JSON only within strings, where it could end the element that holds the data.
     let data = serde_json::to_string(data)?.replace('<', "\\u003c");
-    out.write_all(FRAME.opening().as_bytes())?;
-    for piece in assets!("shared/page.html").split("@@") {
-        let text = match piece {
-            "body" => body,
-            "data" => &data,
-            "library" => LIBRARY,
-            "script" => script,
-            markup => markup,
-        };
-        out.write_all(text.as_bytes())?;
-    }
-    out.write_all(PageFrame::CLOSING.as_bytes())
+    let content = format!(
+        assets!("shared/page.html"),
+        body = body,
+        data = data,
+        library = LIBRARY,
+        script = script
+    );
+    out.write_all(page("mpiscope", STYLE, HEADING, &content).as_bytes())
 }
 
 pub fn report(profile: &Profile, summary: Summary, out: &mut dyn Write) -> io::Result<()> {

@@ -12,9 +12,7 @@ use anyhow::{Context, bail, ensure};
 use mpiscope_analysis::runs::RunFiles;
 use mpiscope_core::{
     limits::FRAMES,
-    measure::trace::{
-        self, BLOCK_WORDS, BlockHeader, EXTENSION, Event, MAGIC, TraceHeader, VERSION,
-    },
+    measure::trace::{self, BLOCK_WORDS, EXTENSION, Event, MAGIC, TraceHeader, VERSION},
     profile::Rank,
 };
 use rustc_hash::FxHashSet;
@@ -130,13 +128,13 @@ impl RankFile {
             self.damage = self.damage.or((!bytes.is_empty()).then_some(Damage::Cut));
             return Ok(false);
         }
-        let [checksum, thread, words, low, high] = numbers(bytes);
-        let head = BlockHeader { thread, words, index: u64::from(low) | u64::from(high) << 32 };
-        if head.words as usize > BLOCK_WORDS {
+        let [checksum, thread, length, low, high] = numbers(bytes);
+        let index = u64::from(low) | u64::from(high) << 32;
+        if length as usize > BLOCK_WORDS {
             self.damage = Some(Damage::Corrupt);
             return Ok(false);
         }
-        if !append(input, 8 * head.words as usize, bytes)? {
+        if !append(input, 8 * length as usize, bytes)? {
             self.damage = self.damage.or(Some(Damage::Cut));
             return Ok(false);
         }
@@ -147,8 +145,7 @@ impl RankFile {
         let first = self.words.len();
         let words = bytes[HEAD_BYTES..].as_chunks().0;
         self.words.extend(words.iter().map(|&word| u64::from_le_bytes(word)));
-        let words = first..self.words.len();
-        self.blocks.push(FileBlock { thread: head.thread, index: head.index, words });
+        self.blocks.push(FileBlock { thread, index, words: first..self.words.len() });
         Ok(true)
     }
 

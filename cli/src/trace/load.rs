@@ -207,17 +207,13 @@ impl ThreadBuilder<'_> {
     fn enter_untimed(&mut self, function: u16, ns: Ns) {
         let current = self.path().unwrap_or(PathId::ROOT);
         // An untimed call within another is a part of that, so these paths can't grow deep.
-        let is_nested = self.trace.paths.outwards(current).take(2).count() == 2
-            && self.trace.paths.outwards(current).take(2).all(|it| self.is_mpi(it));
+        let paths = &self.trace.paths;
+        let is_nested = [current, paths.parent(current)].iter().all(|&it| paths.label(it).is_mpi());
         let path = match MpiFunction::from_id(function).filter(|_| !is_nested) {
             Some(function) => self.trace.paths.add(current, Label::Function(function)),
             None => current,
         };
         self.enter(path, ns);
-    }
-
-    fn is_mpi(&self, path: PathId) -> bool {
-        self.trace.paths.label(path).is_mpi()
     }
 
     fn leave(&mut self, to: PathId, ns: Ns) {

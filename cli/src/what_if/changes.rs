@@ -30,10 +30,17 @@ impl FromStr for Scaling {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, clap::Args)]
+#[group(required = true, multiple = true)]
 pub struct Changes {
+    /// Multiply this region's time outside MPI, or this MPI function's time without its waiting
+    #[arg(long, value_name = "NAME=FACTOR")]
     pub scale: Vec<Scaling>,
+    /// Give each rank that runs this region the mean of their times
+    #[arg(long, value_name = "NAME")]
     pub balance: Vec<String>,
+    /// Let messages and collectives take no time once their partners are there
+    #[arg(long)]
     pub ideal_network: bool,
 }
 

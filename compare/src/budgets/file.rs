@@ -28,8 +28,8 @@ pub struct BudgetRules {
     pub(super) budgets: Vec<(Line, BudgetRule)>,
 }
 
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Line(usize);
+/// Where a rule starts, from 1.
+type Line = usize;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -64,7 +64,7 @@ impl BudgetRules {
             let line = |rule: &Spanned<T>| {
                 text.bytes().take(rule.span().start).filter(|&byte| byte == b'\n').count() + 1
             };
-            rules.into_iter().map(|rule| (Line(line(&rule)), rule.into_inner())).collect()
+            rules.into_iter().map(|rule| (line(&rule), rule.into_inner())).collect()
         }
         let File { threshold, budget } = toml::from_str(text)
             .map_err(|cause| BudgetError(format!("{origin}: {}", cause.to_string().trim_end())))?;
@@ -117,7 +117,7 @@ impl BudgetRules {
         })
     }
 
-    pub(super) fn error(&self, Line(line): Line, problem: String) -> BudgetError {
+    pub(super) fn error(&self, line: Line, problem: String) -> BudgetError {
         BudgetError(format!("{}, line {line}: {problem}", self.origin))
     }
 }

@@ -8,12 +8,15 @@ use serde::Serialize;
 use super::result::InstructionTable;
 use crate::launches::{BenchmarkRecord, CostKind, Metric, grouped, statistics::typical};
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Debug, Serialize)]
 pub struct Level {
+    #[serde(skip)]
     pub title: String,
-    pub measure: CostKind,
     /// A benchmark's median or its busiest rank's instructions, or a run's time.
+    #[serde(skip)]
     pub metric: Metric,
+    /// In ns or instructions.
+    #[serde(rename = "value")]
     pub typical: f64,
     pub least: f64,
     pub most: f64,
@@ -39,7 +42,6 @@ impl Level {
         let name = record.map_or_else(|| first.run.program.clone(), |record| record.name);
         Some(Self {
             title: measure.title(&name, first.expected_ranks),
-            measure,
             metric,
             typical: typical(&values),
             least: values.iter().copied().reduce(f64::min)?,
@@ -64,7 +66,7 @@ struct Entry {
 pub fn write_github_action_benchmark(runs: &[Profile], mut out: impl Write) -> io::Result<()> {
     let entry = |level: Level| Entry {
         name: level.title,
-        unit: if level.measure == CostKind::Time { "ns" } else { "instructions" },
+        unit: if level.metric.is_time() { "ns" } else { "instructions" },
         value: level.typical,
         range: (level.launches > 1).then(|| format!("± {:.0}", (level.most - level.least) / 2.0)),
         extra: format!("{}; launches: {}", level.metric.name(), level.launches),

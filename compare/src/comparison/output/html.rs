@@ -3,7 +3,7 @@
 use super::blocks::{ReportBlock, TEXT_COLUMNS};
 use crate::{
     comparison::result::Outcome,
-    page::{PageFrame, escape},
+    page::{escape, page},
 };
 
 pub fn render(blocks: &[ReportBlock]) -> String {
@@ -15,11 +15,10 @@ pub fn render(blocks: &[ReportBlock]) -> String {
     };
     let heading = format!("{}<p id=\"subtitle\">{}</p>", markup(conclusion), escape(sides));
     let style = include_str!("comparison.css");
-    let opening = PageFrame { title: "Comparison – mpiscope", style, heading: &heading }.opening();
     let cards = rest.chunk_by(|before, block| !starts_card(before, block));
     let cards: String =
         cards.map(|card| format!("<section>\n{}</section>\n", markup(card))).collect();
-    format!("{opening}<main>\n{cards}</main>\n{}", PageFrame::CLOSING)
+    page("Comparison – mpiscope", style, &heading, &format!("<main>\n{cards}</main>\n"))
 }
 
 fn starts_card(before: &ReportBlock, block: &ReportBlock) -> bool {

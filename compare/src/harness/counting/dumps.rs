@@ -7,8 +7,9 @@ use std::{
     collections::{BTreeMap, BTreeSet},
     fmt,
     io::{self, BufRead},
-    str::FromStr,
 };
+
+use serde::{Deserialize, Serialize};
 
 use super::functions;
 
@@ -88,7 +89,9 @@ impl DumpReader {
         } else if let Some(thread) = line.strip_prefix("thread: ") {
             self.thread = thread.parse().ok()?;
         } else if let Some(trigger) = line.strip_prefix("desc: Trigger: ") {
-            self.mark = trigger.parse().ok();
+            // Words of callgrind's come before ours.
+            let label = trigger.split_once("mpiscope ");
+            self.mark = label.and_then(|(_, mark)| serde_json::from_str(mark).ok());
         }
         Some(())
     }
@@ -126,7 +129,7 @@ impl DumpReader {
 }
 
 /// Regions are numbered in the order in which a rank first enters them.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct RegionNumber(pub usize);
 
 impl RegionNumber {
@@ -136,7 +139,7 @@ impl RegionNumber {
 /// The label of a dump, which says what holds after it. A rank writes these as it runs, and reads
 /// them back afterwards. The thread that runs the routine dumps the counts of all threads,
 /// so that the work of a pool goes to the region that it was done for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Mark {
     /// Dumped for the routine's thread alone, which shows callgrind's number for that.
     RoutineStarts,
@@ -148,30 +151,6 @@ pub enum Mark {
 
 impl fmt::Display for Mark {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::RoutineStarts => write!(f, "mpiscope thread"),
-            Self::IterationStarts => write!(f, "mpiscope start"),
-            Self::IterationEnds => write!(f, "mpiscope end"),
-            Self::RoutineEnters(region) => write!(f, "mpiscope routine {}", region.0),
-            Self::WorkerEnters(region) => write!(f, "mpiscope worker {}", region.0),
-        }
-    }
-}
-
-impl FromStr for Mark {
-    type Err = ();
-
-    /// From the trigger of a dump, which has words of callgrind's before ours.
-    fn from_str(trigger: &str) -> Result<Self, ()> {
-        let (_, mark) = trigger.split_once("mpiscope ").ok_or(())?;
-        let region = |number: &str| number.parse().map(RegionNumber).map_err(drop);
-        match mark.split_once(' ').unwrap_or((mark, "")) {
-            ("thread", _) => Ok(Self::RoutineStarts),
-            ("start", _) => Ok(Self::IterationStarts),
-            ("end", _) => Ok(Self::IterationEnds),
-            ("routine", number) => region(number).map(Self::RoutineEnters),
-            ("worker", number) => region(number).map(Self::WorkerEnters),
-            _ => Err(()),
-        }
+        write!(f, "mpiscope {}", serde_json::to_string(self).map_err(|_| fmt::Error)?)
     }
 }

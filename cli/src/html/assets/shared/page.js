@@ -5,7 +5,6 @@ const byId = (id) => document.getElementById(id);
 const sectionOf = (id) => byId(id).closest("section");
 const naturalOrder = new Intl.Collator("en", { numeric: true }).compare;
 const isDark = () => document.documentElement.dataset.theme === "dark";
-const isPrinting = () => document.documentElement.classList.contains("printing");
 
 /** Spells out characters that are invisible, or that would reorder the text around them. */
 const printable = (text) =>
