@@ -25,7 +25,6 @@ use mpiscope_core::profile::Profile;
 use serde::Serialize;
 
 /// The saved runs of one commit.
-#[derive(Debug)]
 pub struct Version {
     pub name: String,
     pub runs: Vec<Profile>,

@@ -22,7 +22,6 @@ use serde::Serialize;
 use crate::self_time;
 
 /// The little that a study keeps of each profile.
-#[derive(Debug)]
 pub struct Run {
     info: RunInfo,
     ranks: u32,

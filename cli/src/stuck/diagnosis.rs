@@ -38,7 +38,6 @@ pub struct Mismatch {
     pub functions: BTreeMap<AnyFunction, RankSet>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct HangDiagnosis {
     pub verdict: HangVerdict,
     pub mismatches: Vec<Mismatch>,

@@ -8,7 +8,6 @@ use mpiscope_core::{
 };
 
 /// What a job's files say.
-#[derive(Clone, Debug)]
 pub struct JobState {
     pub world_size: u32,
     /// Ascending by rank.

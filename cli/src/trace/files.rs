@@ -17,7 +17,6 @@ use mpiscope_core::{
 };
 use rustc_hash::FxHashSet;
 
-#[derive(Clone, Debug)]
 pub struct TraceFolder {
     pub path: PathBuf,
     /// `None` if the folder was named on its own, and so its first file tells.

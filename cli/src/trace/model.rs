@@ -41,7 +41,6 @@ pub struct Call {
     pub communicator: CommunicatorId,
 }
 
-#[derive(Clone, Debug)]
 pub struct TracedThread {
     /// Among the trace's `ranks`.
     pub rank_index: usize,
@@ -65,7 +64,6 @@ impl TracedThread {
     }
 }
 
-#[derive(Clone, Debug)]
 pub struct TracedRank {
     pub rank: Rank,
     pub host: String,

@@ -21,7 +21,6 @@ const CALLS_FOR_MEDIAN: u128 = 10;
 const CALLS_FOR_TAIL: u128 = 100;
 
 /// Times are in ns, and per iteration unless they are of single calls.
-#[derive(Debug)]
 pub struct PathFigures {
     pub function: Option<MpiFunction>,
     /// Whether timing decides its count.
@@ -44,7 +43,6 @@ pub struct PathFigures {
     pub least_own_time: f64,
 }
 
-#[derive(Debug)]
 pub struct Launch {
     pub iterations: u64,
     pub time: f64,
@@ -170,7 +168,6 @@ fn polls(tree: &Tree, index: usize) -> bool {
 }
 
 /// The launches of one subject, at least one a side.
-#[derive(Debug)]
 pub struct Sides {
     pub base: Vec<Launch>,
     pub new: Vec<Launch>,
