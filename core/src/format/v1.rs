@@ -10,7 +10,7 @@ use crate::{
 #[inline]
 pub fn read(payload: &[u8]) -> Result<Profile, &'static str> {
     let functions = MpiFunction::ALL.iter().map(|&function| function.into()).collect();
-    let input = &mut SectionReader { rest: payload, fault: None, functions };
+    let input = &mut SectionReader { rest: payload, functions, ..SectionReader::default() };
     let profile = Profile {
         run: input.take(),
         world_size: input.take(),

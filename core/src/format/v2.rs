@@ -56,7 +56,7 @@ fn sections() -> Vec<Section> {
 
 /// Appends the payload to `file`.
 pub fn write(profile: &Profile, file: Vec<u8>) -> Vec<u8> {
-    let mut out = SectionWriter { file, functions: Vec::new() };
+    let mut out = SectionWriter { file, ..SectionWriter::default() };
     for section in
         sections().iter().filter(|section| section.is_needed.is_none_or(|test| test(profile)))
     {
@@ -88,7 +88,7 @@ pub fn read(mut payload: &[u8]) -> Result<Profile, &'static str> {
         }
     }
 
-    let mut input = SectionReader { rest: &[], fault: None, functions: Vec::new() };
+    let mut input = SectionReader::default();
     for (section, body) in sections.iter().zip(bodies).rev() {
         if body.is_none() && section.is_needed.is_some() {
             continue;

@@ -1,23 +1,39 @@
 //! The values that sections are made of. Numbers, flags and text are as postcard writes them.
 
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use crate::function::AnyFunction;
+use crate::{
+    function::AnyFunction,
+    profile::{Module, Stack},
+};
 
 pub(crate) const MALFORMED: &str = "its data is malformed";
 
+#[derive(Default)]
 pub struct SectionWriter {
     pub file: Vec<u8>,
     /// Those that have been written, ascending by ID.
     pub functions: Vec<AnyFunction>,
+    // The numbers of the values that are saved only once.
+    pub texts: FxHashMap<Arc<str>, usize>,
+    pub modules: FxHashMap<Arc<Module>, usize>,
+    pub stacks: FxHashMap<Stack, usize>,
 }
 
 /// After a fault it gives default values, so only the end of a section has to check.
+#[derive(Default)]
 pub struct SectionReader<'a> {
     pub rest: &'a [u8],
     pub fault: Option<&'static str>,
     /// Those that the file names, ascending by ID.
     pub functions: Vec<AnyFunction>,
+    // The values that are saved only once, by their numbers.
+    pub texts: Vec<Arc<str>>,
+    pub modules: Vec<Arc<Module>>,
+    pub stacks: Vec<Stack>,
 }
 
 impl SectionWriter {
