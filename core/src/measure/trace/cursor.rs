@@ -2,10 +2,7 @@
 
 use std::{
     cell::Cell,
-    sync::{
-        LazyLock, Mutex,
-        atomic::{AtomicBool, Ordering::Relaxed},
-    },
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
 };
 
 use super::{
@@ -15,12 +12,7 @@ use super::{
 use crate::{
     clock::Clock,
     function::MpiFunction,
-    lock::locked,
-    recorder::{
-        CallTree, Counters, Hooks, allocating,
-        shared::{Counter, List},
-        thread::ThreadRecord,
-    },
+    recorder::{CallTree, Counters, Hooks, thread::ThreadRecord},
 };
 
 static IS_TRACING: AtomicBool = AtomicBool::new(false);
@@ -32,40 +24,20 @@ pub fn is_tracing() -> bool {
     IS_TRACING.load(Relaxed)
 }
 
-pub(super) fn set_tracing(on: bool) {
-    IS_TRACING.store(on, Relaxed);
+/// Says whether there was memory for a ring. What comes before the run's start is not saved.
+pub fn start_trace(ring_bytes: u64) -> bool {
+    let has_ring = Ring::make(ring_bytes).is_some();
+    IS_TRACING.store(has_ring, Relaxed);
+    has_ring
 }
 
-/// How many blocks the thread of a record has begun.
-#[derive(Debug)]
-struct BlockCount {
-    thread: u32,
-    blocks: Counter,
-}
-
-static BLOCK_COUNTS: LazyLock<List<BlockCount>> = LazyLock::new(List::default);
-
-impl BlockCount {
-    fn add(thread: u32) -> Option<&'static Self> {
-        static PUSHING: Mutex<()> = Mutex::new(());
-        allocating(|| {
-            let _alone = locked(&PUSHING);
-            BLOCK_COUNTS.push(Self { thread, blocks: Counter::default() })
-        })?
-    }
-}
-
-pub(super) fn blocks_of(record: &ThreadRecord) -> u64 {
-    BLOCK_COUNTS
-        .iter()
-        .find(|count| count.thread == record.number)
-        .map_or(0, |count| count.blocks.get())
+pub fn stop_trace() {
+    IS_TRACING.store(false, Relaxed);
 }
 
 #[derive(Debug, Default)]
 pub struct Trace {
     block: Cell<Option<&'static Block>>,
-    count: Cell<Option<&'static BlockCount>>,
     is_left_out: Cell<bool>,
     /// Where in the block the last poll's `Leave` ends.
     poll_end: Cell<Option<usize>>,
@@ -135,23 +107,22 @@ impl Trace {
     #[inline(always)]
     fn append(&self, tree: &CallTree, event: Event) {
         if !self.try_append(event) {
-            self.append_to_new_block(tree.record.number, &event.encode());
+            self.append_to_new_block(tree.record, &event.encode());
         }
     }
 
     #[cold]
     #[inline(never)]
-    fn append_to_new_block(&self, thread: u32, words: &[u64]) {
-        let is_wanted = !self.is_left_out.get() && thread != ThreadRecord::UNLISTED;
+    fn append_to_new_block(&self, record: &ThreadRecord, words: &[u64]) {
+        let is_wanted = !self.is_left_out.get() && record.number != ThreadRecord::UNLISTED;
         let Some(ring) = Ring::get().filter(|_| is_wanted) else { return };
-        let Some(count) = self.count.get().or_else(|| BlockCount::add(thread)) else { return };
-        self.count.set(Some(count));
         self.block.get().inspect(|full| full.release());
         self.poll_end.set(None);
-        self.block.set(ring.take(BlockName { thread, index: count.blocks.get() }));
+        self.block
+            .set(ring.take(BlockName { thread: record.number, index: record.trace_blocks.get() }));
         match self.block.get() {
             Some(block) => {
-                count.blocks.add(1);
+                record.trace_blocks.add(1);
                 block.append(words);
             }
             None => {

@@ -10,12 +10,12 @@ mod file;
 mod reading;
 mod ring;
 
-pub use cursor::{Trace, is_tracing};
+pub use cursor::{Trace, is_tracing, start_trace, stop_trace};
 pub use event::{Channel, Collective, Event, Message, PathNumber, PostNumber, Words};
 pub use extent::TraceExtent;
 pub use file::{
     Alignment, BLOCK_WORDS, BlockHeader, ClockMap, ClockPair, EXTENSION, MAGIC, TraceHeader,
     TracePath, TraceThread, VERSION, folder, rank_file,
 };
-pub use reading::{TraceReading, read_trace, start_trace, stop_trace};
+pub use reading::{TraceReading, read_trace};
 pub use ring::{LEAST_RING_BYTES, MOST_RING_BYTES};

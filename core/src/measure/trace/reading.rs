@@ -6,7 +6,7 @@ use std::{
 };
 
 use super::{
-    cursor::{HAS_LEFT_OUT_THREADS, Trace, blocks_of, set_tracing},
+    cursor::{HAS_LEFT_OUT_THREADS, Trace},
     event::Event,
     extent::TraceExtent,
     file::{BLOCK_WORDS, BlockHeader, TracePath, TraceThread},
@@ -52,17 +52,6 @@ impl Measurement for Trace {
         }
         (origin.start_ns, origin.last_reset_ns) = (run_start_ns, clock_ns);
     }
-}
-
-/// Says whether there was memory for a ring. What comes before the run's start is not saved.
-pub fn start_trace(ring_bytes: u64) -> bool {
-    let has_ring = Ring::make(ring_bytes).is_some();
-    set_tracing(has_ring);
-    has_ring
-}
-
-pub fn stop_trace() {
-    set_tracing(false);
 }
 
 /// Times are on the clock.
@@ -116,11 +105,11 @@ impl TraceReading {
                 .then(|| thread.task().name())
                 .flatten()
                 .unwrap_or_default(),
-            blocks: blocks_of(thread),
+            blocks: thread.trace_blocks.get(),
             first_path: self.first_paths.get(thread.number as usize).copied().unwrap_or(0),
         };
-        let workers =
-            registry::all().filter(|thread| !registry::is_main(thread) && blocks_of(thread) > 0);
+        let workers = registry::all()
+            .filter(|thread| !registry::is_main(thread) && thread.trace_blocks.get() > 0);
         let mut all: Vec<TraceThread> = workers.chain(registry::main()).map(saved).collect();
         all.reverse();
         all

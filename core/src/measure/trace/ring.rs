@@ -97,7 +97,7 @@ impl Block {
         }
     }
 
-    /// For its holder, as are the next four. Says whether there was room.
+    /// Only the thread that holds the block may change it. Says whether there was room.
     #[inline(always)]
     pub fn append(&self, words: &[u64]) -> bool {
         let used = self.used();

@@ -27,6 +27,8 @@ pub struct ThreadRecord {
     pub(crate) note: SharedNote,
     /// The time of outermost frames whose paths are not outermost, as they began on another thread.
     pub(crate) adopted_ns: Counter,
+    /// How many blocks of a trace its threads have begun.
+    pub(crate) trace_blocks: Counter,
 }
 
 impl ThreadRecord {
