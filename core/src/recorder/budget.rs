@@ -1,14 +1,19 @@
-//! The recorder's budget. As it runs short, the least needed kind of detail goes first.
+//! The recorder's memory and its limits. As its budget runs short, the least needed kind of detail
+//! goes first, and the report says which limits a run has reached.
 
 use std::{
+    cell::Cell,
     hash::Hash,
-    sync::atomic::{AtomicU8, AtomicUsize, Ordering::Relaxed},
+    sync::atomic::{AtomicBool, AtomicU8, AtomicUsize, Ordering::Relaxed},
 };
 
 use rustc_hash::FxHashMap;
 
-use super::limit::Limit;
-use crate::{limits::RECORDER_BYTES, memory};
+use super::shared::Slot;
+use crate::{
+    limits::{DEPTH, NAME_BYTES, PATHS, RECORDER_BYTES},
+    memory,
+};
 
 /// What an allocation is for, in the order in which they are refused.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -83,4 +88,77 @@ fn note_failure() {
     Limit::Allocation.note_reached();
     REFUSED.fetch_max(Purpose::Region as u8 + 1, Relaxed);
     CEILING.fetch_min(USED.load(Relaxed) / 7 * 8 + FOR_TOTALS, Relaxed);
+}
+
+thread_local! {
+    static ALLOCATING: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Runs code that allocates or locks, unless such code called us: an allocator may emit spans.
+pub fn allocating<R>(allocate: impl FnOnce() -> R) -> Option<R> {
+    if ALLOCATING.replace(true) {
+        return None;
+    }
+    let result = allocate();
+    ALLOCATING.set(false);
+    Some(result)
+}
+
+/// What the slot holds, once it has been filled if need be.
+pub(crate) fn allocate_into<T: Sync>(
+    slot: &Slot<T>,
+    purpose: Purpose,
+    value: impl FnOnce() -> T,
+) -> Option<&'static T> {
+    if slot.get().is_none() {
+        allocating(|| purpose.leak(value()).map(|value| slot.set(value)));
+    }
+    slot.get()
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Limit {
+    Paths,
+    Depth,
+    Name,
+    Budget,
+    Allocation,
+}
+
+static REACHED: [AtomicBool; Limit::ALL.len()] =
+    [const { AtomicBool::new(false) }; Limit::ALL.len()];
+
+impl Limit {
+    const ALL: [Self; 5] = [Self::Paths, Self::Depth, Self::Name, Self::Budget, Self::Allocation];
+
+    pub fn note_reached(self) {
+        REACHED[self as usize].store(true, Relaxed);
+    }
+
+    pub fn is_reached(self) -> bool {
+        REACHED[self as usize].load(Relaxed)
+    }
+}
+
+/// One warning for each limit that was reached.
+pub fn limit_warnings() -> impl Iterator<Item = String> {
+    const LOST: &str = "further regions are timed as [overflow], and later calls may be missing \
+                        from quantiles, sites or rows; use fewer region names, or a lower MPISCOPE_LEVEL";
+    Limit::ALL.into_iter().filter(|limit| limit.is_reached()).map(|limit| match limit {
+        Limit::Budget => format!(
+            "the recorder has reached its memory budget of {} MiB: {LOST}",
+            RECORDER_BYTES >> 20
+        ),
+        Limit::Allocation => format!("the process ran short of memory: {LOST}"),
+        Limit::Paths => format!(
+            "more than {PATHS} call paths: the rest are timed as [overflow]; \
+             keep counters and IDs out of region names"
+        ),
+        Limit::Depth => {
+            format!("regions nest more than {DEPTH} deep: the deeper ones are timed as [overflow]")
+        }
+        Limit::Name => {
+            format!("a region's name is longer than {NAME_BYTES} bytes: it is timed as [overflow]")
+        }
+    })
 }
