@@ -71,8 +71,8 @@ proptest! {
     #[test]
     fn values_survive_the_wire(value: (u8, f64, [i16; 3], bool, Option<u128>, usize)) {
         prop_assert_eq!(through_bytes(value), value);
-        let spread = Spread::of(Rank(value.0.into()), value.5 as u64);
-        prop_assert_eq!(through_bytes(spread), spread);
+        let ranked = WithRank { value: value.5 as u64, rank: value.0.into() };
+        prop_assert_eq!(through_bytes(ranked), ranked);
     }
 }
 
@@ -102,6 +102,7 @@ fn no_samples_have_no_moments() {
 #[test]
 fn the_deviation_of_long_and_nearly_equal_times_is_exact() {
     let day_ns = 86_400_000_000_000;
-    let all = reduced::<Spread>([day_ns - 1, day_ns + 1].map(|ns| Spread::of(Rank(0), ns)));
+    let mut all = Spread::of(Rank(0), day_ns - 1);
+    all.merge(&Spread::of(Rank(0), day_ns + 1));
     assert_eq!(all.deviation(), 1.0);
 }

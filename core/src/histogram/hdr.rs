@@ -45,16 +45,8 @@ impl QuantileScratch {
     /// The value at each quantile (0 to 1), but never beyond the exact extremes.
     pub fn quantiles<const N: usize>(&mut self, of: &Histogram, at: [f64; N]) -> Option<[u64; N]> {
         let (min, max) = of.min().zip(of.max())?;
-        self.load(of);
-        Some(at.map(|quantile| self.value_at(quantile).max(min).min(max)))
-    }
-
-    fn load(&mut self, histogram: &Histogram) {
         self.0.reset();
-        fill(&mut self.0, histogram);
-    }
-
-    fn value_at(&self, quantile: f64) -> u64 {
-        self.0.value_at_quantile(quantile)
+        fill(&mut self.0, of);
+        Some(at.map(|quantile| self.0.value_at_quantile(quantile).max(min).min(max)))
     }
 }

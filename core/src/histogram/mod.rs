@@ -5,7 +5,6 @@ mod hdr;
 pub mod layout;
 mod sparse;
 mod v2;
-mod wire;
 
 pub use dense::for_each_set_bit;
 pub use hdr::QuantileScratch;

@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error};
+
 use super::{
     dense::DenseHistogram,
     layout::{LARGEST, bucket_of, highest_in, lowest_in},
@@ -163,5 +165,19 @@ impl FromIterator<u64> for Histogram {
         let mut histogram = Self::default();
         values.into_iter().for_each(|value| histogram.record(value, 1));
         histogram
+    }
+}
+
+/// In the rows of a query it travels as its exact extremes and its V2 encoding.
+impl Serialize for Histogram {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        (self.min().unwrap_or(0), self.max().unwrap_or(0), self.to_v2()).serialize(to)
+    }
+}
+
+impl<'de> Deserialize<'de> for Histogram {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        let (min, max, v2): (u64, u64, Vec<u8>) = Deserialize::deserialize(from)?;
+        Self::from_v2(min, max, &v2).map_err(Error::custom)
     }
 }

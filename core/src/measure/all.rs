@@ -83,13 +83,6 @@ macro_rules! measurements {
                 $(<$kind>::finish(profile);)*
             }
 
-            fn before_merge(ours: &mut Profile, theirs: &mut Profile) {
-                $(<$kind>::before_merge(ours, theirs);)*
-            }
-
-            fn after_merge(profile: &mut Profile) {
-                $(<$kind>::after_merge(profile);)*
-            }
 
             fn check(checker: &mut Checker) -> Verdict {
                 $(<$kind>::check(checker)?;)*

@@ -75,12 +75,6 @@ pub trait Measurement: Hooks + Debug {
     /// Completes the profile of one rank.
     fn finish(profile: &mut Profile) {}
 
-    /// For what must be alike in two profiles before their parts can be merged.
-    fn before_merge(ours: &mut Profile, theirs: &mut Profile) {}
-
-    /// For a bound on the merged parts of all paths together.
-    fn after_merge(profile: &mut Profile) {}
-
     /// Checks all that its users rely on, for a profile from outside.
     fn check(checker: &mut Checker) -> Verdict {
         Ok(())

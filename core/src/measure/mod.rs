@@ -58,9 +58,10 @@ impl Profile {
     /// Adds the other ranks' measurements. On an error, `self` is unchanged.
     pub fn merge(&mut self, mut other: Self) -> Result<(), MergeError> {
         let ranks = self.ranks_with(&other)?;
-        Measurements::before_merge(self, &mut other);
+        self.widen_slots(other.slot_width());
+        other.widen_slots(self.slot_width());
         self.add_ranks(other, ranks);
-        Measurements::after_merge(self);
+        self.keep_costliest_series();
         Ok(())
     }
 

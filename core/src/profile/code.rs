@@ -47,20 +47,14 @@ pub struct CodeSums {
 
 impl CodeSums {
     pub fn add(&mut self, other: &Self) {
-        let Self { count, ns, main_ns, idle_ns, bytes_in, bytes_out, before_ns, main_before_ns } =
-            self;
-        for (sum, more) in [
-            (count, other.count),
-            (ns, other.ns),
-            (main_ns, other.main_ns),
-            (idle_ns, other.idle_ns),
-            (bytes_in, other.bytes_in),
-            (bytes_out, other.bytes_out),
-            (before_ns, other.before_ns),
-            (main_before_ns, other.main_before_ns),
-        ] {
-            *sum = sum.saturating_add(more);
-        }
+        self.count = self.count.saturating_add(other.count);
+        self.ns = self.ns.saturating_add(other.ns);
+        self.main_ns = self.main_ns.saturating_add(other.main_ns);
+        self.idle_ns = self.idle_ns.saturating_add(other.idle_ns);
+        self.bytes_in = self.bytes_in.saturating_add(other.bytes_in);
+        self.bytes_out = self.bytes_out.saturating_add(other.bytes_out);
+        self.before_ns = self.before_ns.saturating_add(other.before_ns);
+        self.main_before_ns = self.main_before_ns.saturating_add(other.main_before_ns);
     }
 }
 

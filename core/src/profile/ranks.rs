@@ -4,7 +4,6 @@ use std::{fmt, ops::Range};
 
 use serde::{Deserialize, Serialize};
 
-use super::sorted::merge_sorted;
 use crate::reduction::{MaxWithRank, MinWithRank, Reduction, WithRank};
 
 /// A rank in `MPI_COMM_WORLD`.
@@ -70,7 +69,15 @@ impl Spread {
     }
 
     pub fn merge(&mut self, other: &Self) {
-        *self = Self::combine(*self, *other);
+        if self.ranks == 0 {
+            *self = *other;
+        } else if other.ranks > 0 {
+            self.ranks = self.ranks.saturating_add(other.ranks);
+            self.sum = self.sum.saturating_add(other.sum);
+            self.sum_of_squares = self.sum_of_squares.saturating_add(other.sum_of_squares);
+            self.min = MinWithRank::combine(self.min, other.min);
+            self.max = MaxWithRank::combine(self.max, other.max);
+        }
     }
 
     pub fn mean(&self) -> f64 {
@@ -91,33 +98,6 @@ impl Spread {
         let shift = whole.saturating_mul(self.sum.saturating_add(rest));
         let mean_square = self.sum_of_squares.saturating_sub(shift) as f64 / ranks as f64;
         (mean_square - (rest as f64 / ranks as f64).powi(2)).max(0.0).sqrt()
-    }
-}
-
-crate::impl_wire!(Spread {
-    ranks: u32,
-    sum: u128,
-    sum_of_squares: u128,
-    min: WithRank<u64>,
-    max: WithRank<u64>,
-});
-
-impl Reduction for Spread {
-    type Value = Self;
-    const COMMUTES: bool = true;
-
-    fn combine(left: Self, right: Self) -> Self {
-        match (left.ranks, right.ranks) {
-            (0, _) => right,
-            (_, 0) => left,
-            _ => Self {
-                ranks: left.ranks.saturating_add(right.ranks),
-                sum: left.sum.saturating_add(right.sum),
-                sum_of_squares: left.sum_of_squares.saturating_add(right.sum_of_squares),
-                min: MinWithRank::combine(left.min, right.min),
-                max: MaxWithRank::combine(left.max, right.max),
-            },
-        }
     }
 }
 
@@ -177,11 +157,6 @@ impl RankSet {
         Self(ranges)
     }
 
-    fn of_ranks(mut ranks: Vec<Rank>) -> Self {
-        ranks.sort_unstable();
-        Self::coalesced(ranks.iter().map(|&Rank(at)| at..at.saturating_add(1)).collect())
-    }
-
     pub fn ranges(&self) -> &[Range<u32>] {
         &self.0
     }
@@ -217,16 +192,7 @@ impl RankSet {
     }
 
     pub fn union(&self, other: &Self) -> Self {
-        let mut ranges = self.0.clone();
-        merge_sorted(
-            &mut ranges,
-            other.0.clone(),
-            |a, b| a.start.cmp(&b.start),
-            |a, b| {
-                a.end = a.end.max(b.end);
-            },
-        );
-        Self::coalesced(ranges)
+        Self::coalesced([self.ranges(), other.ranges()].concat())
     }
 
     pub fn complement(&self, world_size: u32) -> Self {
@@ -238,6 +204,7 @@ impl RankSet {
     }
 
     fn coalesced(mut ranges: Vec<Range<u32>>) -> Self {
+        ranges.sort_by_key(|range| range.start);
         ranges.dedup_by(|next, kept| {
             let touches = next.start <= kept.end;
             if touches {
@@ -251,7 +218,7 @@ impl RankSet {
 
 impl FromIterator<Rank> for RankSet {
     fn from_iter<I: IntoIterator<Item = Rank>>(ranks: I) -> Self {
-        Self::of_ranks(ranks.into_iter().collect())
+        Self::coalesced(ranks.into_iter().map(|Rank(at)| at..at.saturating_add(1)).collect())
     }
 }
 

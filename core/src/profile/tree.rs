@@ -67,19 +67,16 @@ impl<'a> Tree<'a> {
 
     /// Such as `solve/Grid::step`.
     pub fn display_path(&self, node: usize) -> String {
-        let mut steps: Vec<String> = iter::once(node)
-            .chain(self.ancestors(node))
-            .map(|step| self.display_name(step))
-            .collect();
-        steps.reverse();
-        steps.join("/")
+        self.steps(node).map(|step| self.display_name(step)).collect::<Vec<_>>().join("/")
     }
 
     pub fn path(&self, node: usize) -> Vec<String> {
-        let steps = iter::once(node).chain(self.ancestors(node));
-        let mut path: Vec<String> = steps.map(|step| self.name(step).into()).collect();
-        path.reverse();
-        path
+        self.steps(node).map(|step| self.name(step).into()).collect()
+    }
+
+    /// From the outermost ancestor to the node itself.
+    fn steps(&self, node: usize) -> impl Iterator<Item = usize> {
+        iter::once(node).chain(self.ancestors(node)).collect::<Vec<_>>().into_iter().rev()
     }
 
     /// The node with this path.

@@ -62,21 +62,6 @@ impl Measurement for Series {
         }
     }
 
-    fn before_merge(ours: &mut Profile, theirs: &mut Profile) {
-        ours.widen_slots(theirs.slot_width());
-        theirs.widen_slots(ours.slot_width());
-    }
-
-    fn after_merge(profile: &mut Profile) {
-        let of_nodes = profile.nodes.iter_mut().rev().filter_map(|node| node.parts.get_mut());
-        let mut all: Vec<_> =
-            of_nodes.filter(|series: &&mut PathSeries| series.ranks > 0).collect();
-        if all.len() > MERGED_PATHS {
-            sort_by_cost(&mut all, |series| series.total_ns().into());
-            all.into_iter().skip(MERGED_PATHS).for_each(|series| *series = PathSeries::default());
-        }
-    }
-
     fn check(&mut Checker { profile, .. }: &mut Checker) -> Verdict {
         let slot_fits =
             |slot: &PathSlot| slot.min_ns <= slot.max_ns && slot.max_rank.0 < profile.world_size;
@@ -128,6 +113,17 @@ impl Profile {
     /// That of all its series.
     pub fn slot_width(&self) -> SlotWidth {
         self.parts.get().copied().unwrap_or_default()
+    }
+
+    /// Bounds the series of a merged profile.
+    pub(crate) fn keep_costliest_series(&mut self) {
+        let of_nodes = self.nodes.iter_mut().rev().filter_map(|node| node.parts.get_mut());
+        let mut all: Vec<&mut PathSeries> = of_nodes.collect();
+        all.retain(|series| series.ranks > 0);
+        if all.len() > MERGED_PATHS {
+            sort_by_cost(&mut all, |series| series.total_ns().into());
+            all.into_iter().skip(MERGED_PATHS).for_each(|series| *series = PathSeries::default());
+        }
     }
 
     /// Extremes over ranks stay exact only if all ranks have one width before they merge.

@@ -17,10 +17,6 @@ impl FlowCounter {
         self.count.add(1);
         self.bytes.add(bytes);
     }
-
-    fn get(&self) -> Flow {
-        Flow { count: self.count.get(), bytes: self.bytes.get() }
-    }
 }
 
 /// One thread's traffic with one other rank.
@@ -33,30 +29,12 @@ pub(crate) struct PeerCounters {
     pub blocks: FlowCounter,
 }
 
-/// A reading of [`PeerCounters`].
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct PeerTraffic {
-    pub sent: Flow,
-    pub received: Flow,
-    pub blocks: Flow,
-}
+/// A reading of [`PeerCounters`]: what was sent, what was received, and the blocks.
+pub(crate) type PeerTraffic = [Flow; 3];
 
 impl PeerCounters {
     pub fn read(&self) -> PeerTraffic {
-        PeerTraffic {
-            sent: self.sent.get(),
-            received: self.received.get(),
-            blocks: self.blocks.get(),
-        }
-    }
-}
-
-impl PeerTraffic {
-    pub fn since(self, earlier: Self) -> Self {
-        Self {
-            sent: self.sent.since(earlier.sent),
-            received: self.received.since(earlier.received),
-            blocks: self.blocks.since(earlier.blocks),
-        }
+        let flows = [&self.sent, &self.received, &self.blocks];
+        flows.map(|flow| Flow { count: flow.count.get(), bytes: flow.bytes.get() })
     }
 }

@@ -71,10 +71,10 @@ impl Extraction {
                     placement,
                 });
             }
-            for &(peer, traffic) in &thread.peers {
-                self.builder.sent(peer, traffic.sent);
-                self.builder.received(peer, traffic.received);
-                self.builder.received_blocks(peer, traffic.blocks);
+            for &(peer, [sent, received, blocks]) in &thread.peers {
+                self.builder.sent(peer, sent);
+                self.builder.received(peer, received);
+                self.builder.received_blocks(peer, blocks);
             }
         }
         rows

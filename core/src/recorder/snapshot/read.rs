@@ -51,7 +51,7 @@ pub fn progress() -> u64 {
 
 impl Windows {
     pub fn snapshot(&mut self, window: Window, is_flush: bool, clock_ns: u64) -> CallSnapshot {
-        let start = self.start_of(window).unwrap_or(&self.run);
+        let start = self.moved.get(&window).unwrap_or(&self.run);
         let mut reader = WindowReader {
             windows: self,
             start,

@@ -28,7 +28,7 @@ use crate::{
 };
 
 /// Names a window for the life of the process. Until a flush has moved it, it equals [`Self::RUN`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Window(u64);
 
 impl Window {
@@ -45,7 +45,7 @@ impl Window {
 
 /// Frees what is kept for it.
 pub fn close_window(window: Window) {
-    Windows::lock().moved.retain(|(other, _)| *other != window);
+    Windows::lock().moved.remove(&window);
 }
 
 /// Counters are never freed, so an address names one for good.
@@ -80,7 +80,8 @@ impl WindowStart {
     }
 
     pub fn traffic_of(&self, peer: &'static PeerCounters, reading: PeerTraffic) -> PeerTraffic {
-        reading.since(self.traffic.get(&address(peer)).copied().unwrap_or_default())
+        let earlier = self.traffic.get(&address(peer)).copied().unwrap_or_default();
+        std::array::from_fn(|at| reading[at].since(earlier[at]))
     }
 
     /// A flush at each step must not cost more with every path that earlier steps have left.
@@ -93,7 +94,7 @@ impl WindowStart {
 pub(crate) struct Windows {
     pub(super) run: WindowStart,
     /// Those that a flush has moved since the last reset.
-    moved: Vec<(Window, WindowStart)>,
+    pub(super) moved: FxHashMap<Window, WindowStart>,
     /// Calls that ended before the run started, by the [`address`] of their counters.
     pub(super) startup: FxHashMap<usize, Measures>,
 }
@@ -104,13 +105,8 @@ impl Windows {
         locked(&WINDOWS)
     }
 
-    /// `None` if it starts with the run.
-    pub(super) fn start_of(&self, window: Window) -> Option<&WindowStart> {
-        self.moved.iter().find(|(other, _)| *other == window).map(|(_, start)| start)
-    }
-
     pub fn covers_run(&self, window: Window) -> bool {
-        self.start_of(window).is_none()
+        !self.moved.contains_key(&window)
     }
 
     /// When on the clock the wall time started.
@@ -160,7 +156,7 @@ impl Windows {
         for &counters in read {
             let (has_changed, extremes) = (!counters.is_at_rest(), counters.take_extremes());
             if has_changed || extremes != Extremes::NONE {
-                for open in self.moved.iter_mut().map(|(_, start)| start).chain([&mut self.run]) {
+                for open in self.moved.values_mut().chain([&mut self.run]) {
                     let taken = open.taken_extremes.entry(address(counters)).or_insert(extremes);
                     *taken = taken.and(extremes);
                 }
@@ -173,12 +169,11 @@ impl Windows {
     }
 
     fn move_to(&mut self, window: Window, mut start: WindowStart) {
-        if let Some(at) = self.moved.iter().position(|(other, _)| *other == window) {
+        if let Some(WindowStart { mut readings, .. }) = self.moved.remove(&window) {
             // The counters that the flush has skipped keep their earlier readings.
-            let mut readings = self.moved.swap_remove(at).1.readings;
             readings.extend(start.readings);
             start.readings = readings;
         }
-        self.moved.push((window, start));
+        self.moved.insert(window, start);
     }
 }

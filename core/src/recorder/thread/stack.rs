@@ -50,9 +50,4 @@ impl StackLevel {
     pub fn higher(&self) -> impl Iterator<Item = &'static Self> + Clone + use<> {
         successors(self.above.get(), |level| level.above.get())
     }
-
-    /// This level and those below it, downwards.
-    pub fn and_lower(&'static self) -> impl Iterator<Item = &'static Self> {
-        successors(Some(self), |level| level.below)
-    }
 }

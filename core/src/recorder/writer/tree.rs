@@ -1,6 +1,6 @@
 //! Where a thread is in its call tree, and how it finds counters and labels from there.
 
-use std::{cell::Cell, num::NonZeroU64};
+use std::{cell::Cell, iter::successors, num::NonZeroU64};
 
 use super::cache::LookupCache;
 use crate::{
@@ -102,7 +102,8 @@ impl CallTree {
     }
 
     pub(super) fn level_of(&self, token: Token) -> Option<&'static StackLevel> {
-        self.top.get().and_lower().find(|level| level.frame.token() == token.0.get())
+        let mut downwards = successors(Some(self.top.get()), |level| level.below);
+        downwards.find(|level| level.frame.token() == token.0.get())
     }
 
     /// Leaves readers a [`CallNote`](crate::recorder::CallNote) about a call that is open, or about to be.
