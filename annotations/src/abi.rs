@@ -9,7 +9,7 @@ use std::{
     marker::PhantomData,
     mem::MaybeUninit,
     num::NonZeroU64,
-    ptr, slice,
+    slice,
     sync::atomic::{AtomicPtr, AtomicU32},
 };
 
@@ -78,25 +78,6 @@ pub struct Site {
 
 impl Site {
     pub const NO_LABEL: u32 = u32::MAX;
-
-    pub const fn new(
-        name: &'static str,
-        inner_item: Option<extern "C" fn() -> Text<'static>>,
-        kind: SiteKind,
-        (module, file, line): (&'static str, &'static str, u32),
-    ) -> Self {
-        Self {
-            name: Text::new(name.as_bytes()),
-            module: Text::new(module.as_bytes()),
-            file: Text::new(file.as_bytes()),
-            line,
-            kind,
-            inner_item,
-            label: AtomicU32::new(Self::NO_LABEL),
-            barrier_label: AtomicU32::new(Self::NO_LABEL),
-            kept_file: AtomicPtr::new(ptr::null_mut()),
-        }
-    }
 }
 
 /// How a call with options, or an async one, begins.

@@ -33,20 +33,10 @@ impl AsyncRegion {
         Self(AssertUnwindSafe(None))
     }
 
-    #[inline]
-    pub fn open_plain(site: &'static AnnotationSite) -> Self {
-        Self::open(site, &OptionValues::NONE)
-    }
-
     pub fn open(site: &'static AnnotationSite, values: &OptionValues) -> Self {
         let _uncounted = Uncounted::start();
         let call = Call::begin(site, values, CallKind::Async);
         Self(AssertUnwindSafe(Some(StartedRegion { call, progress: Progress::NotBegun })))
-    }
-
-    pub fn open_phase(site: &'static AnnotationSite, values: OptionValues, comm: usize) -> Self {
-        site.take_barrier(&values, comm);
-        Self::open(site, &values)
     }
 
     #[inline]

@@ -91,12 +91,6 @@ impl Region {
         let kind = if is_direct { CallKind::Direct } else { CallKind::Synchronous };
         Self::of(RegionState::WithOptions(Call::begin(site, values, kind)))
     }
-
-    #[doc(hidden)]
-    pub fn open_phase(site: &'static AnnotationSite, values: OptionValues, comm: usize) -> Self {
-        site.take_barrier(&values, comm);
-        Self::open(site, &values)
-    }
 }
 
 impl Drop for Region {

@@ -1,6 +1,6 @@
 //! One annotation in the source: its tracing call site, and the values of its options.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, Ordering::Relaxed};
 
 use tracing::{
     Level, Metadata, dispatcher,
@@ -81,7 +81,17 @@ impl AnnotationSite {
         };
         let fields = FieldSet::new(fields, identify_callsite!(&this.callsite));
         Self {
-            facts: Site::new(name, inner_item, kind, (module, file, line)),
+            facts: Site {
+                name: Text::new(name.as_bytes()),
+                module: Text::new(module.as_bytes()),
+                file: Text::new(file.as_bytes()),
+                line,
+                kind,
+                inner_item,
+                label: AtomicU32::new(Site::NO_LABEL),
+                barrier_label: AtomicU32::new(Site::NO_LABEL),
+                kept_file: AtomicPtr::new(std::ptr::null_mut()),
+            },
             callsite: DefaultCallsite::new(&this.metadata),
             function,
             has_met_subscriber: AtomicBool::new(false),
@@ -140,12 +150,14 @@ impl AnnotationSite {
         }
     }
 
-    pub(crate) fn take_barrier(&self, values: &OptionValues, comm: usize) {
+    /// Takes the barrier before a phase, and passes on the values for the phase itself.
+    pub fn after_barrier<'a>(&self, values: OptionValues<'a>, comm: usize) -> OptionValues<'a> {
         let _uncounted = Uncounted::start();
         let name = values.name.map(|name| Text::new(name.as_bytes()));
         if let Some(profiler) = profiler() {
             // SAFETY: generated code takes the bits from a communicator that outlives this call.
             unsafe { (profiler.barrier)(&self.facts, name.as_ref(), comm) };
         }
+        values
     }
 }

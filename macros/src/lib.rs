@@ -17,36 +17,36 @@ mod syntax;
 mod wire;
 
 use proc_macro::TokenStream;
-use syn::{Path, parse_quote};
+use quote::quote;
 
 use options::{Form, Options};
 use start::Guard;
 
 #[proc_macro_attribute]
 pub fn region(arguments: TokenStream, item: TokenStream) -> TokenStream {
-    annotate(Form::Region, parse_quote!(::mpiscope), arguments, item)
+    annotate(Form::Region, quote!(::mpiscope), arguments, item)
 }
 
 #[proc_macro_attribute]
 pub fn instrument_mpi(arguments: TokenStream, item: TokenStream) -> TokenStream {
-    annotate(Form::InstrumentMpi, parse_quote!(::mpiscope), arguments, item)
+    annotate(Form::InstrumentMpi, quote!(::mpiscope), arguments, item)
 }
 
 #[proc_macro_attribute]
 pub fn library_region(arguments: TokenStream, item: TokenStream) -> TokenStream {
-    annotate(Form::Region, parse_quote!(::mpiscope_annotations), arguments, item)
+    annotate(Form::Region, quote!(::mpiscope_annotations), arguments, item)
 }
 
 #[proc_macro_attribute]
 pub fn library_instrument_mpi(arguments: TokenStream, item: TokenStream) -> TokenStream {
-    annotate(Form::InstrumentMpi, parse_quote!(::mpiscope_annotations), arguments, item)
+    annotate(Form::InstrumentMpi, quote!(::mpiscope_annotations), arguments, item)
 }
 
 /// Behind `scope!`, which puts its crate's path and a comma first.
 #[doc(hidden)]
 #[proc_macro]
 pub fn scope(arguments: TokenStream) -> TokenStream {
-    match Options::parse(Form::Scope, parse_quote!(crate), arguments.into()) {
+    match Options::parse(Form::Scope, quote!(crate), arguments.into()) {
         Ok(options) => start::start(&options, None, Guard::Region).into(),
         Err(error) => error.into_compile_error().into(),
     }
@@ -58,7 +58,12 @@ pub fn wire(item: TokenStream) -> TokenStream {
     derived.unwrap_or_else(syn::Error::into_compile_error).into()
 }
 
-fn annotate(form: Form, krate: Path, arguments: TokenStream, item: TokenStream) -> TokenStream {
+fn annotate(
+    form: Form,
+    krate: proc_macro2::TokenStream,
+    arguments: TokenStream,
+    item: TokenStream,
+) -> TokenStream {
     let annotate = |options: Options| match options.skips {
         true => Ok(item.clone().into()),
         false => item::annotate(&options, item.clone().into()),

@@ -55,13 +55,10 @@ impl Walk<'_> {
     fn members(&self, item: &mut Item) {
         match item {
             Item::Impl(block) => {
+                let walk = self.under(&block.attrs);
                 for member in &mut block.items {
                     if let ImplItem::Fn(it) = member {
-                        self.under(&block.attrs).member_fn(
-                            &mut it.attrs,
-                            &mut it.sig,
-                            &mut it.block,
-                        );
+                        walk.member_fn(&mut it.attrs, &mut it.sig, &mut it.block);
                     }
                 }
             }

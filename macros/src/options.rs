@@ -1,7 +1,7 @@
 //! Parses and checks what stands in an annotation's parentheses.
 
 use proc_macro2::TokenStream;
-use quote::quote;
+use quote::{ToTokens, quote};
 use syn::{
     Error, Expr, Ident, LitInt, LitStr, Path, Result, Token,
     ext::IdentExt,
@@ -12,13 +12,15 @@ use syn::{
 
 use crate::syntax::{KeepPrecedence, string_literal};
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum Form {
+    #[default]
     Region,
     InstrumentMpi,
     Scope,
 }
 
+#[derive(Default)]
 pub struct Options {
     pub form: Form,
     /// What `#[instrument_mpi(...)]` names, without `MPI_`.
@@ -28,7 +30,7 @@ pub struct Options {
     pub bytes_in: Option<Expr>,
     pub bytes_out: Option<Expr>,
     pub barrier: Option<Expr>,
-    pub krate: Path,
+    pub krate: TokenStream,
     /// `#[region(skip)]`, which keeps the annotation of an enclosing item away.
     pub skips: bool,
     written: TokenStream,
@@ -36,19 +38,9 @@ pub struct Options {
 
 impl Options {
     /// `krate` holds unless the arguments name another.
-    pub fn parse(form: Form, krate: Path, arguments: TokenStream) -> Result<Self> {
-        let mut options = Self {
-            form,
-            function: None,
-            name: None,
-            level: 1,
-            bytes_in: None,
-            bytes_out: None,
-            barrier: None,
-            krate,
-            skips: false,
-            written: arguments.clone(),
-        };
+    pub fn parse(form: Form, krate: TokenStream, arguments: TokenStream) -> Result<Self> {
+        let mut options =
+            Self { form, level: 1, krate, written: arguments.clone(), ..Self::default() };
         let parser = |input: ParseStream| {
             options.parse_positional(input)?;
             let mut seen: Vec<Ident> = Vec::new();
@@ -96,7 +88,7 @@ impl Options {
 
     fn parse_positional(&mut self, input: ParseStream) -> Result<()> {
         if self.form == Form::Scope {
-            self.krate = input.call(Path::parse_mod_style)?;
+            self.krate = input.call(Path::parse_mod_style)?.to_token_stream();
             separator(input)?;
             if input.is_empty() {
                 return Err(Error::new(
@@ -202,7 +194,7 @@ impl Options {
             "bytes_in" => self.bytes_in = Some(input.parse()?),
             "bytes_out" => self.bytes_out = Some(input.parse()?),
             "barrier" => self.barrier = Some(input.parse()?),
-            _ => self.krate = input.call(Path::parse_mod_style)?,
+            _ => self.krate = input.call(Path::parse_mod_style)?.to_token_stream(),
         }
         Ok(())
     }

@@ -10,10 +10,9 @@ use quote::{ToTokens, quote};
 use syn::{
     Attribute, Block, Expr, FnArg, GenericArgument, Ident, Pat, PatIdent, PatType, PathArguments,
     ReceiverKind, Signature, Token, Type, parse_quote,
-    visit_mut::{self, VisitMut},
 };
 
-use crate::syntax::{any_ident, ends_in, mentions, own_variable, ungrouped};
+use crate::syntax::{any_expression, any_ident, ends_in, mentions, own_variable, ungrouped};
 
 const PRIMITIVES: &[&str] = &[
     "bool", "char", "f32", "f64", "i8", "i16", "i32", "i64", "i128", "isize", "u8", "u16", "u32",
@@ -55,30 +54,24 @@ pub fn owned_self(signature: &Signature) -> Option<Token![self]> {
 /// Has the closure or async block that this goes in take all of an owned `self`.
 pub fn capture_self(signature: &Signature, body: &mut Block) -> Option<TokenStream> {
     let this = owned_self(signature)?;
-    let mut assigns = AssignsToSelf(false);
-    assigns.visit_block_mut(body);
     // The compiler calls a last assignment to a captured value unread, though `Drop` reads it,
     // unless the closure itself drops that value somewhere.
-    let drops = (assigns.0 && signature.receiver()?.mutability.is_some())
-        .then(|| quote!(if false { (#this) = ::core::convert::identity(#this); }));
+    let drops = (any_expression(body, assigns_to_self)
+        && signature.receiver()?.mutability.is_some())
+    .then(|| quote!(if false { (#this) = ::core::convert::identity(#this); }));
     Some(quote!(#drops let _ = &#this;))
 }
 
-struct AssignsToSelf(bool);
-
-impl VisitMut for AssignsToSelf {
-    fn visit_expr_mut(&mut self, expression: &mut Expr) {
-        self.0 |= match expression {
-            Expr::Assign(assignment) => mentions(&assignment.left, &["self"]),
-            Expr::Binary(operation) => {
-                let operator = operation.op.to_token_stream().to_string();
-                let assigns =
-                    operator.ends_with('=') && !["==", "!=", "<=", ">="].contains(&&*operator);
-                assigns && mentions(&operation.left, &["self"])
-            }
-            _ => false,
-        };
-        visit_mut::visit_expr_mut(self, expression);
+fn assigns_to_self(expression: &Expr) -> bool {
+    match expression {
+        Expr::Assign(assignment) => mentions(&assignment.left, &["self"]),
+        Expr::Binary(operation) => {
+            let operator = operation.op.to_token_stream().to_string();
+            let assigns =
+                operator.ends_with('=') && !["==", "!=", "<=", ">="].contains(&&*operator);
+            assigns && mentions(&operation.left, &["self"])
+        }
+        _ => false,
     }
 }
 

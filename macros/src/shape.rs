@@ -1,13 +1,10 @@
 //! Chooses how a fn is timed, from its signature and its body.
 
-use syn::{
-    Attribute, Block, Expr, ExprCall, ReturnType, Signature, Stmt, Type, TypeParamBound,
-    visit_mut::{self, VisitMut},
-};
+use syn::{Attribute, Block, Expr, ExprCall, ReturnType, Signature, Stmt, Type, TypeParamBound};
 
 use crate::{
     awaits, parameters,
-    syntax::{any_ident, ends_in, has_attribute, mentions, ungrouped},
+    syntax::{any_expression, any_ident, ends_in, has_attribute, mentions, ungrouped},
 };
 
 /// A fn with a body, wherever it stands.
@@ -82,8 +79,9 @@ impl Function<'_> {
     }
 
     fn returned_future(&mut self) -> Option<Shape> {
-        let mut pins = FindBoxPin(false);
-        pins.visit_block_mut(self.body);
+        // A call of `Box::pin` is the sign that a type alias may stand for a boxed future.
+        let pins =
+            any_expression(self.body, |it| matches!(it, Expr::Call(call) if is_box_pin(call)));
         match self.returned_type()? {
             Type::ImplTrait(opaque) => {
                 let is_kept = |bound: &TypeParamBound| match bound {
@@ -99,7 +97,7 @@ impl Function<'_> {
                 let is_future = |name: &syn::Ident| name.to_string().ends_with("Future");
                 let is_pinned_future = last.ident == "Pin" && any_ident(last, &is_future);
                 let may_be_alias = !ends_in(&named.path, &["Option", "Result", "Self"]);
-                (is_future(&last.ident) || is_pinned_future || (may_be_alias && pins.0))
+                (is_future(&last.ident) || is_pinned_future || (may_be_alias && pins))
                     .then_some(Shape::MayReturnBoxedFuture)
             }
             _ => None,
@@ -121,14 +119,4 @@ fn is_box_pin(call: &ExprCall) -> bool {
     let Expr::Path(callee) = &*call.func else { return false };
     let mut names = callee.path.segments.iter().rev().map(|segment| &segment.ident);
     names.next().is_some_and(|name| name == "pin") && names.next().is_some_and(|name| name == "Box")
-}
-
-/// A call of `Box::pin` is the sign that a type alias may stand for a boxed future.
-struct FindBoxPin(bool);
-
-impl VisitMut for FindBoxPin {
-    fn visit_expr_call_mut(&mut self, call: &mut ExprCall) {
-        self.0 |= is_box_pin(call);
-        visit_mut::visit_expr_call_mut(self, call);
-    }
 }

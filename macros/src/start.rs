@@ -39,6 +39,7 @@ pub fn start(options: &Options, function: Option<&Ident>, guard_type: Guard) -> 
 
     let none = quote!(::core::option::Option::None);
     let written_name = options.name.as_ref().map(string_literal);
+    let is_named_at_run_time = written_name == Some(None);
     let (name, inner_item, run_time_name) = match (written_name, function) {
         (Some(Some(name)), _) => (name, none.clone(), none.clone()),
         (None, Some(function)) => {
@@ -75,14 +76,17 @@ pub fn start(options: &Options, function: Option<&Ident>, guard_type: Guard) -> 
     let values = quote!(#private::OptionValues { name: #run_time_name, bytes_in: #bytes_in, bytes_out: #bytes_out });
 
     let has_values =
-        options.bytes_in.is_some() || options.bytes_out.is_some() || is_named_at_run_time(options);
+        options.bytes_in.is_some() || options.bytes_out.is_some() || is_named_at_run_time;
     let open = match (&options.barrier, has_values) {
         (Some(comm), _) => {
             let comm = quote_spanned!(beside(comm)=> raw_comm!((#comm).mpiscope_borrow_once()));
-            quote!(#private::#guard_type::open_phase(&__MPISCOPE_SITE, #values, #private::#comm))
+            let values = quote!(__MPISCOPE_SITE.after_barrier(#values, #private::#comm));
+            quote!(#private::#guard_type::open(&__MPISCOPE_SITE, &#values))
         }
         (None, true) => quote!(#private::#guard_type::open(&__MPISCOPE_SITE, &#values)),
-        (None, false) if options.form == Form::InstrumentMpi => {
+        (None, false)
+            if options.form == Form::InstrumentMpi || guard_type == Guard::AsyncRegion =>
+        {
             quote!(#private::#guard_type::open(&__MPISCOPE_SITE, &#private::OptionValues::NONE))
         }
         (None, false) => quote!(#private::#guard_type::open_plain(&__MPISCOPE_SITE)),
@@ -100,8 +104,4 @@ pub fn start(options: &Options, function: Option<&Ident>, guard_type: Guard) -> 
         );
         if #private::is_on(#level) { #open } else { #private::#guard_type::off() }
     })
-}
-
-fn is_named_at_run_time(options: &Options) -> bool {
-    options.name.as_ref().is_some_and(|name| string_literal(name).is_none())
 }

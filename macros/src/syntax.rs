@@ -3,7 +3,7 @@
 use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::{
-    Attribute, Expr, ExprLit, Ident, Lit, Path, Type, parse_quote,
+    Attribute, Block, Expr, ExprLit, Ident, Lit, Path, Type, parse_quote,
     visit_mut::{self, VisitMut},
 };
 
@@ -22,6 +22,20 @@ pub fn any_ident(code: &dyn ToTokens, test: &dyn Fn(&Ident) -> bool) -> bool {
         })
     }
     search(code.to_token_stream(), test)
+}
+
+/// Whether any expression in it, at any depth, passes the test.
+pub fn any_expression(body: &mut Block, test: fn(&Expr) -> bool) -> bool {
+    struct Search(fn(&Expr) -> bool, bool);
+    impl VisitMut for Search {
+        fn visit_expr_mut(&mut self, expression: &mut Expr) {
+            self.1 |= self.0(expression);
+            visit_mut::visit_expr_mut(self, expression);
+        }
+    }
+    let mut search = Search(test, false);
+    search.visit_block_mut(body);
+    search.1
 }
 
 pub fn mentions(code: &dyn ToTokens, names: &[&str]) -> bool {
