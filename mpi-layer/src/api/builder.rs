@@ -174,7 +174,7 @@ impl Builder {
     pub fn layer(self) -> Layer {
         lifecycle::request_profile(self.0);
         removed::expect_spans();
-        Layer::new()
+        Layer(())
     }
 
     fn checked<T: Clone + Debug, U>(

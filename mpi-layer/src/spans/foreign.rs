@@ -2,6 +2,7 @@
 
 use std::sync::{Mutex, MutexGuard};
 
+use mpiscope_annotations::__profiler::handshake;
 use mpiscope_core::{
     function::MpiFunction,
     label::Label,
@@ -16,6 +17,7 @@ use tracing::{
 use super::{
     operation::{self, Payload},
     operation_fields::OperationFields,
+    uncounted::Uncounted,
 };
 use crate::{state::switches, sys::locked};
 
@@ -121,33 +123,44 @@ fn token_of(span: &Id) -> Token {
     Token(span.into_non_zero_u64())
 }
 
-/// Enters the span as a worker's context, if the main thread is in it. It needs no look-up.
+/// What a subscriber calls with the span that it has stored under an ID. That is `None` for one of
+/// our own, which the program has got from `Span::current()`.
+pub type Visit<'a> = &'a dyn Fn(Option<&ForeignSpan>, &Id);
+
 #[inline]
-pub fn enter_as_callers(id: &Id) -> bool {
-    switches::level() > 0
-        && with_leased_writer(|writer| writer.enter_as_callers(token_of(id))) == Some(true)
+pub fn on_enter(id: &Id, look_up: impl FnOnce(Visit)) {
+    let _uncounted = Uncounted::recording();
+    // A worker needs no look-up for a span that the main thread is in.
+    if !handshake::is_handled(id)
+        && switches::level() > 0
+        && with_leased_writer(|writer| writer.enter_as_callers(token_of(id))) != Some(true)
+    {
+        look_up(&enter);
+    }
+}
+
+fn enter(span: Option<&ForeignSpan>, id: &Id) {
+    with_writer(|writer| match (writer, span) {
+        // The thread has only just got its writer.
+        (Some(writer), _) if writer.enter_as_callers(token_of(id)) => {}
+        (Some(writer), Some(span)) => span.enter(writer, token_of(id)),
+        (Some(writer), None) => writer.enter_context(token_of(id)),
+        (None, _) => {}
+    });
 }
 
 /// `overhead` is for what the subscriber itself has done.
 #[inline]
-pub fn exit_as_callers(id: &Id, overhead: Option<Overhead>) -> bool {
-    with_leased_writer(|writer| writer.exit_as_callers(token_of(id), overhead)) == Some(true)
-}
-
-/// `span` is `None` for one of our own that the program enters, having got it from `Span::current()`.
-pub fn enter(span: Option<&ForeignSpan>, id: &Id) {
-    if switches::level() > 0 {
-        with_writer(|writer| match (writer, span) {
-            // The thread has only just got its writer.
-            (Some(writer), _) if writer.enter_as_callers(token_of(id)) => {}
-            (Some(writer), Some(span)) => span.enter(writer, token_of(id)),
-            (Some(writer), None) => writer.enter_context(token_of(id)),
-            (None, _) => {}
-        });
+pub fn on_exit(id: &Id, overhead: Option<Overhead>, look_up: impl FnOnce(Visit)) {
+    let _uncounted = Uncounted::recording();
+    if !handshake::is_handled(id)
+        && with_leased_writer(|writer| writer.exit_as_callers(token_of(id), overhead)) != Some(true)
+    {
+        look_up(&exit);
     }
 }
 
-pub fn exit(span: Option<&ForeignSpan>, id: &Id) {
+fn exit(span: Option<&ForeignSpan>, id: &Id) {
     with_writer(|writer| match (writer, span) {
         (Some(writer), Some(span)) => span.exit(writer, token_of(id)),
         (Some(writer), None) => _ = writer.exit_out_of_line(token_of(id)),
@@ -164,16 +177,18 @@ pub fn exit_wholly(span: &ForeignSpan, id: &Id) {
     });
 }
 
-/// `fields` is read by the caller, outside any lock, as that may run the user's `Debug`.
-pub fn record(span: Option<&ForeignSpan>, id: &Id, fields: OperationFields) {
-    span.into_iter().for_each(|span| span.record(fields, token_of(id)));
-    operation::record_bytes(token_of(id), fields.bytes);
-}
-
-/// `None` if these values say nothing of an operation.
-pub fn fields_in(values: &Record) -> Option<OperationFields> {
+pub fn on_record(id: &Id, values: &Record, look_up: impl FnOnce(Visit)) {
+    if handshake::is_handled(id) {
+        return;
+    }
+    // Before the look-up takes a lock, as this may run the user's `Debug`.
     let fields = OperationFields::of(|visitor| values.record(visitor));
-    (fields.function.is_some() || fields.bytes != Default::default()).then_some(fields)
+    if fields.function.is_some() || fields.bytes != Default::default() {
+        look_up(&|span, id| {
+            span.into_iter().for_each(|span| span.record(fields, token_of(id)));
+            operation::record_bytes(token_of(id), fields.bytes);
+        });
+    }
 }
 
 impl Drop for ForeignSpan {

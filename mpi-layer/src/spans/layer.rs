@@ -12,7 +12,7 @@ use tracing::{
 use tracing_subscriber::{layer::Context, registry::LookupSpan};
 
 use super::{
-    foreign::{self, ForeignSpan},
+    foreign::{self, ForeignSpan, Visit},
     removed,
     uncounted::Uncounted,
 };
@@ -25,7 +25,7 @@ use super::{
 /// A span's state is kept with the span, so a layer that is reloaded goes on where the last one
 /// stopped. Two at once count nothing twice, as the second entry of an open span is a repeat.
 #[derive(Debug)]
-pub struct Layer(());
+pub struct Layer(pub(crate) ());
 
 struct Extension {
     id: Id,
@@ -40,35 +40,21 @@ impl Drop for Extension {
     }
 }
 
-impl Layer {
-    pub(crate) fn new() -> Self {
-        Self(())
-    }
+#[inline(never)]
+fn look_up<S: Subscriber + for<'a> LookupSpan<'a>>(id: &Id, context: &Context<S>, visit: Visit) {
+    let Some(span) = context.span(id) else { return };
+    visit(span.extensions().get::<Extension>().map(|extension| &extension.span), id);
+}
 
-    #[inline(never)]
-    fn visit<S>(&self, id: &Id, context: &Context<'_, S>, visit: &dyn Fn(Option<&ForeignSpan>, &Id))
-    where
-        S: Subscriber + for<'a> LookupSpan<'a>,
-    {
-        let Some(span) = context.span(id) else { return };
-        visit(span.extensions().get::<Extension>().map(|extension| &extension.span), id);
-    }
-
-    #[inline(never)]
-    fn attach<S>(
-        &self,
-        attributes: &Attributes<'_>,
-        id: &Id,
-        context: &Context<'_, S>,
-    ) -> Option<()>
-    where
-        S: Subscriber + for<'a> LookupSpan<'a>,
-    {
-        let _uncounted = Uncounted::recording();
-        let (span, foreign) = (context.span(id)?, ForeignSpan::new(attributes)?);
-        span.extensions_mut().replace(Extension { id: id.clone(), span: foreign });
-        Some(())
-    }
+#[inline(never)]
+fn attach<S>(attributes: &Attributes, id: &Id, context: &Context<S>) -> Option<()>
+where
+    S: Subscriber + for<'a> LookupSpan<'a>,
+{
+    let _uncounted = Uncounted::recording();
+    let (span, foreign) = (context.span(id)?, ForeignSpan::new(attributes)?);
+    span.extensions_mut().replace(Extension { id: id.clone(), span: foreign });
+    Some(())
 }
 
 // The Registry drops a span's extensions when it closes, which is what counts the call.
@@ -80,31 +66,21 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> tracing_subscriber::Layer<S> for La
     #[inline]
     fn on_new_span(&self, attributes: &Attributes<'_>, id: &Id, context: Context<'_, S>) {
         if !handshake::accept(attributes) {
-            self.attach(attributes, id, &context);
+            attach(attributes, id, &context);
         }
     }
 
     fn on_record(&self, id: &Id, values: &Record<'_>, context: Context<'_, S>) {
-        if !handshake::is_handled(id)
-            && let Some(fields) = foreign::fields_in(values)
-        {
-            self.visit(id, &context, &|span, id| foreign::record(span, id, fields));
-        }
+        foreign::on_record(id, values, |visit| look_up(id, &context, visit));
     }
 
     #[inline]
     fn on_enter(&self, id: &Id, context: Context<'_, S>) {
-        let _uncounted = Uncounted::recording();
-        if !handshake::is_handled(id) && !foreign::enter_as_callers(id) {
-            self.visit(id, &context, &foreign::enter);
-        }
+        foreign::on_enter(id, |visit| look_up(id, &context, visit));
     }
 
     #[inline]
     fn on_exit(&self, id: &Id, context: Context<'_, S>) {
-        let _uncounted = Uncounted::recording();
-        if !handshake::is_handled(id) && !foreign::exit_as_callers(id, Some(Overhead::Span)) {
-            self.visit(id, &context, &foreign::exit);
-        }
+        foreign::on_exit(id, Some(Overhead::Span), |visit| look_up(id, &context, visit));
     }
 }

@@ -20,7 +20,7 @@ use tracing::{
 use tracing_core::span::Current;
 
 use super::{
-    foreign::{self, ForeignSpan},
+    foreign::{self, ForeignSpan, Visit},
     operation, removed,
     uncounted::Uncounted,
 };
@@ -118,7 +118,7 @@ impl StandaloneSubscriber {
     }
 
     #[inline(never)]
-    fn visit(&self, id: &Id, visit: &dyn Fn(Option<&ForeignSpan>, &Id)) {
+    fn look_up(&self, id: &Id, visit: Visit) {
         visit(self.with_stored(id, |stored| stored.span.clone()).as_deref(), id);
     }
 
@@ -151,17 +151,11 @@ impl Subscriber for StandaloneSubscriber {
     }
 
     fn enter(&self, id: &Id) {
-        let _uncounted = Uncounted::recording();
-        if !handshake::is_handled(id) && !foreign::enter_as_callers(id) {
-            self.visit(id, &foreign::enter);
-        }
+        foreign::on_enter(id, |visit| self.look_up(id, visit));
     }
 
     fn exit(&self, id: &Id) {
-        let _uncounted = Uncounted::recording();
-        if !handshake::is_handled(id) && !foreign::exit_as_callers(id, None) {
-            self.visit(id, &foreign::exit);
-        }
+        foreign::on_exit(id, None, |visit| self.look_up(id, visit));
     }
 
     fn clone_span(&self, id: &Id) -> Id {
@@ -185,11 +179,7 @@ impl Subscriber for StandaloneSubscriber {
     }
 
     fn record(&self, id: &Id, values: &Record<'_>) {
-        if !handshake::is_handled(id)
-            && let Some(fields) = foreign::fields_in(values)
-        {
-            self.visit(id, &|span, id| foreign::record(span, id, fields));
-        }
+        foreign::on_record(id, values, |visit| self.look_up(id, visit));
     }
 
     fn record_follows_from(&self, _: &Id, _: &Id) {}
