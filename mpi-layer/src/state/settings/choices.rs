@@ -107,6 +107,27 @@ pub struct Choices {
     pub complaints: Vec<String>,
 }
 
+impl Choices {
+    /// Takes what is not chosen here, and the complaints, from `other`.
+    pub(super) fn or(self, other: Self) -> Self {
+        Self {
+            mode: self.mode.or(other.mode),
+            level: self.level.or(other.level),
+            sync: self.sync.or(other.sync),
+            report: self.report.or(other.report),
+            directory: self.directory.or(other.directory),
+            checkpoints: self.checkpoints.or(other.checkpoints),
+            finalize_patience: self.finalize_patience.or(other.finalize_patience),
+            functions: self.functions.or(other.functions),
+            sites: self.sites.or(other.sites),
+            times_all_polls: self.times_all_polls.or(other.times_all_polls),
+            sampling: self.sampling.or(other.sampling),
+            tracing: self.tracing.or(other.tracing),
+            complaints: other.complaints,
+        }
+    }
+}
+
 pub fn absolute(path: PathBuf) -> OsString {
     std::path::absolute(&path).unwrap_or(path).into()
 }

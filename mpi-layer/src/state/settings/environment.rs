@@ -27,10 +27,11 @@ impl<F: Fn(&str) -> Option<OsString>> Reader<F> {
         let complain = |fault| self.complaints.push(format!("{name}={text:?} is ignored: {fault}"));
         parse(&text.trim().to_lowercase(), value).map_err(complain).ok()
     }
-}
 
-fn expected(values: &str) -> String {
-    format!("expected {values}")
+    /// For a value that is one of the `expected` words.
+    fn word<T>(&mut self, name: &str, expected: &str, parse: fn(&str) -> Option<T>) -> Option<T> {
+        self.read(name, |word, _| parse(word).ok_or_else(|| format!("expected {expected}")))
+    }
 }
 
 fn switch(word: &str) -> Option<bool> {
@@ -41,26 +42,22 @@ fn switch(word: &str) -> Option<bool> {
     }
 }
 
-fn interval(word: &str) -> Result<Duration, String> {
-    humantime::parse_duration(word)
-        .ok()
-        .and_then(checked_interval)
-        .ok_or_else(|| expected(INTERVALS))
+fn interval(word: &str) -> Option<Duration> {
+    checked_interval(humantime::parse_duration(word).ok()?)
 }
 
 pub(super) fn read(variable: impl Fn(&str) -> Option<OsString>) -> Choices {
     let mut reader = Reader { variable, complaints: Vec::new() };
+    let (checkpoints, rings) =
+        (format!("auto, never, or {INTERVALS}"), format!("on, off, or {RING_SIZES}"));
+    let samplings = "on, off, or a time of at least 1ms, such as 10ms";
     Choices {
-        mode: reader.read("MPISCOPE", |word, _| match (word, switch(word)) {
-            ("local", _) => Ok(Mode::Local),
-            (_, Some(on)) => Ok(if on { Mode::On } else { Mode::Off }),
-            _ => Err(expected("on, off or local")),
+        mode: reader.word("MPISCOPE", "on, off or local", |word| match word {
+            "local" => Some(Mode::Local),
+            _ => switch(word).map(|on| if on { Mode::On } else { Mode::Off }),
         }),
-        level: reader.read("MPISCOPE_LEVEL", |word, _| {
-            word.parse().ok().and_then(checked_level).ok_or_else(|| expected(LEVELS))
-        }),
-        sync: reader
-            .read("MPISCOPE_SYNC", |word, _| switch(word).ok_or_else(|| expected("on or off"))),
+        level: reader.word("MPISCOPE_LEVEL", LEVELS, |word| checked_level(word.parse().ok()?)),
+        sync: reader.word("MPISCOPE_SYNC", "on or off", switch),
         report: reader.read("MPISCOPE_REPORT", |word, path| {
             let report = match word {
                 "stderr" => Report::Stderr,
@@ -68,37 +65,28 @@ pub(super) fn read(variable: impl Fn(&str) -> Option<OsString>) -> Choices {
                 "none" => Report::None,
                 _ => Report::File(path.into()),
             };
-            checked_report(report).ok_or_else(|| expected(REPORTS))
+            checked_report(report).ok_or_else(|| format!("expected {REPORTS}"))
         }),
         directory: reader
             .read("MPISCOPE_DIR", |word, path| Ok((word != "none").then(|| absolute(path.into())))),
-        checkpoints: reader.read("MPISCOPE_CHECKPOINT", |word, _| match word {
-            "auto" => Ok(Checkpoints::Auto),
-            "never" | "none" | "off" => Ok(Checkpoints::Never),
-            _ => interval(word)
-                .map(Checkpoints::Every)
-                .map_err(|_| expected(&format!("auto, never, or {INTERVALS}"))),
+        checkpoints: reader.word("MPISCOPE_CHECKPOINT", &checkpoints, |word| match word {
+            "auto" => Some(Checkpoints::Auto),
+            "never" | "none" | "off" => Some(Checkpoints::Never),
+            _ => interval(word).map(Checkpoints::Every),
         }),
-        finalize_patience: reader.read("MPISCOPE_FINALIZE_WAIT", |word, _| interval(word)),
+        finalize_patience: reader.word("MPISCOPE_FINALIZE_WAIT", INTERVALS, interval),
         functions: reader
             .read("MPISCOPE_FUNCTIONS", |_, list| Functions::parse(&list.to_string_lossy())),
-        sites: reader
-            .read("MPISCOPE_SITES", |word, _| switch(word).ok_or_else(|| expected("on or off"))),
-        times_all_polls: reader.read("MPISCOPE_POLLS", |word, _| match word {
-            "auto" | "all" => Ok(word == "all"),
-            _ => Err(expected("auto or all")),
+        sites: reader.word("MPISCOPE_SITES", "on or off", switch),
+        times_all_polls: reader.word("MPISCOPE_POLLS", "auto or all", |word| {
+            matches!(word, "auto" | "all").then_some(word == "all")
         }),
-        sampling: reader.read("MPISCOPE_SAMPLE", |word, _| {
-            let chosen =
-                switch(word).map(Sampling::switched).or(interval(word).ok().map(Sampling::Every));
-            chosen.ok_or_else(|| expected("on, off, or a time of at least 1ms, such as 10ms"))
+        sampling: reader.word("MPISCOPE_SAMPLE", samplings, |word| {
+            switch(word).map(Sampling::switched).or(interval(word).map(Sampling::Every))
         }),
-        tracing: reader.read("MPISCOPE_TRACE", |word, _| {
+        tracing: reader.word("MPISCOPE_TRACE", &rings, |word| {
             let sized = || checked_ring(word.parse::<bytesize::ByteSize>().ok()?.0);
-            switch(word)
-                .map(Tracing::switched)
-                .or_else(sized)
-                .ok_or_else(|| expected(&format!("on, off, or {RING_SIZES}")))
+            switch(word).map(Tracing::switched).or_else(sized)
         }),
         complaints: reader.complaints,
     }
