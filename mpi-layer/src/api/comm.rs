@@ -119,9 +119,7 @@ impl<'a> Comm<'a> {
     pub fn handle(self) -> CommHandle<'a> {
         self.0
     }
-}
 
-impl Comm<'_> {
     /// This process's rank in it.
     pub fn rank(self) -> u32 {
         #[cfg(feature = "mpi")]

@@ -63,7 +63,7 @@ fn team_of(comm: Comm<'_>, communicates: bool) -> Result<Option<Team<'_>>, Flush
         if !members.is_some_and(|members| !members.is_inter() && members.is_within_world) {
             return Err(FlushError::Communicator);
         } else if communicates {
-            // SAFETY: as above, and it is an intracommunicator.
+            // SAFETY: MPI is running, and the view borrows a live intracommunicator.
             return Ok(Some(Team::over(unsafe { crate::ffi::private::channel(raw) }?)));
         }
     }

@@ -11,7 +11,7 @@ use mpiscope_compare::{
         Fallible, Job, ReferenceWork, Watchdog,
         counting::{self, Callgrind},
     },
-    launches::{IterationPlan, MachineSpeed},
+    launches::{BenchmarkRecord, IterationPlan, statistics},
 };
 use mpiscope_core::profile::Profile;
 
@@ -31,16 +31,6 @@ const MOST_WARM_UP: u64 = 1 << 32;
 const TIME_TO_COUNT: Duration = Duration::from_millis(500);
 const MOST_COUNTED: u64 = 10;
 
-pub(super) struct Measured {
-    pub plan: IterationPlan,
-    /// Of one iteration, in each sample.
-    pub samples_ns: Vec<f64>,
-    /// `None` under valgrind.
-    pub speed: Option<MachineSpeed>,
-    /// Only rank 0 gets it.
-    pub profile: Option<Profile>,
-}
-
 /// What a benchmark's body gets on each rank. Only what it passes to [`Self::iter`] or
 /// [`Self::iter_with_setup`] is timed and profiled.
 ///
@@ -51,28 +41,16 @@ pub(super) struct Measured {
 /// });
 /// ```
 pub struct Bencher<'a> {
-    job: &'a Job,
-    ranks: &'a Ranks,
-    watchdog: &'a Watchdog,
+    pub(super) job: &'a Job,
+    pub(super) ranks: &'a Ranks,
+    pub(super) watchdog: &'a Watchdog,
     /// If instructions are counted in place of time.
-    callgrind: Option<&'a Callgrind>,
-    measured: Option<Fallible<Measured>>,
+    pub(super) callgrind: Option<&'a Callgrind>,
+    /// Once a routine has been timed. Only rank 0 gets a profile.
+    pub(super) measured: Option<Fallible<Option<Profile>>>,
 }
 
-impl<'a> Bencher<'a> {
-    pub(super) fn new(
-        job: &'a Job,
-        ranks: &'a Ranks,
-        watchdog: &'a Watchdog,
-        callgrind: Option<&'a Callgrind>,
-    ) -> Self {
-        Self { job, ranks, watchdog, callgrind, measured: None }
-    }
-
-    pub(super) fn finish(self) -> Option<Fallible<Measured>> {
-        self.measured
-    }
-
+impl Bencher<'_> {
     /// This rank, from 0.
     pub fn rank(&self) -> u32 {
         self.ranks.rank()
@@ -144,12 +122,10 @@ impl<'a> Bencher<'a> {
             self.watchdog.feed();
         }
         reference.measure(&|| self.ranks.barrier());
-        let (samples_ns, speed) = (
-            self.slowest(&elapsed_ns, plan.batch),
-            Some(reference.speed(&|own| self.ranks.greatest(own))),
-        );
-        self.measured =
-            Some(self.ranks.profile().map(|profile| Measured { plan, samples_ns, speed, profile }));
+        let speed = reference.speed(&|own| self.ranks.greatest(own));
+        let mut measured = self.profile(plan, &elapsed_ns, plan.batch);
+        measured.iter_mut().flatten().for_each(|profile| speed.write(profile));
+        self.measured = Some(measured);
     }
 
     /// The closures are `dyn`, so that this copy of their calls can't change how the timed one is inlined.
@@ -159,7 +135,7 @@ impl<'a> Bencher<'a> {
         plan: IterationPlan,
         setup: &mut dyn FnMut() -> I,
         routine: &mut dyn FnMut(I) -> T,
-    ) -> Fallible<Measured> {
+    ) -> Fallible<Option<Profile>> {
         let mut elapsed_ns = Vec::new();
         callgrind::start();
         for _ in 0..plan.iterations() {
@@ -175,18 +151,36 @@ impl<'a> Bencher<'a> {
         }
         let own = postcard::to_stdvec(&under.read_counts(callgrind::stop(), plan.iterations())?)?;
         self.watchdog.feed();
-        let (samples_ns, mut profile) = (self.slowest(&elapsed_ns, 1), self.ranks.profile()?);
+        let mut profile = self.profile(plan, &elapsed_ns, 1)?;
         let all = self.ranks.gather(own);
         if let Some(profile) = &mut profile {
             let all = all.iter().map(|counts| postcard::from_bytes(counts));
             counting::add_up(&all.collect::<Result<Vec<_>, _>>()?, profile).write(profile);
         }
-        Ok(Measured { plan, samples_ns, speed: None, profile })
+        Ok(profile)
     }
 
-    /// Collective. The slowest rank's time for one iteration, in each sample.
-    fn slowest(&self, elapsed_ns: &[u64], batch: u64) -> Vec<f64> {
-        self.ranks.greatest(elapsed_ns).into_iter().map(|ns| ns as f64 / batch as f64).collect()
+    /// Collective. Rank 0 gets the profile, with the slowest rank's times for one iteration.
+    fn profile(
+        &self,
+        plan: IterationPlan,
+        elapsed_ns: &[u64],
+        batch: u64,
+    ) -> Fallible<Option<Profile>> {
+        let slowest_ns = self.ranks.greatest(elapsed_ns);
+        let samples_ns: Vec<f64> = slowest_ns.iter().map(|&ns| ns as f64 / batch as f64).collect();
+        Ok(self.ranks.profile()?.and_then(|mut profile| {
+            let record = BenchmarkRecord {
+                target: self.job.target.clone(),
+                name: self.job.benchmark.clone(),
+                plan,
+                median_ns: statistics::median(&samples_ns)?,
+                mean_ns: statistics::mean(&samples_ns),
+                min_ns: samples_ns.into_iter().reduce(f64::min)?,
+            };
+            record.write(&mut profile);
+            Some(profile)
+        }))
     }
 
     /// Every decision rests on the slowest rank's clock, so all ranks come to the same plan.

@@ -2,18 +2,15 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use mpiscope_compare::{
-    harness::{
-        Fallible, Job, Watchdog,
-        counting::{self, Callgrind},
-        leave,
-    },
-    launches::{BenchmarkRecord, statistics},
+use mpiscope_compare::harness::{
+    Fallible, Job, Watchdog,
+    counting::{self, Callgrind},
+    leave,
 };
 use mpiscope_core::{profile::Profile, store};
 
 use super::{
-    bencher::{Bencher, Measured},
+    bencher::Bencher,
     benchmark::Benchmark,
     ranks::{Ranks, Threading},
     target::this_target,
@@ -57,25 +54,12 @@ pub fn perform(
     callgrind: Option<&Callgrind>,
 ) -> Option<Profile> {
     watchdog.watch(job.title(), ranks.rank());
-    let mut bencher = Bencher::new(job, ranks, watchdog, callgrind);
+    let mut bencher = Bencher { job, ranks, watchdog, callgrind, measured: None };
     if catch_unwind(AssertUnwindSafe(|| (benchmark.body)(&mut bencher))).is_err() {
         leave(&format!("{} panicked on rank {}", job.title(), ranks.rank()));
     }
-    let Some(measured) = bencher.finish() else {
+    let Some(measured) = bencher.measured else {
         leave(&format!("{} never called `iter` on rank {}", job.title(), ranks.rank()));
     };
-    let Measured { plan, samples_ns, speed, profile } =
-        measured.unwrap_or_else(|error| leave(&error.to_string()));
-    let record = BenchmarkRecord {
-        target: job.target.clone(),
-        name: job.benchmark.clone(),
-        plan,
-        median_ns: statistics::median(&samples_ns)?,
-        mean_ns: statistics::mean(&samples_ns),
-        min_ns: samples_ns.into_iter().reduce(f64::min)?,
-    };
-    let mut profile = profile?;
-    record.write(&mut profile);
-    speed.into_iter().for_each(|speed| speed.write(&mut profile));
-    Some(profile)
+    measured.unwrap_or_else(|error| leave(&error.to_string()))
 }
