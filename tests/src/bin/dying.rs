@@ -210,7 +210,11 @@ fn main() -> Result<(), String> {
         return Ok(());
     }
     if has("slow-start") {
-        wait_until(|| fs::read_dir("mpiscope-out").is_ok_and(|mut runs| runs.next().is_some()));
+        // The first rank to see the checkpoint removes it in `MPI_Init`, so it tells the others.
+        let has_checkpoint =
+            || fs::read_dir("mpiscope-out").is_ok_and(|mut runs| runs.next().is_some());
+        wait_until(|| has_checkpoint() || fs::exists("checkpointed").unwrap());
+        fs::write("checkpointed", "").unwrap();
     }
 
     if has("supervised") {

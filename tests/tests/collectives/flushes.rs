@@ -37,7 +37,7 @@ fn queries_give_exact_figures_in_every_format() {
             "keys": {"last": "true", "mesh": "of rank 0", "name": "calls"},
             "rows": [{
                 "path": ["work"], "count_calls": 5, "sum_calls": 15, "min_calls": 1,
-                "mean_calls": 3.0, "max_calls": 5, "stddev_calls": 2f64.sqrt(), "p50_calls": 3,
+                "mean_calls": 3, "max_calls": 5, "stddev_calls": 2f64.sqrt(), "p50_calls": 3,
                 "rank_of_max_calls": 4,
             }],
         })]
