@@ -4,6 +4,7 @@ mod commands;
 pub mod export;
 mod history;
 pub mod html;
+mod inherited;
 mod input;
 mod output;
 mod preload;

@@ -8,6 +8,7 @@ use std::{
 };
 
 use anyhow::{Context, bail};
+use mpiscope_core::profile::is_mpi_library;
 use object::{Object, ObjectSymbol, ReadCache};
 
 pub fn ensure_supported() -> anyhow::Result<()> {
@@ -61,21 +62,12 @@ pub struct Linkage {
 impl Linkage {
     /// `None` for a script, and for a program that links no MPI.
     pub fn of(file: &Path) -> Option<Self> {
-        const NAMES: [&str; 6] = [
-            "libmpi.so",
-            "libmpich.so",
-            "libmpi_abi.so",
-            "libmpi_cray.so",
-            "libmpi_gnu",
-            "libmpi_intel.so",
-        ];
         let listing = Command::new("ldd").arg(file).env_remove("LD_PRELOAD").output().ok()?.stdout;
         let listing = String::from_utf8_lossy(&listing);
         // Each line is like `name => path (address)`.
         let mut libraries =
             listing.lines().filter_map(|line| line.trim().rsplit_once(" (")?.0.split_once(" => "));
-        let (_, path) =
-            libraries.find(|(name, _)| NAMES.iter().any(|start| name.starts_with(start)))?;
+        let (_, path) = libraries.find(|(name, _)| is_mpi_library(name))?;
         Some(Self {
             mpi: Path::new(path).canonicalize().ok()?,
             is_open_mpi: listing.contains("libopen-pal"),

@@ -6,13 +6,25 @@ use std::{
     time::{Duration, Instant},
 };
 
+use crate::process::keeping_errno;
+
 /// The wait for a lock that is held only briefly, unless its holder has been stopped for good.
 pub const BRIEFLY: Duration = Duration::from_millis(100);
 
 /// A panic that was caught must not make every later lock fail.
 #[inline]
 pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+    match mutex.try_lock() {
+        Ok(guard) => guard,
+        Err(TryLockError::Poisoned(poisoned)) => poisoned.into_inner(),
+        Err(TryLockError::WouldBlock) => wait_for(mutex),
+    }
+}
+
+/// A wait may set `errno`, which is the program's.
+#[cold]
+fn wait_for<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    keeping_errno(|| mutex.lock().unwrap_or_else(PoisonError::into_inner))
 }
 
 pub fn locked_within<T>(mutex: &Mutex<T>, limit: Duration) -> Option<MutexGuard<'_, T>> {
@@ -32,7 +44,7 @@ fn wait_a_little(since: &mut Option<Instant>, limit: Duration) -> Option<()> {
     match since.get_or_insert_with(Instant::now).elapsed() {
         waited if waited >= limit => return None,
         waited if waited < NAP => thread::yield_now(),
-        _ => thread::sleep(NAP),
+        _ => keeping_errno(|| thread::sleep(NAP)),
     }
     Some(())
 }

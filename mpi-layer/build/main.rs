@@ -14,9 +14,12 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     if INTERCEPTS {
         println!("cargo::rustc-cfg=intercepts");
     }
-    println!("cargo::rustc-check-cfg=cfg(wraps_libc)");
+    println!("cargo::rustc-check-cfg=cfg(wraps_libc, sees_departures)");
     if wraps_libc() {
         println!("cargo::rustc-cfg=wraps_libc");
+        if has_assembly() {
+            println!("cargo::rustc-cfg=sees_departures");
+        }
     }
     #[cfg(feature = "mpi")]
     {
@@ -38,12 +41,20 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
 }
 
 /// Whether we can interpose the C library's functions, which needs glibc as a shared library.
-/// The serial build does so through a jump in assembly, which is written for two processors.
+/// The serial build does so through a jump in assembly.
 fn wraps_libc() -> bool {
-    let target = |part: &str| std::env::var(format!("CARGO_CFG_TARGET_{part}")).unwrap_or_default();
     let is_glibc = target("OS") == "linux" && target("ENV") == "gnu";
-    let can_define = cfg!(feature = "mpi") || ["x86_64", "aarch64"].contains(&&*target("ARCH"));
+    let can_define = cfg!(feature = "mpi") || has_assembly();
     is_glibc && can_define && !target("FEATURE").contains("crt-static") && !cfg!(feature = "off")
+}
+
+/// Whether the processor is one of those that our assembly is written for.
+fn has_assembly() -> bool {
+    ["x86_64", "aarch64"].contains(&&*target("ARCH"))
+}
+
+fn target(part: &str) -> String {
+    std::env::var(format!("CARGO_CFG_TARGET_{part}")).unwrap_or_default()
 }
 
 /// Finds MPI the way that mpi-sys does, so that both see the same header.

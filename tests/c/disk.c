@@ -11,7 +11,7 @@ static int is_on(const char *disk, int file) {
     char link[64], path[4096] = {0};
     const char *chosen = getenv("DISK");
     if (file <= 2 || !chosen || (disk && strcmp(chosen, disk))) return 0;
-    snprintf(link, sizeof link, "/proc/self/fd/%d", file);
+    snprintf(link, sizeof link, "/proc/thread-self/fd/%d", file);
     return readlink(link, path, sizeof path - 1) > 0 && strstr(path, "/mpiscope-out/");
 }
 

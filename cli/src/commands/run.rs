@@ -12,7 +12,7 @@ use std::{
 
 use anyhow::{Context, ensure};
 
-use crate::{output, preload};
+use crate::{inherited, output, preload};
 
 /// Run a program with the preload library, to profile its MPI calls without rebuilding it
 #[derive(Debug, clap::Args)]
@@ -58,7 +58,21 @@ impl RunArgs {
             preload.push(others);
         }
 
-        let error = Command::new(program).args(arguments).env("LD_PRELOAD", preload).exec();
+        // AddressSanitizer refuses to start behind another library, lest that define `malloc`. Ours
+        // doesn't. The library takes both changes back once MPI has started.
+        let mut asan_options = OsString::from("verify_asan_link_order=0:");
+        asan_options.extend(env::var_os("ASAN_OPTIONS"));
+
+        let mut command = Command::new(program);
+        command.args(arguments).env("LD_PRELOAD", preload).env("ASAN_OPTIONS", asan_options);
+        // SAFETY: there is no fork, and it makes only system calls.
+        let error = unsafe {
+            command.pre_exec(|| {
+                inherited::restore();
+                Ok(())
+            })
+        }
+        .exec();
         Err(error).with_context(|| format!("can't run {}", program.display()))
     }
 }

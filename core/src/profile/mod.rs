@@ -36,7 +36,7 @@ pub use merge::MergeError;
 pub use model::{Profile, SectionTag};
 pub use node::Node;
 pub use parts::{Part, Parts};
-pub use place::{Address, Module, ModuleIdentity, Place, SourceLine, Stack};
+pub use place::{Address, Module, ModuleIdentity, Place, SourceLine, Stack, is_mpi_library};
 pub use ranks::{BinWidth, Blocks, Flow, Link, MAX_BINS, Rank, RankSet, Spread};
 pub use run::{IdleMethod, Notes, RunInfo, Warning};
 pub(crate) use sorted::merge_sorted;

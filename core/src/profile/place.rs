@@ -38,22 +38,34 @@ impl ModuleIdentity {
     }
 }
 
+/// Whether this is the file name of an MPI's C library. Cray's end in the name of a compiler.
+pub fn is_mpi_library(name: &str) -> bool {
+    const VENDORS: [&str; 8] = ["abi", "amd", "aocc", "cray", "gnu", "ibm", "intel", "nvidia"];
+    let stem = name.split_once(".so").map_or("", |(stem, _)| stem);
+    let of_vendor =
+        stem.strip_prefix("libmpi_").map(|rest| rest.split_once('_').unwrap_or((rest, "0")));
+    matches!(stem, "libmpi" | "libmpich")
+        || of_vendor.is_some_and(|(vendor, version)| {
+            VENDORS.contains(&vendor) && version.parse::<u32>().is_ok()
+        })
+}
+
 impl Module {
     /// Whether it is MPI itself, one of its bindings, or our own preloaded library.
     pub fn is_mpi(&self) -> bool {
-        const PREFIXES: [&str; 10] = [
-            "libmpi.so",
-            "libmpich.so",
+        const PREFIXES: [&str; 9] = [
+            "libmpi_ibm_",
             "libmpi_cxx.",
             "libmpicxx.",
             "libmpichcxx.",
             "libmpi_mpifh.",
             "libmpi_usempi",
-            "libmpifort.",
+            "libmpifort",
             "libmpichfort.",
             "libmpiscope_preload.",
         ];
-        PREFIXES.iter().any(|prefix| file_name(&self.path).starts_with(prefix))
+        let name = file_name(&self.path);
+        is_mpi_library(name) || PREFIXES.iter().any(|prefix| name.starts_with(prefix))
     }
 
     /// Whether it is one of the language's own, which start the program and its threads.
@@ -163,6 +175,24 @@ fn file_name(path: &str) -> &str {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn vendors_libraries_are_told_from_their_bindings() {
+        for name in [
+            "libmpi.so.40",
+            "libmpi_nvidia.so.12",
+            "libmpi_amd.so",
+            "libmpi_ibm.so.3",
+            "libmpi_gnu_123.so.12",
+        ] {
+            assert!(is_mpi_library(name), "{name}");
+        }
+        for name in
+            ["libmpi_ibm_mpifh.so.3", "libmpi_gtl_cuda.so.0", "libmpi_cxx.so.40", "libmpi_utils.so"]
+        {
+            assert!(!is_mpi_library(name), "{name}");
+        }
+    }
 
     #[test]
     fn a_line_keeps_as_much_of_its_path_as_tells_the_file() {

@@ -13,6 +13,7 @@ use super::shared::Slot;
 use crate::{
     limits::{DEPTH, NAME_BYTES, PATHS, RECORDER_BYTES},
     memory,
+    process::keeping_errno,
 };
 
 /// What an allocation is for, in the order in which they are refused.
@@ -99,7 +100,7 @@ pub fn allocating<R>(allocate: impl FnOnce() -> R) -> Option<R> {
     if ALLOCATING.replace(true) {
         return None;
     }
-    let result = allocate();
+    let result = keeping_errno(allocate);
     ALLOCATING.set(false);
     Some(result)
 }

@@ -2,7 +2,10 @@
 
 use std::{
     cell::Cell,
+    ffi::c_void,
     hint::black_box,
+    panic::{AssertUnwindSafe, catch_unwind},
+    ptr,
     sync::{LazyLock, Mutex, MutexGuard},
 };
 
@@ -33,26 +36,30 @@ struct SpareWriter(&'static Writer);
 // `with_writer` lends none beyond its closure. The mutex orders the hand-over.
 unsafe impl Send for SpareWriter {}
 
-// Only `LEASE` has a destructor, so the others stay usable in the user's own destructors.
+// Neither has a destructor, so both stay usable in the program's own.
 thread_local! {
     static WRITER: Cell<Option<&'static Writer>> = const { Cell::new(None) };
-    /// The writer of a thread whose lease has ended, for as long as it has a call open.
-    static LATE_WRITER: Cell<Option<&'static Writer>> = const { Cell::new(None) };
-    static LATE_USES: Cell<u32> = const { Cell::new(0) };
     static IS_IGNORED: Cell<bool> = const { Cell::new(false) };
-    static LEASE: Lease = const { Lease };
 }
 
-struct Lease;
+/// Its destructor ends a lease. That of a `thread_local!` would call the program's `malloc` to register
+/// itself, and wouldn't run again if a later destructor recorded.
+static LEASE: LazyLock<Option<libc::pthread_key_t>> = LazyLock::new(|| {
+    let mut key = 0;
+    // SAFETY: the pointer is to a live local, and the destructor never unwinds.
+    (unsafe { libc::pthread_key_create(&mut key, Some(end_lease)) } == 0).then_some(key)
+});
 
-impl Drop for Lease {
-    fn drop(&mut self) {
-        // The main thread keeps its writer: what it has open at exit is still to be reported.
-        if let Some(writer) = WRITER.get().filter(|writer| !is_main(writer.record)) {
-            WRITER.set(None);
+unsafe extern "C" fn end_lease(writer: *mut c_void) {
+    // SAFETY: the key's value is this thread's writer.
+    let writer: &'static Writer = unsafe { &*writer.cast() };
+    // The main thread keeps its writer: what it has open at exit is still to be reported.
+    if !is_main(writer.record) {
+        WRITER.set(None);
+        let _ = catch_unwind(AssertUnwindSafe(|| {
             writer.exit_all();
             give_back(writer);
-        }
+        }));
     }
 }
 
@@ -85,12 +92,7 @@ pub fn with_writer<R>(record: impl FnOnce(Option<&Writer>) -> R) -> R {
 /// [`with_writer`], but with `None` and no lease unless it `is_wanted`.
 #[inline(always)]
 pub fn with_writer_if<R>(is_wanted: bool, record: impl FnOnce(Option<&Writer>) -> R) -> R {
-    let (writer, _late_use) = match WRITER.get() {
-        _ if !is_wanted => (None, None),
-        Some(writer) => (Some(writer), None),
-        None => lease(),
-    };
-    record(writer)
+    record(if is_wanted { WRITER.get().or_else(lease) } else { None })
 }
 
 /// The cheaper [`with_writer`] for hot paths: `None` if this thread has yet to lease a writer.
@@ -100,43 +102,18 @@ pub fn with_leased_writer<R>(record: impl FnOnce(&Writer) -> R) -> Option<R> {
 }
 
 #[cold]
-fn lease() -> (Option<&'static Writer>, Option<LateUse>) {
-    let take = || {
-        let mut spare = spare();
+fn lease() -> Option<&'static Writer> {
+    allocating(|| {
+        let (key, mut spare) = (LEASE.filter(|_| !IS_IGNORED.get())?, spare());
         let new = || noted(try_leak(Writer::new(registry::add()?)?));
         let writer = spare.pop().map_or_else(new, |SpareWriter(writer)| Some(writer))?;
         writer.record.set_task(Task::current());
         writer.record.owner.set(this_thread());
+        // SAFETY: the key is valid, and writers are never freed.
+        unsafe { libc::pthread_setspecific(key, ptr::from_ref(writer).cast()) };
+        WRITER.set(Some(writer));
         Some(writer)
-    };
-    let leased = allocating(|| {
-        if IS_IGNORED.get() {
-            return (None, None);
-        } else if LEASE.try_with(|_| ()).is_ok() {
-            WRITER.set(take());
-            return (WRITER.get(), None);
-        }
-        LATE_WRITER.set(LATE_WRITER.get().or_else(take));
-        LATE_USES.set(LATE_USES.get() + 1);
-        (LATE_WRITER.get(), Some(LateUse))
-    });
-    leased.unwrap_or((None, None))
-}
-
-/// Gives a late writer back as soon as nothing needs it, since no destructor is left to do so.
-struct LateUse;
-
-impl Drop for LateUse {
-    #[cold]
-    fn drop(&mut self) {
-        LATE_USES.set(LATE_USES.get() - 1);
-        let is_done =
-            |writer: &&Writer| LATE_USES.get() == 0 && writer.is_idle() && !is_main(writer.record);
-        if let Some(writer) = LATE_WRITER.get().filter(is_done) {
-            LATE_WRITER.set(None);
-            give_back(writer);
-        }
-    }
+    })?
 }
 
 pub(super) fn make_this_thread_main() {

@@ -20,6 +20,7 @@ use super::{
     last_panic::LAST_PANIC,
     notices::Notices,
     rank_watch::{Finalizing, RankWatch},
+    requests::EarlyEnd,
     timetable::place_among_writers,
 };
 use crate::{
@@ -56,9 +57,9 @@ fn remove_with_folder(path: &Path) {
     let _ = path.parent().map(fs::remove_dir);
 }
 
-fn stopped_by(signal: c_int) -> (Ending, &'static str) {
+fn stopped_by(signal: c_int) -> (Ending, String) {
     if signal == libc::SIGTERM {
-        (Ending::Terminated, "")
+        (Ending::Terminated, String::new())
     } else {
         (Ending::Signalled, signals::name(signal))
     }
@@ -83,41 +84,47 @@ impl OwnFile {
         let paused = if recorder::is_paused() { "recording is paused" } else { "" };
         let (ending, detail) = match (self.recent_stop(), &self.finalizing) {
             (Some(signal), _) => stopped_by(signal),
-            (None, Some(_)) => (Ending::WaitingInFinalize, paused),
-            (None, None) => (Ending::Checkpoint, paused),
+            (None, Some(_)) => (Ending::WaitingInFinalize, paused.into()),
+            (None, None) => (Ending::Checkpoint, paused.into()),
         };
-        !self.is_sealed && self.save(ending, detail.into(), Ending::Checkpoint, hurry).is_some()
+        !self.is_sealed && self.save(ending, detail, Ending::Checkpoint, hurry).is_some()
     }
 
-    /// `code` is the exit code, or the signal.
-    pub fn save_early_end(&mut self, ending: Ending, code: Option<c_int>) {
+    pub fn save_early_end(&mut self, EarlyEnd { ending, code, is_certain }: EarlyEnd) {
         if self.is_sealed || !is_writer() {
             return;
         }
+        let is_exec = ending == Ending::Exit && !is_certain;
         let coded = |kind| code.map(|code| format!("{kind} code {code}")).unwrap_or_default();
         let detail = match (ending, ABORT_CAUSE.get()) {
             (Ending::Panic, _) => LAST_PANIC.text(),
             (Ending::Terminated, _) => String::new(),
-            (Ending::Signalled | Ending::Crashed, _) => signals::name(code.unwrap_or(0)).into(),
+            (Ending::Signalled | Ending::Crashed, _) => signals::name(code.unwrap_or(0)),
+            _ if is_exec => "it called exec".into(),
             (_, Some(cause)) => cause.clone(),
             (Ending::Abort, None) => coded("error"),
             (_, None) => coded("exit"),
         };
         match code.filter(|_| ending.is_stop()) {
             Some(signal) => self.stop = Some((signal, Instant::now())),
-            None => self.is_sealed = true,
+            None => self.is_sealed = is_certain,
         }
         let (shown_as, detail) =
             match self.recent_stop().filter(|_| ending == Ending::Exit).map(stopped_by) {
-                Some((stop, "")) => (stop, detail),
-                Some((stop, signal)) => (stop, signal.into()),
+                Some((stop, signal)) => (stop, if signal.is_empty() { detail } else { signal }),
                 None => (ending, detail),
             };
         let folder = self.save(shown_as, detail, ending, AT_ONCE);
         // A later exit handler may yet call `MPI_Finalize`.
-        let may_end_well = ending == Ending::Exit && code.is_none_or(|code| code == 0);
-        if let Some(folder) = folder.filter(|_| !may_end_well) {
-            self.announce("the run ended early; see what was saved", &folder);
+        let may_end_well = shown_as == Ending::Exit && code.is_none_or(|code| code == 0);
+        match folder {
+            Some(folder) if is_exec => {
+                self.announce("the program calls exec; see what was saved", &folder);
+            }
+            Some(folder) if is_certain && !may_end_well => {
+                self.announce("the run ended early; see what was saved", &folder);
+            }
+            _ => {}
         }
     }
 

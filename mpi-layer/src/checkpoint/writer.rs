@@ -4,7 +4,6 @@
 //! an early end.
 
 use std::{
-    ffi::c_int,
     sync::{
         Mutex, MutexGuard, OnceLock,
         atomic::{AtomicBool, AtomicU32, Ordering::SeqCst},
@@ -16,14 +15,18 @@ use std::{
 use mpiscope_core::profile::{Ending, Profile};
 
 use super::{
-    identity::Identity, notices::LOST_CHECKPOINTS, own_file::OwnFile, rank_watch::Finalizing,
-    requests::SaveRequests, timetable::Timetable,
+    identity::Identity,
+    notices::LOST_CHECKPOINTS,
+    own_file::OwnFile,
+    rank_watch::Finalizing,
+    requests::{EarlyEnd, SaveRequests},
+    timetable::Timetable,
 };
 use crate::{
     state::{phase::is_forked_child, settings::Checkpoints},
     sys::{
         self, catch_panic, locked, locked_within, say, shown, signals,
-        thread::{DISK_PATIENCE, within},
+        thread::{DISK_PATIENCE, resident, within},
     },
 };
 
@@ -89,6 +92,9 @@ impl CheckpointWriter {
         let &Identity { checkpoints, rank, world_size, .. } = identity;
         self.has_other_ranks.store(world_size > 1, SeqCst);
         self.is_armed.store(true, SeqCst);
+        if checkpoints != Checkpoints::Never {
+            resident::start();
+        }
         let mut schedule = locked(&self.schedule);
         schedule.routine = routine;
         if schedule.timetable.map_or(Checkpoints::Never, |it| it.checkpoints) != checkpoints {
@@ -207,13 +213,14 @@ impl CheckpointWriter {
     }
 
     /// Has the profile saved, and waits for that. Safe in a signal handler.
-    pub(super) fn ask(&self, ending: Ending, code: Option<c_int>, patience: Duration) {
-        let (ticket, asked) = (self.requests.ask(ending, code), Instant::now());
+    pub(super) fn ask(&self, end: EarlyEnd, patience: Duration, meanwhile: &dyn Fn()) {
+        let (ticket, asked) = (self.requests.ask(end), Instant::now());
         self.wake();
         while self.is_thread_started.load(SeqCst)
             && !self.requests.is_served(ticket)
             && asked.elapsed() < patience
         {
+            meanwhile();
             thread::sleep(Duration::from_micros(500));
             self.wake();
         }
@@ -226,8 +233,7 @@ impl CheckpointWriter {
     fn run(&self) {
         self.thread.get_or_init(thread::current);
         loop {
-            self.requests
-                .serve(|ending, code| _ = self.with_file(|file| file.save_early_end(ending, code)));
+            self.requests.serve(|end| _ = self.with_file(|file| file.save_early_end(end)));
             match catch_panic(|| self.keep_timetable()).flatten() {
                 Some(rest) => thread::park_timeout(rest),
                 None => thread::park(),

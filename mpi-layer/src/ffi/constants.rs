@@ -14,9 +14,11 @@ unsafe extern "C" {
     static MPISCOPE_BYTE: MPI_Datatype;
     static MPISCOPE_COMMON_DATATYPES: [MPI_Datatype; 22];
     static MPISCOPE_NO_OP: MPI_Op;
+    static MPISCOPE_INFO_NULL: MPI_Info;
     static MPISCOPE_ROOT: c_int;
     static MPISCOPE_IS_MPICH: c_int;
     static MPISCOPE_ERR_IN_STATUS: c_int;
+    static MPISCOPE_ERR_PENDING: c_int;
 }
 
 macro_rules! constants {
@@ -40,11 +42,13 @@ constants! {
     common_datatypes: [MPI_Datatype; 22] = MPISCOPE_COMMON_DATATYPES;
     distributed_graph: c_int = RSMPI_DIST_GRAPH;
     error_in_status: c_int = MPISCOPE_ERR_IN_STATUS;
+    error_pending: c_int = MPISCOPE_ERR_PENDING;
     errors_are_fatal: MPI_Errhandler = RSMPI_ERRORS_ARE_FATAL;
     errors_return: MPI_Errhandler = RSMPI_ERRORS_RETURN;
     graph: c_int = RSMPI_GRAPH;
     group_null: MPI_Group = RSMPI_GROUP_NULL;
     in_place: *mut c_void = MPISCOPE_IN_PLACE;
+    info_null: MPI_Info = MPISCOPE_INFO_NULL;
     is_mpich: c_int = MPISCOPE_IS_MPICH;
     maximum: MPI_Op = RSMPI_MAX;
     no_op: MPI_Op = MPISCOPE_NO_OP;

@@ -1,6 +1,6 @@
 //! Lets a rank save its profile before an MPI error ends the job.
 //!
-//! `MPI_ERRORS_ARE_FATAL` aborts past every hook of ours. So we replace it with an error handler that
+//! `MPI_ERRORS_ARE_FATAL` may end the process past every hook of ours. So we replace it with an error handler that
 //! tells a listener, and then passes the error on. A program that asks is still shown the original.
 
 use std::{
@@ -19,6 +19,9 @@ type ErrhandlerFunction = unsafe extern "C" fn(*mut MPI_Comm, *mut c_int, ...);
 
 struct OwnErrhandler {
     handle: MPI_Errhandler,
+    /// Those that stand in where the program has set the fatal one itself: for a communicator, a
+    /// window and a file.
+    explicit: [MPI_Errhandler; 3],
     /// Has the real handler, and gives out counted references to it.
     holder: MPI_Comm,
     listener: fn(error: c_int),
@@ -54,13 +57,89 @@ pub fn watch(listener: fn(error: c_int)) {
         {
             return;
         }
-        OWN.get_or_init(|| OwnErrhandler { handle, holder, listener });
+        OWN.get_or_init(|| OwnErrhandler {
+            handle,
+            explicit: create_explicit(handle),
+            holder,
+            listener,
+        });
         PMPI_Comm_set_errhandler(constants::comm_world(), handle);
         // In MPICH it has no handler of its own, and follows the world's.
         if constants::is_mpich() == 0 && is_fatal(&constants::comm_self()) {
             PMPI_Comm_set_errhandler(constants::comm_self(), handle);
         }
     }
+}
+
+/// What has an error handler.
+#[derive(Clone, Copy)]
+pub enum Owner {
+    Communicator(MPI_Comm),
+    Window(MPI_Win),
+    File(MPI_File),
+}
+
+/// Puts ours in the place of a fatal handler.
+///
+/// # Safety
+/// The program has just given `owner` this handler.
+pub unsafe fn follow(owner: Owner, handler: MPI_Errhandler) {
+    if let Some(own) = OWN.get().filter(|_| handler == constants::errors_are_fatal()) {
+        // SAFETY: each handler was made for that kind of owner.
+        unsafe {
+            match owner {
+                Owner::Communicator(comm) => PMPI_Comm_set_errhandler(comm, own.explicit[0]),
+                // Open MPI ends the process in a way that we see.
+                _ if constants::is_mpich() == 0 => return,
+                Owner::Window(window) => PMPI_Win_set_errhandler(window, own.explicit[1]),
+                Owner::File(file) => PMPI_File_set_errhandler(file, own.explicit[2]),
+            };
+        }
+    }
+}
+
+/// Only MPICH tells a handler that a communicator has inherited from one that it was given.
+fn create_explicit(inherited: MPI_Errhandler) -> [MPI_Errhandler; 3] {
+    macro_rules! handler {
+        ($owner:ty, $create:ident, $set:ident, $call:ident) => {{
+            unsafe extern "C" fn on_error(owner: *mut $owner, error: *mut c_int) {
+                // SAFETY: MPI passes the owner and a code.
+                unsafe {
+                    OWN.get().inspect(|own| (own.listener)(*error));
+                    $set(*owner, constants::errors_are_fatal());
+                    $call(*owner, *error);
+                }
+            }
+            type Variadic = unsafe extern "C" fn(*mut $owner, *mut c_int, ...);
+            let mut handle = constants::errors_are_fatal();
+            // SAFETY: MPI is running, and the handler reads none of the extra arguments.
+            unsafe { $create(Some(transmute::<*const (), Variadic>(on_error as _)), &mut handle) };
+            handle
+        }};
+    }
+    if constants::is_mpich() == 0 {
+        return [inherited; 3];
+    }
+    [
+        handler!(
+            MPI_Comm,
+            PMPI_Comm_create_errhandler,
+            PMPI_Comm_set_errhandler,
+            PMPI_Comm_call_errhandler
+        ),
+        handler!(
+            MPI_Win,
+            PMPI_Win_create_errhandler,
+            PMPI_Win_set_errhandler,
+            PMPI_Win_call_errhandler
+        ),
+        handler!(
+            MPI_File,
+            PMPI_File_create_errhandler,
+            PMPI_File_set_errhandler,
+            PMPI_File_call_errhandler
+        ),
+    ]
 }
 
 fn has_handler(comm: MPI_Comm, handle: MPI_Errhandler) -> bool {
@@ -80,7 +159,8 @@ fn has_handler(comm: MPI_Comm, handle: MPI_Errhandler) -> bool {
 /// # Safety
 /// MPI has just given the program this reference.
 pub unsafe fn hide(found: &mut MPI_Errhandler) {
-    if let Some(own) = OWN.get().filter(|own| own.handle == *found) {
+    if let Some(own) = OWN.get().filter(|own| own.handle == *found || own.explicit.contains(found))
+    {
         // SAFETY: one reference is exchanged for another.
         unsafe {
             PMPI_Errhandler_free(found);
@@ -103,6 +183,10 @@ pub fn describe(error: c_int) -> String {
 }
 
 unsafe extern "C" fn on_error(comm: *mut MPI_Comm, error: *mut c_int, call: *const c_char) {
+    #[cfg(all(open_mpi, has_sessions))]
+    if super::ignored_statuses::would_overlook_error() {
+        return;
+    }
     let Some(own) = OWN.get() else { return };
     let world = constants::comm_world();
     // SAFETY: MPI passes a communicator and a code, and Open MPI's handler has this signature.

@@ -2,23 +2,37 @@
 
 use std::{
     ffi::{CStr, c_char, c_int, c_void},
+    mem::transmute,
     ptr,
+    sync::atomic::{AtomicI32, Ordering::Relaxed},
 };
 
 use mpi::ffi::*;
 
 use super::constants::{self, SUCCESS};
-use crate::sys::{modules::LoadedModule, say};
+use crate::sys::{modules::LoadedModule, say, shielded};
+
+/// What the program's last delete callback in `MPI_Finalize` has returned. MPICH goes by the result
+/// of the last one, which is ours, so ours repeat it. A static, as callbacks have no other way to it.
+pub static PROGRAMS_RESULT: AtomicI32 = AtomicI32::new(SUCCESS);
 
 /// Has `MPI_Finalize` call `callback` while MPI is still usable. The last one asked for runs first.
-pub fn call_in_finalize(
-    callback: extern "C" fn(MPI_Comm, c_int, *mut c_void, *mut c_void) -> c_int,
-) {
+pub fn call_in_finalize(callback: fn()) {
+    unsafe extern "C" fn delete(
+        _: MPI_Comm,
+        _: c_int,
+        value: *mut c_void,
+        _: *mut c_void,
+    ) -> c_int {
+        // SAFETY: the attribute's value is the callback.
+        shielded(unsafe { transmute::<*mut c_void, fn()>(value) });
+        PROGRAMS_RESULT.load(Relaxed)
+    }
     let mut key = 0;
     // SAFETY: MPI is running. A key that is freed lives on until its attributes are deleted.
     unsafe {
-        PMPI_Comm_create_keyval(Some(never_copy), Some(callback), &mut key, ptr::null_mut());
-        PMPI_Comm_set_attr(constants::comm_self(), key, ptr::null_mut());
+        PMPI_Comm_create_keyval(Some(never_copy), Some(delete), &mut key, ptr::null_mut());
+        PMPI_Comm_set_attr(constants::comm_self(), key, callback as *mut c_void);
         PMPI_Comm_free_keyval(&mut key);
     }
 }

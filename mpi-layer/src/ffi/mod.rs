@@ -16,8 +16,12 @@ pub mod error;
 pub mod fatal_errors;
 #[cfg(feature = "mpi")]
 pub mod handles;
+#[cfg(all(open_mpi, has_sessions))]
+pub mod ignored_statuses;
 #[cfg(feature = "mpi")]
 pub mod library;
+#[cfg(feature = "mpi")]
+pub mod names;
 #[cfg(feature = "mpi")]
 pub mod operations;
 #[cfg(feature = "mpi")]

@@ -83,9 +83,9 @@ pub fn free_at_finalize() {
     ONCE.call_once(|| library::call_in_finalize(free_all));
 }
 
-extern "C" fn free_all(_: MPI_Comm, _: c_int, _: *mut c_void, _: *mut c_void) -> c_int {
+fn free_all() {
     if is_forked_child() {
-        return constants::SUCCESS;
+        return;
     }
     for (_, mut operation) in std::mem::take(&mut *made()) {
         // SAFETY: the handles are ours, and no longer in the table.
@@ -94,7 +94,6 @@ extern "C" fn free_all(_: MPI_Comm, _: c_int, _: *mut c_void, _: *mut c_void) ->
             PMPI_Type_free(&mut operation.datatype);
         }
     }
-    constants::SUCCESS
 }
 
 /// The lower ranks' values are in `left`, and the results replace `right` (MPI 4.0, 6.9.5).

@@ -62,18 +62,12 @@ pub fn free_at_finalize() {
 }
 
 /// MPI deletes the world's attributes too late for a call to `MPI_Comm_free`, if at all.
-extern "C" fn free_that_of_the_world(
-    _: MPI_Comm,
-    _: c_int,
-    _: *mut c_void,
-    _: *mut c_void,
-) -> c_int {
-    let Some(&key) = KEY.get().filter(|_| !is_forked_child()) else { return SUCCESS };
+fn free_that_of_the_world() {
+    let Some(&key) = KEY.get().filter(|_| !is_forked_child()) else { return };
     // SAFETY: the world is valid until the attributes of `MPI_COMM_SELF` have been deleted.
     unsafe {
         if cached(constants::comm_world(), key).is_some() {
             PMPI_Comm_delete_attr(constants::comm_world(), key);
         }
     }
-    SUCCESS
 }

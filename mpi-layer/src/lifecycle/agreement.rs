@@ -44,7 +44,7 @@ fn version() -> String {
     format!("{} (format {})", env!("CARGO_PKG_VERSION"), format::VERSION)
 }
 
-/// A program without mpiscope never answers. One rank on each host says so, and all go on waiting.
+/// A program without mpiscope never answers, and not every launcher shows that there is one. One rank on each host says so, and all go on waiting.
 pub fn complain_if_slow() -> Alarm {
     const PATIENCE: Duration = Duration::from_secs(10);
     Alarm::after(PATIENCE, || {

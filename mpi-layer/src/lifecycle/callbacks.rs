@@ -1,10 +1,11 @@
 //! Hears of a delete callback of the program's that fails in `MPI_Finalize`.
 //!
 //! Open MPI then skips the remaining ones, and so ours, for which the other ranks would wait for good.
+//! MPICH runs them all, and must get that result from ours too.
 
 use std::{
     ffi::{c_int, c_void},
-    sync::Mutex,
+    sync::{Mutex, atomic::Ordering::Relaxed},
 };
 
 use litemap::LiteMap;
@@ -12,7 +13,10 @@ use mpi::ffi::{MPI_Comm, MPI_Comm_delete_attr_function as Delete};
 
 use super::finish;
 use crate::{
-    ffi::constants::{self, SUCCESS},
+    ffi::{
+        constants::{self, SUCCESS},
+        library::PROGRAMS_RESULT,
+    },
     state::phase::Phase,
     sys::locked,
 };
@@ -23,7 +27,7 @@ static CALLBACKS: Mutex<LiteMap<c_int, Delete>> = Mutex::new(LiteMap::new());
 /// # Safety
 /// `make` writes the key if it succeeds.
 pub unsafe fn make_key(theirs: Delete, key: *mut c_int, make: &dyn Fn(Delete) -> c_int) -> c_int {
-    if theirs.is_none() || constants::is_mpich() != 0 || !Phase::Parallel.is_current() {
+    if theirs.is_none() || !Phase::Parallel.is_current() {
         return make(theirs);
     }
     let code = make(Some(delete));
@@ -43,8 +47,11 @@ unsafe extern "C" fn delete(
     let theirs = locked(&CALLBACKS).get(&key).copied().flatten();
     // SAFETY: these are the arguments that MPI has for that callback.
     let code = theirs.map_or(SUCCESS, |theirs| unsafe { theirs(comm, key, value, state) });
-    if code != SUCCESS && comm == constants::comm_self() && finish::has_begun() {
-        finish::reduce_and_report();
+    if comm == constants::comm_self() && finish::has_begun() {
+        PROGRAMS_RESULT.store(code, Relaxed);
+        if code != SUCCESS && constants::is_mpich() == 0 {
+            finish::reduce_and_report();
+        }
     }
     code
 }

@@ -25,7 +25,7 @@ use crate::{
     sys::{
         say, shown,
         streams::Stream,
-        thread::{DISK_PATIENCE, within},
+        thread::{DISK_PATIENCE, Task, within},
     },
 };
 
@@ -57,16 +57,17 @@ enum Saved {
 fn save(path: &Path, profile: &Profile) -> io::Result<Saved> {
     let (bytes, start) = (format::encode(profile).map_err(io::Error::other)?, Instant::now());
     let (target, report_bytes) = (path.to_owned(), gather::bytes_to_report(profile));
-    let file = in_time(report_bytes, move || {
+    let sync = in_time(report_bytes, move || {
         target.parent().map(fs::create_dir_all).transpose()?;
         let draft = Draft::write(&target, &bytes)?;
         let file = draft.file.try_clone()?;
-        draft.put_in_place().map(|()| file)
+        draft.put_in_place()?;
+        // Network file systems may report a full disk only here. The file is open only on this
+        // thread and those that it starts.
+        let sync = move || file.sync_data().inspect_err(|_| _ = fs::remove_file(target));
+        Ok(Task::start_leaving(report_bytes, sync))
     })?;
-    let target = path.to_owned();
-    // Network file systems may report a full disk only here.
-    let sync = move || file.sync_data().inspect_err(|_| _ = fs::remove_file(target));
-    match within(DISK_PATIENCE.saturating_sub(start.elapsed()), report_bytes, sync) {
+    match sync.wait(DISK_PATIENCE.saturating_sub(start.elapsed())) {
         Some(synced) => synced.map(|()| Saved::Safely),
         None => Ok(Saved::Unconfirmed),
     }

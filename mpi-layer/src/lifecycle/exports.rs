@@ -35,12 +35,31 @@ pub fn keep_linked() {
     black_box([MPI_Session_init as *const (), MPI_Session_finalize as *const ()]);
 }
 
+macro_rules! next_definitions {
+    ($($(#[$only:meta])? $next:ident $name:literal;)*) => {
+        $($(#[$only])? static $next: NextDefinition = NextDefinition::new($name);)*
+
+        #[cfg(all(target_os = "linux", not(feature = "off")))]
+        pub fn look_up() {
+            for next in [&NEXT_INIT, &NEXT_INIT_THREAD, $($(#[$only])? &$next),*] {
+                next.look_up();
+            }
+        }
+    };
+}
+
+next_definitions! {
+    FINALIZE c"MPI_Finalize";
+    ABORT c"MPI_Abort";
+    #[cfg(intercepts)] PCONTROL c"MPI_Pcontrol";
+    #[cfg(intercepts)] COMM_CREATE_KEYVAL c"MPI_Comm_create_keyval";
+    #[cfg(intercepts)] KEYVAL_CREATE c"MPI_Keyval_create";
+    #[cfg(has_sessions)] SESSION_INIT c"MPI_Session_init";
+    #[cfg(has_sessions)] SESSION_FINALIZE c"MPI_Session_finalize";
+}
+
 /// Calls the next definition of a function with the caller's arguments.
 macro_rules! forward {
-    ($name:literal, $pmpi:path, $type:ty, $($argument:expr),*) => {{
-        static NEXT: NextDefinition = NextDefinition::new($name);
-        forward!(NEXT, $pmpi, $type, $($argument),*)
-    }};
     ($next:ident, $pmpi:path, $type:ty, $($argument:expr),*) => {{
         let _: $type = $pmpi;
         // SAFETY: the line above holds the type against the header, and the arguments are the caller's.
@@ -71,13 +90,13 @@ unsafe extern "C" fn MPI_Init_thread(
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn MPI_Finalize() -> c_int {
-    finish::around(&|| forward!(c"MPI_Finalize", PMPI_Finalize, unsafe extern "C" fn() -> c_int,))
+    finish::around(&|| forward!(FINALIZE, PMPI_Finalize, unsafe extern "C" fn() -> c_int,))
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn MPI_Abort(comm: MPI_Comm, code: c_int) -> c_int {
     checkpoints().save_dying(Ending::Abort, Some(code));
-    forward!(c"MPI_Abort", PMPI_Abort, unsafe extern "C" fn(MPI_Comm, c_int) -> c_int, comm, code)
+    forward!(ABORT, PMPI_Abort, unsafe extern "C" fn(MPI_Comm, c_int) -> c_int, comm, code)
 }
 
 #[cfg(has_sessions)]
@@ -91,7 +110,7 @@ unsafe extern "C" fn MPI_Session_init(
     use mpi::ffi::{MPI_Errhandler, MPI_Info, MPI_Session, PMPI_Session_init};
     type Init = unsafe extern "C" fn(MPI_Info, MPI_Errhandler, *mut MPI_Session) -> c_int;
     let anchor = &crate::sys::unwind::Anchor::here();
-    let call = || forward!(c"MPI_Session_init", PMPI_Session_init, Init, info, errhandler, session);
+    let call = || forward!(SESSION_INIT, PMPI_Session_init, Init, info, errhandler, session);
     let timed = || {
         crate::wrappers::timed(mpiscope_core::function::MpiFunction::Session_init, anchor, &call)
     };
@@ -107,8 +126,7 @@ unsafe extern "C" fn MPI_Session_finalize(session: *mut mpi::ffi::MPI_Session) -
     let anchor = &crate::sys::unwind::Anchor::here();
     // SAFETY: the handle is the caller's.
     unsafe { session.as_ref() }.inspect(|&&session| crate::ffi::sessions::note_ending(session));
-    let call =
-        || forward!(c"MPI_Session_finalize", mpi::ffi::PMPI_Session_finalize, Finalize, session);
+    let call = || forward!(SESSION_FINALIZE, mpi::ffi::PMPI_Session_finalize, Finalize, session);
     crate::wrappers::timed(mpiscope_core::function::MpiFunction::Session_finalize, anchor, &call)
 }
 
@@ -125,13 +143,13 @@ unsafe extern "C" fn MPI_Pcontrol(level: c_int, first: usize, second: usize) -> 
         }
     }
     type Pcontrol = unsafe extern "C" fn(c_int, ...) -> c_int;
-    forward!(c"MPI_Pcontrol", mpi::ffi::PMPI_Pcontrol, Pcontrol, level, first, second)
+    forward!(PCONTROL, mpi::ffi::PMPI_Pcontrol, Pcontrol, level, first, second)
 }
 
 /// Defines a function that makes a key for attributes of communicators.
 #[cfg(intercepts)]
 macro_rules! key_maker {
-    ($function:ident, $name:literal, $pmpi:ident, $id:ident) => {
+    ($function:ident, $next:ident, $pmpi:ident, $id:ident) => {
         #[unsafe(no_mangle)]
         #[inline(never)]
         #[allow(deprecated)]
@@ -147,7 +165,7 @@ macro_rules! key_maker {
             type Make = unsafe extern "C" fn(Copy, Delete, *mut c_int, *mut c_void) -> c_int;
             let anchor = &crate::sys::unwind::Anchor::here();
             let make = |delete| {
-                let call = || forward!($name, mpi::ffi::$pmpi, Make, copy, delete, key, state);
+                let call = || forward!($next, mpi::ffi::$pmpi, Make, copy, delete, key, state);
                 crate::wrappers::timed(mpiscope_core::function::MpiFunction::$id, anchor, &call)
             };
             // SAFETY: the key is the caller's.
@@ -157,11 +175,6 @@ macro_rules! key_maker {
 }
 
 #[cfg(intercepts)]
-key_maker!(
-    MPI_Comm_create_keyval,
-    c"MPI_Comm_create_keyval",
-    PMPI_Comm_create_keyval,
-    Comm_create_keyval
-);
+key_maker!(MPI_Comm_create_keyval, COMM_CREATE_KEYVAL, PMPI_Comm_create_keyval, Comm_create_keyval);
 #[cfg(intercepts)]
-key_maker!(MPI_Keyval_create, c"MPI_Keyval_create", PMPI_Keyval_create, Keyval_create);
+key_maker!(MPI_Keyval_create, KEYVAL_CREATE, PMPI_Keyval_create, Keyval_create);

@@ -4,13 +4,13 @@
 //! after the program's own callbacks, which may still send what another rank is waiting for.
 
 use std::{
-    ffi::{c_int, c_void},
+    ffi::c_int,
     sync::{Arc, Mutex},
     thread,
     time::Duration,
 };
 
-use mpi::ffi::{MPI_Comm, PMPI_Abort};
+use mpi::ffi::PMPI_Abort;
 use mpiscope_core::{
     memory,
     profile::{Ending, Profile},
@@ -21,11 +21,7 @@ use super::deliver::deliver;
 use crate::{
     checkpoint::checkpoints,
     ffi::{
-        abort::PANIC_CODE,
-        channel::PrivateChannel,
-        constants::{self, SUCCESS},
-        error::MpiError,
-        library, sessions,
+        abort::PANIC_CODE, channel::PrivateChannel, constants, error::MpiError, library, sessions,
     },
     gather::{self, Team},
     sampling,
@@ -34,7 +30,7 @@ use crate::{
         session,
         settings::choices::{Sampling, Tracing},
     },
-    sys::{catch_panic, locked, next::NextDefinition, say, signals, thread::Alarm},
+    sys::{catch_panic, locked, next::NextDefinition, say, shielded, signals, thread::Alarm},
     trace::{self, TraceFile},
 };
 
@@ -60,7 +56,7 @@ static FINALIZATION: Mutex<Finalization> =
 
 pub fn arrange(channel: Option<PrivateChannel>) {
     locked(&FINALIZATION).channel = channel;
-    library::call_in_finalize(in_finalize);
+    library::call_in_finalize(reduce_and_report);
 }
 
 #[cfg(intercepts)]
@@ -72,14 +68,14 @@ pub fn around(finalize: &dyn Fn() -> c_int) -> c_int {
     if !Phase::Parallel.is_current() {
         return finalize();
     }
-    let _alarm = catch_panic(begin);
+    let _alarm = shielded(begin);
     // MPICH runs no callback while a session is open.
     if constants::is_mpich() != 0 && sessions::is_any_open() {
         reduce_and_report();
     }
     let code = finalize();
     if Phase::Parallel.advance_to(Phase::Finished) {
-        catch_panic(|| {
+        shielded(|| {
             session::lock().warn(
                 "MPI_Finalize skipped mpiscope's callback on MPI_COMM_SELF, so the ranks saved files of \
                  their own; make the program's delete callbacks succeed, and close its sessions first",
@@ -131,15 +127,10 @@ fn announce_abort() {
     thread::sleep(TIME_FOR_OTHERS_THAT_PANIC);
 }
 
-extern "C" fn in_finalize(_: MPI_Comm, _: c_int, _: *mut c_void, _: *mut c_void) -> c_int {
-    reduce_and_report();
-    SUCCESS
-}
-
 /// Does nothing the second time.
 pub fn reduce_and_report() {
     if Phase::Parallel.advance_to(Phase::Finalizing) {
-        catch_panic(finish);
+        shielded(finish);
         Phase::Finished.enter();
     }
 }

@@ -8,17 +8,7 @@ use std::ffi::CString;
 
 use mpiscope_core::function::{MpiFunction, Role};
 
-use crate::sys::{catch_panic, got::GotEntry, modules::LoadedModule};
-
-/// Before the program's first line, as that may be `call mpi_init`.
-#[used]
-#[unsafe(link_section = ".init_array")]
-static AT_LOAD: extern "C" fn() = {
-    extern "C" fn at_load() {
-        catch_panic(redirect_bindings);
-    }
-    at_load
-};
+use crate::sys::{got::GotEntry, modules::LoadedModule};
 
 /// Does nothing unless this copy's wrappers are the ones that C calls.
 pub fn redirect_bindings() {
@@ -59,8 +49,9 @@ fn is_own(module: &LoadedModule) -> bool {
 }
 
 fn is_bindings(module: &LoadedModule) -> bool {
-    const PREFIXES: [&str; 4] = ["libmpi_mpifh", "libmpi_usempi", "libmpifort", "libmpichfort"];
-    PREFIXES.iter().any(|prefix| module.file_name().starts_with(prefix))
+    // A vendor's name may stand in between, as in `libmpi_ibm_mpifh.so`.
+    let name = module.file_name();
+    name.starts_with("libmpi") && ["_mpifh", "_usempi", "fort"].iter().any(|it| name.contains(it))
 }
 
 /// A module's GOT entries for functions that we wrap and that don't lead to us yet, each with our wrapper.

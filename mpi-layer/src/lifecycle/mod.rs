@@ -12,12 +12,14 @@ mod exports;
 mod finish;
 #[cfg(all(feature = "mpi", target_os = "linux"))]
 mod fortran;
-#[cfg(feature = "mpi")]
-mod launch_check;
+#[cfg(all(target_os = "linux", not(feature = "off")))]
+mod load;
 #[cfg(feature = "mpi")]
 pub mod preload;
 mod process;
 mod request;
+#[cfg(feature = "mpi")]
+mod roll_call;
 #[cfg(feature = "mpi")]
 mod start;
 #[cfg(feature = "mpi")]

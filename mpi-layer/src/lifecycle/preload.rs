@@ -7,11 +7,12 @@ use std::{ffi::c_void, mem::transmute};
 
 pub use mpiscope_annotations::__profiler::{Profiler as AnnotationProfiler, Text, Token};
 use mpiscope_core::run::with_writer;
+pub use mpiscope_core::{lock::locked_within, process::keeping_errno};
 
 use crate::{
     checkpoint::checkpoints,
     state::{phase::is_forked_child, session, settings::Mode, switches},
-    sys::{catch_panic, launcher},
+    sys::{catch_panic, inheritance, launcher, modules::LoadedModule},
 };
 pub use crate::{
     ffi::library::{GetVersion, name_from},
@@ -57,14 +58,26 @@ pub struct Profiler {
 /// This copy.
 pub static PROFILER: Profiler = Profiler { enter, exit: PRELOADED.exit_span, warn, flush };
 
+/// A function that only the preload library has. It is null if the process doesn't hold that.
+fn elector() -> *mut c_void {
+    // SAFETY: the name is a C string. The second call clears an error that the program must not find.
+    unsafe {
+        let found = libc::dlsym(libc::RTLD_DEFAULT, c"mpiscope_preload_elect_v1".as_ptr());
+        libc::dlerror();
+        found
+    }
+}
+
+/// Called once MPI has started.
+pub(super) fn keep_from_children() {
+    LoadedModule::holding(elector().addr()).inspect(|library| inheritance::withdraw(&library.name));
+}
+
 /// `None` if the process doesn't hold the preload library.
 pub(super) fn elect() -> Option<Election> {
     type Elect = extern "C" fn(&'static Profiler) -> Election;
-    // SAFETY: the name is a C string, and only the preload library defines it, with this type.
-    let elect = unsafe {
-        let found = libc::dlsym(libc::RTLD_DEFAULT, c"mpiscope_preload_elect_v1".as_ptr());
-        transmute::<*mut c_void, Option<Elect>>(found)
-    };
+    // SAFETY: the preload library defines it with this type.
+    let elect = unsafe { transmute::<*mut c_void, Option<Elect>>(elector()) };
     let election = elect.map(|elect| elect(&PROFILER));
     // SAFETY: it only clears the error of a failed look-up, which the program must not find.
     unsafe { libc::dlerror() };

@@ -2,7 +2,7 @@
 
 use std::{ffi::c_int, sync::Once, thread, time::Duration};
 
-use mpiscope_core::{memory, profile::Rank};
+use mpiscope_core::{measure::usage, memory, process::Task, profile::Rank, run};
 
 use super::deliver::deliver;
 use crate::{
@@ -16,9 +16,10 @@ use crate::{
         switches,
     },
     sys::{
-        catch_panic, fork,
+        fork,
         hooks::{self, ExitHandler},
-        say, signals, streams,
+        say, shielded, signals, streams,
+        thread::{appoint_heir_when_this_thread_ends, forget_guests, resident},
     },
     trace::{self, TraceFile},
 };
@@ -27,12 +28,19 @@ pub fn watch() {
     static ONCE: Once = Once::new();
     ONCE.call_once(|| {
         hooks::stay_loaded();
+        appoint_heir_when_this_thread_ends();
         signals::prepare_backtraces();
         hooks::call_at_exit::<SaveAtExit>();
         hooks::call_around_forks(before_fork, in_forking_parent, in_forked_child);
         streams::remember();
         memory::take_reserve();
     });
+}
+
+/// Starts the wall time, with the caller as the main thread.
+pub fn start_run(mpi_threads: Vec<Task>) {
+    usage::prepare(mpi_threads, |work, patience| _ = resident::errand(work).wait(patience));
+    run::start();
 }
 
 struct SaveAtExit;
@@ -67,11 +75,16 @@ extern "C" fn before_fork() {
 
 extern "C" fn in_forking_parent() {
     fork::end_in_parent();
+    // The child may become the rank, and then the `_exit` of its supervisor ends no run.
+    #[cfg(sees_departures)]
+    if cfg!(feature = "mpi") && Phase::current().is_before_mpi() {
+        crate::sys::departures::stop_watching();
+    }
 }
 
 extern "C" fn in_forked_child() {
     fork::end_in_child();
-    streams::let_go_in_forked_child();
+    forget_guests();
     signals::withdraw_all();
     match Phase::current().is_before_mpi() {
         true => Phase::ForkedBeforeMpi.enter(),
@@ -87,7 +100,7 @@ pub fn finish_serial(is_success: bool) {
     if !(Phase::Serial.is_current() && is_on() && Phase::Serial.advance_to(Phase::SerialReported)) {
         return;
     }
-    catch_panic(|| {
+    shielded(|| {
         memory::release_reserve();
         sampling::follow(Sampling::Off);
         trace::end();

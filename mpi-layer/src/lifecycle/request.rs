@@ -1,7 +1,5 @@
 //! What `init()` and `layer()` start.
 
-use mpiscope_core::{measure::usage, run};
-
 use super::process;
 use crate::{
     checkpoint::checkpoints,
@@ -12,7 +10,7 @@ use crate::{
         settings::{Mode, choices::Choices},
         switches,
     },
-    sys::{facts, launcher},
+    sys::{facts, hooks, launcher, shielded},
     trace,
 };
 
@@ -20,9 +18,11 @@ use crate::{
 pub fn request_profile(choices: Choices) -> bool {
     #[cfg(feature = "mpi")]
     super::exports::keep_linked();
-    if is_forked_child() {
-        return false;
-    }
+    !is_forked_child() && shielded(|| request(choices)) == Some(true)
+}
+
+fn request(choices: Choices) -> bool {
+    hooks::stay_loaded();
     let mut session = session::lock();
     session.settings.choose(choices, !Phase::current().is_before_mpi());
     switches::follow(&session.settings);
@@ -40,8 +40,7 @@ pub fn request_profile(choices: Choices) -> bool {
         }
         process::watch();
         trace::follow(&mut session);
-        usage::prepare(Vec::new());
-        run::start();
+        process::start_run(Vec::new());
     }
     let sampling = session.settings.sampling();
     drop(session);

@@ -13,9 +13,9 @@ use mpiscope_core::{
 
 use super::{
     agreement::{self, Proposal},
-    finish, launch_check,
+    finish,
     preload::{self, Election},
-    process, unseen,
+    process, roll_call, unseen,
 };
 use crate::{
     checkpoint::checkpoints,
@@ -36,7 +36,7 @@ use crate::{
         },
         switches::{self, Switch},
     },
-    sys::{catch_panic, facts, launcher, say, streams},
+    sys::{facts, launcher, say, shielded, streams},
     trace,
 };
 
@@ -50,22 +50,22 @@ pub fn around(init: &dyn Fn() -> c_int) -> c_int {
     if cfg!(feature = "off") || !before.is_before_mpi() || !before.advance_to(Phase::StartingMpi) {
         return init();
     }
-    catch_panic(|| checkpoints().before_mpi_starts(before == Phase::ForkedBeforeMpi));
+    shielded(|| checkpoints().before_mpi_starts(before == Phase::ForkedBeforeMpi));
     // Signals have hung the start of some MPIs.
-    catch_panic(|| sampling::follow(Sampling::Off));
-    streams::remember();
+    shielded(|| sampling::follow(Sampling::Off));
+    shielded(streams::remember);
     #[cfg(target_os = "linux")]
-    catch_panic(super::fortran::redirect_bindings);
-    let election = catch_panic(preload::elect).flatten();
-    catch_panic(library::refuse_another_mpi);
-    let (earlier_threads, entry) = (Task::all(), Instant::now());
+    shielded(super::fortran::redirect_bindings);
+    let election = shielded(preload::elect).flatten();
+    shielded(library::refuse_another_mpi);
+    let (earlier_threads, entry) = (shielded(Task::all).unwrap_or_default(), Instant::now());
     let code = init();
+    shielded(preload::keep_from_children);
     if code != SUCCESS {
         before.enter();
     } else if election == Some(Election::StandDown) {
-        catch_panic(stand_down);
-    } else if let Some(Err(error)) =
-        catch_panic(|| start(entry.elapsed(), election, &earlier_threads))
+        shielded(stand_down);
+    } else if let Some(Err(error)) = shielded(|| start(entry.elapsed(), election, &earlier_threads))
     {
         say(format_args!("profiling is off, as the ranks could not agree on settings: {error}"));
     }
@@ -101,7 +101,7 @@ pub unsafe fn around_session(
     handle: *mut mpi::ffi::MPI_Session,
 ) -> c_int {
     let is_first = Phase::current().is_before_mpi() && !crate::state::phase::is_forked_child();
-    let election = is_first.then(|| catch_panic(preload::elect)).flatten().flatten();
+    let election = is_first.then(|| shielded(preload::elect)).flatten().flatten();
     let earlier_threads = if is_first { Task::all() } else { Vec::new() };
     let code = init();
     // SAFETY: the call has just written the handle.
@@ -117,7 +117,8 @@ pub unsafe fn around_session(
         // MPI may have shut down and forgotten our key since an earlier session.
         communicator::start_as(rank, size);
         if is_first {
-            catch_panic(|| {
+            shielded(|| {
+                preload::keep_from_children();
                 let mut session = session::lock();
                 session.run = RunInfo { id: launcher::run_id(), ..new_run(election) };
                 (session.rank, session.world_size, session.has_only_sessions) =
@@ -146,8 +147,7 @@ fn start_recording(earlier_threads: &[Task], is_wanted: bool) {
     crate::wrappers::start();
     let mut of_mpi = Task::all();
     of_mpi.retain(|task| !earlier_threads.contains(task));
-    mpiscope_core::measure::usage::prepare(of_mpi);
-    mpiscope_core::run::start();
+    process::start_run(of_mpi);
     Phase::Parallel.enter();
     if is_wanted {
         let sampling = session::lock().settings.sampling();
@@ -164,7 +164,7 @@ fn start(
     let world = communicator::start();
     let is_spawned = library::is_spawned();
     if !is_spawned {
-        launch_check::compare(world.size as u32, election);
+        unseen::ranks(world.size as u32, election == Some(Election::ProfileAsLibrary));
     }
     // First, so that our operations and communicators outlive the final reduce.
     operations::free_at_finalize();
@@ -176,10 +176,14 @@ fn start(
     };
 
     let (mut channel, mut is_any_unwrapped) = (None, false);
-    if settings.mode() == Mode::Local {
+    let alarm = (settings.mode() != Mode::Local).then(agreement::complain_if_slow);
+    if alarm.is_some() && roll_call::is_anyone_missing(Rank(world.rank as u32), world.size as u32) {
+        settings.keep_to_this_rank();
+        session::lock().warn(roll_call::WARNING);
+        run.id = launcher::run_id();
+    } else if settings.mode() == Mode::Local {
         run.id = launcher::run_id();
     } else {
-        let _alarm = agreement::complain_if_slow();
         // SAFETY: MPI has just started, and `finish` frees the channel.
         let own_channel = unsafe { PrivateChannel::duplicate(constants::comm_world()) }?;
         let own = Proposal { settings, run_id: run.id, started_unix_ms: run.started_unix_ms };
@@ -192,6 +196,7 @@ fn start(
         (channel, is_wanted, is_any_unwrapped) =
             (Some(own_channel), agreed.is_wanted, agreed.is_any_unwrapped);
     }
+    drop(alarm);
     let mode = settings.mode();
     switches::follow(&settings);
     Switch::PhaseBarriers.set(mode == Mode::On);
@@ -226,7 +231,7 @@ fn watch_fatal_errors() {
     use crate::{ffi::fatal_errors, state::settings::Checkpoints};
     if session::lock().settings.checkpoints() != Checkpoints::Never {
         fatal_errors::watch(|error| {
-            catch_panic(|| {
+            shielded(|| {
                 session::ABORT_CAUSE.get_or_init(|| fatal_errors::describe(error));
                 checkpoints().save_dying(mpiscope_core::profile::Ending::MpiError, Some(error));
             });

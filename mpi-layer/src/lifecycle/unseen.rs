@@ -1,6 +1,10 @@
-//! What to say when this copy of mpiscope has missed the start of MPI.
+//! What to say when this copy of mpiscope has missed the start of MPI, or a part of the job.
 
-use crate::{ffi::library, sys::modules::LoadedModule};
+use crate::{
+    ffi::library,
+    state::session,
+    sys::{launcher, modules::LoadedModule},
+};
 
 /// `None` if MPI has not started.
 pub fn start() -> Option<String> {
@@ -13,6 +17,22 @@ pub fn start() -> Option<String> {
             comes first, through a private handle, or by Fortran bindings that are linked statically; put mpiscope \
             first in LD_PRELOAD or on the link line, and link MPI's bindings as shared libraries".into(),
     })
+}
+
+/// Warns if MPI has not joined all that the launcher started. A task farm does that on purpose.
+pub fn ranks(world_size: u32, is_preloaded: bool) {
+    let place = launcher::place().filter(|_| !launcher::is_interactive());
+    let Some((_, launched)) = place.filter(|&(_, launched)| launched > world_size) else { return };
+    let (ours, theirs) = (library::library_version(), launcher::name());
+    // A program that loads its MPI at run time, as Python does, adopts the one that the library brings.
+    let remedy = match is_preloaded {
+        true => "use a launcher and a preload library of the program's own MPI",
+        false => "launch it with its own MPI's mpirun",
+    };
+    session::lock().warn(&format!(
+        "{theirs} started {launched} processes, but {ours} has joined only {world_size} of them in \
+         MPI_COMM_WORLD, and this report covers only those; if they are meant to be one job, {remedy}"
+    ));
 }
 
 /// For a copy that wants a profile, and has left the profiling to one before it.

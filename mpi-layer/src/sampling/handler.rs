@@ -84,7 +84,7 @@ pub fn give_way() {
     }
 }
 
-pub extern "C" fn on_signal(_: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
+pub extern "C-unwind" fn on_signal(_: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
     // SAFETY: the kernel passes the signal's facts, and a timer's have a value.
     let number = unsafe {
         info.as_ref()

@@ -19,7 +19,7 @@ use super::{
 };
 use crate::{
     state::settings::choices::Sampling,
-    sys::{BRIEFLY, fork, locked_within, modules, signals::timer_signal, thread::spawn},
+    sys::{BRIEFLY, addresses, fork, locked_within, signals::timer_signal, thread::spawn},
 };
 
 /// How often to look for new threads: soon again after one was found, as they may be brief.
@@ -273,7 +273,7 @@ impl Sampler {
             // SAFETY: there is one sampler, behind a lock.
             while let Some(sample) = unsafe { thread.ring.take() } {
                 sample.context.book(
-                    &mut || has_memory().then(|| modules::locate(sample.instruction))?,
+                    &mut || has_memory().then(|| addresses::locate(sample.instruction))?,
                     sample.cpu_ns,
                 );
             }

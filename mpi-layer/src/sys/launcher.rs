@@ -47,31 +47,56 @@ fn of_process(id: u32, file: &str) -> String {
         .into_owned()
 }
 
-/// Hydra's proxy on each host is told the same address of the launcher. Scripts may stand between it and the rank.
-fn hydra_address() -> Option<String> {
+/// The command lines of the processes above this one, nearest first. Scripts may stand between Hydra's
+/// proxy and the rank.
+fn ancestors() -> impl Iterator<Item = Vec<String>> {
     let parent_of = |&id: &u32| {
         of_process(id, "status")
             .lines()
             .find_map(|line| line.strip_prefix("PPid:")?.trim().parse().ok())
     };
-    let mut ancestors = iter::successors(Some(parent_id()), parent_of)
-        .take(if env::var_os("PMI_RANK").is_some() { 32 } else { 1 });
-    ancestors.find_map(|id| {
-        of_process(id, "cmdline")
-            .split('\0')
-            .skip_while(|word| *word != "--control-port")
-            .nth(1)
-            .map(String::from)
-    })
+    iter::successors(Some(parent_id()), parent_of)
+        .take(if env::var_os("PMI_RANK").is_some() { 32 } else { 1 })
+        .map(|id| of_process(id, "cmdline").split('\0').map(String::from).collect())
+}
+
+const HYDRA_OPTION: &str = "--control-port";
+
+/// Hydra's proxy on each host is told the same address of the launcher.
+fn hydra_address() -> Option<String> {
+    ancestors().find_map(|words| words.into_iter().skip_while(|it| it != HYDRA_OPTION).nth(1))
+}
+
+/// The ranks at which a program of the job may begin, ascending. All ranks get the same answer, which is
+/// empty or one rank unless the launcher shows several programs.
+#[cfg(feature = "mpi")]
+pub fn first_ranks(world_size: u32) -> Vec<Rank> {
+    if let Ok(sizes) = env::var("OMPI_APP_CTX_NUM_PROCS") {
+        let (mut firsts, mut ranks) = (Vec::new(), 0_u32);
+        for size in sizes.split(' ').map_while(|size| size.parse().ok()) {
+            firsts.push(Rank(ranks));
+            ranks = ranks.saturating_add(size);
+        }
+        return if ranks == world_size { firsts } else { Vec::new() };
+    }
+    // Hydra tells a rank nothing, but on a single host all can read the launcher's command line.
+    let is_one_host = env::var("MPI_LOCALNRANKS").is_ok_and(|it| it == world_size.to_string());
+    let launcher =
+        || ancestors().skip_while(|words| !words.iter().any(|word| word == HYDRA_OPTION)).nth(1);
+    let has_several = is_one_host
+        && env::var_os("PMI_SPAWNED").is_none()
+        && launcher().is_some_and(|words| words.iter().any(|word| word == ":"));
+    if has_several { (0..world_size).map(Rank).collect() } else { Vec::new() }
 }
 
 /// A run ID that the ranks of a job arrive at without communicating: a hash of what the launcher
 /// tells them all, or else of the process that started them on this host.
 pub fn run_id() -> String {
-    const LAUNCHES: [&str; 6] = [
+    const LAUNCHES: [&str; 7] = [
         "OMPI_MCA_orte_precondition_transports",
         "PMIX_NAMESPACE",
         "PALS_APID",
+        "I_MPI_HYDRA_UUID",
         "FLUX_JOB_ID",
         "PMI_KVSNAME",
         "PMI_JOBID",

@@ -27,18 +27,31 @@ fn change(how: c_int, set: &sigset_t) -> sigset_t {
     before
 }
 
+#[derive(Clone, Copy)]
+pub(super) struct Mask(sigset_t);
+
+impl Mask {
+    pub fn of_this_thread() -> Self {
+        Self(change(SIG_BLOCK, &set_of(&[])))
+    }
+
+    pub fn apply(&self) {
+        change(SIG_SETMASK, &self.0);
+    }
+}
+
 /// Holds the mask as it was, and puts that back on drop.
-struct Blocked(sigset_t);
+struct Blocked(Mask);
 
 impl Blocked {
     fn new(set: &sigset_t) -> Self {
-        Self(change(SIG_BLOCK, set))
+        Self(Mask(change(SIG_BLOCK, set)))
     }
 }
 
 impl Drop for Blocked {
     fn drop(&mut self) {
-        change(SIG_SETMASK, &self.0);
+        self.0.apply();
     }
 }
 
@@ -74,6 +87,11 @@ pub fn without_write_signals<R>(write: impl FnOnce() -> R) -> R {
     result
 }
 
+/// Whether the signal waits for this thread, or for any.
+pub(super) fn is_pending(signal: c_int) -> bool {
+    holds(&pending(), signal)
+}
+
 fn pending() -> sigset_t {
     let mut set = set_of(&[]);
     // SAFETY: the pointer is to a live local.
@@ -95,6 +113,6 @@ fn discard(signal: c_int) {
 
 /// The signals below the real-time ones that this thread blocks.
 pub(super) fn blocked() -> impl Iterator<Item = c_int> {
-    let blocked = change(SIG_BLOCK, &set_of(&[]));
+    let Mask(blocked) = Mask::of_this_thread();
     (1..32).filter(move |&signal| holds(&blocked, signal))
 }

@@ -1,22 +1,28 @@
 //! The operating system's side: fork, exit, signals, threads, standard error, and our own panics.
 
+pub mod addresses;
+#[cfg(sees_departures)]
+pub mod departures;
 pub mod facts;
 pub mod fork;
 #[cfg(feature = "mpi")]
 pub mod got;
 pub mod hooks;
+#[cfg(feature = "mpi")]
+pub mod inheritance;
 pub mod launcher;
 pub mod masks;
 pub mod modules;
 pub mod next;
-mod panics;
+#[cfg(all(feature = "mpi", wraps_libc))]
+pub mod sanitizer;
+mod shield;
 pub mod signals;
-
 pub mod streams;
 pub mod thread;
 #[cfg(intercepts)]
 pub mod unwind;
 
 pub use mpiscope_core::lock::{BRIEFLY, locked, locked_within};
-pub use panics::{catch_panic, panic_text};
+pub use shield::{catch_panic, panic_text, shielded};
 pub use streams::{say, shown};

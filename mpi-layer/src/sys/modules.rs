@@ -1,31 +1,35 @@
 //! The program and the shared libraries that are loaded.
 
-use std::{
-    fs,
-    ops::Range,
-    path::PathBuf,
-    sync::{Arc, Mutex},
-};
+use std::{fs, ops::Range, path::PathBuf, sync::LazyLock};
 
-use mpiscope_core::{
-    limits::SYMBOL_BYTES,
-    lock::{BRIEFLY, locked_within},
-    profile::{Address, Module, ModuleIdentity},
-};
-
+#[derive(Clone)]
 pub struct LoadedModule {
     /// Empty for the program.
-    name: PathBuf,
+    pub name: PathBuf,
     /// What the loader has added to the addresses in its file.
     pub(super) bias: usize,
     /// From its lowest segment to its highest.
-    addresses: Range<usize>,
-    build_id: Option<Vec<u8>>,
+    pub(super) addresses: Range<usize>,
+    pub(super) build_id: Option<Vec<u8>>,
     /// Its dynamic section, and its RELRO segment, which the loader protects after relocating it.
     #[cfg_attr(not(feature = "mpi"), allow(dead_code))]
     pub(super) dynamic: Range<usize>,
     #[cfg_attr(not(feature = "mpi"), allow(dead_code))]
     pub(super) read_only: Range<usize>,
+    #[cfg_attr(not(intercepts), allow(dead_code))]
+    pub(super) segments: Vec<Segment>,
+    /// Its `.eh_frame_hdr`.
+    #[cfg_attr(not(intercepts), allow(dead_code))]
+    pub(super) unwind_index: Range<usize>,
+    thread_local_bytes: usize,
+}
+
+/// A part of a module that can be read.
+#[derive(Clone)]
+#[cfg_attr(not(intercepts), allow(dead_code))]
+pub(super) struct Segment {
+    pub addresses: Range<usize>,
+    pub is_code: bool,
 }
 
 impl LoadedModule {
@@ -54,31 +58,10 @@ impl LoadedModule {
         })
     }
 
-    fn describe(&self) -> Module {
-        let path = self.path();
-        let identity = self.build_id.clone().map(ModuleIdentity::BuildId).or_else(|| {
-            // This is the file that is running, even if another has taken its place.
-            let file = fs::metadata(if self.is_program() {
-                "/proc/self/exe".as_ref()
-            } else {
-                path.as_path()
-            });
-            file.ok().map(|file| ModuleIdentity::of_file(&file))
-        });
-        let path = Some(path.to_string_lossy())
-            .filter(|path| path.len() <= SYMBOL_BYTES)
-            .unwrap_or_default();
-        Module {
-            path: path.trim_end_matches(" (deleted)").into(),
-            identity: identity.unwrap_or_default(),
-        }
-    }
-
     pub fn holding(address: usize) -> Option<Self> {
         Self::those(&|addresses| addresses.contains(&address)).pop()
     }
 
-    #[cfg(feature = "mpi")]
     pub fn all() -> Vec<Self> {
         Self::those(&|_| true)
     }
@@ -111,7 +94,7 @@ impl LoadedModule {
                 let of_kind = headers.iter().filter(move |header| header.p_type == kind);
                 of_kind.map(|header| {
                     let start = bias.wrapping_add(header.p_vaddr as usize);
-                    (start..start.wrapping_add(header.p_memsz as usize), header.p_align as usize)
+                    (start..start.wrapping_add(header.p_memsz as usize), header)
                 })
             };
             let loaded = || segments(libc::PT_LOAD).map(|(range, _)| range);
@@ -123,19 +106,34 @@ impl LoadedModule {
                 };
                 let build_id = segments(libc::PT_NOTE)
                     .filter(|(notes, _)| is_loaded(notes))
-                    .find_map(|(notes, alignment)| {
+                    .find_map(|(notes, header)| {
                         // SAFETY: they lie in a segment that is loaded, and stays so during the walk.
                         build_id_in(
                             unsafe { slice::from_raw_parts(notes.start as *const u8, notes.len()) },
-                            alignment,
+                            header.p_align as usize,
                         )
                     });
                 // SAFETY: the name is a C string.
                 let name =
                     OsStr::from_bytes(unsafe { CStr::from_ptr(entry.dlpi_name) }.to_bytes()).into();
-                let [dynamic, read_only] = [libc::PT_DYNAMIC, libc::PT_GNU_RELRO]
-                    .map(|kind| segments(kind).next().map_or(0..0, |(range, _)| range));
-                found.push(LoadedModule { name, bias, addresses, build_id, dynamic, read_only });
+                let only = |kind| segments(kind).next().map_or(0..0, |(range, _)| range);
+                let readable = segments(libc::PT_LOAD)
+                    .filter(|(_, header)| header.p_flags & libc::PF_R != 0)
+                    .map(|(addresses, header)| Segment {
+                        addresses,
+                        is_code: header.p_flags & libc::PF_X != 0,
+                    });
+                found.push(LoadedModule {
+                    name,
+                    bias,
+                    addresses,
+                    build_id,
+                    dynamic: only(libc::PT_DYNAMIC),
+                    read_only: only(libc::PT_GNU_RELRO),
+                    segments: readable.collect(),
+                    unwind_index: only(libc::PT_GNU_EH_FRAME),
+                    thread_local_bytes: only(libc::PT_TLS).len(),
+                });
             }
             0
         }
@@ -168,39 +166,9 @@ fn build_id_in(mut notes: &[u8], alignment: usize) -> Option<Vec<u8>> {
     }
 }
 
-/// Those in which an address has been looked up. Statics, as `dlclose` has no other way to them.
-static KNOWN: Mutex<Vec<(LoadedModule, Arc<Module>)>> = Mutex::new(Vec::new());
-/// Changes when one of them is unloaded, as another may then take its addresses.
-#[cfg(intercepts)]
-pub static UNLOADS: std::sync::atomic::AtomicUsize = std::sync::atomic::AtomicUsize::new(0);
-
-/// An instruction's module and offset. `None` for code that was made at run time.
-pub fn locate(instruction: usize) -> Option<Address> {
-    let within = |(loaded, module): &(LoadedModule, Arc<Module>)| {
-        loaded.holds(instruction).then(|| Address {
-            offset: instruction.wrapping_sub(loaded.bias) as u64,
-            module: module.clone(),
-        })
-    };
-    if let Some(address) = locked_within(&KNOWN, BRIEFLY)?.iter().find_map(within) {
-        return Some(address);
-    }
-    let loaded = LoadedModule::holding(instruction)?;
-    let module = Arc::new(loaded.describe());
-    let entry = (loaded, module);
-    let address = within(&entry);
-    locked_within(&KNOWN, BRIEFLY)?.push(entry);
-    address
-}
-
-/// Forgets those that are no longer loaded.
-#[cfg(all(intercepts, wraps_libc))]
-pub fn note_unloading() {
-    if let Some(mut known) = locked_within(&KNOWN, BRIEFLY) {
-        let before = known.len();
-        known.retain(|(was, _)| {
-            LoadedModule::holding(was.addresses.start).is_some_and(|is| is.name == was.name)
-        });
-        UNLOADS.fetch_add(before - known.len(), std::sync::atomic::Ordering::Relaxed);
-    }
+/// Of those that were loaded when it was first asked. Later ones keep theirs on the heap.
+pub fn thread_local_bytes() -> usize {
+    static BYTES: LazyLock<usize> =
+        LazyLock::new(|| LoadedModule::all().iter().map(|it| it.thread_local_bytes).sum());
+    *BYTES
 }

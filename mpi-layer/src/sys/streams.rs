@@ -1,7 +1,7 @@
 //! Our own lines on standard error and output.
 //!
 //! A program that closes one of them may get its number back for a file of its own. So we write
-//! only to what was there at the start.
+//! only to what was there at the start, of which the resident thread keeps standard error.
 
 use std::{
     fmt,
@@ -15,7 +15,7 @@ use std::{
 
 use mpiscope_analysis::display::escape::printable;
 
-use super::thread::{DISK_PATIENCE, within};
+use super::thread::{DISK_PATIENCE, Task, resident};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stream {
@@ -26,13 +26,8 @@ pub enum Stream {
 #[derive(Clone, Copy, PartialEq, Eq)]
 struct FileId(libc::dev_t, libc::ino_t);
 
-struct Originals {
-    /// By [`Stream`].
-    files: [Option<FileId>; 2],
-    error_copy: RawFd,
-}
-
-static ORIGINALS: OnceLock<Originals> = OnceLock::new();
+/// By [`Stream`].
+static ORIGINALS: OnceLock<[Option<FileId>; 2]> = OnceLock::new();
 
 fn file_behind(descriptor: RawFd) -> Option<FileId> {
     // SAFETY: the facts are plain data, and any number will do as a descriptor.
@@ -44,25 +39,8 @@ fn file_behind(descriptor: RawFd) -> Option<FileId> {
 
 /// Called at the start.
 pub fn remember() {
-    /// High enough to leave the program the numbers that it would have got.
-    const LOWEST_COPY: RawFd = 200;
-    ORIGINALS.get_or_init(|| Originals {
-        files: [Stream::Output, Stream::Error].map(|stream| file_behind(stream.descriptor())),
-        // SAFETY: it only makes a descriptor.
-        error_copy: unsafe { libc::fcntl(libc::STDERR_FILENO, libc::F_DUPFD_CLOEXEC, LOWEST_COPY) },
-    });
-}
-
-fn error_copy() -> Option<RawFd> {
-    let originals = ORIGINALS.get()?;
-    let original = originals.files[Stream::Error as usize]?;
-    Some(originals.error_copy).filter(|&copy| file_behind(copy) == Some(original))
-}
-
-/// A launcher waits for all who hold its pipe, and a child may outlive the job.
-pub fn let_go_in_forked_child() {
-    // SAFETY: the descriptor is still the one that we made.
-    error_copy().map(|copy| unsafe { libc::close(copy) });
+    ORIGINALS
+        .get_or_init(|| [Stream::Output, Stream::Error].map(|it| file_behind(it.descriptor())));
 }
 
 impl Stream {
@@ -73,23 +51,24 @@ impl Stream {
         }
     }
 
+    /// As the calling thread sees it.
     pub fn has_changed(self) -> bool {
-        ORIGINALS.get().is_some_and(|it| it.files[self as usize] != file_behind(self.descriptor()))
+        ORIGINALS.get().is_some_and(|it| it[self as usize] != file_behind(self.descriptor()))
     }
 
     /// Passes by std's lock on the stream, which another thread may hold for good.
     pub fn print(self, text: String) {
-        let descriptor = match self {
-            _ if !self.has_changed() => self.descriptor(),
-            Self::Output => return Self::Error.print(text),
-            Self::Error => match error_copy() {
-                Some(copy) => copy,
-                None => return,
-            },
+        let write = move |text: String| {
+            // SAFETY: the file is never dropped, so it only borrows the stream. A closed one gives an error.
+            let mut stream = ManuallyDrop::new(unsafe { File::from_raw_fd(self.descriptor()) });
+            (!self.has_changed()).then(|| stream.write_all(text.as_bytes()))
         };
-        // SAFETY: the file is never dropped, so it only borrows the stream. A closed one gives an error.
-        let mut stream = ManuallyDrop::new(unsafe { File::from_raw_fd(descriptor) });
-        within(DISK_PATIENCE, 0, move || stream.write_all(text.as_bytes()));
+        let task = match self {
+            Self::Output if self.has_changed() => return Self::Error.print(text),
+            Self::Error if resident::is_there() => resident::errand(move || write(text)),
+            _ => Task::start_as_program(move || write(text)),
+        };
+        task.wait(DISK_PATIENCE);
     }
 }
 

@@ -43,7 +43,7 @@ const COLLECTIVE: u64 = u64::MAX - 1;
 const AT_EACH_END: usize = 4;
 
 impl Awaited<'_> {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn note(self, function: MpiFunction, writer: &Writer, token: Token) {
         if matches!(function.role(), Role::Polling | Role::Posting) {
             return;
@@ -85,7 +85,7 @@ impl Awaited<'_> {
     }
 
     /// For a span: the peer's world rank and the tag, where the call names them.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn peer_and_tag(self) -> PeerAndTag {
         match self {
             Self::Peer(Envelope { rank, tag, comm }) => {

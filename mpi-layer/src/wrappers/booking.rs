@@ -101,7 +101,7 @@ impl<'a> Booker<'a> {
     }
 
     /// Books the call's own collective, one-sided call or file access.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn payload(self, bytes: Bytes) {
         if self.observers.are_any() {
             self.observers.add_bytes(bytes);
@@ -115,7 +115,7 @@ impl<'a> Booker<'a> {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn sent(self, to: Option<Rank>, bytes: u64) {
         self.payload(Bytes::outgoing(bytes));
         if let Some(to) = to.filter(|_| self.is_counted()) {
@@ -124,7 +124,7 @@ impl<'a> Booker<'a> {
     }
 
     /// Books the message of a blocking receive.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn received(self, from: Option<Rank>, tag: c_int, bytes: u64) {
         if self.observers.are_any() {
             self.observers.note_match(from, tag);
@@ -136,7 +136,7 @@ impl<'a> Booker<'a> {
     }
 
     /// Books what has come for the call that started a request, which this call has completed.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn received_for(self, starter: Option<DeferredAccount>, from: Option<Rank>, bytes: u64) {
         if self.observers.are_any() {
             self.observers.add_bytes(Bytes::incoming(bytes));

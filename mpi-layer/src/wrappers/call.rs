@@ -49,7 +49,7 @@ impl<'a> MpiCall<'a> {
     }
 
     /// Makes the call with `forward`, and gives its result and the means to book what it moved.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn time<R>(&self, awaited: Awaited, forward: impl FnOnce() -> R) -> (R, Booker<'a>) {
         let &Self { writer, function, token, observers, .. } = self;
         let communicator = awaited.communicator();
@@ -92,7 +92,7 @@ impl<'a> MpiCall<'a> {
     }
 
     /// `None` if the settings leave the function out, or an operation holds the call's time.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn counters(&self, communicator: Option<CommunicatorNumber>) -> Option<&'static Counters> {
         if !is_timed(self.function) {
             return None;
@@ -122,7 +122,7 @@ impl<'a> MpiCall<'a> {
 
 /// Runs if a C++ error handler throws through the call.
 impl Drop for MpiCall<'_> {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn drop(&mut self) {
         self.observers.close_span();
         abandon(self.writer, self.token);
@@ -145,7 +145,7 @@ fn may_go_untimed(function: MpiFunction) -> bool {
 }
 
 /// Books the call's time. `None` if it has no frame, or lay within a pause.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn end_frame(writer: &Writer, token: Token) -> Option<EndedCall> {
     let ended = writer.exit(token)?;
     ended.counters.note_bytes_known();

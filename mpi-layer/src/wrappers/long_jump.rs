@@ -16,6 +16,8 @@ type Jump = unsafe extern "C" fn(*mut c_void, c_int) -> !;
 
 /// A jump that stays inside the call, as user-level threads make, costs that call its bytes.
 fn leave_call() {
+    #[cfg(all(open_mpi, has_sessions))]
+    crate::ffi::ignored_statuses::StandIns::forget();
     with_leased_writer(|writer| writer.in_library.get().map(|token| abandon(writer, token)));
 }
 
@@ -32,9 +34,8 @@ macro_rules! jumps {
             }
         )*
 
-        /// Keeps them linked, and looks up their definitions before a signal handler needs one.
-        pub fn prepare() {
-            $(std::hint::black_box(($function as Jump, $next.address(ptr::null_mut())));)*
+        pub fn look_up() {
+            $(std::hint::black_box(($function as Jump, $next.look_up()));)*
         }
     };
 }

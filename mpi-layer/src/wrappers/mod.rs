@@ -7,6 +7,9 @@
 //!
 //! Arguments are inspected only after a call has succeeded, and only where the standard says that
 //! they are significant: the others may be null or garbage.
+//!
+//! Inlining is forced only in optimised builds. In others, every inlined local has a place of its own,
+//! and together they would fill a small stack.
 
 mod arguments;
 mod awaited;
@@ -35,13 +38,22 @@ pub use awaited::describe;
 pub use generated::ADDRESSES;
 pub use wrapper::timed;
 
+use crate::sys::addresses;
+
+/// Called as we are loaded.
+#[cfg(target_os = "linux")]
+pub fn look_up() {
+    generated::REAL_FUNCTIONS.iter().for_each(|real| _ = real.next.look_up());
+    #[cfg(wraps_libc)]
+    long_jump::look_up();
+    #[cfg(wraps_libc)]
+    unloading::look_up();
+}
+
 /// Called once MPI is running.
 pub fn start() {
     datatypes::keep_common_sizes();
-    #[cfg(wraps_libc)]
-    long_jump::prepare();
-    #[cfg(wraps_libc)]
-    unloading::keep_linked();
+    addresses::describe_program();
     requests::start();
     status::check_layout();
 }

@@ -95,7 +95,7 @@ fn both(incoming: u64, outgoing: u64) -> Bytes {
 )]
 impl CollectiveCall<'_> {
     /// Also books each block that has come to its sender, where the blocks differ by peer.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub unsafe fn bytes(self, buffers: CollectiveBuffers) -> Bytes {
         use {CollectiveBuffers::*, RootedRole::*};
         let role = |root| RootedRole::of(self.comm, root);

@@ -8,7 +8,7 @@ use std::{
 
 use crate::{
     state::phase::Phase,
-    sys::{catch_panic, modules, next::NextDefinition},
+    sys::{addresses, next::NextDefinition, shielded},
 };
 
 type Close = unsafe extern "C" fn(*mut c_void) -> c_int;
@@ -20,11 +20,11 @@ unsafe extern "C" fn dlclose(library: *mut c_void) -> c_int {
     // SAFETY: glibc defines it with this signature, and the handle is the caller's.
     let result = unsafe { transmute::<*mut c_void, Close>(NEXT.address(ptr::null_mut()))(library) };
     if Phase::Parallel.is_current() {
-        catch_panic(modules::note_unloading);
+        shielded(addresses::note_unloading);
     }
     result
 }
 
-pub fn keep_linked() {
-    std::hint::black_box(dlclose as Close);
+pub fn look_up() {
+    std::hint::black_box((dlclose as Close, NEXT.look_up()));
 }

@@ -63,9 +63,9 @@ static void truncation(void) {
 
     post_good_and_bad("error in a status that is ignored");
 #if OMPI_MAJOR_VERSION >= 5
-    /* Without statuses, it leaves the error of a request that has already ended to the next wait. */
-    REQUIRE(MPI_Waitall(2, requests, MPI_STATUSES_IGNORE) != MPI_SUCCESS ||
-            MPI_Wait(&requests[1], MPI_STATUS_IGNORE) != MPI_SUCCESS);
+    /* Without statuses, it may overlook the error of a request that has already ended. */
+    see("overlooked", MPI_Waitall(2, requests, MPI_STATUSES_IGNORE) == MPI_SUCCESS);
+    MPI_Wait(&requests[1], MPI_STATUS_IGNORE);
 #else
     fails(MPI_Waitall(2, requests, MPI_STATUSES_IGNORE));
 #endif

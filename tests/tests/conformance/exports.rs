@@ -72,7 +72,8 @@ fn every_function_with_an_id_is_wrapped_if_the_header_declares_it() {
     assert_eq!(wrapped, declared);
     let expected =
         ["annotations_v1", "flush", "init", "preload_elect_v1", "region_begin", "region_end"];
-    let of_libc = "sigaction signal bsd_signal sysv_signal __sysv_signal sigset longjmp _longjmp siglongjmp __longjmp_chk dlclose";
+    let of_libc = "sigaction signal bsd_signal sysv_signal __sysv_signal sigset longjmp _longjmp siglongjmp __longjmp_chk dlclose \
+        _exit _Exit quick_exit execl execle execlp execv execve execvp execvpe fexecve";
     let expected = expected
         .map(|name| format!("mpiscope_{name}"))
         .into_iter()

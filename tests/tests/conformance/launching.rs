@@ -88,11 +88,8 @@ fn one_command_builds_the_library_and_run_finds_it() {
 }
 
 #[test]
-fn a_program_that_adopts_our_mpi_under_another_launcher_is_stopped() {
-    let (launcher, ours, theirs) = match is_open_mpi() {
-        true => ("mpirun.mpich", "Open MPI", "MPICH's launcher"),
-        false => ("mpirun.openmpi", "MPICH", "Open MPI's launcher"),
-    };
+fn a_program_that_adopts_our_mpi_under_another_launcher_is_warned() {
+    let launcher = if is_open_mpi() { "mpirun.mpich" } else { "mpirun.openmpi" };
     let (loader, preload) = (
         compile("cc", "loader", &["loader.c", "-ldl"]),
         format!("LD_PRELOAD={}", preload_library().display()),
@@ -102,11 +99,11 @@ fn a_program_that_adopts_our_mpi_under_another_launcher_is_stopped() {
         .arg(&loader)
         .start()
         .wait();
-    assert!(!outcome.status.success() && !outcome.stdout.contains("went on"), "{outcome}");
-    let names_both = outcome.stderr.contains(theirs)
-        && outcome.stderr.contains(&format!("was built for {ours}"));
     // MPICH 5 refuses such a launcher itself.
-    assert!(names_both || outcome.stderr.contains("unsupported PMI version"), "{outcome}");
+    if !outcome.stderr.contains("unsupported PMI version") {
+        assert_eq!(outcome.stdout.matches("went on").count(), 2, "{outcome}");
+        assert!(outcome.stderr.contains("has joined only 1 of them"), "{outcome}");
+    }
     assert_eq!(preloaded(&loader, 2).run().stdout.matches("went on").count(), 2);
 }
 

@@ -205,8 +205,14 @@ fn the_suite_calls_every_wrapper_that_reads_bytes_or_peers() {
         called.extend(row["name"].as_str());
     }
 
-    const READ_NEITHER: [&str; 4] =
-        ["new_communicator(", "name_communicator(", "descendant(", "get_errhandler("];
+    const READ_NEITHER: [&str; 6] = [
+        "new_communicator(",
+        "name_communicator(",
+        "descendant(",
+        "get_errhandler(",
+        "set_errhandler(",
+        "spawn(",
+    ];
     let wrapped = exports::of_preload_library();
     let rows = include_str!("../../../core/mpi-functions.txt").lines();
     let reading = rows.filter(|row| !row.starts_with('#') && row.ends_with(')'));

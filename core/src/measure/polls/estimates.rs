@@ -54,17 +54,21 @@ impl DelayAllowance {
     }
 }
 
+/// Times that are finer than a nanosecond are in picoseconds. Floating point would set the program's
+/// flags, and trip its traps.
+pub(super) const PS_PER_NS: u64 = 1000;
+
 /// It follows about the last 16 values.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct RecentMean {
-    pub ns: f32,
-    values: f32,
+    pub ps: u64,
+    values: u64,
 }
 
 impl RecentMean {
-    pub fn with(self, ns: f32) -> Self {
-        let values = (self.values + 1.0).min(16.0);
-        Self { ns: self.ns + (ns - self.ns) / values, values }
+    pub fn with(self, ps: u64) -> Self {
+        let values = (self.values + 1).min(16);
+        Self { ps: (self.ps * (values - 1) + ps) / values, values }
     }
 }
 
@@ -109,7 +113,7 @@ pub struct Polls {
     pub(super) time_all_until_ns: Cell<u64>,
     pub(super) allowance: Cell<DelayAllowance>,
     /// What a timed poll holds of the clock's own readings.
-    reading_ns: Cell<Option<f32>>,
+    reading_ps: Cell<Option<u64>>,
     random: Cell<u64>,
 }
 
@@ -141,22 +145,22 @@ impl Polls {
     }
 
     /// What one of this site's polls takes when it is not timed.
-    pub(super) fn untimed_ns(&self, site: &PollSite) -> f32 {
-        let reading_ns = self.reading_ns.get().unwrap_or_else(time_a_reading);
-        self.reading_ns.set(Some(reading_ns));
-        (site.duration.get().ns - reading_ns).max(1.0)
+    pub(super) fn untimed_ps(&self, site: &PollSite) -> u64 {
+        let reading_ps = self.reading_ps.get().unwrap_or_else(time_a_reading);
+        self.reading_ps.set(Some(reading_ps));
+        site.duration.get().ps.saturating_sub(reading_ps).max(PS_PER_NS)
     }
 }
 
 #[cold]
-fn time_a_reading() -> f32 {
-    const READINGS: u16 = 16;
+fn time_a_reading() -> u64 {
+    const READINGS: u64 = 16;
     let clock = Clock::get();
     let batch = |_| {
         let start_ns = clock.now_ns();
         (0..READINGS).fold(0, |_, _| clock.now_ns()).saturating_sub(start_ns)
     };
-    (0..8).map(batch).min().unwrap_or(0) as f32 / f32::from(READINGS)
+    (0..8).map(batch).min().unwrap_or(0) * PS_PER_NS / READINGS
 }
 
 #[cfg(test)]

@@ -9,7 +9,7 @@
 //! long. So what can't be placed is a small part of the run. If the delays that are seen meanwhile
 //! are the caller's, some later ones go unexamined.
 
-use super::estimates::{Confidence, PollSite, Polls, UntimedStretch};
+use super::estimates::{Confidence, PS_PER_NS, PollSite, Polls, UntimedStretch};
 use crate::{
     clock::Clock,
     recorder::{CallTree, Counters, EndedCall, Hooks, pauses},
@@ -60,8 +60,8 @@ impl Polls {
         if self.confidence.get() < Confidence::WARM {
             return;
         }
-        period_ns.inspect(|&ns| self.period.update(|mean| mean.with(ns as f32)));
-        self.site(counters).duration.update(|mean| mean.with(ns as f32));
+        period_ns.inspect(|&ns| self.period.update(|mean| mean.with(ns * PS_PER_NS)));
+        self.site(counters).duration.update(|mean| mean.with(ns.min(TIGHT_NS) * PS_PER_NS));
         if self.confidence.get() >= Confidence::SURE && end_ns >= self.time_all_until_ns.get() {
             let alarm_ns = tree.alarm_ns.replace(0);
             self.stretch.set(Some(UntimedStretch { start_ns: end_ns, alarm_ns }));
@@ -97,7 +97,7 @@ impl Polls {
 
         let count: u64 = self.sites.iter().map(PollSite::unbooked_polls).sum();
         let elapsed_ns = pauses::between(start_ns, now_ns);
-        let usual_ns = (count as f32 * self.period.get().ns) as u64;
+        let usual_ns = count * self.period.get().ps / PS_PER_NS;
         let is_usual = elapsed_ns <= 2 * usual_ns + TIGHT_NS;
         let explained_ns = if is_usual { elapsed_ns } else { usual_ns };
         let delay_ns = elapsed_ns - explained_ns;
@@ -111,20 +111,20 @@ impl Polls {
         if count < WORTHWHILE_POLLS {
             self.lose_confidence();
         } else if is_usual {
-            self.period.update(|mean| mean.with(elapsed_ns as f32 / count as f32));
+            self.period.update(|mean| mean.with(elapsed_ns * PS_PER_NS / count));
         }
         delay_ns
     }
 
     /// Gives each site its polls' time, and its part of the time between them.
     fn share_out(&self, tree: &CallTree, count: u64, mut from_ns: u64, explained_ns: u64) {
-        let wanted_ns = |site: &PollSite| site.unbooked_polls() as f32 * self.untimed_ns(site);
-        let all_wanted_ns: f32 = self.sites.iter().map(wanted_ns).sum();
-        let scale = (explained_ns as f32 / all_wanted_ns).min(1.0);
-        let gap_ns = explained_ns.saturating_sub(all_wanted_ns.ceil() as u64);
+        let wanted_ps = |site: &PollSite| site.unbooked_polls() * self.untimed_ps(site);
+        let all_wanted_ps: u64 = self.sites.iter().map(wanted_ps).sum();
+        let polls_ns = explained_ns.min(all_wanted_ps / PS_PER_NS);
+        let gap_ns = explained_ns - polls_ns;
         for site in self.sites.iter().filter(|site| site.unbooked_polls() > 0) {
             let Some(counters) = site.counters.get() else { continue };
-            let ns = (scale * wanted_ns(site)) as u64;
+            let ns = polls_ns * wanted_ps(site) / all_wanted_ps;
             let start_ns = from_ns + gap_ns * site.unbooked_polls() / count;
             tree.book_batch(EndedCall { counters, ns, start_ns });
             site.booked_polls.set(counters.batched_calls.get());

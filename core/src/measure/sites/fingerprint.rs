@@ -34,8 +34,8 @@ pub struct StackWord {
 
 pub struct UnwoundStack {
     pub stack: Stack,
-    /// Innermost first, and at least one. `None` if they could not all be found.
-    pub words: Option<Vec<StackWord>>,
+    /// Innermost first, and at least one.
+    pub words: Vec<StackWord>,
 }
 
 /// The stack of a call that is being made.

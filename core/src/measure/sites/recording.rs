@@ -56,9 +56,7 @@ impl Sites {
                 return plain;
             };
             let counters = counters_at(tree, plain, stack).unwrap_or(plain);
-            if let Some(words) = words {
-                self.0.add(branch, (live.anchor(), path_key), counters, words);
-            }
+            self.0.add(branch, (live.anchor(), path_key), counters, words);
             counters
         }))
     }

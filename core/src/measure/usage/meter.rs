@@ -2,8 +2,9 @@
 //!
 //! A reading takes system calls, so the main thread takes one only when a call starts or ends and
 //! one is due. What was used since the last goes to the innermost call that was open nearly all the while.
+//! Whatever takes a file of `/proc`, such as a *scan* for threads, is an errand for a thread of ours.
 
-use std::{sync::Mutex, time::Duration};
+use std::{mem, sync::Mutex, time::Duration};
 
 use litemap::LiteMap;
 use rustc_hash::FxHashMap;
@@ -55,7 +56,7 @@ impl Stamp {
     fn part_since(self, earlier: Self) -> RecordedPart {
         let recorded_ns = self.recorded_ns.saturating_sub(earlier.recorded_ns);
         let all_ns = self.clock_ns.saturating_sub(earlier.clock_ns).max(1);
-        RecordedPart((recorded_ns as f64 / all_ns as f64).min(1.0))
+        RecordedPart { recorded_ns: recorded_ns.min(all_ns), all_ns }
     }
 }
 
@@ -65,6 +66,7 @@ struct Meter {
     tasks: TaskTable,
     last_reading: Stamp,
     last_scan: Stamp,
+    is_scan_ordered: bool,
     /// The kernel's counts as last read, and what they have grown by in recorded time.
     read: Totals,
     used: Totals,
@@ -83,51 +85,74 @@ struct Meter {
 
 static METER: Mutex<Option<Meter>> = Mutex::new(None);
 
+/// Has work done on another thread, and waits for it at most so long.
+pub type RunErrand = fn(Box<dyn FnOnce() + Send>, Duration);
+
 /// What is looked up for each start of a run, and kept over its resets.
 #[derive(Clone, Debug)]
 struct Runtimes {
     mpi_threads: Vec<Task>,
     has_openmp: bool,
+    run_errand: RunErrand,
 }
 
-static RUNTIMES: Mutex<Runtimes> =
-    Mutex::new(Runtimes { mpi_threads: Vec::new(), has_openmp: false });
+static RUNTIMES: Mutex<Runtimes> = Mutex::new(Runtimes {
+    mpi_threads: Vec::new(),
+    has_openmp: false,
+    run_errand: |work, _| work(),
+});
 
 fn with_meter<R>(patience: Duration, work: impl FnOnce(&mut Meter) -> R) -> Option<R> {
-    process::keeping_errno(|| allocating(|| locked_within(&METER, patience)?.as_mut().map(work)))?
+    allocating(|| locked_within(&METER, patience)?.as_mut().map(work))?
+}
+
+fn as_errand(patience: Duration, work: impl FnOnce(&mut Meter) + Send + 'static) {
+    allocating(|| {
+        let run_errand = locked_within(&RUNTIMES, BRIEFLY)?.run_errand;
+        let work = || _ = locked_within(&METER, BRIEFLY).map(|mut it| it.as_mut().map(work));
+        memory::has_room(SCAN_BYTES).then(|| run_errand(Box::new(work), patience))
+    });
 }
 
 /// To be called before a run starts, with the threads that MPI has started.
-pub fn prepare(mpi_threads: Vec<Task>) {
-    let runtimes = Runtimes { mpi_threads, has_openmp: process::has_openmp() };
+pub fn prepare(mpi_threads: Vec<Task>, run_errand: RunErrand) {
+    let runtimes = Runtimes { mpi_threads, has_openmp: process::has_openmp(), run_errand };
     *locked(&RUNTIMES) = runtimes;
 }
 
 /// Counts from now on.
 pub(super) fn restart(main: &'static ThreadRecord) {
-    let restart = || {
+    allocating(|| {
         let runtimes = locked(&RUNTIMES).clone();
-        let mut meter = locked_within(&METER, BRIEFLY)?;
-        *meter = Some(Meter::new(main, runtimes));
-        Some(())
-    };
-    process::keeping_errno(|| allocating(restart));
+        locked_within(&METER, BRIEFLY).map(|mut meter| *meter = Some(Meter::new(main, runtimes)))
+    });
 }
 
 /// Takes a reading if one is due, and says when on the clock the next will be.
 pub(super) fn read_if_due(clock_ns: u64) -> u64 {
+    let mut wants_scan = false;
     let next_ns = with_meter(Duration::ZERO, |meter| {
         if clock_ns >= meter.due_at_ns {
-            meter.take_reading(false);
+            meter.own_ns += meter.take_reading();
+            wants_scan = meter.is_scan_due() && !mem::replace(&mut meter.is_scan_ordered, true);
         }
         meter.due_at_ns
     });
+    if wants_scan {
+        as_errand(Duration::ZERO, Meter::scan);
+    }
     next_ns.unwrap_or(clock_ns + SPACING_NS)
 }
 
 /// Called by a thread that gives back its record.
 pub(super) fn end_thread(record: &ThreadRecord) {
+    const WORTH_A_FILE_NS: u64 = 1_000_000;
     let (begun, task, times) = (Stamp::now(), record.task(), ThreadTimes::booked(record));
+    if task.cpu_ns() >= Some(WORTH_A_FILE_NS) {
+        as_errand(Duration::from_millis(10), move |meter| {
+            meter.tasks.read_descheduled(task, begun.part_since(meter.last_scan));
+        });
+    }
     with_meter(BRIEFLY, |meter| {
         if memory::has_room(THREAD_END_BYTES) {
             let earlier = meter.earlier_times.insert(record.number, times).unwrap_or_default();
@@ -147,7 +172,8 @@ pub(super) fn read(clock_ns: u64) -> Option<UsageReading> {
             let times = ThreadTimes::booked(thread).since(earlier);
             recorded.insert(thread.task(), times.with_open_calls(thread, pauses::at(clock_ns)));
         }
-        meter.take_reading(true);
+        meter.scan();
+        meter.take_reading();
         UsageReading {
             totals: meter.used,
             own_ns: meter.own_ns,
@@ -162,7 +188,10 @@ pub(super) fn read(clock_ns: u64) -> Option<UsageReading> {
 }
 
 impl Meter {
-    fn new(main: &'static ThreadRecord, Runtimes { mpi_threads, has_openmp }: Runtimes) -> Self {
+    fn new(
+        main: &'static ThreadRecord,
+        Runtimes { mpi_threads, has_openmp, .. }: Runtimes,
+    ) -> Self {
         let mut earlier_times = LiteMap::new();
         for thread in registry::all() {
             earlier_times.insert(thread.number, ThreadTimes::booked(thread));
@@ -174,6 +203,7 @@ impl Meter {
             tasks,
             last_reading: now,
             last_scan: now,
+            is_scan_ordered: false,
             read,
             used: Totals::default(),
             by_path: FxHashMap::default(),
@@ -186,12 +216,18 @@ impl Meter {
         }
     }
 
-    fn take_reading(&mut self, must_scan: bool) {
-        let begun = Stamp::now();
-        if (must_scan || self.is_scan_due(begun)) && memory::has_room(SCAN_BYTES) {
-            self.tasks.scan(begun.part_since(self.last_scan));
-            (self.last_scan, self.unknown_ns) = (begun, 0);
+    fn scan(&mut self) {
+        if memory::has_room(SCAN_BYTES) {
+            let now = Stamp::now();
+            self.tasks.scan(now.part_since(self.last_scan));
+            (self.last_scan, self.unknown_ns) = (now, 0);
         }
+        self.is_scan_ordered = false;
+    }
+
+    /// Says how long it took.
+    fn take_reading(&mut self) -> u64 {
+        let begun = Stamp::now();
         let part = begun.part_since(self.last_reading);
         let (threads, totals, now) = (self.tasks.read_clocks(part), Totals::now(), Stamp::now());
         let usage = PathUsage {
@@ -211,15 +247,15 @@ impl Meter {
         self.paid_at_ns =
             self.paid_at_ns.max(now.clock_ns.saturating_sub(BURST * spacing_ns)) + spacing_ns;
         self.due_at_ns = self.paid_at_ns.max(now.clock_ns + spacing_ns / BURST);
-        self.own_ns +=
-            if must_scan { 0 } else { now.recorded_ns.saturating_sub(begun.recorded_ns) };
         self.last_reading = now;
+        now.recorded_ns.saturating_sub(begun.recorded_ns)
     }
 
-    fn is_scan_due(&self, now: Stamp) -> bool {
+    fn is_scan_due(&self) -> bool {
         let spacing_ns =
             if self.unknown_ns > SPACING_NS { HASTY_SCAN_SPACING_NS } else { SCAN_SPACING_NS };
-        now.clock_ns.saturating_sub(self.last_scan.clock_ns) >= spacing_ns * self.tasks.len().max(1)
+        let since_ns = self.last_reading.clock_ns.saturating_sub(self.last_scan.clock_ns);
+        since_ns >= spacing_ns * self.tasks.len().max(1)
     }
 
     fn book(&mut self, usage: PathUsage) {

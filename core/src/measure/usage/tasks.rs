@@ -14,16 +14,22 @@ pub const OWN_THREAD_NAME: &std::ffi::CStr = c"mpiscope";
 /// Any further threads count as unseen.
 const MOST_TRACKED: usize = 4096;
 
-/// Of some stretch of time, the part that was not paused.
+/// Of some stretch of time, the part that was not paused. It is no float, which would set the
+/// program's flags.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct RecordedPart(pub f64);
+pub(super) struct RecordedPart {
+    pub recorded_ns: u64,
+    pub all_ns: u64,
+}
 
 impl RecordedPart {
+    const NONE: Self = Self { recorded_ns: 0, all_ns: 1 };
+
     /// Moves a reading on to `now`, and gives this part of the step.
     pub fn step(self, reading: &mut u64, now: u64) -> u64 {
         let step = now.saturating_sub(*reading);
         *reading += step;
-        (step as f64 * self.0) as u64
+        (u128::from(step) * u128::from(self.recorded_ns) / u128::from(self.all_ns)) as u64
     }
 }
 
@@ -91,7 +97,7 @@ impl TaskTable {
     pub fn new(main: Task, of_mpi: Vec<Task>) -> Self {
         let mut table = Self { of_mpi, ..Self::default() };
         table.track(main).into_iter().for_each(|main| main.usage.role = ThreadRole::Main);
-        table.scan(RecordedPart(0.0));
+        table.scan(RecordedPart::NONE);
         table
     }
 
@@ -149,7 +155,7 @@ impl TaskTable {
         for &task in &listed {
             let Some(tracked) = self.track(task) else { continue };
             let is_new = tracked.usage.name.is_empty();
-            if part.0 == 0.0 || is_new || !tracked.is_programs() {
+            if part.recorded_ns == 0 || is_new || !tracked.is_programs() {
                 tracked.read_cpu(task, part);
             }
             tracked.set_name(task.name());
@@ -178,15 +184,15 @@ impl TaskTable {
         self.widest_pool
     }
 
+    pub fn read_descheduled(&mut self, task: Task, part: RecordedPart) {
+        self.track(task).into_iter().for_each(|tracked| tracked.read_descheduled(task, part));
+    }
+
     /// Called by a thread that has recorded, as it ends.
     pub fn end(&mut self, task: Task, times: ThreadTimes, part: RecordedPart) {
-        const WORTH_A_FILE_NS: u64 = 1_000_000;
         let Some(tracked) = self.track(task) else { return };
         tracked.read_cpu(task, part);
         tracked.set_name(Task::own_name());
-        if tracked.cpu_ns >= WORTH_A_FILE_NS {
-            tracked.read_descheduled(task, part);
-        }
         times.add_to(&mut tracked.usage);
         tracked.has_ended = true;
     }

@@ -31,6 +31,14 @@ impl Settings {
         if cfg!(feature = "off") { Mode::Off } else { self.chosen.mode.unwrap_or_default() }
     }
 
+    /// For a job in which not all ranks carry mpiscope.
+    #[cfg(feature = "mpi")]
+    pub fn keep_to_this_rank(&mut self) {
+        if self.mode() == Mode::On {
+            self.environment.mode = Some(Mode::Local);
+        }
+    }
+
     pub fn level(&self) -> u8 {
         if self.mode() == Mode::Off { 0 } else { self.chosen.level.unwrap_or(1) }
     }

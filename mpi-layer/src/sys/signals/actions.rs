@@ -7,7 +7,8 @@ use libc::sigaction;
 #[cfg(wraps_libc)]
 use crate::sys::next::NextDefinition;
 
-pub type Handler = extern "C" fn(c_int, *mut libc::siginfo_t, *mut std::ffi::c_void);
+/// The program's own may throw an exception through ours.
+pub type Handler = extern "C-unwind" fn(c_int, *mut libc::siginfo_t, *mut std::ffi::c_void);
 
 pub type Sigaction = unsafe extern "C" fn(c_int, *const sigaction, *mut sigaction) -> c_int;
 

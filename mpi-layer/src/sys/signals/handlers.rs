@@ -1,31 +1,33 @@
 //! Our signal handlers, which save the profile and then let the signal take its course.
 //!
 //! Where a signal has its default action, our handler emulates that action after the save. Where the
-//! program handles one of a few signals itself, we chain: a trampoline notes the signal, and calls
-//! the program's handler at once. The program may in turn chain to our handler, and we to its new
+//! program has a handler after which the process may end unseen, we chain: a trampoline calls that
+//! handler, and looks before and after. The program may in turn chain to our handler, and we to its new
 //! one. So each handler that we displace gets a trampoline of its own, and the chain never forms a loop.
 //! Everything here is async-signal-safe.
 
 use std::{
     ffi::{c_int, c_void},
-    mem::transmute,
-    process,
+    mem::{transmute, zeroed},
+    process, ptr,
     sync::{
         OnceLock,
-        atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering::SeqCst},
+        atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize, Ordering::SeqCst},
     },
     thread,
     time::Duration,
 };
 
 use libc::{
-    SA_ONSTACK, SA_RESTART, SA_SIGINFO, SIG_DFL, SIG_IGN, SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV,
-    SIGTERM, SIGXCPU, sigaction, siginfo_t,
+    SA_ONSTACK, SA_RESETHAND, SA_RESTART, SA_SIGINFO, SIG_DFL, SIG_IGN, SIGABRT, SIGBUS, SIGFPE,
+    SIGILL, SIGSEGV, SIGTERM, SIGXCPU, sigaction, siginfo_t,
 };
+
+use mpiscope_core::process::{cpu_ns, keeping_errno};
 
 use super::{
     actions::{Handler, default_action, exchange, replace},
-    timer_signal,
+    kinds, timer_signal,
 };
 use crate::sys::masks;
 
@@ -51,31 +53,34 @@ pub enum Effect {
     Fatal,
     /// The program's handler is next, so the listener must not wait.
     Handled,
+    /// The process may end unseen after the listener has returned, or it may live on.
+    Unknown,
 }
 
 struct HandlerTable {
     listener: OnceLock<fn(c_int, Effect)>,
     /// A bit for each signal.
-    signals: AtomicU32,
+    signals: AtomicU64,
     /// A bit for each signal that is ending the process, whose handler no other thread may install again.
-    fatal: AtomicU32,
+    fatal: AtomicU64,
     /// A child inherits the handlers, and has no use for them.
     process: AtomicU32,
     /// The program's handler behind each of [`TRAMPOLINES`].
     displaced: [AtomicUsize; TRAMPOLINES.len()],
-    /// How many threads are in a handler of the program's on an alternate stack.
-    on_small_stacks: AtomicU32,
+    /// Until then SIGABRT is left alone, as a handler of the program's is short of stack. It is 0 if
+    /// that has never been so.
+    short_of_stack_until_ns: AtomicU64,
     is_dying: AtomicBool,
 }
 
 /// A static, as a handler has no other way to it.
 static HANDLERS: HandlerTable = HandlerTable {
     listener: OnceLock::new(),
-    signals: AtomicU32::new(0),
-    fatal: AtomicU32::new(0),
+    signals: AtomicU64::new(0),
+    fatal: AtomicU64::new(0),
     process: AtomicU32::new(0),
     displaced: [const { AtomicUsize::new(0) }; TRAMPOLINES.len()],
-    on_small_stacks: AtomicU32::new(0),
+    short_of_stack_until_ns: AtomicU64::new(0),
     is_dying: AtomicBool::new(false),
 };
 
@@ -96,24 +101,28 @@ pub fn watch(signal: c_int, listener: fn(c_int, Effect)) {
 
 pub fn withdraw_all() {
     let watched = HANDLERS.signals.swap(0, SeqCst);
-    (1..32).filter(|signal| watched & 1 << signal != 0).for_each(uninstall);
+    kinds::fatal().filter(|signal| watched & 1 << signal != 0).for_each(uninstall);
 }
 
 /// Puts the fitting handler of ours in place, if the signal is watched.
 pub(super) fn install(signal: c_int) {
     let watched = HANDLERS.signals.load(SeqCst) & !HANDLERS.fatal.load(SeqCst);
-    let is_watched = (1..32).contains(&signal) && watched & 1 << signal != 0;
-    if !is_watched || signal == SIGABRT && HANDLERS.on_small_stacks.load(SeqCst) > 0 {
+    let is_watched = (1..u64::BITS as c_int).contains(&signal) && watched & 1 << signal != 0;
+    if !is_watched || signal == SIGABRT && now_ns() < HANDLERS.short_of_stack_until_ns.load(SeqCst)
+    {
         return;
     }
     let found = exchange(signal, None);
     let mut ours = found;
     let wants_chaining = matches!(signal, SIGTERM | SIGXCPU | SIGABRT)
+        || found.sa_flags & SA_RESETHAND != 0
         || is_fault(signal) && found.sa_flags & SA_ONSTACK != 0;
     match found.sa_sigaction {
         SIG_DFL => {
+            // An overflow needs the alternate stack. If that is too small, the kernel sends SIGSEGV.
+            let stack = if signal == SIGSEGV { SA_ONSTACK } else { 0 };
             (ours.sa_sigaction, ours.sa_flags) =
-                (emulate_default as Handler as usize, SA_ONSTACK | SA_RESTART);
+                (emulate_default as Handler as usize, stack | SA_RESTART);
             ours.sa_mask = masks::full_set();
         }
         handler
@@ -166,26 +175,31 @@ fn is_own_process() -> bool {
     HANDLERS.process.load(SeqCst) == process::id()
 }
 
+fn now_ns() -> u64 {
+    cpu_ns(libc::CLOCK_MONOTONIC).unwrap_or(0)
+}
+
 fn tell(signal: c_int, effect: Effect) {
-    let errno_before = errno::errno();
     if let Some(listener) = HANDLERS.listener.get().filter(|_| is_own_process()) {
         listener(signal, effect);
     }
-    errno::set_errno(errno_before);
 }
 
 // Never inlined or copied, as its address is compared.
 #[inline(never)]
-extern "C" fn emulate_default(signal: c_int, info: *mut siginfo_t, _: *mut c_void) {
+extern "C-unwind" fn emulate_default(signal: c_int, info: *mut siginfo_t, _: *mut c_void) {
     // A handler that calls the one before it has taken the place of the default action.
     if without_ours(exchange(signal, None)).sa_sigaction != SIG_DFL {
         return;
     }
     // After `vfork`, the memory is still the parent's.
     if is_own_process() {
-        HANDLERS.is_dying.store(true, SeqCst);
         HANDLERS.fatal.fetch_or(1 << signal, SeqCst);
-        tell(signal, Effect::Fatal);
+        // The first signal decides how the process ends.
+        match HANDLERS.is_dying.swap(true, SeqCst) {
+            true => wait_if_dying(),
+            false => keeping_errno(|| tell(signal, Effect::Fatal)),
+        }
     }
     exchange(signal, Some(&default_action()));
     // SAFETY: the kernel passes the signal's facts.
@@ -200,7 +214,7 @@ extern "C" fn emulate_default(signal: c_int, info: *mut siginfo_t, _: *mut c_voi
 }
 
 #[inline(never)]
-extern "C" fn trampoline<const SLOT: usize>(
+extern "C-unwind" fn trampoline<const SLOT: usize>(
     signal: c_int,
     info: *mut siginfo_t,
     context: *mut c_void,
@@ -210,30 +224,70 @@ extern "C" fn trampoline<const SLOT: usize>(
 
 #[inline(never)]
 fn call_displaced(slot: usize, signal: c_int, info: *mut siginfo_t, context: *mut c_void) {
-    // Rust reports a stack overflow on an alternate stack, and aborts there. A second handler might
-    // not fit, and that would change the exit code.
-    if is_fault(signal) {
-        HANDLERS.on_small_stacks.fetch_add(1, SeqCst);
-        uninstall(SIGABRT);
-    } else if signal != SIGABRT {
-        tell(signal, Effect::Handled);
-    }
+    let is_cramped = is_fault(signal) && is_short_of_stack();
+    keeping_errno(|| {
+        // The kernel has just put the default action back, if the handler was for one shot.
+        install(signal);
+        if is_cramped {
+            leave_abort_alone(signal);
+        } else if matches!(signal, SIGTERM | SIGXCPU) {
+            tell(signal, Effect::Handled);
+        }
+    });
     let address = HANDLERS.displaced[slot].load(SeqCst);
     // SAFETY: the address is of a handler that the program set, and the slot tells its signature.
     unsafe {
         match slot % 2 {
-            0 => transmute::<usize, extern "C" fn(c_int)>(address)(signal),
+            0 => transmute::<usize, extern "C-unwind" fn(c_int)>(address)(signal),
             _ => transmute::<usize, Handler>(address)(signal, info, context),
         }
     }
-    // It may have put the default action back, and raised the signal again.
-    let errno_after = errno::errno();
-    install(signal);
-    if is_fault(signal) {
-        HANDLERS.on_small_stacks.fetch_sub(1, SeqCst);
-        install(SIGABRT);
+    keeping_errno(|| {
+        // It may have put the default action back, and raised the signal again.
+        install(signal);
+        if is_cramped {
+            HANDLERS.short_of_stack_until_ns.store(1, SeqCst);
+            install(SIGABRT);
+        }
+        // If this is `abort`, it goes on to end the process past any handler.
+        if signal == SIGABRT && !masks::is_pending(signal) {
+            tell(signal, Effect::Unknown);
+        }
+    });
+}
+
+/// Whether this thread is on an alternate stack that may have no room for a second signal.
+fn is_short_of_stack() -> bool {
+    const ROOM_BYTES: usize = 32 << 10;
+    // SAFETY: it is plain data, and the call only fills it in.
+    let stack = unsafe {
+        let mut stack: libc::stack_t = zeroed();
+        libc::sigaltstack(ptr::null(), &mut stack);
+        stack
+    };
+    let left = (&raw const stack).addr().wrapping_sub(stack.ss_sp.addr());
+    stack.ss_flags & libc::SS_ONSTACK != 0 && left < ROOM_BYTES
+}
+
+/// Rust reports a stack overflow on a small alternate stack, and aborts there. Our handler might not
+/// fit, which would change the exit code. So we save beforehand, but only once: faults may be routine.
+fn leave_abort_alone(fault: c_int) {
+    /// The handler may jump away, and then nothing tells us that it is over.
+    const LONGEST_HANDLER_NS: u64 = 1_000_000_000;
+    if HANDLERS.short_of_stack_until_ns.load(SeqCst) == 0 {
+        tell(fault, Effect::Unknown);
     }
-    errno::set_errno(errno_after);
+    HANDLERS.short_of_stack_until_ns.store(now_ns() + LONGEST_HANDLER_NS, SeqCst);
+    uninstall(SIGABRT);
+}
+
+/// Stops one more of the threads that run on while this one holds a fatal signal. The kernel gives the
+/// signal to a thread that isn't in its handler yet, and leaves it pending once there is none.
+pub fn hold_other_threads(signal: c_int) {
+    if !masks::is_pending(signal) {
+        // SAFETY: it only ends the process, as the first signal is about to.
+        unsafe { libc::kill(libc::getpid(), signal) };
+    }
 }
 
 /// While one thread saves, the others must not end the process in a way of their own.

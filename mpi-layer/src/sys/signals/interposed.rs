@@ -13,20 +13,19 @@ use std::{
 };
 
 use libc::sighandler_t;
+use mpiscope_core::process::keeping_errno;
 
 use super::{
     actions::{Sigaction, default_action, next_sigaction},
     handlers::{install, without_ours},
     timer_signal::before_program_sets,
 };
-use crate::sys::next::NextDefinition;
+use crate::sys::next::{NextDefinition, define_symbol};
 
 static WAS_REACHED: AtomicBool = AtomicBool::new(false);
 
 /// False in a library that was loaded with `dlopen`, which comes after the C library.
 pub fn is_in_effect() -> bool {
-    black_box(sigaction as Sigaction);
-    look_up_all();
     WAS_REACHED.store(false, SeqCst);
     // SAFETY: the name is a C string, every definition has this signature, and the call changes nothing.
     unsafe {
@@ -37,12 +36,6 @@ pub fn is_in_effect() -> bool {
     WAS_REACHED.load(SeqCst)
 }
 
-fn install_keeping_errno(signal: c_int) {
-    let errno = errno::errno();
-    install(signal);
-    errno::set_errno(errno);
-}
-
 #[cfg_attr(feature = "mpi", unsafe(no_mangle))]
 unsafe extern "C" fn sigaction(
     signal: c_int,
@@ -50,7 +43,6 @@ unsafe extern "C" fn sigaction(
     old: *mut libc::sigaction,
 ) -> c_int {
     WAS_REACHED.store(true, SeqCst);
-    look_up_all();
     if !new.is_null() {
         before_program_sets(signal);
     }
@@ -61,7 +53,7 @@ unsafe extern "C" fn sigaction(
             *old = without_ours(*old);
         }
         if result == 0 && !new.is_null() {
-            install_keeping_errno(signal);
+            keeping_errno(|| install(signal));
         }
         result
     }
@@ -72,40 +64,18 @@ type Signal = unsafe extern "C" fn(c_int, sighandler_t) -> sighandler_t;
 /// # Safety
 /// `next` names a function like `signal`, and the arguments are its caller's.
 unsafe fn set_handler(next: &NextDefinition, signal: c_int, handler: sighandler_t) -> sighandler_t {
-    look_up_all();
     before_program_sets(signal);
     let mut old = default_action();
     // SAFETY: passed on from the caller.
     old.sa_sigaction =
         unsafe { transmute::<*mut c_void, Signal>(next.address(ssignal as _))(signal, handler) };
-    install_keeping_errno(signal);
+    keeping_errno(|| install(signal));
     without_ours(old).sa_sigaction
 }
 
 unsafe extern "C" {
     /// Another name for `signal`.
     fn ssignal(signal: c_int, handler: sighandler_t) -> sighandler_t;
-}
-
-/// Gives a function its C name in the serial build. A cdylib would export a `no_mangle` function,
-/// but it hides a symbol from assembly. A program still exports that, as the C library has it too.
-macro_rules! define_symbol {
-    ($function:ident) => {
-        #[cfg(all(not(feature = "mpi"), target_arch = "x86_64"))]
-        define_symbol!($function, "jmp {}");
-        // The hint is a landing pad for branch target identification.
-        #[cfg(all(not(feature = "mpi"), target_arch = "aarch64"))]
-        define_symbol!($function, "hint #34; b {}");
-    };
-    ($function:ident, $jump:literal) => {
-        std::arch::global_asm!(
-            ".p2align 2",
-            concat!(".globl ", stringify!($function)),
-            concat!(".type ", stringify!($function), ", %function"),
-            concat!(stringify!($function), ": ", $jump),
-            sym $function,
-        );
-    };
 }
 
 define_symbol!(sigaction);
@@ -123,10 +93,9 @@ macro_rules! like_signal {
             }
         )*
 
-        /// The first call of any does this, as a later one may come from a handler, where it isn't safe.
-        fn look_up_all() {
-            next_sigaction();
-            $(black_box(($function as Signal, $next.address(ssignal as _)));)*
+        pub fn look_up() {
+            black_box((sigaction as Sigaction, next_sigaction()));
+            $(black_box(($function as Signal, $next.look_up()));)*
         }
     };
 }

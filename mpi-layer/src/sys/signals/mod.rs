@@ -7,39 +7,15 @@ mod actions;
 mod handlers;
 #[cfg(wraps_libc)]
 mod interposed;
+mod kinds;
 pub mod timer_signal;
 
-use std::ffi::c_int;
-
-pub use handlers::{Effect, is_in_signal_handler, wait_if_dying, watch, withdraw_all};
-
-/// Signals by which a job is told to stop. Each batch system has its own.
-pub const STOPS: [(c_int, &str); 7] = [
-    (libc::SIGTERM, "SIGTERM"),
-    (libc::SIGINT, "SIGINT"),
-    (libc::SIGHUP, "SIGHUP"),
-    (libc::SIGXCPU, "SIGXCPU"),
-    (libc::SIGALRM, "SIGALRM"),
-    (libc::SIGUSR1, "SIGUSR1"),
-    (libc::SIGUSR2, "SIGUSR2"),
-];
-
-/// Signals of the process's own making.
-pub const CRASHES: [(c_int, &str); 5] = [
-    (libc::SIGABRT, "SIGABRT"),
-    (libc::SIGSEGV, "SIGSEGV"),
-    (libc::SIGBUS, "SIGBUS"),
-    (libc::SIGFPE, "SIGFPE"),
-    (libc::SIGILL, "SIGILL"),
-];
-
-pub fn name(signal: c_int) -> &'static str {
-    STOPS
-        .iter()
-        .chain(&CRASHES)
-        .find(|(known, _)| *known == signal)
-        .map_or("a signal", |(_, name)| name)
-}
+pub use handlers::{
+    Effect, hold_other_threads, is_in_signal_handler, wait_if_dying, watch, withdraw_all,
+};
+#[cfg(wraps_libc)]
+pub use interposed::look_up;
+pub use kinds::{fatal, is_crash, name};
 
 /// Whether the program, and its libraries, are shown the actions that they would find without us.
 pub fn is_hidden() -> bool {

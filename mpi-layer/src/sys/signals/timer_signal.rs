@@ -25,7 +25,8 @@ pub fn claim(signal: c_int, handler: Handler, give_way: fn()) -> bool {
     if found.sa_sigaction == libc::SIG_DFL {
         let mut ours = default_action();
         ours.sa_sigaction = claimed.handler as usize;
-        ours.sa_flags = libc::SA_SIGINFO | libc::SA_RESTART | libc::SA_ONSTACK;
+        // Not on the alternate stack, which may be too small for the kernel's frame.
+        ours.sa_flags = libc::SA_SIGINFO | libc::SA_RESTART;
         replace(signal, &found, &ours);
     }
     is_still_ours(signal)

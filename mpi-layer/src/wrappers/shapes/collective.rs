@@ -44,8 +44,8 @@ pub unsafe fn collective(
         let ((arrival, code), booker) = call.time(Awaited::Collective(matching), || {
             let synchronises = is_blocking && Switch::Synchronise.is_on();
             // SAFETY: a communicator that is not valid would fail the call itself in the same way.
-            let arrival =
-                if synchronises { unsafe { barrier::before_collective(raw) } } else { None };
+            let barrier = || unsafe { barrier::before_collective(raw) };
+            let arrival = if synchronises { barrier() } else { None };
             (arrival, wrapper.forward())
         });
         if let Some(arrival) = arrival {

@@ -1,4 +1,4 @@
-//! The calls that make and name communicators, and ask for their error handlers.
+//! The calls that make and name communicators, and those that set and get error handlers.
 
 use std::ffi::{CStr, c_char, c_int};
 
@@ -6,6 +6,7 @@ use mpi::ffi::{MPI_Comm, MPI_Errhandler, MPI_Request};
 use mpiscope_core::limits::NAME_BYTES;
 
 use super::other::post_nothing;
+pub use crate::ffi::fatal_errors::Owner;
 use crate::{
     ffi::{
         communicator::{self, Descent},
@@ -13,6 +14,7 @@ use crate::{
         fatal_errors,
     },
     state::phase::Phase,
+    sys::inheritance,
     wrappers::{
         awaited::Awaited,
         wrapper::{Wrapper, only_time},
@@ -27,14 +29,19 @@ pub unsafe fn descendant(
     descent: Descent,
 ) -> c_int {
     // SAFETY: the call has just written a communicator, or null.
-    wrapper
-        .record(Awaited::Unknown, |_| _ = unsafe { communicator::inherit(*comm, parent, descent) })
+    let inherit = || unsafe { communicator::inherit(*comm, parent, descent) };
+    wrapper.record(Awaited::Unknown, |_| _ = inherit())
 }
 
 /// Learning a communicator at once numbers it alike on all its members.
 pub unsafe fn new_communicator(wrapper: &Wrapper, comm: *mut MPI_Comm) -> c_int {
     // SAFETY: the call has just written a communicator, or null.
     wrapper.record(Awaited::Unknown, |_| _ = unsafe { communicator::inspect(*comm) })
+}
+
+pub unsafe fn spawn(wrapper: &Wrapper, comm: *mut MPI_Comm) -> c_int {
+    // SAFETY: the argument is the call's.
+    inheritance::passing_on(|| unsafe { new_communicator(wrapper, comm) })
 }
 
 pub unsafe fn post_duplicate(
@@ -63,6 +70,15 @@ pub unsafe fn name_communicator(wrapper: &Wrapper, comm: MPI_Comm, name: *mut c_
         .to_string_lossy();
         communicator::rename(comm, name.trim_end().chars().take(NAME_BYTES / 4).collect());
     })
+}
+
+pub unsafe fn set_errhandler(wrapper: &Wrapper, owner: Owner, handler: MPI_Errhandler) -> c_int {
+    let code = only_time(wrapper.function, wrapper.real, wrapper.anchor, wrapper.forward);
+    if code == SUCCESS {
+        // SAFETY: the call has just set it.
+        unsafe { fatal_errors::follow(owner, handler) };
+    }
+    code
 }
 
 /// Our own handler is hidden whether or not the call is recorded.

@@ -5,6 +5,8 @@ use std::{ffi::c_int, ptr, slice};
 use mpi::ffi::{MPI_Comm, MPI_Request, MPI_Status, PMPI_Comm_call_errhandler, PMPI_Error_class};
 use mpiscope_core::profile::Bytes;
 
+#[cfg(all(open_mpi, has_sessions))]
+use crate::ffi::ignored_statuses::{StandIns, would_overlook_error};
 use crate::{
     ffi::{
         communicator,
@@ -135,7 +137,6 @@ impl MovedData {
     }
 
     /// Ends a request that has completed. Its handle is now null, unless it is persistent.
-    // Without optimisation, its inlined locals would fill a small stack all through the MPI call.
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn end(
         &mut self,
@@ -188,7 +189,8 @@ pub unsafe fn complete(
     // SAFETY: the handles and statuses are the caller's, and are read as far as the call set them.
     wrapper.intercept(|call| unsafe {
         // The call nulls the handles.
-        let (mut before, mut own_statuses) = (ScratchArray::new(), ScratchArray::new());
+        let mut before = ScratchArray::new();
+        let mut own_statuses = ScratchArray::new();
         let Some(before) = before.copy(handles(count, requests)) else { return wrapper.forward() };
         let (ignored, needed) = match completed {
             CompletionReport::One(_) | CompletionReport::Any(_) => (constants::status_ignore(), 1),
@@ -201,6 +203,9 @@ pub unsafe fn complete(
         let Some(statuses) = statuses else { return wrapper.forward() };
 
         let stamp = EntryNumber::now();
+        let replaces_none = is_ignored && matches!(completed, CompletionReport::All(None));
+        #[cfg(all(open_mpi, has_sessions))]
+        let stand_ins = replaces_none.then(|| StandIns::set(statuses, needed));
         let (code, booker) = wrapper.time(call, Awaited::Requests(before), statuses);
 
         let mut moved = MovedData::default();
@@ -221,9 +226,12 @@ pub unsafe fn complete(
         if moved.requests > 0 {
             booker.timing(moved.bytes.larger());
         }
+        #[cfg(all(open_mpi, has_sessions))]
+        if stand_ins.is_some() && code != SUCCESS && would_overlook_error() {
+            return SUCCESS;
+        }
         if code == SUCCESS
-            && is_ignored
-            && matches!(completed, CompletionReport::All(None))
+            && replaces_none
             && let Some(at) = (0..needed).find(|&at| (*statuses.add(at)).MPI_ERROR != SUCCESS)
         {
             return raise_swallowed(before[at], (*statuses.add(at)).MPI_ERROR);
@@ -232,7 +240,7 @@ pub unsafe fn complete(
     })
 }
 
-/// Open MPI's `MPI_Waitall` raises the error of a persistent request only if it is given no
+/// Open MPI 4's `MPI_Waitall` raises the error of a persistent request only if it is given no
 /// statuses, and we have given it ours.
 #[cold]
 fn raise_swallowed(handle: MPI_Request, error: c_int) -> c_int {
