@@ -46,9 +46,69 @@ static void *exchange(void *unused) {
     return NULL;
 }
 
+static void do_nothing(int number) {}
+static void raise_again(int number) { raise(number); }
+static void recover(int number) { longjmp(recovery, 1); }
+
+static void handle(int number, void (*handler)(int), int flags) {
+    sigaction(number, &(struct sigaction){.sa_handler = handler, .sa_flags = flags}, NULL);
+}
+
+static void *exit_later(void *unused) {
+    usleep(300000);
+    _exit(9);
+}
+
+static void corrupt_the_heap(void) {
+    char *volatile blocks[] = {malloc(30000), malloc(30000)};
+    /* The handlers of MPIs would wait for the allocator's lock. */
+    signal(SIGABRT, SIG_DFL);
+    for (int twice = 0; twice < 2; twice++) free(blocks[0]);
+}
+
+static void fail_on_a_window(void) {
+    MPI_Win window;
+    int *cell;
+    MPI_Win_allocate(sizeof *cell, 1, MPI_INFO_NULL, MPI_COMM_SELF, &cell, &window);
+    if (has("explicit")) MPI_Win_set_errhandler(window, MPI_ERRORS_ARE_FATAL);
+    MPI_Win_fence(0, window);
+    MPI_Get(cell, 1, MPI_INT, 5, 0, 1, MPI_INT, window);
+}
+
+static void fail_on_a_file(void) {
+    MPI_File file = MPI_FILE_NULL;
+    MPI_Errhandler found;
+    if (has("open")) MPI_File_open(MPI_COMM_SELF, "data", MPI_MODE_CREATE | MPI_MODE_WRONLY, MPI_INFO_NULL, &file);
+    MPI_File_set_errhandler(file, MPI_ERRORS_ARE_FATAL);
+    MPI_File_get_errhandler(file, &found);
+    if (found != MPI_ERRORS_ARE_FATAL) exit(51);
+    if (has("open")) MPI_File_write(file, &rank, -1, MPI_INT, MPI_STATUS_IGNORE);
+    MPI_File_open(MPI_COMM_SELF, "no/such/file", MPI_MODE_RDONLY, MPI_INFO_NULL, &file);
+}
+
 /* What the last rank does. */
 static void misbehave(void) {
     volatile int zero = 0;
+    pthread_t thread;
+    if (has("one-shot")) handle(SIGSEGV, do_nothing, SA_RESETHAND), handle(SIGHUP, raise_again, SA_RESETHAND);
+    if (has("handle-abort")) handle(SIGABRT, do_nothing, 0);
+    if (has("recover")) {
+        sigaltstack(&(stack_t){.ss_sp = malloc(1 << 16), .ss_size = 1 << 16}, NULL);
+        handle(SIGSEGV, recover, SA_ONSTACK);
+        if (!setjmp(recovery)) *(volatile int *)8 = 1;
+    }
+    if (has("survive")) handle(SIGTERM, do_nothing, 0), raise(SIGTERM), usleep(200000);
+    if (has("busy-thread")) pthread_create(&thread, NULL, exit_later, NULL), kill(getpid(), SIGTERM), pause();
+    if (has("raise")) signal(atoi(getenv("SIGNAL")), SIG_DFL), raise(atoi(getenv("SIGNAL")));
+    if (has("SIGHUP")) raise(SIGHUP);
+    if (has("double-free")) corrupt_the_heap();
+    if (has("quick-exit")) quick_exit(4);
+    if (has("_exit")) _exit(5);
+    if (has("exec")) execl("/bin/sh", "sh", "-c", "exit $(($1 + $2 + $3 + $4))", "sh", "1", "2", "3", "4", NULL);
+    if (has("failed-exec")) execl("/no/such/program", "it", NULL);
+    if (has("window")) fail_on_a_window();
+    if (has("file")) fail_on_a_file();
+    if (has("set-fatal")) MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_ARE_FATAL);
     if (has("SIGSEGV")) *(volatile int *)8 = 1;
     if (has("SIGBUS")) *(volatile char *)mmap(NULL, 4096, PROT_WRITE, MAP_SHARED, memfd_create("empty", 0), 0) = 1;
     if (has("SIGFPE") && size / zero == 0) raise(SIGFPE);
@@ -64,7 +124,6 @@ static void misbehave(void) {
         if (!setjmp(recovery)) send_to_nobody_real(WORLD);
     }
     if (has("small-stack")) {
-        pthread_t thread;
         pthread_attr_t attributes;
         pthread_attr_init(&attributes);
         pthread_attr_setstacksize(&attributes, atoi(getenv("STACK_KIB")) * 1024);
@@ -83,6 +142,17 @@ static void truncate_a_persistent_receive(void) {
     MPI_Barrier(WORLD);
     if (rank == 0) MPI_Send(values, 8, MPI_INT, 1, 0, WORLD);
     MPI_Barrier(WORLD);
+    if (rank == 1) printf("failed: %d\n", MPI_Waitall(1, &request, MPI_STATUSES_IGNORE) != MPI_SUCCESS);
+}
+
+/* The receive has failed before the wait begins. */
+static void truncate_a_receive(void) {
+    int values[8] = {0};
+    MPI_Request request;
+    if (has("return")) MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
+    if (rank == 1) MPI_Irecv(values, 1, MPI_INT, 0, 0, WORLD, &request);
+    if (rank == 0) MPI_Send(values, 8, MPI_INT, 1, 0, WORLD), MPI_Send(values, 1, MPI_INT, 1, 1, WORLD);
+    if (rank == 1) MPI_Recv(values + 4, 1, MPI_INT, 0, 1, WORLD, MPI_STATUS_IGNORE);
     if (rank == 1) printf("failed: %d\n", MPI_Waitall(1, &request, MPI_STATUSES_IGNORE) != MPI_SUCCESS);
 }
 
@@ -156,6 +226,7 @@ int main(int argc, char **argv) {
         MPI_Wait(&request, MPI_STATUS_IGNORE);
     }
     if (has("truncate")) truncate_a_persistent_receive();
+    if (has("truncate-once")) truncate_a_receive();
     if (has("error-handlers")) look_at_error_handlers();
     if (rank == size - 1) misbehave();
     if (has("failing-callback")) {

@@ -1,10 +1,16 @@
 /* A program that its seed makes up. Each rank writes all that it observes to a file of its own. */
 #include "harm.h"
 
+#include <dlfcn.h>
 #include <errno.h>
+#include <fenv.h>
 #include <stdarg.h>
+#include <ucontext.h>
 
-static const int SIGNALS[] = {SIGTERM, SIGINT, SIGHUP, SIGXCPU, SIGALRM, SIGUSR1, SIGUSR2, SIGABRT, SIGSEGV};
+static const int SIGNALS[] = {SIGTERM, SIGINT, SIGHUP, SIGXCPU, SIGALRM, SIGUSR1, SIGUSR2,
+                              SIGABRT, SIGSEGV, SIGQUIT, SIGPIPE, SIGTRAP, SIGXFSZ};
+/* As OpenMP's threadprivate arrays are. */
+__thread volatile char private_data[5 << 20];
 static int rank, size;
 static unsigned long long seed;
 static char log_name[32];
@@ -112,10 +118,57 @@ static void fail_a_call(void) {
     MPI_Comm_free(&copy);
 }
 
+static void poll_often(void) {
+    int found;
+    for (int polls = 3000; polls--;) MPI_Iprobe(MPI_ANY_SOURCE, 1, WORLD, &found, MPI_STATUS_IGNORE);
+}
+
+static void poll_in_handler(int number) { poll_often(); }
+
+static void keep_thread_state(void) {
+    if (pick(2)) feenableexcept(FE_DIVBYZERO | FE_INVALID | FE_OVERFLOW);
+    dlopen("libnowhere.so", RTLD_NOW);
+    feclearexcept(FE_ALL_EXCEPT);
+    begin("polling");
+    poll_often();
+    end("polling");
+    int flags = fetestexcept(FE_ALL_EXCEPT);
+    note("flags %x, %s", flags, dlerror() ?: "no error");
+}
+
+static void poll_without_a_caller(void) {
+    void *volatile *frame = __builtin_frame_address(0), *caller = frame[1];
+    frame[1] = (void *)(size_t)pick(1 << 30);
+    poll_often();
+    frame[1] = caller;
+}
+
+static void poll_elsewhere(int number) {
+    static char stack[1 << 18];
+    ucontext_t here, there;
+    if (pick(2)) {
+        void (*old)(int) = signal(number, poll_in_handler);
+        raise(number);
+        signal(number, old == SIG_IGN ? SIG_IGN : SIG_DFL);
+    } else {
+        getcontext(&there);
+        there.uc_stack = (stack_t){.ss_sp = stack, .ss_size = sizeof stack}, there.uc_link = &here;
+        makecontext(&there, poll_without_a_caller, 0);
+        swapcontext(&here, &there);
+    }
+    note("polled");
+}
+
+static void reopen_input(void) {
+    close(STDIN_FILENO);
+    usleep(1000);
+    note("opened %d", open("/dev/null", O_RDONLY));
+}
+
 static void act(void) {
     int number = SIGNALS[pick(sizeof SIGNALS / sizeof *SIGNALS)], value = rank + pick(100);
     pthread_t thread;
-    switch (pick(8)) {
+    switch (pick(12)) {
     case 0:
     case 1: handle_and_raise(number); break;
     case 2: wait_for_blocked(number); break;
@@ -131,6 +184,10 @@ static void act(void) {
         note("passed %d", value);
         break;
     case 7: note("slept %d", usleep(2000)); break;
+    case 8: keep_thread_state(); break;
+    case 9: poll_elsewhere(number); break;
+    case 10: reopen_input(); break;
+    case 11: note("a child with MPI: %d", pick(3) ? -1 : !system("grep -q libmpi /proc/self/maps")); break;
     }
 }
 
@@ -147,14 +204,20 @@ int main(int argc, char **argv) {
     fflush(stdout);
     /* A launcher's exit code for a rank's death depends on timing, so only a lone rank dies. */
     int number = SIGNALS[pick(sizeof SIGNALS / sizeof *SIGNALS)];
-    switch (size == 1 ? pick(7) : 0) {
+    switch (size == 1 ? pick(13) : 0) {
     case 1: signal(number, SIG_DFL), raise(number); break;
     case 2: signal(number, tidy_and_die), raise(number); break;
     case 3: signal(SIGSEGV, SIG_DFL), *(volatile int *)8 = 1; break;
     case 4: signal(SIGABRT, count), abort();
     case 5: exit(pick(100));
     case 6: MPI_Abort(WORLD, 1 + pick(100));
+    case 7: quick_exit(pick(100));
+    case 8: execlp("sh", "sh", "-c", "echo replaced; exit 6", NULL); break;
+    case 9:
+        sigaction(number, &(struct sigaction){.sa_handler = count, .sa_flags = SA_RESETHAND}, NULL);
+        raise(number), raise(number);
     }
     note("finalize gave %d", MPI_Finalize());
+    if (pick(3) == 0) pthread_exit(NULL);
     return pick(2) * (size == 1);
 }

@@ -28,6 +28,16 @@ APART static void varying(int bytes) {
     KEEP(bytes);
 }
 
+/* GCC finds this frame's caller through a word that it has saved in the frame. */
+APART static void realigned(int count) {
+    _Alignas(128) char vector[128];
+    char scratch[count];
+    KEEP(vector);
+    KEEP(scratch);
+    MPI_Scan(MPI_IN_PLACE, &count, 1, MPI_INT, MPI_SUM, MPI_COMM_SELF); /* @realigned */
+    KEEP(count);
+}
+
 /* The two frames together always have the same size. So the call is made at one address, and the
  * return addresses of earlier calls are still on the stack. */
 APART static void balancing(int bytes, int is_first) {
@@ -61,6 +71,8 @@ int main(int argc, char **argv) {
         if (step % 2 == 0) dot(3); /* @second-dot */
         descend(step); /* @recursion */
         from_library(); /* @linked */
+        realigned(100 + 40 * (step % 2)); /* @left */
+        realigned(140); /* @right */
     }
     for (volatile int step = 0; step < 60; step++) balancing(512 * (1 + step % 5), step % 3 == 0); /* @balancing */
     across_threads();

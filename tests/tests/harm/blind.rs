@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use mpiscope_tests::Job;
+use mpiscope_tests::{Job, mpi_tool};
 
 use crate::{
     bare, profiled, program,
@@ -10,13 +10,49 @@ use crate::{
     support::*,
 };
 
-#[test]
-fn a_program_without_mpiscope_in_the_job_is_named() {
+/// Programs of so many ranks, each with or without the library.
+fn several_programs(programs: &[(u64, bool)]) -> Job {
     let preload = format!("LD_PRELOAD={}", preload_library().display());
+    programs.iter().enumerate().fold(
+        Job::without_launcher(mpi_tool("mpirun")),
+        |job, (at, program_of)| {
+            let (ranks, has_library) = *program_of;
+            let job = job.args((at > 0).then_some(":")).args(["-n", &ranks.to_string(), "env"]);
+            job.args(has_library.then_some(&preload)).arg(program("endings")).arg("fine")
+        },
+    )
+}
+
+#[test]
+fn a_job_in_which_only_some_programs_have_mpiscope_runs() {
+    for (programs, missing) in [
+        (&[(2, true), (1, false)][..], &[2][..]),
+        (&[(1, false), (2, true)], &[0]),
+        (&[(1, true), (1, false), (1, true)], &[1]),
+    ] {
+        let saved = Saved::of(several_programs(programs).run().folder());
+        saved.assert_incomplete(missing, "some programs of this job don't carry mpiscope");
+        assert_eq!(saved.figure("step/MPI_Allreduce", "calls"), 2 * 2 * STEPS);
+    }
+    several_programs(&[(1, true), (1, false)]).env("MPISCOPE", "off").run();
+}
+
+#[test]
+fn programs_that_all_have_mpiscope_give_one_report() {
+    let outcome = several_programs(&[(1, true), (2, true)]).run();
+    assert_only_final_profile(&outcome);
+    assert_eq!(outcome.traffic("step/MPI_Allreduce")[0], 3 * 2 * STEPS);
+}
+
+#[test]
+fn a_rank_without_mpiscope_that_the_launcher_does_not_show_is_named() {
+    // The last rank makes no collective call, which ours could be mistaken for.
+    let script = format!(
+        "[ ${{OMPI_COMM_WORLD_RANK:-$PMI_RANK}} = 2 ] && exec \"$0\" idle; LD_PRELOAD='{}' exec \"$0\" fine",
+        preload_library().display()
+    );
     let jobs = ["on", "off"].map(|mode| {
-        let with = Job::new("env", 2).arg(&preload).arg(program("endings")).arg("fine");
-        // It makes no collective call, which ours could be mistaken for.
-        let job = with.args([":", "-n", "1"]).arg(program("endings")).arg("idle");
+        let job = Job::new("sh", 3).args(["-c", &script]).arg(program("endings"));
         let temporary = job.folder().to_owned();
         job.env("MPISCOPE", mode).env("TMPDIR", temporary).start()
     });

@@ -2,7 +2,7 @@
 
 use std::{ffi::c_int, os::unix::process::ExitStatusExt};
 
-use mpiscope_tests::{Outcome, Running, succeed};
+use mpiscope_tests::{Job, Outcome, Running, succeed};
 
 use crate::{bare, profiled, support::*};
 
@@ -72,11 +72,12 @@ fn a_signal_to_stop_saves_every_rank() {
 
 #[test]
 fn stopping_the_launcher_saves_every_rank() {
-    for signal in [libc::SIGTERM, libc::SIGINT] {
-        let running = profiled("wait", 2).start();
-        ready(&running, 2);
+    for (signal, ranks) in [(libc::SIGTERM, 8), (libc::SIGINT, 2)] {
+        let running = profiled("wait", ranks).start();
+        ready(&running, ranks as usize);
         send(signal, running.launcher_id() as libc::pid_t);
-        Saved::of(running.wait().folder()).assert_incomplete(&[], "ranks 0-1: stopped by SIG");
+        let all = format!("ranks 0-{}: stopped by SIG", ranks - 1);
+        Saved::of(running.wait().folder()).assert_incomplete(&[], &all);
     }
 }
 
@@ -124,6 +125,73 @@ fn an_mpi_error_an_abort_and_an_exit_save_their_rank_and_keep_their_code() {
         let [with, without] = [profiled(words, 0), bare(words, 0)].map(|job| job.start().wait());
         assert!(with.status == without.status && !with.status.success(), "{with}\n{without}");
     }
+}
+
+/// It ends early, just as it does bare, and its steps are saved.
+#[track_caller]
+fn assert_saved_alike(job: impl Fn(fn(&str, u64) -> Job) -> Job, warning: &str) {
+    let [with, without] = [profiled, bare].map(|kind| job(kind).start().wait());
+    assert!(with.status == without.status && !with.status.success(), "{with}\n{without}");
+    assert_last_rank_saved(&with, warning);
+}
+
+#[test]
+fn every_signal_whose_default_is_fatal_saves() {
+    use libc::*;
+    for signal in
+        [SIGQUIT, SIGTRAP, SIGPIPE, SIGXFSZ, SIGSYS, SIGVTALRM, SIGPROF, SIGIO, SIGRTMIN() + 1]
+    {
+        assert_saved_alike(|job| job("raise", 0).env("SIGNAL", signal.to_string()), "rank 0: ");
+    }
+}
+
+#[test]
+fn an_end_after_a_handler_of_the_programs_saves() {
+    for (words, warning) in [
+        ("one-shot SIGSEGV", "crashed with SIGSEGV"),
+        ("one-shot SIGHUP", "stopped by SIGHUP"),
+        ("handle-abort SIGABRT", "crashed with SIGABRT"),
+        ("recover SIGABRT", "crashed with SIGABRT"),
+    ] {
+        assert_saved_alike(|job| job(words, 0), warning);
+    }
+}
+
+#[test]
+fn an_end_past_the_exit_handlers_saves() {
+    for (words, warning) in [
+        ("double-free", "crashed with SIGABRT"),
+        ("quick-exit", "(exit code 4)"),
+        ("_exit", "(exit code 5)"),
+        ("exec", "exited without MPI_Finalize"),
+    ] {
+        assert_saved_alike(|job| job(words, 0), warning);
+    }
+}
+
+#[test]
+fn a_fatal_error_saves_whatever_has_the_handler() {
+    for words in ["window", "window explicit", "file", "file open", "set-fatal mpi-error"] {
+        assert_saved_alike(|job| job(words, 0), "ended by an MPI error");
+        // A launcher may kill the rank before it exits.
+        assert_last_rank_saved(&profiled(words, 2).start().wait(), "rank 1: ");
+    }
+}
+
+#[test]
+fn a_job_that_lives_on_has_not_ended_early() {
+    for words in ["survive", "failed-exec"] {
+        let outcome = profiled(words, 2).run();
+        assert_only_final_profile(&outcome);
+        assert!(!outcome.stderr.contains("ended early"), "{outcome}");
+    }
+}
+
+#[test]
+fn no_other_thread_ends_the_process_while_a_signal_is_held() {
+    let [with, without] = [profiled, bare].map(|job| job("busy-thread", 2).start().wait());
+    assert_eq!(with.status, without.status, "{with}\n{without}");
+    assert_last_rank_saved(&with, "stopped by SIGTERM");
 }
 
 #[test]

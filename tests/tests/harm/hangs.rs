@@ -7,8 +7,13 @@ use crate::{bare, profiled, support::*};
 #[test]
 fn a_failing_finalize_callback_costs_nothing() {
     for words in ["failing-callback", "failing-callback everywhere"] {
-        assert_eq!(profiled(words, 2).run().traffic("step/MPI_Allreduce")[0], 4 * STEPS);
+        let [with, without] = [profiled, bare].map(|job| job(words, 2).start().wait());
+        assert_eq!(with.status.success(), without.status.success(), "{with}\n{without}");
+        assert_eq!(Saved::of(with.folder()).figure("step/MPI_Allreduce", "calls"), 4 * STEPS);
     }
+    let [with, without] =
+        [profiled, bare].map(|job| job("failing-callback everywhere", 0).start().wait().status);
+    assert_eq!(with, without);
 }
 
 #[test]
@@ -43,7 +48,9 @@ fn a_thread_with_the_smallest_stack_that_works_bare_works() {
 
 #[test]
 fn errors_and_their_handlers_stay_as_they_were() {
-    for (words, ranks) in [("truncate", 2), ("error-handlers", 0)] {
+    for (words, ranks) in
+        [("truncate", 2), ("truncate-once", 2), ("truncate-once return", 2), ("error-handlers", 0)]
+    {
         let [with, without] =
             [profiled(words, ranks), bare(words, ranks)].map(|job| job.start().wait());
         let own_lines =

@@ -4,6 +4,7 @@
 mod blind;
 mod differential;
 mod endings;
+mod habits;
 mod hangs;
 mod memory;
 #[allow(dead_code)]
@@ -19,7 +20,11 @@ use std::path::PathBuf;
 use mpiscope_tests::{Job, mpi_tool};
 
 fn program(name: &str) -> PathBuf {
-    programs::compile(&mpi_tool("mpicc"), name, &[&format!("harm/{name}.c"), "-pthread"])
+    programs::compile(
+        &mpi_tool("mpicc"),
+        name,
+        &[&format!("harm/{name}.c"), "-pthread", "-lm", "-ldl"],
+    )
 }
 
 /// `c/harm/endings.c` without the profiler. With 0 ranks, no launcher hides its exit status.

@@ -40,6 +40,11 @@ fn assert_known_sites(report: &Value) {
         "MPI_Barrier",
         &[("varying one-way balancing", [40, 0]), ("varying other-way balancing", [80, 0])],
     );
+    assert_sites(
+        report,
+        "MPI_Scan",
+        &[("realigned left", [12, 48]), ("realigned right", [12, 48])],
+    );
     assert_sites(report, "MPI_Irecv", &[("posted ?", [2, 48])]);
 }
 
