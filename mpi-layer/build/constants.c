@@ -19,3 +19,10 @@ const int MPISCOPE_IS_MPICH = 1;
 #else
 const int MPISCOPE_IS_MPICH = 0;
 #endif
+
+/* Whether a communicator without an error handler takes that of MPI_COMM_SELF, if the world has none. */
+#if MPICH_NUMVERSION >= 40100000
+const int MPISCOPE_FALLS_BACK_ON_SELF = 1;
+#else
+const int MPISCOPE_FALLS_BACK_ON_SELF = 0;
+#endif

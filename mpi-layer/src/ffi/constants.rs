@@ -19,6 +19,7 @@ unsafe extern "C" {
     static MPISCOPE_IS_MPICH: c_int;
     static MPISCOPE_ERR_IN_STATUS: c_int;
     static MPISCOPE_ERR_PENDING: c_int;
+    static MPISCOPE_FALLS_BACK_ON_SELF: c_int;
 }
 
 macro_rules! constants {
@@ -45,6 +46,7 @@ constants! {
     error_pending: c_int = MPISCOPE_ERR_PENDING;
     errors_are_fatal: MPI_Errhandler = RSMPI_ERRORS_ARE_FATAL;
     errors_return: MPI_Errhandler = RSMPI_ERRORS_RETURN;
+    falls_back_on_self: c_int = MPISCOPE_FALLS_BACK_ON_SELF;
     graph: c_int = RSMPI_GRAPH;
     group_null: MPI_Group = RSMPI_GROUP_NULL;
     in_place: *mut c_void = MPISCOPE_IN_PLACE;

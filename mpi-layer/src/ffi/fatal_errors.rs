@@ -63,6 +63,11 @@ pub fn watch(listener: fn(error: c_int)) {
             holder,
             listener,
         });
+        // The world's copies would inherit ours, and MPICH 5 returns success once a handler has run.
+        if constants::falls_back_on_self() != 0 {
+            PMPI_Comm_set_errhandler(constants::comm_self(), handle);
+            return;
+        }
         PMPI_Comm_set_errhandler(constants::comm_world(), handle);
         // In MPICH it has no handler of its own, and follows the world's.
         if constants::is_mpich() == 0 && is_fatal(&constants::comm_self()) {
@@ -192,7 +197,9 @@ unsafe extern "C" fn on_error(comm: *mut MPI_Comm, error: *mut c_int, call: *con
     // SAFETY: MPI passes a communicator and a code, and Open MPI's handler has this signature.
     unsafe {
         // Without us, MPICH would have gone by the handler that the world has now.
-        if constants::is_mpich() != 0 && *comm != world && !has_handler(world, own.handle) {
+        let is_untouched =
+            || [own.handle, constants::errors_are_fatal()].iter().any(|&it| has_handler(world, it));
+        if constants::is_mpich() != 0 && *comm != world && !is_untouched() {
             PMPI_Comm_call_errhandler(world, *error);
             return;
         }

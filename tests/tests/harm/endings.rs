@@ -171,7 +171,11 @@ fn an_end_past_the_exit_handlers_saves() {
 
 #[test]
 fn a_fatal_error_saves_whatever_has_the_handler() {
-    for words in ["window", "window explicit", "file", "file open", "set-fatal mpi-error"] {
+    // MPICH itself crashes if a file fails to open under a fatal handler.
+    let opening = mpiscope_tests::is_open_mpi().then_some("file");
+    for words in
+        ["window", "window explicit", "file open", "set-fatal mpi-error"].into_iter().chain(opening)
+    {
         assert_saved_alike(|job| job(words, 0), "ended by an MPI error");
         // A launcher may kill the rank before it exits.
         assert_last_rank_saved(&profiled(words, 2).start().wait(), "rank 1: ");

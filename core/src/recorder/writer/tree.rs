@@ -30,7 +30,7 @@ pub struct EndedCall {
     pub(crate) start_ns: u64,
 }
 
-/// All of a [`Writer`](super::Writer) that doesn't open or close calls.
+/// All of a `Writer` that doesn't open or close calls.
 #[derive(Debug)]
 pub struct CallTree {
     pub(crate) record: &'static ThreadRecord,
