@@ -38,6 +38,10 @@ macro_rules! measurements {
                 $(self.$name.left(tree, clock_ns);)*
             }
 
+            fn ran_untimed(&self, tree: &CallTree, counters: &Counters, clock_ns: std::ops::Range<u64>) {
+                $(self.$name.ran_untimed(tree, counters, clock_ns.clone());)*
+            }
+
             /// A measurement that has set the alarm early puts it back.
             fn alarm(&self, tree: &CallTree, clock_ns: u64) {
                 $(self.$name.alarm(tree, clock_ns);)*
@@ -82,7 +86,6 @@ macro_rules! measurements {
             fn finish(profile: &mut Profile) {
                 $(<$kind>::finish(profile);)*
             }
-
 
             fn check(checker: &mut Checker) -> Verdict {
                 $(<$kind>::check(checker)?;)*

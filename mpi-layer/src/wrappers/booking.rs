@@ -57,6 +57,14 @@ impl<'a> Booker<'a> {
         !matches!(self.account, Account::None | Account::UntimedPoll(_))
     }
 
+    /// To be called first if a poll has found what it looked for.
+    #[inline]
+    pub fn found(self) {
+        if let Account::UntimedPoll(counters) = self.account {
+            self.writer.end_untimed_run(counters);
+        }
+    }
+
     /// A booker for what the call does on one of several communicators.
     pub fn on(mut self, communicator: CommunicatorNumber) -> Self {
         if let Account::Timed(counters, _) | Account::Operation(counters) = &mut self.account {
@@ -73,11 +81,9 @@ impl<'a> Booker<'a> {
             Account::Timed(counters, ns) if self.function.role().can_idle() => {
                 counters.add_timing(size, ns)
             }
-            Account::UntimedPoll(counters) => self
-                .writer
-                .measurements()
-                .polls
-                .note_untimed_completion(self.writer, counters, size),
+            Account::UntimedPoll(counters) => {
+                self.writer.measurements().polls.note_transfer(self.writer, counters, size)
+            }
             Account::Operation(_) => add_to_size_of_operation(size),
             _ => {}
         }

@@ -54,10 +54,12 @@ impl<'a> MpiCall<'a> {
         let &Self { writer, function, token, observers, .. } = self;
         let communicator = awaited.communicator();
         let mut may_skip_timing = may_go_untimed(function);
-        if (is_tracing() || writer.watchers.get() > 0) && observers.confirm(writer) {
-            if is_timed(function) && are_spans_wanted(writer) {
-                observers.open_span(function, awaited.peer_and_tag());
-            }
+        if (is_tracing() || writer.watchers.get() > 0)
+            && observers.confirm(writer)
+            && is_timed(function)
+            && are_spans_wanted(writer)
+        {
+            observers.open_span(function, awaited.peer_and_tag());
             may_skip_timing = false;
         }
         let (result, account) = match self.counters(communicator) {

@@ -1,6 +1,6 @@
 //! Tells a profile which of its times are estimates.
 
-use super::estimates::Polls;
+use super::timing::Polls;
 use crate::{
     measure::measurement::Measurement,
     profile::{Part, Parts},

@@ -1,15 +1,14 @@
 //! Counts every poll of a tight loop, and times only some.
 //!
-//! After a run of timed polls in quick succession, a *stretch* of them goes untimed. Its length is
-//! random, so the poll that is timed next is a fair sample. The stretch ends with the thread's next
-//! timed event, and its polls are then booked at the samples' mean, within the time that has passed.
+//! Two timed polls in quick succession start a *stretch* of untimed ones. It ends with the thread's
+//! next timed event, and its polls are then booked as if each took as long as the last timed one.
 //!
-//! A stretch that took far longer than usual hides something: a yield, a large copy, or work of the
-//! caller's. That time stays with the caller, and all polls are timed for [`BACKOFF_FACTOR`] times as
-//! long. So what can't be placed is a small part of the run. If the delays that are seen meanwhile
-//! are the caller's, some later ones go unexamined.
+//! A stretch that took far longer than its pace explains hides something: a yield, a large copy, or
+//! work of the caller's. One rule bounds that: **hidden time stays with the caller, and every poll is
+//! then timed for [`BACKOFF_FACTOR`] times as long.**
 
-use super::estimates::{Confidence, PS_PER_NS, PollSite, Polls, UntimedStretch};
+use std::{cell::Cell, ptr, sync::LazyLock};
+
 use crate::{
     clock::Clock,
     recorder::{CallTree, Counters, EndedCall, Hooks, pauses},
@@ -17,15 +16,73 @@ use crate::{
 
 /// The most from one poll's end to the next one's. Timing costs a slower loop little.
 const TIGHT_NS: u64 = 2_000;
-/// A stretch that is cut off before this many has cost more than it saved.
-const WORTHWHILE_POLLS: u64 = 8;
 const BACKOFF_FACTOR: u64 = 20;
-/// Few transfers are slower.
-const TRANSFER_NS_PER_BYTE: u64 = 1;
+/// A stretch has this many polls, and fewer than twice as many more.
+const LEAST_STRETCH: u32 = 128;
+/// The sites that may take turns in one loop.
+const SITES: usize = 4;
+
+#[derive(Debug, Default)]
+struct PollSite {
+    counters: Cell<Option<&'static Counters>>,
+    /// What its last timed poll took, less the reading of the clock.
+    poll_ns: Cell<u64>,
+    /// Those of its untimed polls that have got their time.
+    booked_polls: Cell<u64>,
+}
+
+impl PollSite {
+    #[inline]
+    fn is(&self, counters: &Counters) -> bool {
+        self.counters.get().is_some_and(|own| ptr::eq(own, counters))
+    }
+
+    fn unbooked_polls(&self) -> u64 {
+        self.counters.get().map_or(0, |own| own.batched_calls.get() - self.booked_polls.get())
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Stretch {
+    /// In recorded time.
+    start_ns: u64,
+    /// From one poll's end to the next one's, just before it.
+    pace_ns: u64,
+    /// The tree's, which is 0 meanwhile so that its next event comes here.
+    alarm_ns: u64,
+}
+
+#[derive(Debug, Default)]
+pub struct Polls {
+    /// Of the stretch; 0 without one.
+    polls_left: Cell<u32>,
+    sites: [PollSite; SITES],
+    stretch: Cell<Option<Stretch>>,
+    /// Of the last timed poll. This and the next are in recorded time.
+    last_end_ns: Cell<u64>,
+    time_all_until_ns: Cell<u64>,
+    /// What the last stretch has hidden.
+    hidden_ns: Cell<u64>,
+    /// How many sites have taken a place.
+    newcomers: Cell<usize>,
+}
 
 impl Hooks for Polls {
     fn alarm(&self, tree: &CallTree, clock_ns: u64) {
-        self.end_stretch(tree, clock_ns);
+        let Some(Stretch { start_ns, pace_ns, alarm_ns }) = self.stretch.take() else { return };
+        tree.alarm_ns.set(alarm_ns);
+        self.polls_left.set(0);
+        let now_ns = pauses::at(clock_ns).ns;
+        let count: u64 = self.sites.iter().map(PollSite::unbooked_polls).sum();
+        if count == 0 {
+            return;
+        }
+        let (elapsed_ns, paced_ns) = (pauses::between(start_ns, now_ns), count * pace_ns);
+        let hidden_ns =
+            if elapsed_ns > 2 * paced_ns + TIGHT_NS { elapsed_ns - paced_ns } else { 0 };
+        self.hidden_ns.set(hidden_ns);
+        self.time_all_until_ns.set(now_ns.saturating_add(hidden_ns.saturating_mul(BACKOFF_FACTOR)));
+        self.share_out(tree, count, now_ns, elapsed_ns - hidden_ns);
     }
 }
 
@@ -47,88 +104,67 @@ impl Polls {
     /// Learns from a poll that has just been timed, and may let the next ones go untimed.
     #[inline(never)]
     pub fn note_timed(&self, tree: &CallTree, EndedCall { counters, ns, start_ns }: EndedCall) {
+        static READING_NS: LazyLock<u64> = LazyLock::new(time_a_reading);
         let end_ns = start_ns + ns;
-        let period_ns = self.last_end_ns.replace(Some(end_ns)).map(|it| end_ns.wrapping_sub(it));
-        if period_ns.unwrap_or(ns) > TIGHT_NS {
-            if start_ns < self.time_all_until_ns.get() {
-                let gap_ns = period_ns.map_or(0, |period_ns| period_ns.saturating_sub(ns));
-                self.allowance.update(|allowance| allowance.after_delay(gap_ns, ns));
-            }
-            return self.lose_confidence();
-        }
-        self.confidence.update(Confidence::raised);
-        if self.confidence.get() < Confidence::WARM {
+        let pace_ns = end_ns.wrapping_sub(self.last_end_ns.replace(end_ns));
+        if pace_ns > TIGHT_NS {
             return;
         }
-        period_ns.inspect(|&ns| self.period.update(|mean| mean.with(ns * PS_PER_NS)));
-        self.site(counters).duration.update(|mean| mean.with(ns.min(TIGHT_NS) * PS_PER_NS));
-        if self.confidence.get() >= Confidence::SURE && end_ns >= self.time_all_until_ns.get() {
+        self.site(counters).poll_ns.set(ns.saturating_sub(*READING_NS).max(1));
+        if end_ns >= self.time_all_until_ns.get() {
             let alarm_ns = tree.alarm_ns.replace(0);
-            self.stretch.set(Some(UntimedStretch { start_ns: end_ns, alarm_ns }));
-            self.polls_left.set(self.random_length());
+            self.stretch.set(Some(Stretch { start_ns: end_ns, pace_ns, alarm_ns }));
+            // The clock is random enough to keep out of step with any rhythm of the loop.
+            self.polls_left.set(LEAST_STRETCH + end_ns as u32 % (2 * LEAST_STRETCH));
         }
     }
 
-    /// For an untimed poll that has completed a transfer of this size. If the stretch has been slow,
-    /// that poll gets as much of the delay as the transfer can explain.
-    #[inline(never)]
-    pub fn note_untimed_completion(
-        &self,
-        tree: &CallTree,
-        counters: &'static Counters,
-        bytes: u64,
-    ) {
-        let clock_ns = Clock::get().now_ns();
-        let delay_ns = self.end_stretch(tree, clock_ns);
-        let ns = delay_ns.min(bytes.saturating_mul(TRANSFER_NS_PER_BYTE));
+    /// For the poll that has just ended a stretch, by completing a transfer of this size. It gets as
+    /// much of the hidden time as the transfer can explain.
+    pub fn note_transfer(&self, tree: &CallTree, counters: &'static Counters, bytes: u64) {
+        /// Few transfers are slower.
+        const NS_PER_BYTE: u64 = 1;
+        let ns = self.hidden_ns.take().min(bytes.saturating_mul(NS_PER_BYTE));
         if ns > 0 {
-            tree.book_batch(EndedCall { counters, ns, start_ns: pauses::at(clock_ns).ns - ns });
+            let start_ns = pauses::at(Clock::get().now_ns()).ns.saturating_sub(ns);
+            tree.book_batch(EndedCall { counters, ns, start_ns });
         }
     }
 
-    /// Books the stretch, if there is one, and gives the time that its polls don't explain.
-    fn end_stretch(&self, tree: &CallTree, clock_ns: u64) -> u64 {
-        let Some(UntimedStretch { start_ns, alarm_ns }) = self.stretch.take() else {
-            return 0;
-        };
-        tree.alarm_ns.set(alarm_ns);
-        let (now_ns, is_used_up) = (pauses::at(clock_ns).ns, self.polls_left.take() == 0);
-        self.last_end_ns.set((!is_used_up).then_some(now_ns));
-
-        let count: u64 = self.sites.iter().map(PollSite::unbooked_polls).sum();
-        let elapsed_ns = pauses::between(start_ns, now_ns);
-        let usual_ns = count * self.period.get().ps / PS_PER_NS;
-        let is_usual = elapsed_ns <= 2 * usual_ns + TIGHT_NS;
-        let explained_ns = if is_usual { elapsed_ns } else { usual_ns };
-        let delay_ns = elapsed_ns - explained_ns;
-        if count > 0 {
-            self.share_out(tree, count, now_ns - elapsed_ns, explained_ns);
-            let (allowance, doubtful_ns) = self.allowance.get().excuse(delay_ns);
-            self.allowance.set(allowance);
-            self.time_all_until_ns
-                .set(now_ns.saturating_add(doubtful_ns.saturating_mul(BACKOFF_FACTOR)));
-        }
-        if count < WORTHWHILE_POLLS {
-            self.lose_confidence();
-        } else if is_usual {
-            self.period.update(|mean| mean.with(elapsed_ns * PS_PER_NS / count));
-        }
-        delay_ns
+    /// A new one takes the place of the oldest.
+    fn site(&self, counters: &'static Counters) -> &PollSite {
+        self.sites.iter().find(|site| site.is(counters)).unwrap_or_else(|| {
+            let site = &self.sites[self.newcomers.replace(self.newcomers.get() + 1) % SITES];
+            site.counters.set(Some(counters));
+            site.booked_polls.set(counters.batched_calls.get());
+            site
+        })
     }
 
-    /// Gives each site its polls' time, and its part of the time between them.
-    fn share_out(&self, tree: &CallTree, count: u64, mut from_ns: u64, explained_ns: u64) {
-        let wanted_ps = |site: &PollSite| site.unbooked_polls() * self.untimed_ps(site);
-        let all_wanted_ps: u64 = self.sites.iter().map(wanted_ps).sum();
-        let polls_ns = explained_ns.min(all_wanted_ps / PS_PER_NS);
-        let gap_ns = explained_ns - polls_ns;
+    /// Gives each site its polls' time, and its part of the time between them, up to `end_ns`.
+    fn share_out(&self, tree: &CallTree, count: u64, end_ns: u64, stretch_ns: u64) {
+        let wanted_ns = |site: &PollSite| site.unbooked_polls() * site.poll_ns.get();
+        let all_wanted_ns: u64 = self.sites.iter().map(wanted_ns).sum();
+        let polls_ns = stretch_ns.min(all_wanted_ns);
+        let mut from_ns = end_ns - stretch_ns;
         for site in self.sites.iter().filter(|site| site.unbooked_polls() > 0) {
             let Some(counters) = site.counters.get() else { continue };
-            let ns = polls_ns * wanted_ps(site) / all_wanted_ps;
-            let start_ns = from_ns + gap_ns * site.unbooked_polls() / count;
+            let ns = polls_ns * wanted_ns(site) / all_wanted_ns;
+            let start_ns = from_ns + (stretch_ns - polls_ns) * site.unbooked_polls() / count;
             tree.book_batch(EndedCall { counters, ns, start_ns });
+            tree.untimed_run.set(Some((counters, stretch_ns)));
             site.booked_polls.set(counters.batched_calls.get());
             from_ns = start_ns + ns;
         }
     }
+}
+
+fn time_a_reading() -> u64 {
+    const READINGS: u64 = 16;
+    let clock = Clock::get();
+    let batch = |_| {
+        let start_ns = clock.now_ns();
+        (0..READINGS).fold(0, |_, _| clock.now_ns()).saturating_sub(start_ns)
+    };
+    (0..8).map(batch).min().unwrap_or(0) / READINGS
 }

@@ -2,6 +2,7 @@
 
 use std::{
     cell::Cell,
+    ops::Range,
     sync::atomic::{AtomicBool, Ordering::Relaxed},
 };
 
@@ -60,6 +61,15 @@ impl Hooks for Trace {
     fn left(&self, tree: &CallTree, clock_ns: u64) {
         if is_tracing() {
             self.write_leave(tree, clock_ns);
+        }
+    }
+
+    fn ran_untimed(&self, tree: &CallTree, counters: &Counters, clock_ns: Range<u64>) {
+        if is_tracing() {
+            self.write_enter(tree, counters, clock_ns.start);
+            self.join_polls();
+            self.write_leave(tree, clock_ns.end);
+            self.end_poll();
         }
     }
 }
@@ -145,7 +155,7 @@ impl Trace {
             && let Some([earlier, _, _, left_ns, this, entered_ns]) = block.last_words()
             && block.used() == end + 2
             && earlier == this
-            && entered_ns.wrapping_sub(left_ns) <= LONGEST_GAP_NS
+            && entered_ns.saturating_sub(left_ns) <= LONGEST_GAP_NS
         {
             block.take_back(4);
         }

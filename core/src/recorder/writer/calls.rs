@@ -119,7 +119,19 @@ impl<H: Hooks> Writer<H> {
     #[inline(never)]
     fn ring_alarm(&self, clock_ns: u64) -> u64 {
         self.hooks.alarm(self, clock_ns);
+        if let Some((counters, ns)) = self.untimed_run.take() {
+            self.hooks.ran_untimed(self, counters, clock_ns.saturating_sub(ns)..clock_ns);
+        }
         self.clock.now_ns()
+    }
+
+    /// For a call without a frame that has just returned, and is the last of its run.
+    #[cold]
+    pub fn end_untimed_run(&self, last: &'static Counters) {
+        let clock_ns = self.clock.now_ns();
+        self.hooks.alarm(self, clock_ns);
+        let ns = self.untimed_run.take().map_or(0, |(_, ns)| ns);
+        self.hooks.ran_untimed(self, last, clock_ns.saturating_sub(ns)..clock_ns);
     }
 
     /// Books the call, unless it lay wholly within a pause or beyond a limit.

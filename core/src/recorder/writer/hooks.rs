@@ -1,5 +1,7 @@
 //! What the recorder tells a thread's measurements.
 
+use std::ops::Range;
+
 use super::tree::CallTree;
 use crate::recorder::counters::Counters;
 
@@ -19,6 +21,9 @@ pub trait Hooks: Default {
 
     /// A call starts or ends, and the time that the tree's alarm is set to has come.
     fn alarm(&self, tree: &CallTree, clock_ns: u64) {}
+
+    /// The thread has made such calls during this time, and opened no frame for them.
+    fn ran_untimed(&self, tree: &CallTree, counters: &Counters, clock_ns: Range<u64>) {}
 }
 
 impl Hooks for () {}

@@ -46,6 +46,8 @@ pub struct CallTree {
     pub watchers: Cell<u32>,
     /// This thread's last MPI call, or its root, and the recorded time at which that ended.
     last_call: Cell<(&'static Counters, u64)>,
+    /// For an alarm that has just booked a run of calls that had no frames: one of them, and the run's length.
+    pub(crate) untimed_run: Cell<Option<(&'static Counters, u64)>>,
     pub(crate) cache: LookupCache,
 }
 
@@ -62,6 +64,7 @@ impl CallTree {
             in_library: Cell::new(None),
             watchers: Cell::new(0),
             last_call: Cell::new((root, NO_CALL_YET)),
+            untimed_run: Cell::new(None),
             cache: LookupCache::new(record, root)?,
         })
     }

@@ -77,9 +77,8 @@ impl Settings {
         self.chosen.sites.unwrap_or(true)
     }
 
-    /// A sample in a poll that is not timed would count as the caller's.
     pub fn times_all_polls(&self) -> bool {
-        self.chosen.times_all_polls.unwrap_or(false) || self.sampling() != Sampling::Off
+        self.chosen.times_all_polls.unwrap_or(false)
     }
 
     pub fn sampling(&self) -> Sampling {

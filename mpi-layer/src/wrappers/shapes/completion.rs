@@ -210,9 +210,11 @@ pub unsafe fn complete(
 
         let mut moved = MovedData::default();
         if code != SUCCESS {
+            booker.found();
             let done = done_despite(code, completed, before.len());
             moved = end_some(booker, (before, handles(count, requests)), stamp, done, statuses);
         } else if let done @ CompletedRequests { count: 1.., .. } = completed.done(before.len()) {
+            booker.found();
             with_table(
                 #[inline(always)]
                 |table| {

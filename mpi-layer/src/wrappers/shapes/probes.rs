@@ -41,6 +41,7 @@ unsafe fn record_probe(
             if flag.is_some_and(|flag| *flag == 0) || from.is_proc_null() {
                 return;
             }
+            booker.found();
             if let Some(tracer) = booker.tracer() {
                 events::found(tracer, from.comm, status, found);
             }
@@ -56,6 +57,7 @@ pub unsafe fn poll(wrapper: &Wrapper<impl Forward>, comm: MPI_Comm, flag: *mut c
     wrapper.intercept(|call| unsafe {
         wrapper.time_with_status(call, Awaited::On(communicator::number(comm)), |booker, status| {
             if let Some(tracer) = booker.tracer().filter(|_| *flag != 0) {
+                booker.found();
                 events::found(tracer, comm, status, Found::OnlySeen);
             }
         })
