@@ -1,11 +1,18 @@
-//! Call sites and samples as people see them.
+//! Places in the code, and call sites, as people see them.
 
 use std::fmt;
 
-use mpiscope_core::profile::{self, CodeRow, CodeSums, Parts, Profile, SourceLine, Stack};
+use mpiscope_core::profile::{self, CodeRow, CodeSums, Profile, SourceLine, Stack};
 use serde::Serialize;
 
 use crate::display::functions::brief;
+
+/// What stands for the empty path.
+pub const OUTSIDE_REGIONS: &str = "(outside regions)";
+
+/// A profile's warning, which also tells the command to look its addresses up again.
+pub const LINES_LEFT_TO_THE_COMMAND: &str = "the program has over 128 MiB of debug data, which a rank doesn't \
+    read; `mpiscope report` adds the files and lines";
 
 /// A place in the program's code. What is unknown is `None`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
@@ -94,37 +101,17 @@ impl fmt::Display for Place {
     }
 }
 
-/// The measurements that have rows by place in the code.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum CodeKind {
-    Site,
-    Sample,
+/// Calls `change` with each path's call sites, where it has any.
+pub fn change_sites(profile: &mut Profile, change: &mut dyn FnMut(&mut Vec<CodeRow>)) {
+    profile
+        .path_parts_mut()
+        .filter(|path| !path.sites().is_empty())
+        .for_each(|path| change(path.sites_mut()));
 }
 
-impl CodeKind {
-    pub const ALL: [Self; 2] = [Self::Site, Self::Sample];
-
-    pub fn rows(self, path: &Parts) -> &[CodeRow] {
-        match self {
-            Self::Site => path.sites(),
-            Self::Sample => path.samples(),
-        }
-    }
-
-    /// Calls `change` with each path's rows, where it has any.
-    pub fn change_rows(self, profile: &mut Profile, change: &mut dyn FnMut(&mut Vec<CodeRow>)) {
-        for path in profile.path_parts_mut().filter(|path| !self.rows(path).is_empty()) {
-            change(match self {
-                Self::Site => path.sites_mut(),
-                Self::Sample => path.samples_mut(),
-            });
-        }
-    }
-}
-
-/// The rows of all kinds in all paths.
-pub fn all_rows(profile: &Profile) -> impl Iterator<Item = &CodeRow> {
-    profile.path_parts().flat_map(|path| CodeKind::ALL.map(|kind| kind.rows(path))).flatten()
+/// How many call sites and sampled frames all paths have.
+pub fn places(profile: &Profile) -> usize {
+    profile.path_parts().map(|path| path.sites().len() + path.stacks().frames()).sum()
 }
 
 /// Such as `dot (cg.rs:12) < solve (cg.rs:88)`.

@@ -1,5 +1,6 @@
 //! The `mpiscope` command. This library exists for its tests, and is not a stable API.
 
+mod callers;
 mod commands;
 pub mod export;
 mod history;

@@ -7,6 +7,9 @@ use std::{
     sync::Arc,
 };
 
+use mpiscope_core::measure::samples::{
+    Frame, FrameRole, Method, Obstacle, SampleSums, SamplingFacts,
+};
 use mpiscope_core::{
     format::{self, FormatError, HEADER_BYTES},
     function::{AnyFunction, FunctionClass, MpiFunction, NewerFunction},
@@ -162,7 +165,7 @@ fn sample_with_code() -> Profile {
     *profile.nodes[send].parts.sites_mut() =
         vec![CodeRow { previous, sizes: profile.nodes[send].sizes.clone(), ..row.clone() }];
     profile.nodes[solve].source = Some(source);
-    *profile.outside.samples_mut() = vec![row];
+    profile.outside.add_sample_row(row);
     profile
 }
 
@@ -170,6 +173,27 @@ fn sample_with_code() -> Profile {
 fn the_section_of_code_keeps_its_layout() {
     let file = sample_file(2).with_file_name("code.mpiscope");
     assert_eq!(store::read(&file).unwrap(), sample_with_code());
+}
+
+/// Something in every field of the section of stacks.
+fn sample_with_stacks() -> Profile {
+    use FrameRole::*;
+    let mut profile = sample_with_code();
+    let (method, obstacle) = (Some(Method::PerfEvents), Some(Obstacle::NoLockedMemory));
+    profile.set_sampling(SamplingFacts { method, obstacle, has_counters: true });
+    let mut stack = Vec::from([Cut, Code, Library, Kernel, Folded, Profiler].map(Frame::of));
+    let send = profile.tree().find(&["solve", "MPI_Send"]).unwrap();
+    (stack[1].place, stack[1].function_start) =
+        (profile.nodes[send].parts.sites()[0].stack.0[1].clone(), Some(6));
+    let sums = SampleSums { samples: 1, ns: 2, main_ns: 3, instructions: 4, cycles: 5 };
+    profile.nodes[send].parts.stacks_mut().add(stack, vec![(1, sums)]);
+    profile
+}
+
+#[test]
+fn the_section_of_stacks_keeps_its_layout() {
+    let file = sample_file(2).with_file_name("stacks.mpiscope");
+    assert_eq!(store::read(&file).unwrap(), sample_with_stacks());
 }
 
 /// Something in every field of the sections of usage, communicators and blocks.
@@ -298,7 +322,9 @@ fn communicators_beyond_the_bound_keep_their_figures_in_any_order_of_merging() {
 #[test]
 fn places_beyond_the_bound_keep_their_figures() {
     let mut profile = sample_with_code();
-    let rows = profile.outside.samples_mut();
+    let send = profile.tree().find(&["solve", "MPI_Send"]).unwrap();
+    let rows = profile.nodes[send].parts.sites_mut();
+    rows[0].previous = None;
     for ns in [50, 30, 40] {
         let stack =
             Stack([Place { function: Some(format!("f{ns}").into()), ..Place::default() }].into());
@@ -312,8 +338,7 @@ fn places_beyond_the_bound_keep_their_figures() {
         !CodeRow::keep_costliest(vec![&mut *rows], 4)
             && CodeRow::keep_costliest(vec![&mut *rows], 2)
     );
-    let kept =
-        profile.outside.samples().iter().map(|row| (row.stack.0.len(), row.total(|sums| sums.ns)));
+    let kept = rows.iter().map(|row| (row.stack.0.len(), row.total(|sums| sums.ns)));
     assert_eq!(kept.collect::<Vec<_>>(), [(0, 34), (1, 40), (1, 50)]);
 }
 

@@ -22,7 +22,7 @@ pub fn write(header: &str) -> Result<(), Box<dyn Error>> {
     let declared: HashSet<&str> = words.filter_map(|word| word.strip_prefix("PMPI_")).collect();
 
     let (mut code, mut addresses, mut reals) = (String::new(), String::new(), String::new());
-    let mut count = 0;
+    let (mut functions, mut count) = (String::new(), 0);
     for line in table.lines().filter(|line| !line.is_empty() && !line.starts_with('#')) {
         let row = Row::parse(line).ok_or_else(|| format!("malformed row: {line}"))?;
         if declared.contains(row.name) && row.shape != "by hand" {
@@ -30,9 +30,11 @@ pub fn write(header: &str) -> Result<(), Box<dyn Error>> {
             code += &row.stub(count);
             write!(addresses, "MPI_{name} as *const (), ")?;
             write!(reals, "RealFunction::new(c\"MPI_{name}\", PMPI_{name} as *mut c_void), ")?;
+            write!(functions, "MpiFunction::{name}, ")?;
             count += 1;
         }
     }
+    writeln!(code, "#[allow(dead_code)] pub const FUNCTIONS: &[MpiFunction] = &[{functions}];")?;
     writeln!(code, "pub const ADDRESSES: &[*const ()] = &[{addresses}];")?;
     writeln!(code, "pub static REAL_FUNCTIONS: [RealFunction; {count}] = [{reals}];")?;
     Ok(fs::write(Path::new(&env::var("OUT_DIR")?).join("wrappers.rs"), code)?)

@@ -200,7 +200,8 @@ pub mod summary {
         summary::{
             BlockRow, CommunicatorRow, Direction, Figures, FunctionRow, HotSpotRow, IoRow,
             LastArrival, MainThreadTimes, Memory, MessageRow, PathKind, PathRow, Peak, RankRow,
-            RegionRow, RunRow, SitePeaks, SiteRow, SizeCount, Summary, ThreadRow,
+            RegionRow, RunRow, SampledFunctionRow, SamplingRow, SitePeaks, SiteRow, SizeCount,
+            Summary, ThreadRow,
         },
     };
     pub use mpiscope_core::{measure::usage::ThreadRole, profile::IdleMethod};

@@ -38,6 +38,16 @@ fn counts_and_bytes_are_exact_and_estimates_are_marked() {
 }
 
 #[test]
+fn a_trace_leaves_polls_untimed_and_still_matches_their_messages() {
+    let outcome = job().env("MPISCOPE_TRACE", "on").env("MPISCOPE_SAMPLE", "on").run();
+    assert_exact(&outcome);
+    assert_eq!(outcome.path("completing/MPI_Test")["is_estimated"], true);
+    let traced = outcome.ask("report");
+    assert!(number(&traced["trace"], "events") > 800, "{traced:#}");
+    assert!(!traced["warnings"].to_string().contains("unmatched"), "{}", traced["warnings"]);
+}
+
+#[test]
 fn every_poll_is_timed_on_request() {
     let outcome = job().env("MPISCOPE_POLLS", "all").run();
     assert_exact(&outcome);

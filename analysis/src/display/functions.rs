@@ -18,6 +18,15 @@ pub fn brief(name: &str) -> String {
     if is_plain && !last_word.is_empty() { last_word } else { name }.into()
 }
 
+/// [`brief`], and of a long path only the last two steps.
+pub fn briefest(name: &str) -> String {
+    const LONG: usize = 32;
+    let name = brief(name);
+    let is_plain = !name.contains(['<', '(', ' ']);
+    let cut = name.rmatch_indices("::").nth(1).filter(|_| is_plain && name.len() > LONG);
+    cut.map_or(&*name, |(at, _)| &name[at + 2..]).into()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -85,6 +85,16 @@ impl Table {
         }
     }
 
+    /// Leaves out each text column in which no row has anything.
+    pub fn drop_blank_text_columns(&mut self) {
+        for column in (1..self.text_columns).rev() {
+            if self.rows[1..].iter().all(|row| row[column].is_empty()) {
+                self.rows.iter_mut().for_each(|row| _ = row.remove(column));
+                self.text_columns -= 1;
+            }
+        }
+    }
+
     pub fn render(&self) -> String {
         self.render_within(WIDTH)
     }

@@ -138,12 +138,13 @@ impl RankGroup {
         part.communicators_mut().clear();
         part.outside.usage_mut().retain(|(bin, _)| self.has(*bin));
         *part.outside.series_mut() = Default::default();
-        for kind in crate::code::CodeKind::ALL {
-            kind.change_rows(&mut part, &mut |rows| {
-                rows.iter_mut().for_each(|row| row.bins.retain(|(bin, _)| self.has(*bin)));
-                rows.retain(|row| !row.bins.is_empty());
-            });
-        }
+        crate::code::change_sites(&mut part, &mut |rows| {
+            rows.iter_mut().for_each(|row| row.bins.retain(|(bin, _)| self.has(*bin)));
+            rows.retain(|row| !row.bins.is_empty());
+        });
+        part.change_stacks(&mut |stacks, _| {
+            stacks.change_bins(&|bins| bins.retain(|(bin, _)| self.has(*bin)))
+        });
         derive_own_times(&mut part);
         part
     }

@@ -1,17 +1,28 @@
 //! The sampled function that holds a late rank's excess.
 
-use mpiscope_core::profile::{CodeRow, Rank};
+use mpiscope_core::profile::{CodeRow, CodeSums, Rank, Stack};
 
 use super::job::{JobView, NodeOrOutside};
-use crate::code::Place;
+use crate::{code::Place, stacks::SampledStack};
 
 /// Its hottest line, if one function has a good part of `excess_ns`. Workers count, as the main
 /// thread may be waiting for them.
 pub fn holding(job: &JobView, (rank, at): (Rank, NodeOrOutside), excess_ns: f64) -> Option<Place> {
-    let named = job.profile.parts_of(at).samples().iter().filter_map(|row| {
-        Some((Place::innermost(&row.stack).filter(|place| place.function.is_some())?, row))
+    let mut lines = Vec::new();
+    job.profile.parts_of(at).stacks().each_stack(&mut |frames, bins| {
+        let spot = SampledStack::of(frames).and_then(SampledStack::spot);
+        let bins =
+            bins.iter().map(|&(bin, sums)| (bin, CodeSums { ns: sums.ns, ..CodeSums::default() }));
+        let named = spot.filter(|frame| frame.place.function.is_some());
+        lines.extend(named.map(|it| CodeRow {
+            stack: Stack([it.place.clone()].into()),
+            bins: bins.collect(),
+            ..CodeRow::default()
+        }));
     });
-    let lines: Vec<(Place, &CodeRow)> = named.collect();
+    CodeRow::tidy(&mut lines);
+    let lines: Vec<(Place, &CodeRow)> =
+        lines.iter().map(|row| (Place::of(&row.stack.0[0]), row)).collect();
     let excess_in = |lines: &[(Place, &CodeRow)]| {
         let time = job.code_figure(lines.iter().map(|&(_, row)| row), |sums| sums.ns);
         (job.value(&time, rank) - time.mean) as i64

@@ -11,7 +11,7 @@ use mpiscope_core::{
 use serde::{Deserialize, Serialize};
 
 use super::{modes, network::Network, parts};
-use crate::code::CodeKind;
+use crate::code::change_sites;
 
 /// A call this much quicker than a transfer held none: the data was buffered, or moved earlier.
 const TOO_QUICK: f64 = 0.5;
@@ -173,9 +173,7 @@ impl TransferBaseline {
             }
         }
         *rank.communicators_mut() = communicators;
-        CodeKind::Site.change_rows(rank, &mut |sites| {
-            sites.iter_mut().for_each(|site| site.sizes = Vec::new())
-        });
+        change_sites(rank, &mut |sites| sites.iter_mut().for_each(|site| site.sizes = Vec::new()));
     }
 
     fn estimate_path(

@@ -74,7 +74,9 @@ impl<'q> Grouping<'q> {
                 Key::Name => KeyValue::Name(last.clone()),
                 Key::Function => KeyValue::Function(last.function()?),
                 Key::Class => KeyValue::Class(last.function()?.class()),
-                Key::Site => KeyValue::Site(with_callers(&node.parts.sites().first()?.stack)),
+                Key::Site | Key::SampledFunction => {
+                    KeyValue::Place(with_callers(&node.parts.sites().first()?.stack))
+                }
                 Key::Thread | Key::Rank | Key::Host => continue,
             });
         }

@@ -32,9 +32,18 @@ pub enum Key {
     /// The place that made an MPI call, with its callers. This leaves out regions, and only a
     /// merged profile has it: a flush doesn't.
     Site,
+    /// A function in the sampled stacks. Its time is CPU time, and its calls are its own samples. Only a
+    /// merged profile has it.
+    SampledFunction,
 }
 
 impl Key {
+    /// Whether it splits a path by places in the code.
+    #[inline]
+    pub(super) fn is_place(&self) -> bool {
+        matches!(self, Self::Site | Self::SampledFunction)
+    }
+
     #[inline]
     pub(super) fn name(self) -> &'static str {
         match self {
@@ -46,6 +55,7 @@ impl Key {
             Self::Rank => "rank",
             Self::Host => "host",
             Self::Site => "site",
+            Self::SampledFunction => "sampled_function",
         }
     }
 }
@@ -56,7 +66,12 @@ impl FromStr for Key {
     #[inline]
     fn from_str(name: &str) -> Result<Self, QueryError> {
         use Key::*;
-        by_name(name, "key", &[Path, Name, Function, Class, Thread, Rank, Host, Site], Self::name)
+        by_name(
+            name,
+            "key",
+            &[Path, Name, Function, Class, Thread, Rank, Host, Site, SampledFunction],
+            Self::name,
+        )
     }
 }
 
@@ -80,7 +95,8 @@ pub(super) enum KeyValue {
     Thread(Thread),
     Rank(Rank),
     Host(String),
-    Site(String),
+    /// A call site, or a sampled function.
+    Place(String),
 }
 
 /// In the order of the query's keys.

@@ -50,8 +50,8 @@ impl FlushPlan {
         }
         local.validate()?;
         cross.validate()?;
-        if local.keys().iter().chain(cross.keys()).any(|key| *key == Key::Site) {
-            return Err(QueryError::Invalid("a flush can't group by site, as ranks know only addresses; query the profile that `aggregate` gives".into()));
+        if local.keys().iter().chain(cross.keys()).any(Key::is_place) {
+            return Err(QueryError::Invalid("a flush can't group by site or sampled function, as ranks know only addresses; query the profile that `aggregate` gives".into()));
         }
         Ok(Self { local, cross })
     }

@@ -5,7 +5,7 @@
 //!
 //! Every fn here is `#[inline]`, so that only a program that asks a query compiles it.
 
-mod by_site;
+mod by_place;
 mod cell;
 mod column;
 mod error;

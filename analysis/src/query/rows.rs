@@ -104,7 +104,7 @@ impl LabelNames {
             KeyValue::Thread(Thread::Number(number)) => Cell::Integer(number.into()),
             KeyValue::Thread(Thread::Workers) => Cell::Text("workers".into()),
             KeyValue::Rank(rank) => Cell::Integer(rank.0.into()),
-            KeyValue::Host(text) | KeyValue::Site(text) => Cell::Text(text),
+            KeyValue::Host(text) | KeyValue::Place(text) => Cell::Text(text),
         }
     }
 }

@@ -5,11 +5,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use mpiscope_core::profile::{Profile, Rank, RankBin, Spread, Sums, Tree};
+use mpiscope_core::{
+    label::Label,
+    profile::{Profile, Rank, RankBin, Spread, Sums, Tree},
+};
 use rustc_hash::FxHashMap;
 
 use super::{
-    by_site,
+    by_place,
     column::{Column, Measure, Statistic},
     error::QueryError,
     filter::{Filter, Threads, rank_passes, thread_passes},
@@ -19,6 +22,7 @@ use super::{
     rows::Rows,
     tally::{RowTally, RowTotals},
 };
+use crate::code::OUTSIDE_REGIONS;
 
 #[inline]
 fn not_kept(asked: impl ToString, reason: impl Into<String>) -> QueryError {
@@ -39,7 +43,10 @@ impl Query {
         self.validate()?;
         let tallies = if self.keys().contains(&Key::Site) {
             check_sites(self, profile)?;
-            tallies(self, &by_site::split(profile))?
+            tallies(self, &by_place::by_site(profile))?
+        } else if self.keys().contains(&Key::SampledFunction) {
+            check_samples(self, profile)?;
+            tallies(self, &by_place::by_sampled_function(profile, Label::region(OUTSIDE_REGIONS)))?
         } else {
             tallies(self, profile)?
         };
@@ -106,7 +113,7 @@ fn tallies(query: &Query, profile: &Profile) -> Result<BTreeMap<RowKey, RowTally
         }
         nodes.iter().for_each(|&node| tally.add_durations(&profile.nodes[node].durations));
         if profile.bin_width().ranks() > 1 {
-            let time = (is_whole && !query.keys().contains(&Key::Site))
+            let time = (is_whole && !query.keys().iter().any(Key::is_place))
                 .then(|| exact_time(profile, &tree, &nodes))
                 .flatten();
             // Workers may have time in a path on ranks where its parent has none.
@@ -121,6 +128,9 @@ fn tallies(query: &Query, profile: &Profile) -> Result<BTreeMap<RowKey, RowTally
 
 #[inline]
 fn check_sites(query: &Query, profile: &Profile) -> Result<(), QueryError> {
+    if query.keys().contains(&Key::SampledFunction) {
+        return Err(not_kept("rows by site and sampled_function", "it keeps the two apart"));
+    }
     let calls = || profile.nodes.iter().filter(|node| node.label.any_function().is_some());
     if calls().next().is_some() && calls().all(|node| node.parts.sites().is_empty()) {
         return Err(not_kept("rows by site", "it was recorded without call sites"));
@@ -128,6 +138,20 @@ fn check_sites(query: &Query, profile: &Profile) -> Result<(), QueryError> {
     let missing = query.all_columns().find(|column| needs_call_histogram(*column));
     missing.map_or(Ok(()), |column| {
         Err(not_kept(column, "it keeps single calls only for all sites of a path together"))
+    })
+}
+
+#[inline]
+fn check_samples(query: &Query, profile: &Profile) -> Result<(), QueryError> {
+    if profile.sampling().method.is_none() {
+        return Err(not_kept("rows by sampled_function", "it was recorded without samples"));
+    }
+    let is_kept = |column: &Column| {
+        matches!(column.measure, Measure::Time | Measure::SelfTime | Measure::Calls)
+    };
+    let missing = query.all_columns().find(|column| !is_kept(column));
+    missing.map_or(Ok(()), |column| {
+        Err(not_kept(column, "a sampled function has only time, self_time and calls"))
     })
 }
 

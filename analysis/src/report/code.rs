@@ -1,63 +1,39 @@
 //! The sections of the text report that point into the source.
 
 use mpiscope_core::profile::sort_by_cost;
-use rustc_hash::FxHashMap;
 
-use super::parts::{Length, OUTSIDE_REGIONS, WORKERS, rows_beside_paths, share};
+use super::{
+    parts::{Length, OUTSIDE_REGIONS, WORKERS, names_of, rows_beside_paths, share},
+    samples,
+};
 use crate::{
-    code::Place,
     display::{
         abbreviations::Abbreviations,
-        functions::brief,
         table::{Figure, Table},
     },
-    summary::{HotSpotRow, SiteRow, Summary},
+    summary::{SiteRow, Summary},
 };
 
 const ON_SCREEN: usize = 5;
 
 /// By the finest thing that was measured.
 pub(super) fn where_time_goes(summary: &Summary, length: Length) -> String {
-    if !summary.hot_spots.is_empty() {
-        hot_spots(summary, length)
-    } else if !summary.regions.is_empty() {
-        self_times(summary, length)
-    } else {
-        work_between_calls(summary, length)
-    }
-}
-
-/// On one screen a row is a function, with its hottest line. In full it is a line.
-fn hot_spots(summary: &Summary, length: Length) -> String {
-    struct Samples<'a> {
-        hottest: &'a HotSpotRow,
-        cpu_ns: u128,
-        samples: u128,
-    }
-    let (mut rows, mut positions) = (Vec::<Samples>::new(), FxHashMap::default());
-    for spot in &summary.hot_spots {
-        let place = &spot.place;
-        let line = (length == Length::Full).then_some((place.line, &place.address));
-        let position = *positions.entry((place.function_key(), line)).or_insert(rows.len());
-        if position == rows.len() {
-            rows.push(Samples { hottest: spot, cpu_ns: 0, samples: 0 });
+    /// With fewer, a share is little more than a guess.
+    const FEWEST_SAMPLES: u128 = 30;
+    let by_regions = || match summary.regions.is_empty() {
+        true => work_between_calls(summary, length),
+        false => self_times(summary, length),
+    };
+    let samples: u128 =
+        summary.hot_spots.iter().filter(|spot| !spot.in_mpi).map(|spot| spot.samples).sum();
+    let sections = match length {
+        Length::Screen if samples >= FEWEST_SAMPLES => return samples::functions(summary, length),
+        Length::Screen => return by_regions(),
+        Length::Full => {
+            [samples::functions(summary, length), samples::lines(summary), by_regions()]
         }
-        rows[position].cpu_ns += spot.cpu_ns;
-        rows[position].samples += spot.samples;
-    }
-    sort_by_cost(&mut rows, |row| row.cpu_ns);
-    let (all_ns, shown) =
-        (rows.iter().map(|row| row.cpu_ns).sum::<u128>().max(1), length.first(8, &rows));
-    let line_heading = if length == Length::Full { "line" } else { "hottest line" };
-    let names = names_of(&mut shown.iter().map(|row| &row.hottest.place), length);
-    let mut table = Table::new(2, &["Hot spot", line_heading, "of CPU", "CPU time", "samples"]);
-    for &Samples { hottest: HotSpotRow { place, .. }, cpu_ns, samples } in shown {
-        let name = place.function.as_deref();
-        table.row(name.map_or("(no name)", |name| names.of(name).unwrap_or(name)));
-        table.text(&place.position().unwrap_or_default());
-        table.percent(cpu_ns as f64 / all_ns as f64).time(cpu_ns).count(samples);
-    }
-    length.render(table, rows.len(), shown.len())
+    };
+    Vec::from_iter(sections.into_iter().filter(|text| !text.is_empty())).join("\n")
 }
 
 fn self_times(summary: &Summary, length: Length) -> String {
@@ -120,12 +96,6 @@ fn site_names<'a>(sites: &[&'a SiteRow], length: Length) -> Abbreviations<'a> {
         &mut sites.iter().flat_map(|site| [&site.place].into_iter().chain(&site.callers)),
         length,
     )
-}
-
-/// In full, no name is made brief.
-fn names_of<'a>(places: &mut dyn Iterator<Item = &'a Place>, length: Length) -> Abbreviations<'a> {
-    let names = places.filter_map(|place| place.function.as_deref());
-    Abbreviations::new(&mut names.filter(|_| length == Length::Screen), &brief)
 }
 
 /// With the call, its line, its function and its callers. One screen has no room for the path, or

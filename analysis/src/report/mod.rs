@@ -8,6 +8,7 @@ mod machine;
 mod next_step;
 mod over_time;
 mod parts;
+mod samples;
 mod screen;
 mod text;
 pub mod traced;

@@ -8,7 +8,10 @@ use crate::{
 
 /// The summary's hints, and then the step that would tell most, unless a hint or a caveat names one.
 pub(super) fn next_steps(summary: &Summary, names: &DisplayPaths) -> Vec<String> {
-    summary.hints.iter().cloned().chain(step(summary, names)).collect()
+    let stacks = summary.why_unsampled.map(|why| {
+        format!("there are no call stacks, as {why}; run with MPISCOPE_SAMPLE=on to take them by a timer's signal")
+    });
+    summary.hints.iter().cloned().chain(stacks).chain(step(summary, names)).collect()
 }
 
 fn step(summary: &Summary, names: &DisplayPaths) -> Option<String> {
@@ -59,7 +62,9 @@ fn prediction(finding: &Finding, names: &DisplayPaths) -> Option<String> {
 fn closer_look(summary: &Summary, finding: &Finding) -> &'static str {
     use FindingKind::*;
     match finding.kind {
-        LoadImbalance | SlowRank | Slowdown | Stall if summary.hot_spots.is_empty() => {
+        LoadImbalance | SlowRank | Slowdown | Stall
+            if summary.sampling.is_none() && summary.why_unsampled.is_none() =>
+        {
             "run with MPISCOPE_SAMPLE=on to see the functions and lines behind finding 1"
         }
         LateSender | Jitter | MovingImbalance | BusyPolling if summary.ranks > 1 => {

@@ -1,15 +1,16 @@
 //! What the sections of the text report share.
 
+pub use crate::code::OUTSIDE_REGIONS;
 use crate::{
+    code::Place,
     display::{
+        abbreviations::Abbreviations,
+        functions::briefest,
         table::Table,
         units::{self, plural},
     },
     summary::Summary,
 };
-
-/// What stands for the empty path.
-pub const OUTSIDE_REGIONS: &str = "(outside regions)";
 
 /// How much of each table to show.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -101,4 +102,13 @@ pub(super) fn on_main(idle_ns: u128, main_ns: u128, total_ns: u128) -> u128 {
     } else {
         (idle_ns as f64 * main_ns as f64 / total_ns as f64) as u128
     }
+}
+
+/// In full, no name is made brief.
+pub(super) fn names_of<'a>(
+    places: &mut dyn Iterator<Item = &'a Place>,
+    length: Length,
+) -> Abbreviations<'a> {
+    let names = places.filter_map(|place| place.function.as_deref());
+    Abbreviations::new(&mut names.filter(|_| length == Length::Screen), &briefest)
 }

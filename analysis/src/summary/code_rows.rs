@@ -1,11 +1,11 @@
-//! The rows of call sites and of samples.
+//! The rows of call sites.
 
 use std::cmp::Reverse;
 
 use mpiscope_core::profile::{CodeSums, Profile, Tree, sort_by_cost};
 use serde::Serialize;
 
-use crate::code::{Place, RowGroup, grouped};
+use crate::code::{Place, grouped};
 
 /// One place that calls MPI, within one path. Its figures are sums over ranks and threads.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -63,31 +63,11 @@ pub struct Peak {
     pub value: u64,
 }
 
-/// The samples of one line within one path, on all ranks and threads.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-#[non_exhaustive]
-pub struct HotSpotRow {
-    /// Empty outside all regions.
-    pub path: Vec<String>,
-    /// Inside an MPI call, only its function.
-    #[serde(flatten)]
-    pub place: Place,
-    /// Whether the path ends in an MPI call.
-    pub in_mpi: bool,
-    /// How many were taken.
-    pub samples: u128,
-    /// The CPU time that they stand for.
-    pub cpu_ns: u128,
-    /// The part of `cpu_ns` on the main thread.
-    pub main_thread_cpu_ns: u128,
-    /// The rank with the greatest `cpu_ns`.
-    pub slowest_rank: u32,
-}
-
-fn peak(profile: &Profile, bins: &[(u16, CodeSums)], figure: fn(&CodeSums) -> u64) -> Peak {
-    let means = bins.iter().filter_map(|(index, sums)| {
-        let bin = profile.bin_of(profile.bin_width().first_rank(*index))?;
-        Some(Peak { rank: bin.first_rank.0, value: figure(sums) / u64::from(bin.ranks) })
+/// Of bins, each with its sum.
+pub(super) fn peak(profile: &Profile, sums: &mut dyn Iterator<Item = (u16, u64)>) -> Peak {
+    let means = sums.filter_map(|(index, sum)| {
+        let bin = profile.bin_of(profile.bin_width().first_rank(index))?;
+        Some(Peak { rank: bin.first_rank.0, value: sum / u64::from(bin.ranks) })
     });
     means.min_by_key(|peak| Reverse(peak.value)).unwrap_or_default()
 }
@@ -97,7 +77,9 @@ pub(super) fn site_rows(profile: &Profile, tree: &Tree) -> Vec<SiteRow> {
     for (index, node) in profile.nodes.iter().enumerate() {
         for site in grouped(node.parts.sites()) {
             let (bins, known) = (site.bins(), node.known);
-            let peak = |figure| peak(profile, &bins, figure);
+            let peak = |figure: fn(&CodeSums) -> u64| {
+                peak(profile, &mut bins.iter().map(|(bin, sums)| (*bin, figure(sums))))
+            };
             let peaks = SitePeaks {
                 calls: peak(|sums| sums.count),
                 total_ns: peak(|sums| sums.ns),
@@ -124,27 +106,5 @@ pub(super) fn site_rows(profile: &Profile, tree: &Tree) -> Vec<SiteRow> {
         }
     }
     sort_by_cost(&mut rows, |row| row.total_ns);
-    rows
-}
-
-pub(super) fn hot_spot_rows(profile: &Profile, tree: &Tree) -> Vec<HotSpotRow> {
-    let row = |node: Option<usize>, spot: RowGroup| {
-        let call = node.map(|node| &profile.nodes[node].label).filter(|label| label.is_mpi());
-        let in_call = Place { function: call.map(|label| label.name().into()), ..Place::default() };
-        HotSpotRow {
-            path: node.map(|node| tree.path(node)).unwrap_or_default(),
-            place: Place::innermost(spot.stack()).unwrap_or(in_call),
-            in_mpi: call.is_some(),
-            samples: spot.total(|sums| sums.count),
-            cpu_ns: spot.total(|sums| sums.ns),
-            main_thread_cpu_ns: spot.total(|sums| sums.main_ns),
-            slowest_rank: peak(profile, &spot.bins(), |sums| sums.ns).rank,
-        }
-    };
-    let mut rows = Vec::new();
-    for (position, path) in profile.path_parts().enumerate() {
-        rows.extend(grouped(path.samples()).map(|spot| row(position.checked_sub(1), spot)));
-    }
-    sort_by_cost(&mut rows, |row| row.cpu_ns);
     rows
 }

@@ -1,18 +1,29 @@
 //! What to do next, where the profile can't see into the code.
 
-use mpiscope_core::profile::{Place, Profile, Tree};
+use mpiscope_core::{
+    measure::samples::SamplingFacts,
+    profile::{Place, Profile, Tree},
+};
 
-use crate::display::units::percent;
+use crate::{
+    code::LINES_LEFT_TO_THE_COMMAND,
+    display::units::percent,
+    stacks::{SampledStack, total},
+};
 
 /// Less than this needs no explanation, however short the run.
 const LEAST_NS: u128 = 50_000_000;
 
 pub(super) fn hints(profile: &Profile, tree: &Tree, outside_regions_ns: u128) -> Vec<String> {
-    unexplained(profile, tree, outside_regions_ns).into_iter().chain(unnamed(profile)).collect()
+    unexplained(profile, tree, outside_regions_ns)
+        .into_iter()
+        .chain(unnamed(profile))
+        .chain(python(profile))
+        .collect()
 }
 
 fn unexplained(profile: &Profile, tree: &Tree, outside_regions_ns: u128) -> Option<String> {
-    profile.path_parts().all(|path| path.samples().is_empty()).then_some(())?;
+    (profile.sampling() == SamplingFacts::default()).then_some(())?;
     // A region without children says what it is. One around the whole program doesn't.
     let around_others = (0..tree.nodes.len())
         .filter(|&node| !tree.nodes[node].label.is_mpi() && !tree.descendants(node).is_empty());
@@ -38,9 +49,18 @@ fn unexplained(profile: &Profile, tree: &Tree, outside_regions_ns: u128) -> Opti
 /// Goes by the innermost places, weighed by their time.
 fn unnamed(profile: &Profile) -> Option<String> {
     let (mut all_ns, mut nameless_ns, mut has_lines, mut module) = (0, 0, false, None);
-    for row in crate::code::all_rows(profile) {
-        let Some(place @ Place { source, .. }) = row.stack.0.first() else { continue };
-        let ns = row.total(|sums| sums.ns) + row.total(|sums| sums.before_ns);
+    let mut places: Vec<(&Place, u128)> = Vec::new();
+    for path in profile.path_parts() {
+        for row in path.sites() {
+            let ns = row.total(|sums| sums.ns) + row.total(|sums| sums.before_ns);
+            places.extend(row.stack.0.first().map(|place| (place, ns)));
+        }
+        path.stacks().each_stack(&mut |frames, bins| {
+            let line = SampledStack::of(frames).and_then(|stack| stack.users().next());
+            places.extend(line.map(|frame| (&frame.place, total(bins, |sums| sums.ns))));
+        });
+    }
+    for (place @ Place { source, .. }, ns) in places {
         all_ns += ns;
         if let Some(address) = place.unnamed().filter(|address| !address.module.is_runtime()) {
             nameless_ns += ns;
@@ -53,11 +73,20 @@ fn unnamed(profile: &Profile) -> Option<String> {
             "{module} has no symbols here; keep it unstripped, and run `mpiscope report` where that same build is"
         ));
     }
+    has_lines |= profile.notes.warnings.contains_key(LINES_LEFT_TO_THE_COMMAND);
     (all_ns > 0 && !has_lines).then(|| match profile.run.build.as_deref() {
         Some(build) => format!(
             "for files and lines, add `debug = \"line-tables-only\"` under [profile.{}] in Cargo.toml",
             if build == "debug" { "dev" } else { "release" }
         ),
         None => "for files and lines, compile with -g, or in Cargo.toml with `debug = \"line-tables-only\"`".into(),
+    })
+}
+
+fn python(profile: &Profile) -> Option<String> {
+    let is_python =
+        profile.run.program.starts_with("python") && profile.sampling().method.is_some();
+    is_python.then(|| {
+        "the stacks have native functions only, and Python's own frames are unseen; use a Python profiler such as py-spy for those".into()
     })
 }

@@ -6,19 +6,21 @@ mod figures;
 mod hints;
 mod numbered;
 mod rows;
+mod sample_rows;
 mod series_rows;
 mod summarise;
 mod trace_rows;
 mod usage_rows;
 mod whole;
 
-pub use code_rows::{HotSpotRow, Peak, SitePeaks, SiteRow};
+pub use code_rows::{Peak, SitePeaks, SiteRow};
 pub use communicator_rows::{BlockRow, CommunicatorRow};
 pub use figures::Figures;
 pub use rows::{
     Direction, FunctionRow, IoRow, LastArrival, MainThreadTimes, MessageRow, PathKind, PathRow,
     RankRow, RegionRow, RunRow, SizeCount,
 };
+pub use sample_rows::{HotSpotRow, SampledFunctionRow, SamplingRow};
 pub use series_rows::{PathOverTime, RankOverTime, Series};
 pub use summarise::{summarise, summarise_for_text};
 pub use trace_rows::{CauseRow, CriticalPathRow, TraceRow, WaitKind, WaitRow};

@@ -17,7 +17,7 @@ use mpiscope_core::{
 };
 
 use super::{
-    code_rows::{hot_spot_rows, site_rows},
+    code_rows::site_rows,
     communicator_rows::{block_rows, communicator_rows},
     figures::{Figures, FlatTotal, per_second},
     hints::hints,
@@ -25,6 +25,7 @@ use super::{
         Direction, FunctionRow, IoRow, LastArrival, MainThreadTimes, MessageRow, PathKind, PathRow,
         RankRow, RegionRow, RunRow, SizeCount,
     },
+    sample_rows,
     series_rows::series,
     usage_rows::{memory, thread_rows},
     whole::Summary,
@@ -91,7 +92,10 @@ fn summary_with(profile: &Profile, mut scratch: Option<&mut QuantileScratch>) ->
             .map(|&node| path_row(profile, &tree, (node, usages[node]), scratch.as_deref_mut()))
             .collect(),
         sites: site_rows(profile, &tree),
-        hot_spots: hot_spot_rows(profile, &tree),
+        sampling: sample_rows::sampling_row(profile),
+        why_unsampled: sample_rows::why_unsampled(profile),
+        sampled_functions: sample_rows::function_rows(profile),
+        hot_spots: sample_rows::hot_spot_rows(profile, &tree),
         io: io_rows(&tree, &order),
         ranks_per_bin: profile.bin_width().ranks(),
         ranks_per_message_bin: profile.traffic_width().ranks(),
@@ -307,8 +311,10 @@ fn rank_rows(profile: &Profile) -> Vec<RankRow> {
         let sum = idle_ns[usize::from(*bin)].get_or_insert(0);
         *sum = sum.saturating_add(on_main as u64);
     }
+    let counts = sample_rows::counts_by_bin(profile);
     let row = |bin: &mpiscope_core::profile::RankBin| {
         let usage = bin.usage();
+        let counts = counts.binary_search_by_key(&bin.index, |it| it.0).ok().map(|at| counts[at].1);
         RankRow {
             rank: bin.first_rank.0,
             ranks: bin.ranks,
@@ -324,6 +330,8 @@ fn rank_rows(profile: &Profile) -> Vec<RankRow> {
             peak_memory_bytes: usage.and_then(|usage| usage.peak_memory_bytes),
             minor_faults: usage.map(|usage| usage.minor_faults),
             major_faults: usage.map(|usage| usage.major_faults),
+            instructions: counts.map(|sums| sums.instructions),
+            cycles: counts.map(|sums| sums.cycles),
         }
     };
     profile.bins.iter().map(row).collect()

@@ -4,9 +4,10 @@ use mpiscope_core::{measure::trace::TraceExtent, profile::IdleMethod};
 use serde::Serialize;
 
 use super::{
-    code_rows::{HotSpotRow, SiteRow},
+    code_rows::SiteRow,
     communicator_rows::{BlockRow, CommunicatorRow},
     rows::{FunctionRow, IoRow, MessageRow, PathRow, RankRow, RegionRow, RunRow},
+    sample_rows::{HotSpotRow, SampledFunctionRow, SamplingRow},
     series_rows::Series,
     trace_rows::{CauseRow, CriticalPathRow, TraceRow, WaitRow},
     usage_rows::{Memory, ThreadRow},
@@ -74,6 +75,12 @@ pub struct Summary {
     pub paths: Vec<PathRow>,
     /// By descending time.
     pub sites: Vec<SiteRow>,
+    /// `None` if no thread was sampled.
+    pub sampling: Option<SamplingRow>,
+    /// What has kept some or all ranks from being sampled by default.
+    pub why_unsampled: Option<&'static str>,
+    /// By descending `self_ns` and `library_ns` together.
+    pub sampled_functions: Vec<SampledFunctionRow>,
     /// Costliest first. Empty without sampling.
     pub hot_spots: Vec<HotSpotRow>,
     /// MPI-IO calls, and regions with bytes.

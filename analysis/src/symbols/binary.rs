@@ -4,21 +4,25 @@
 //! compile than rsmpi does. So this maps an ELF file, and hands its DWARF sections to addr2line.
 
 use std::{
+    cell::{Cell, OnceCell},
     fs::{self, File},
+    ops::Range,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use addr2line::{Context, gimli};
 use elf::{ElfBytes, abi, endian::NativeEndian, note::Note, section::SectionHeader};
 use memmap2::Mmap;
 use mpiscope_core::{
+    measure::samples::FrameRole,
     memory,
     profile::{Address, Module, ModuleIdentity, Place, SourceLine, sort_by_cost},
 };
 use typed_arena::Arena;
 
 use super::{
-    library_frames::is_library,
+    library_frames::{is_library, role_of},
     spelling::{bounded, function_name, is_rust},
 };
 
@@ -28,7 +32,10 @@ type DebugInfo<'a> = Context<gimli::EndianSlice<'a, gimli::NativeEndian>>;
 #[derive(Clone)]
 pub(super) struct SourceFrame {
     pub place: Place,
+    /// Whether a call site skips it.
     pub is_library: bool,
+    /// In a sampled stack.
+    pub role: FrameRole,
 }
 
 /// Owns the bytes that [`Binary`]s borrow.
@@ -36,6 +43,8 @@ pub(super) struct SourceFrame {
 pub(super) struct Storage {
     files: Arena<Mmap>,
     unpacked: Arena<Vec<u8>>,
+    /// How much more debug data may be read; `None` for any amount.
+    pub debug_bytes_left: Cell<Option<u64>>,
 }
 
 struct FunctionSymbol<'a> {
@@ -47,16 +56,26 @@ struct FunctionSymbol<'a> {
 pub(super) struct Binary<'a> {
     /// Descending by address.
     functions: Vec<FunctionSymbol<'a>>,
+    users_functions: OnceCell<Vec<(Arc<str>, Range<u64>)>>,
     /// `None` for the language's own libraries, whose lines would take long to unpack and tell little.
     debug_info: Option<DebugInfo<'a>>,
+    /// Those of the stubs through which it calls other modules.
+    stubs: Vec<Range<u64>>,
+    /// Whether it has more debug data than may be read.
+    pub has_unread_lines: bool,
 }
 
 impl<'a> Binary<'a> {
     pub fn open(module: &Module, storage: &'a Storage) -> Option<Self> {
-        let bytes = candidates(module).iter().find_map(|path| map(path, &module.identity))?;
-        let file = Elf::minimal_parse(storage.files.alloc(bytes)).ok()?;
+        let is_same =
+            |file: &Elf, facts: &fs::Metadata, _: &[u8]| is_build(file, facts, &module.identity);
+        let (path, found) = candidates(module)
+            .into_iter()
+            .find_map(|path| Some((path.clone(), map(&path, &is_same, storage)?)))?;
+        let linked = linked_debug_file(&found, &path, storage);
+        let file = linked.as_ref().unwrap_or(&found);
         let mut functions = Vec::new();
-        for table in [file.dynamic_symbol_table(), file.symbol_table()] {
+        for table in [found.dynamic_symbol_table(), file.symbol_table()] {
             let Ok(Some((symbols, names))) = table else { continue };
             for symbol in symbols {
                 if matches!(symbol.st_symtype(), abi::STT_FUNC | abi::STT_GNU_IFUNC)
@@ -72,8 +91,26 @@ impl<'a> Binary<'a> {
             }
         }
         sort_by_cost(&mut functions, |function| u128::from(function.address));
-        let debug_info = if module.is_runtime() { None } else { debug_info(&file, storage) };
-        Some(Self { functions, debug_info })
+        let wanted_bytes = if module.is_runtime() { 0 } else { debug_bytes(file) };
+        let left = storage.debug_bytes_left.get().map(|left| left.checked_sub(wanted_bytes));
+        let has_unread_lines = left == Some(None);
+        storage.debug_bytes_left.set(left.flatten().or(storage.debug_bytes_left.get()));
+        let debug_info =
+            (wanted_bytes > 0 && !has_unread_lines).then(|| debug_info(file, storage)).flatten();
+        let stubs =
+            [".plt", ".plt.sec", ".plt.got"].into_iter().filter_map(|name| header_of(file, name));
+        let stubs = stubs.map(|it| it.sh_addr..it.sh_addr.saturating_add(it.sh_size)).collect();
+        Some(Self {
+            functions,
+            users_functions: OnceCell::new(),
+            debug_info,
+            stubs,
+            has_unread_lines,
+        })
+    }
+
+    pub fn is_stub(&self, address: &Address) -> bool {
+        self.stubs.iter().any(|stubs| stubs.contains(&address.offset))
     }
 
     fn symbol(&self, offset: u64) -> Option<&str> {
@@ -81,7 +118,7 @@ impl<'a> Binary<'a> {
         let nearest = below.iter().take_while(|it| it.address == below[0].address);
         let holders = nearest.filter(|it| offset - it.address < it.size);
         // Of a function's several names, the shortest is the one that people call.
-        holders.map(|it| it.name).min_by_key(|name| name.len())
+        holders.map(|it| it.name).min_by_key(|name| name.find('@').unwrap_or(name.len()))
     }
 
     /// The functions that hold the instruction: those that were inlined, and last the one that wasn't.
@@ -109,19 +146,98 @@ impl<'a> Binary<'a> {
                 address: source.is_none().then(|| address.clone()),
                 source,
             };
-            SourceFrame { is_library: is_library(&place, symbol.is_some_and(is_rust)), place }
+            let is_rust = symbol.is_some_and(is_rust);
+            SourceFrame {
+                is_library: is_library(&place, is_rust),
+                role: role_of(&place, is_rust),
+                place,
+            }
         };
         found.into_iter().map(frame).collect()
     }
+
+    /// The user's function whose code spans this line, by the line table.
+    pub fn function_around(&self, source: &SourceLine) -> Option<Arc<str>> {
+        let debug_info = self.debug_info.as_ref()?;
+        let line_of = |at: addr2line::Location| at.line.filter(|_| at.file == Some(&source.file));
+        let mut nearest = None;
+        for (name, code) in self.users_functions.get_or_init(|| self.find_users_functions()) {
+            let first = debug_info.find_location(code.start).ok().flatten().and_then(line_of);
+            let lines = || debug_info.find_location_range(code.start, code.end).ok();
+            if let Some(first) = first.filter(|&first| first <= source.line)
+                && lines()?.any(|(_, _, at)| line_of(at) >= Some(source.line))
+            {
+                nearest = nearest.max(Some((first, name)));
+            }
+        }
+        nearest.map(|(_, name)| name.clone())
+    }
+
+    fn find_users_functions(&self) -> Vec<(Arc<str>, Range<u64>)> {
+        let users_function = |symbol: &FunctionSymbol| {
+            let function = is_rust(symbol.name).then(|| function_name(symbol.name, None));
+            let place = Place { function, ..Place::default() };
+            let is_users = role_of(&place, true) == FrameRole::Code;
+            Some((
+                place.function.filter(|_| is_users)?,
+                symbol.address..symbol.address + symbol.size,
+            ))
+        };
+        self.functions.iter().filter_map(users_function).collect()
+    }
 }
 
-fn map(path: &Path, identity: &ModuleIdentity) -> Option<Mmap> {
+type Test<'t> = &'t dyn Fn(&Elf, &fs::Metadata, &[u8]) -> bool;
+
+/// If it passes the test, and there is memory to read it.
+fn map<'a>(path: &Path, is_wanted: Test, storage: &'a Storage) -> Option<Elf<'a>> {
+    const LEAST_BYTES: u64 = 16 << 20;
     // Opening a pipe would wait for a writer.
     let facts = fs::metadata(path).ok().filter(fs::Metadata::is_file)?;
     // SAFETY: linkers replace a program's file with a new one, and don't write into it.
     let bytes = unsafe { Mmap::map(&File::open(path).ok()?) }.ok()?;
-    let is_usable = is_usable(&Elf::minimal_parse(&bytes).ok()?, &facts, identity);
-    is_usable.then_some(bytes)
+    let file = Elf::minimal_parse(&bytes).ok()?;
+    let compressions =
+        file.section_headers().into_iter().flatten().filter_map(|it| section_data(&file, &it)?.1);
+    let needed = compressions.fold(LEAST_BYTES, |sum, it| sum.saturating_add(it.unpacked_bytes));
+    let needed =
+        needed.min(storage.debug_bytes_left.get().map_or(needed, |left| left + LEAST_BYTES));
+    (is_wanted(&file, &facts, &bytes) && needed.try_into().is_ok_and(memory::has_room))
+        .then_some(())?;
+    Elf::minimal_parse(storage.files.alloc(bytes)).ok()
+}
+
+/// The file that `.gnu_debuglink` names, in the places where gdb looks. The link ends in its checksum.
+fn linked_debug_file<'a>(file: &Elf<'a>, path: &Path, storage: &'a Storage) -> Option<Elf<'a>> {
+    let (name, checksum) = section(file, ".gnu_debuglink", storage)?.split_last_chunk()?;
+    let name = std::ffi::CStr::from_bytes_until_nul(name).ok()?.to_str().ok()?;
+    let path = path.canonicalize().ok()?;
+    let folder = path.parent()?;
+    let is_linked = |other: &Elf, _: &fs::Metadata, bytes: &[u8]| match build_id(file) {
+        Some(id) => build_id(other) == Some(id) && debug_bytes(other) > 0,
+        None => crc32fast::hash(bytes) == u32::from_ne_bytes(*checksum),
+    };
+    let global = Path::new("/usr/lib/debug").join(folder.strip_prefix("/").ok()?);
+    [folder, &folder.join(".debug"), &global]
+        .iter()
+        .find_map(|it| map(&it.join(name), &is_linked, storage))
+}
+
+/// Of the sections that names and lines are read from, unpacked.
+fn debug_bytes(file: &Elf) -> u64 {
+    let headers = ["info", "abbrev", "line", "str", "ranges", "rnglists"]
+        .into_iter()
+        .filter_map(|name| header_of(file, &format!(".debug_{name}")));
+    let sizes = headers.filter_map(|header| {
+        let (data, compression) = section_data(file, &header)?;
+        Some(compression.map_or(data.len() as u64, |it| it.unpacked_bytes))
+    });
+    sizes.fold(0, u64::saturating_add)
+}
+
+fn header_of(file: &Elf, name: &str) -> Option<SectionHeader> {
+    let named = |name: &str| file.section_header_by_name(name).ok().flatten();
+    named(name).or_else(|| named(&format!(".z{}", &name[1..])))
 }
 
 fn debug_info<'a>(file: &Elf<'a>, storage: &'a Storage) -> Option<DebugInfo<'a>> {
@@ -136,11 +252,7 @@ fn debug_info<'a>(file: &Elf<'a>, storage: &'a Storage) -> Option<DebugInfo<'a>>
 /// Empty if the file has no such section, and `None` if it is damaged.
 #[inline(never)]
 fn section<'a>(file: &Elf<'a>, name: &str, storage: &'a Storage) -> Option<&'a [u8]> {
-    let header = match file.section_header_by_name(name).ok()? {
-        None => file.section_header_by_name(&format!(".z{}", &name[1..])).ok()?,
-        found => found,
-    };
-    let Some(header) = header else { return Some(&[]) };
+    let Some(header) = header_of(file, name) else { return Some(&[]) };
     let (data, compression) = section_data(file, &header)?;
     let Some(Compression { method, unpacked_bytes }) = compression else { return Some(data) };
     let unpacked = storage.unpacked.alloc(vec![0; unpacked_bytes.try_into().ok()?]);
@@ -197,21 +309,12 @@ fn candidates(module: &Module) -> Vec<PathBuf> {
     paths
 }
 
-/// Whether it is that build, and there is memory to read it.
-fn is_usable(file: &Elf, facts: &fs::Metadata, identity: &ModuleIdentity) -> bool {
-    const LEAST_BYTES: u64 = 16 << 20;
-    let is_same = match identity {
+fn is_build(file: &Elf, facts: &fs::Metadata, identity: &ModuleIdentity) -> bool {
+    match identity {
         ModuleIdentity::Unknown => false,
         ModuleIdentity::BuildId(id) => build_id(file) == Some(id),
         ModuleIdentity::File { .. } => ModuleIdentity::of_file(facts) == *identity,
-    };
-    let mut needed = LEAST_BYTES;
-    for header in file.section_headers().into_iter().flatten() {
-        if let Some((_, Some(compression))) = section_data(file, &header) {
-            needed = needed.saturating_add(compression.unpacked_bytes);
-        }
     }
-    is_same && needed.try_into().is_ok_and(memory::has_room)
 }
 
 fn build_id<'a>(file: &Elf<'a>) -> Option<&'a [u8]> {

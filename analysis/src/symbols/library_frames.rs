@@ -1,6 +1,8 @@
 //! Tells the user's code from that of the standard libraries, MPI's bindings and mpiscope.
 
-use mpiscope_core::profile::Place;
+use std::path::Path;
+
+use mpiscope_core::{measure::samples::FrameRole, profile::Place};
 
 use crate::display::functions::brief;
 
@@ -61,6 +63,59 @@ pub(super) fn is_library(place: &Place, is_rust: bool) -> bool {
         })
 }
 
+/// Whose time a sample is. Any crate from a registry is a library here, and so are the commonest by name.
+pub(super) fn role_of(place: &Place, is_rust: bool) -> FrameRole {
+    const OUR_CRATES: [&str; 5] = [
+        "mpiscope",
+        "mpiscope_analysis",
+        "mpiscope_annotations",
+        "mpiscope_core",
+        "mpiscope_preload",
+    ];
+    const OUR_FOLDERS: [&str; 4] = ["analysis/src", "annotations/src", "core/src", "mpi-layer/src"];
+    const COMMON_CRATES: [&str; 14] = [
+        "compiler_builtins",
+        "errno",
+        "gimli",
+        "hdrhistogram",
+        "litemap",
+        "rustc_hash",
+        "hashbrown",
+        "rayon",
+        "rayon_core",
+        "crossbeam_deque",
+        "crossbeam_epoch",
+        "crossbeam_utils",
+        "parking_lot_core",
+        "tracing_subscriber",
+    ];
+    let (name, file) = (
+        place.function.as_deref().unwrap_or_default(),
+        place.source.as_ref().map_or("", |it| &it.file),
+    );
+    let in_checkout = Path::new(env!("CARGO_MANIFEST_DIR"))
+        .parent()
+        .and_then(|ours| Path::new(file).strip_prefix(ours).ok());
+    let is_ours = in_checkout
+        .is_some_and(|file| OUR_FOLDERS.iter().any(|folder| file.starts_with(folder)))
+        || file.contains("/registry/src/") && file.contains("/mpiscope-")
+        || is_mpi_function(name)
+        || is_rust && name.contains("mpiscope") && is_library_function(name, &OUR_CRATES);
+    let is_dependency =
+        ["/registry/src/", "/rust/deps/"].iter().any(|folder| file.contains(folder))
+            || is_rust && is_library_function(name, &COMMON_CRATES);
+    match (is_ours, is_dependency || is_library(place, is_rust)) {
+        (true, _) => FrameRole::Profiler,
+        (_, true) => FrameRole::Library,
+        _ => FrameRole::Code,
+    }
+}
+
+fn is_mpi_function(name: &str) -> bool {
+    name.starts_with("MPI_")
+        && name.parse::<mpiscope_core::function::MpiFunction>().is_ok_and(|it| it.name() == name)
+}
+
 fn is_library_function(name: &str, libraries: &[&str]) -> bool {
     let is_in_library = |path: &str| {
         libraries
@@ -76,10 +131,7 @@ fn is_library_function(name: &str, libraries: &[&str]) -> bool {
         None => {
             is_in_library(name)
                 || ["PMPI_", "RSMPI_", "__rust_"].iter().any(|prefix| name.starts_with(prefix))
-                || name.starts_with("MPI_")
-                    && name
-                        .parse::<mpiscope_core::function::MpiFunction>()
-                        .is_ok_and(|function| function.name() == name)
+                || is_mpi_function(name)
         }
     }
 }
@@ -88,6 +140,14 @@ fn is_library_function(name: &str, libraries: &[&str]) -> bool {
 pub(super) fn is_start(place: &Place) -> bool {
     const STARTS: [&str; 2] = ["__rust_begin_short_backtrace", "std::rt::lang_start"];
     place.function.as_deref().is_some_and(|name| STARTS.iter().any(|start| name.contains(start)))
+}
+
+/// Whether a pool runs a task from here, which has nothing to do with the frames beyond.
+pub(super) fn is_task_start(place: &Place) -> bool {
+    place
+        .function
+        .as_deref()
+        .is_some_and(|name| name.contains("rayon_core::job::") && name.ends_with("::execute"))
 }
 
 /// Fortran's main program is called by a `main` that the compiler writes.

@@ -3,6 +3,7 @@
 mod binary;
 mod library_frames;
 mod names;
+mod sampled_frames;
 mod spelling;
 
-pub use names::{Names, name_code};
+pub use names::{DebugDataLimit, Names, name_code};

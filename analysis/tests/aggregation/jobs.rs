@@ -129,9 +129,11 @@ fn add_code(profile: &mut Profile) {
             .label
             .any_function()
             .map(|function| PreviousCall { function, stack: stack(sums.total_ns) });
-        let rows =
-            if previous.is_some() { node.parts.sites_mut() } else { node.parts.samples_mut() };
-        rows.push(CodeRow { stack: stack(sums.calls), previous, sizes: node.sizes.clone(), bins });
+        let row = CodeRow { stack: stack(sums.calls), previous, sizes: node.sizes.clone(), bins };
+        match row.previous {
+            Some(_) => node.parts.sites_mut().push(row),
+            None => node.parts.add_sample_row(row),
+        }
     }
 }
 

@@ -13,13 +13,20 @@ use crate::{
 
 const RANKS: u64 = 2;
 
+/// `SOLVES` in the environment makes the run so many times as long.
+fn solves() -> u32 {
+    std::env::var("SOLVES").map_or(1, |solves| solves.parse().expect("SOLVES is a number"))
+}
+
 pub fn solve() {
     let _profile = mpiscope::init();
     let universe = mpi::initialize().expect("MPI starts once");
     let world = universe.world();
-    let solution =
-        Grid::new(&world, 600, Partition::Even).expect("enough rows").solve(1e-10, 6_000);
-    assert!(solution.error < 1e-6);
+    for _ in 0..solves() {
+        let solution =
+            Grid::new(&world, 600, Partition::Even).expect("enough rows").solve(1e-10, 6_000);
+        assert!(solution.error < 1e-6);
+    }
 }
 
 /// `job(true)` is profiled. `PAIRS` in the environment changes the number of pairs.
@@ -69,7 +76,8 @@ pub fn report_solver() {
 pub fn report_sampling() {
     let job = |sampled| {
         with_own_cores(child(Some(RANKS), &["solver"]), RANKS)
-            .env("MPISCOPE_SAMPLE", if sampled { "on" } else { "off" })
+            .env("SOLVES", solves().to_string())
+            .env("MPISCOPE_SAMPLE", if sampled { "auto" } else { "off" })
     };
     compare(job, |_| {});
 }

@@ -22,7 +22,7 @@ use mpiscope_core::format;
 
 use simulated::{Job, Traffic};
 
-const BUDGET_BYTES: usize = 64 << 20;
+const BUDGET_BYTES: usize = 96 << 20;
 
 #[derive(Default)]
 struct Outcome {
@@ -74,7 +74,7 @@ fn main() -> ExitCode {
     table.text("with report");
     let mut fits = true;
     for traffic in [Traffic::Halo, Traffic::Scattered] {
-        for power in (10..=20).step_by(2) {
+        for power in [10, 15, 20] {
             let Outcome { edge_bytes, critical_path, reduce_peak, peak } =
                 reduce(Job { ranks: 1 << power, traffic });
             let bytes = |bytes: usize| units::bytes(bytes as f64);

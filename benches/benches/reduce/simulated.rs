@@ -10,6 +10,7 @@ use mpiscope_core::measure::series::{SERIES_PATHS, SLOTS};
 use mpiscope_core::{
     measure::{
         communicators::{CommunicatorFacts, CommunicatorRow},
+        samples::{Frame, FrameRole, SampleSums},
         series::{PathSeries, PathSlot, RankSlot, SlotWidth},
         usage::{PathUsage, ThreadLayout, ThreadUsage, Usage},
     },
@@ -134,6 +135,33 @@ fn add_sites(builder: &mut RankBuilder) {
     }
 }
 
+/// As many frames as a rank records. A tenth of the leaves are the rank's own, and the rest are common.
+fn add_stacks(builder: &mut RankBuilder, rank: u32) {
+    const STACKS: u64 = 4000;
+    let module = Arc::new(Module { path: "/home/user/solver".into(), ..Module::default() });
+    let frame = |function: u64, instruction: u64| Frame {
+        role: FrameRole::Code,
+        place: Place::at(Address {
+            offset: (function << 12) + instruction % 4096,
+            module: module.clone(),
+        }),
+        function_start: Some(function << 12),
+    };
+    for number in 0..STACKS {
+        let region = number % REGIONS as u64;
+        let instruction =
+            if number % 10 == 0 { random(u64::from(rank) << 32 | number) } else { number };
+        let callers =
+            (0..12).map(|depth| frame(100 * depth + number % (1 + depth * depth) / 30, 5));
+        let stack = callers.chain([frame(5000 + number % 400, instruction)]).collect();
+        let ns = 3_000_000_000_000 / (number + 10) / 6;
+        let sums =
+            SampleSums { samples: ns / 32_800_000, ns, main_ns: ns, ..SampleSums::default() };
+        let (node, bin) = (builder.node(&format!("solver_region_{region}")), builder.bin());
+        builder.parts(node).stacks_mut().add(stack, vec![(bin, sums)]);
+    }
+}
+
 /// Those of these ranks, when the world is split into rows of a grid.
 fn communicators(ranks: Range<u32>) -> Vec<CommunicatorRow> {
     const ROW: u32 = 1024;
@@ -182,6 +210,7 @@ impl Job {
         add_usage(&mut builder, rank);
         add_series(&mut builder, rank);
         add_sites(&mut builder);
+        add_stacks(&mut builder, rank);
         let mut profile = builder.finish();
         *profile.communicators_mut() = communicators(rank..rank + 1);
         profile
@@ -200,6 +229,9 @@ impl Job {
         *later.communicators_mut() = communicators(count..2 * count);
         let sites = later.nodes.iter_mut().flat_map(|node| node.parts.sites_mut());
         sites.flat_map(|site| &mut site.bins).for_each(|bin| bin.0 += bins);
+        later.change_stacks(&mut |stacks, _| {
+            stacks.change_bins(&|all| all.iter_mut().for_each(|bin| bin.0 += bins))
+        });
         let receiving = later.links.iter().filter(|link| link.received.count > 0);
         later.blocks = receiving
             .map(|link| Blocks { from: link.from, to: link.to, flow: link.received })

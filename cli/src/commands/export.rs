@@ -81,9 +81,8 @@ impl ExportArgs {
         let mut profile = input::open_with_warning(&self.path)?;
         if self.paths_only {
             profile.nodes.iter_mut().for_each(|node| node.source = None);
-            for kind in mpiscope_analysis::code::CodeKind::ALL {
-                kind.change_rows(&mut profile, &mut Vec::clear);
-            }
+            mpiscope_analysis::code::change_sites(&mut profile, &mut Vec::clear);
+            profile.change_stacks(&mut |stacks, _| *stacks = Default::default());
         }
         self.output.write(|out| write(&profile, out))
     }

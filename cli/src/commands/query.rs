@@ -22,12 +22,13 @@ In a path, write a slash within a name as \/.
 Examples:
   mpiscope query mpiscope-out --class collective --group-by function --select sum_time,p99_duration
   mpiscope query mpiscope-out --path solve/halo --group-by rank --order-by sum_time --limit 5
+  mpiscope query mpiscope-out --group-by sampled_function,rank --order-by sum_self_time --limit 9
   mpiscope query run.mpiscope --within solve --rank 0-15 --group-by host,name --format csv")]
 pub struct QueryArgs {
     #[arg(value_name = "PATH", help = input::PATH_HELP)]
     profile: PathBuf,
-    /// One row for each path, name, function, class, thread, rank, host or site; `none` gives one row
-    /// [default: path]
+    /// One row for each path, name, function, class, thread, rank, host, site or sampled_function;
+    /// `none` gives one row [default: path]
     #[arg(short, long, value_name = "KEYS", value_delimiter = ',', value_parser = key)]
     group_by: Vec<Option<Key>>,
     /// The columns to show [default: calls and times]

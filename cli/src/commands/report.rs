@@ -10,7 +10,7 @@ use mpiscope_analysis::{
 use mpiscope_core::profile::Profile;
 
 use crate::{
-    html, input,
+    callers, html, input,
     output::{FORMAT_HELP, Output, PageFormat},
     trace::{MatchedTrace, TraceFolder, summarise_traced},
 };
@@ -21,6 +21,7 @@ use crate::{
 Examples:
   mpiscope report mpiscope-out
   mpiscope report mpiscope-out --all
+  mpiscope report mpiscope-out --callers pow
   mpiscope report run.mpiscope --format json
   mpiscope report run.mpiscope -o report.html")]
 pub struct ReportArgs {
@@ -31,6 +32,9 @@ pub struct ReportArgs {
     /// Show every row of the text report, not only the costliest
     #[arg(short, long)]
     all: bool,
+    /// Show who has called this sampled function, in place of the report
+    #[arg(long, value_name = "FUNCTION", conflicts_with = "format")]
+    callers: Option<String>,
     /// Leave the run's trace unread, and show the profile alone
     #[arg(long)]
     no_trace: bool,
@@ -42,9 +46,13 @@ impl ReportArgs {
     pub fn run(self) -> anyhow::Result<()> {
         let source = RunFiles::find(&self.path)?;
         let mut profile = input::load(&source)?;
+        let length = if self.all { Length::Full } else { Length::Screen };
+        if let Some(function) = &self.callers {
+            let text = callers::text(&profile, function, length)?;
+            return self.output.write(|out| out.write_all(text.as_bytes()));
+        }
         let summary =
             if self.no_trace { summarise(&profile) } else { with_any_trace(&source, &mut profile) };
-        let length = if self.all { Length::Full } else { Length::Screen };
         self.output.write(|out| match self.output.format(self.format) {
             PageFormat::Text => report::write(&summary, Format::Text, length, out),
             PageFormat::Json => report::write(&summary, Format::Json, length, out),

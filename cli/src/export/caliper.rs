@@ -5,7 +5,7 @@ use std::{
     io::{self, Write},
 };
 
-use mpiscope_analysis::{code::CodeKind, report::OUTSIDE_REGIONS};
+use mpiscope_analysis::report::OUTSIDE_REGIONS;
 use mpiscope_core::profile::{CodeSums, KnownFigures, Profile, Sums, Tree};
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
@@ -114,17 +114,26 @@ impl CaliperData<'_> {
             let left_ns = leaves::fit_into(self_ns.into(), &mut parts_ns) as u64;
             let outside = Sums { total_ns: self_ns, ..Sums::default() };
             push(0, left_ns, node.map_or(outside, |node| node.bins[place].1), known);
-            for (at, (leaf, ns)) in branch.leaves.iter().zip(parts_ns).enumerate() {
+            let mut totals_ns = parts_ns.clone();
+            for (at, leaf) in branch.leaves.iter().enumerate().rev() {
+                leaf.parent.into_iter().for_each(|parent| totals_ns[parent] += totals_ns[at]);
+            }
+            for (at, leaf) in branch.leaves.iter().enumerate() {
+                let of_caller = (totals_ns[at] > 0).then(CodeSums::default);
                 let Some(CodeSums { count: calls, idle_ns, bytes_in, bytes_out, .. }) =
-                    of_bin(leaf)
+                    of_bin(leaf).or(of_caller)
                 else {
                     continue;
                 };
-                let total_ns = ns as u64;
+                let total_ns = totals_ns[at] as u64;
                 let sums =
                     Sums { calls, total_ns, idle_ns, bytes_in, bytes_out, ..Sums::default() };
-                let is_site = leaf.kind == CodeKind::Site;
-                push(at + 1, total_ns, sums, if is_site { known } else { KnownFigures::default() });
+                push(
+                    at + 1,
+                    parts_ns[at] as u64,
+                    sums,
+                    if leaf.is_site { known } else { KnownFigures::default() },
+                );
             }
         }
         rows
@@ -133,10 +142,11 @@ impl CaliperData<'_> {
 
 pub fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
     let tree = profile.tree();
-    let outside = (!profile.outside.samples().is_empty()).then_some(None);
+    let outside = (!profile.outside.stacks().is_empty()).then_some(None);
     let mut next_name = tree.nodes.len() + outside.iter().len();
+    let in_mpi = profile.paths_in_mpi();
     let branch = |node: Option<usize>| {
-        let leaves = leaves::of(profile.parts_of(node));
+        let leaves = leaves::of(profile.parts_of(node), node.is_some_and(|node| in_mpi[node + 1]));
         next_name += leaves.len();
         CaliperBranch {
             node,
@@ -150,7 +160,8 @@ pub fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
 
     let paths = (0..tree.nodes.len()).map(|node| (tree.name(node), tree.parent(node)));
     let leaves = branches.iter().flat_map(|branch| {
-        branch.leaves.iter().map(|leaf| (leaf.name.as_str(), Some(branch.name)))
+        let parent = |leaf: &Leaf| leaf.parent.map_or(branch.name, |at| branch.first_leaf + at);
+        branch.leaves.iter().map(move |leaf| (leaf.name.as_str(), Some(parent(leaf))))
     });
     let names = paths.chain(outside.map(|_| (OUTSIDE_REGIONS, None))).chain(leaves);
     let document = Document {

@@ -7,10 +7,10 @@ use mpiscope_analysis::{
     display::{escape::printable, units},
     report::OUTSIDE_REGIONS,
 };
-use mpiscope_core::profile::{CodeSums, Parts, Profile};
+use mpiscope_core::profile::{CodeSums, Profile};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
-use super::leaves;
+use super::leaves::{self, Leaf};
 
 /// Thread time goes below a frame of its own, so that the main threads' stacks add up to wall time.
 const WORKERS: &str = "(worker threads)";
@@ -37,17 +37,18 @@ fn stacks(profile: &Profile) -> Vec<(String, u128)> {
     push_with_leaves(
         &mut stacks,
         OUTSIDE_REGIONS,
-        &profile.outside,
+        &leaves::of(&profile.outside, false),
         profile.measured.sum.saturating_sub(in_regions_ns),
         0,
     );
-    let mut frames = Vec::new();
+    let (mut frames, in_mpi) = (Vec::new(), profile.paths_in_mpi());
     for (index, node) in profile.nodes.iter().enumerate() {
         frames.truncate(node.depth.into());
         frames.push(frame(tree.name(index)));
         let children = tree.children(Some(index)).map(|child| tree.nodes[child].sums.worker_ns());
         let worker_ns = children.fold(node.sums.worker_ns(), u128::saturating_sub);
-        push_with_leaves(&mut stacks, &frames.join(";"), &node.parts, node.own.sum, worker_ns);
+        let leaves = leaves::of(&node.parts, in_mpi[index + 1]);
+        push_with_leaves(&mut stacks, &frames.join(";"), &leaves, node.own.sum, worker_ns);
     }
     stacks
 }
@@ -56,11 +57,10 @@ fn stacks(profile: &Profile) -> Vec<(String, u128)> {
 fn push_with_leaves(
     stacks: &mut Vec<(String, u128)>,
     stack: &str,
-    code: &Parts,
+    leaves: &[Leaf],
     main_ns: u128,
     worker_ns: u128,
 ) {
-    let leaves = leaves::of(code);
     let times = |time: fn(&CodeSums) -> u64| -> Vec<u128> {
         leaves
             .iter()
@@ -75,9 +75,10 @@ fn push_with_leaves(
         (stack.into(), main_left_ns, on_main),
         (format!("{WORKERS};{stack}"), workers_left_ns, on_workers),
     ] {
-        for (leaf, ns) in leaves.iter().zip(parts) {
-            let frames: Vec<String> =
-                leaf.function.iter().chain([&leaf.name]).map(|name| frame(name)).collect();
+        for (leaf, ns) in leaves.iter().zip(parts).filter(|&(_, ns)| ns > 0) {
+            let outwards = std::iter::successors(Some(leaf), |leaf| Some(&leaves[leaf.parent?]));
+            let mut frames: Vec<String> = outwards.map(|leaf| frame(&leaf.name)).collect();
+            frames.reverse();
             stacks.push((format!("{stack};{}", frames.join(";")), ns));
         }
         stacks.push((stack, left_ns));
@@ -130,7 +131,7 @@ pub fn write_flame_graph(profile: &Profile, out: &mut dyn Write) -> io::Result<(
         units::duration(profile.wall.max.value as f64),
     ));
     options.count_name = unit.into();
-    options.name_type = "Region:".into();
+    options.name_type = "Frame:".into();
     options.deterministic = true;
     options.text_truncate_direction = flamegraph::TextTruncateDirection::Right;
     flamegraph::from_lines(&mut options, folded(profile, unit_ns).lines(), out)

@@ -45,7 +45,8 @@ fn hatchet_reads_the_caliper_export() {
     let rows = read(&profiles::solver_with_code("relax"));
     for expected in [
         json!({"path": ["solve", "assemble"], "rank": 2, "self_ms": 200, "total_ms": 800, "calls": 100}),
-        json!({"path": ["solve", "assemble", "relax (relax.rs:50)"], "rank": 2, "self_ms": 600, "total_ms": 600, "calls": 75}),
+        json!({"path": ["solve", "assemble", "relax"], "rank": 2, "self_ms": 0, "total_ms": 600, "calls": 0}),
+        json!({"path": ["solve", "assemble", "relax", "relax (relax.rs:50)"], "rank": 2, "self_ms": 600, "total_ms": 600, "calls": 75}),
         json!({"path": ["solve", "MPI_Send", "relax (relax.rs:9) < solver+0x1234"], "rank": 0, "self_ms": 20, "total_ms": 20, "calls": 40}),
         json!({"path": ["(outside regions)"], "rank": 1, "self_ms": 40, "total_ms": 50, "calls": 0}),
     ] {

@@ -148,14 +148,13 @@ pub fn solver_with_code(function: &str) -> Profile {
             row(rank, function, 9, sums(40, 20 * MS)),
         ];
         let sampled_ns = profile.nodes[assemble].total.max.value / 4 * 3;
-        *profile.nodes[assemble].parts.samples_mut() =
-            vec![row(rank, function, 50, sums(75, sampled_ns))];
+        let sample = |sums| {
+            let row = row(rank, function, 50, sums);
+            CodeRow { stack: Stack(row.stack.0[..1].into()), ..row }
+        };
+        profile.nodes[assemble].parts.add_sample_row(sample(sums(75, sampled_ns)));
         profile.nodes[assemble].source = Some(SourceLine { file: function.into(), line: 40 });
-        *profile.outside.samples_mut() = vec![row(rank, function, 50, sums(2, 10 * MS))];
-        profile
-            .path_parts_mut()
-            .flat_map(|path| path.samples_mut())
-            .for_each(|row| row.stack = Stack(row.stack.0[..1].into()));
+        profile.outside.add_sample_row(sample(sums(2, 10 * MS)));
         profile
     })
 }

@@ -21,7 +21,7 @@ use mpiscope_core::{
     function::MpiFunction,
     label::Label,
     measure::communicators::{CommunicatorFacts, CommunicatorRow, HomeGroup},
-    profile::{CommunicatorId, Ending, NodeRef, Parts, Profile, ThreadState},
+    profile::{CommunicatorId, Ending, NodeRef, Profile, ThreadState},
 };
 
 use crate::{cases_and_seed, heap::with_peak_bytes, profiles};
@@ -115,12 +115,15 @@ fn mutate_structure(profile: &mut Profile, random: &mut Rng) {
         7 => drop(profile.nodes.remove(at)),
         8 => profile.bins.iter_mut().for_each(|bin| (bin.measured_ns, bin.mpi_ns) = (value, count)),
         9 => {
-            for rows_of in [Parts::sites_mut, Parts::samples_mut] {
-                for (_, sums) in rows_of(&mut node.parts).iter_mut().flat_map(|row| &mut row.bins) {
-                    (sums.ns, sums.main_ns, sums.before_ns, sums.main_before_ns) =
-                        (value, count, count, value);
-                }
+            for (_, sums) in node.parts.sites_mut().iter_mut().flat_map(|row| &mut row.bins) {
+                (sums.ns, sums.main_ns, sums.before_ns, sums.main_before_ns) =
+                    (value, count, count, value);
             }
+            node.parts.stacks_mut().change_bins(&|bins| {
+                bins.iter_mut().for_each(|(_, sums)| {
+                    (sums.ns, sums.main_ns, sums.cycles) = (value, count, count)
+                });
+            });
         }
         _ => {
             profile.world_size = random.u32(4..5000);

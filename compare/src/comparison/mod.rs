@@ -5,6 +5,7 @@
 
 mod amounts;
 mod cause;
+mod functions;
 mod instructions;
 mod launch;
 mod level;

@@ -145,6 +145,8 @@ pub fn compare_launches(
     amounts.extend(amounts::compare_memory(&sides, thresholds, &mut comparison.notes));
     comparison.regressions.extend(wording::regressions(&comparison.name, &sides, &amounts));
     comparison.changes.extend(amounts);
+    comparison.functions = super::functions::changes([base, new]);
+    comparison.notes.extend(super::functions::in_words(&comparison.functions));
     comparison.outcome = comparison.outcome.max(Outcome::of(&comparison.changes));
     Ok(comparison)
 }

@@ -102,9 +102,19 @@ pub struct Comparison {
     pub regressions: Vec<Regression>,
     /// The times that were tested, and the counts that differ.
     pub changes: Vec<Change>,
+    /// The sampled functions whose time differs, the largest change first.
+    pub functions: Vec<FunctionChange>,
     pub added: Vec<Vec<String>>,
     pub removed: Vec<Vec<String>>,
     pub notes: Vec<String>,
+}
+
+/// CPU time in a function and the libraries that it calls, for a mean rank.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct FunctionChange {
+    pub function: String,
+    pub base_ns: f64,
+    pub new_ns: f64,
 }
 
 /// A change that fails the gate, with its explanation.

@@ -1,4 +1,5 @@
-//! The section of places in the code: the sources of regions, and the rows of two measurements.
+//! The section of places in the code: the sources of regions, and call sites. Older files have
+//! samples here too, which are read as stacks.
 //!
 //! Texts, modules and stacks repeat, so each is saved as its number among those of its kind. The
 //! first use of a number is followed by the value.
@@ -20,7 +21,7 @@ pub const SECTION: Section =
     Section { tag: SectionTag(*b"CODE"), write, read, is_needed: Some(is_needed) };
 
 fn is_needed(profile: &Profile) -> bool {
-    let has_rows = |parts: &Parts| !parts.sites().is_empty() || !parts.samples().is_empty();
+    let has_rows = |parts: &Parts| !parts.sites().is_empty();
     profile.nodes.iter().any(|node| node.source.is_some()) || profile.path_parts().any(has_rows)
 }
 
@@ -29,7 +30,7 @@ fn write(profile: &Profile, out: &mut SectionWriter) {
     for (source, parts) in sources.zip(profile.path_parts()) {
         out.put(source);
         out.list(parts.sites());
-        out.list(parts.samples());
+        out.list::<CodeRow>(&[]);
     }
 }
 
@@ -37,12 +38,11 @@ fn read(profile: &mut Profile, input: &mut SectionReader) {
     let nodes = profile.nodes.iter_mut().map(|node| (&mut node.source, &mut node.parts));
     for (source, parts) in [(&mut None, &mut profile.outside)].into_iter().chain(nodes) {
         *source = input.take();
-        for rows_mut in [Parts::sites_mut, Parts::samples_mut] {
-            let rows: Vec<CodeRow> = input.take();
-            if !rows.is_empty() {
-                *rows_mut(parts) = rows;
-            }
+        let sites: Vec<CodeRow> = input.take();
+        if !sites.is_empty() {
+            *parts.sites_mut() = sites;
         }
+        input.take::<Vec<CodeRow>>().into_iter().for_each(|row| parts.add_sample_row(row));
     }
 }
 

@@ -65,6 +65,8 @@ pub fn write(profile: &Profile, file: Vec<u8>) -> Vec<u8> {
         out.file.extend_from_slice(&0_u32.to_le_bytes());
         let start = out.file.len();
         (section.write)(profile, &mut out);
+        // A reader may skip a section, so none may refer to a value in another.
+        (out.texts, out.modules, out.stacks) = Default::default();
         // A length that doesn't fit is beyond the limit of a whole payload.
         let length = (out.file.len() - start) as u32;
         out.file[length_at..start].copy_from_slice(&length.to_le_bytes());
@@ -95,6 +97,7 @@ pub fn read(mut payload: &[u8]) -> Result<Profile, &'static str> {
         }
         input.rest = body.ok_or("it lacks a section that every profile has")?;
         (section.read)(&mut profile, &mut input);
+        (input.texts, input.modules, input.stacks) = Default::default();
         if let Some(fault) = input.fault.or((!input.rest.is_empty()).then_some(MALFORMED)) {
             return Err(fault);
         }

@@ -38,6 +38,15 @@ macro_rules! measurements {
                 $(self.$name.left(tree, clock_ns);)*
             }
 
+            #[inline(always)]
+            fn wants_alarm(&self, clock_ns: u64) -> bool {
+                $(self.$name.wants_alarm(clock_ns))||*
+            }
+
+            fn thread_leaves(&self) {
+                $(self.$name.thread_leaves();)*
+            }
+
             fn ran_untimed(&self, tree: &CallTree, counters: &Counters, clock_ns: std::ops::Range<u64>) {
                 $(self.$name.ran_untimed(tree, counters, clock_ns.clone());)*
             }
@@ -67,6 +76,10 @@ macro_rules! measurements {
                 u64::MAX$(.min(<$kind>::catch_up(clock_ns)))*
             }
 
+            fn before_pause_or_resume() {
+                $(<$kind>::before_pause_or_resume();)*
+            }
+
             fn thread_ended(record: &'static ThreadRecord) {
                 $(<$kind>::thread_ended(record);)*
             }
@@ -85,6 +98,10 @@ macro_rules! measurements {
 
             fn finish(profile: &mut Profile) {
                 $(<$kind>::finish(profile);)*
+            }
+
+            fn merged(profile: &mut Profile) {
+                $(<$kind>::merged(profile);)*
             }
 
             fn check(checker: &mut Checker) -> Verdict {

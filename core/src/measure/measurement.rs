@@ -50,6 +50,8 @@ pub trait Measurement: Hooks + Debug {
         u64::MAX
     }
 
+    fn before_pause_or_resume() {}
+
     /// Called by a thread that is about to give its record back.
     fn thread_ended(record: &'static ThreadRecord) {}
 
@@ -74,6 +76,9 @@ pub trait Measurement: Hooks + Debug {
 
     /// Completes the profile of one rank.
     fn finish(profile: &mut Profile) {}
+
+    /// Brings a profile back within its bounds, after others have been merged into it.
+    fn merged(profile: &mut Profile) {}
 
     /// Checks all that its users rely on, for a profile from outside.
     fn check(checker: &mut Checker) -> Verdict {

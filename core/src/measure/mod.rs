@@ -61,7 +61,7 @@ impl Profile {
         self.widen_slots(other.slot_width());
         other.widen_slots(self.slot_width());
         self.add_ranks(other, ranks);
-        self.keep_costliest_series();
+        Measurements::merged(self);
         Ok(())
     }
 

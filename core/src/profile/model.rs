@@ -116,6 +116,17 @@ impl Profile {
         [&mut self.outside].into_iter().chain(self.nodes.iter_mut().map(|node| &mut node.parts))
     }
 
+    /// Whether each path is an MPI call or lies in one, in the order of [`Self::path_parts`].
+    pub fn paths_in_mpi(&self) -> Vec<bool> {
+        let mut call_depth = None;
+        let of_nodes = self.nodes.iter().map(|node| {
+            call_depth = call_depth.filter(|&depth| depth < node.depth);
+            call_depth = call_depth.or(node.label.is_mpi().then_some(node.depth));
+            call_depth.is_some()
+        });
+        [false].into_iter().chain(of_nodes).collect()
+    }
+
     /// A node's, or for `None` those outside all paths.
     pub fn parts_of(&self, node: Option<usize>) -> &Parts {
         node.map_or(&self.outside, |node| &self.nodes[node].parts)

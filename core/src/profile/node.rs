@@ -34,3 +34,26 @@ pub struct Node {
     pub source: Option<SourceLine>,
     pub parts: Parts,
 }
+
+impl Node {
+    /// One in which nothing was measured.
+    pub fn new(depth: u16, label: Label) -> Self {
+        let (known, sums, durations, sizes, bins, source, parts) = Default::default();
+        let [total, main, compute, own] = Default::default();
+        Self {
+            depth,
+            label,
+            known,
+            sums,
+            durations,
+            sizes,
+            total,
+            main,
+            compute,
+            own,
+            bins,
+            source,
+            parts,
+        }
+    }
+}

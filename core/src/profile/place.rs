@@ -70,7 +70,9 @@ impl Module {
 
     /// Whether it is one of the language's own, which start the program and its threads.
     pub fn is_runtime(&self) -> bool {
-        const PREFIXES: [&str; 10] = [
+        const PREFIXES: [&str; 12] = [
+            "libiomp5.so",
+            "libgomp-",
             "libc.so",
             "libc-2.",
             "libm.so",
@@ -83,6 +85,31 @@ impl Module {
             "ld-linux",
         ];
         PREFIXES.iter().any(|prefix| file_name(&self.path).starts_with(prefix))
+    }
+
+    /// Whether it is known not to be the user's, whose own code may lie in a shared library too.
+    pub fn is_library(&self) -> bool {
+        const OF_LANGUAGES: &str = "linux-vdso libgcc_s libgfortran libquadmath libmvec libatomic libc++ librt. libdl. \
+            libimf libsvml libintlc libirc libifcore libflang libnvomp libnvf libtbb libstd- libpython python \
+            libasan libtsan libjemalloc libtcmalloc";
+        const OF_MPI: &str =
+            "libopen-pal libopen-rte libpmix libevent mca_ libmca_ libucp libuct libucs libfabric";
+        const OF_VENDORS: &str = "libblas libcblas liblapack libopenblas libflexiblas libscalapack libmkl libsci_ \
+            libblis libflame libarmpl libamath libalm libessl libfftw libgsl libhdf5 libnetcdf libpnetcdf libz. \
+            libcuda libcublas libcufft libcusolver libcusparse libnccl libamdhip libroc libpetsc libHYPRE";
+        let mut prefixes =
+            [OF_LANGUAGES, OF_MPI, OF_VENDORS].into_iter().flat_map(|list| list.split(' '));
+        self.is_runtime()
+            || self.is_mpi()
+            || prefixes.any(|prefix| self.file_name().starts_with(prefix))
+    }
+
+    pub fn is_profiler(&self) -> bool {
+        self.file_name().starts_with("libmpiscope_preload.")
+    }
+
+    pub fn file_name(&self) -> &str {
+        file_name(&self.path)
     }
 }
 

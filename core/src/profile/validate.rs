@@ -148,7 +148,17 @@ impl Checker<'_> {
         )
     }
 
-    fn spell(&mut self, bytes: usize) -> Verdict {
+    /// The length of a path's name, by its place in [`Profile::path_parts`].
+    pub(crate) fn path_bytes(&self, at: usize) -> usize {
+        self.path_bytes[at]
+    }
+
+    pub(crate) fn spell_place(&mut self, place: &Place) -> Verdict {
+        self.spell(place_bytes(place))
+    }
+
+    /// Counts what a report would take to write something out.
+    pub(crate) fn spell(&mut self, bytes: usize) -> Verdict {
         self.spelt_bytes += bytes;
         require(self.spelt_bytes <= MAX_SPELT_BYTES, "its paths, spelt out, take over 512 MiB")
     }

@@ -107,6 +107,11 @@ pub(crate) fn child(parent: &'static CallPath, label: LabelId) -> Option<&'stati
     catalogue().child(parent, label)
 }
 
+/// [`child`], if some thread has been there.
+pub(crate) fn known_child(parent: &'static CallPath, label: LabelId) -> Option<&'static CallPath> {
+    catalogue().paths.get(&parent.child_keys().of(label)).copied()
+}
+
 /// By ID, the root first.
 pub(crate) fn all() -> Vec<&'static CallPath> {
     let catalogue = catalogue();

@@ -32,13 +32,18 @@ fn restart(windows: &mut Windows, run_start_ns: Option<u64>) {
     main.inspect(|&main| Measurements::restart(Restart { main, run_start_ns, clock_ns }));
 }
 
-/// The measurements catch up first, so that what has been used so far falls on the right side.
 pub fn pause() {
-    Measurements::catch_up(Clock::get().now_ns());
+    catch_up();
     pauses::pause();
 }
 
 pub fn resume() {
-    Measurements::catch_up(Clock::get().now_ns());
+    catch_up();
     pauses::resume();
+}
+
+/// So that what has been used so far falls on the right side of a pause's edge.
+fn catch_up() {
+    Measurements::catch_up(Clock::get().now_ns());
+    Measurements::before_pause_or_resume();
 }

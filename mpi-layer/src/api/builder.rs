@@ -125,7 +125,8 @@ impl Builder {
         self
     }
 
-    /// Samples where every thread spends its CPU time: `MPISCOPE_SAMPLE`.
+    /// Samples every thread's call stack, by a signal if need be, or doesn't sample: `MPISCOPE_SAMPLE`.
+    /// By default, stacks are sampled where that takes no signal.
     pub fn sample(mut self, on: bool) -> Self {
         self.0.sampling = Some(Sampling::switched(on));
         self
@@ -136,6 +137,12 @@ impl Builder {
         self.0.sampling = self
             .checked("sample_every", interval, checked_interval, INTERVALS)
             .map(Sampling::Every);
+        self
+    }
+
+    /// Reads instructions and cycles with the samples: `MPISCOPE_COUNTERS`.
+    pub fn counters(mut self, on: bool) -> Self {
+        self.0.counters = Some(on);
         self
     }
 

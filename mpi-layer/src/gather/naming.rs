@@ -5,7 +5,7 @@
 
 use std::{mem, sync::Mutex};
 
-use mpiscope_analysis::symbols::Names;
+use mpiscope_analysis::symbols::{DebugDataLimit, Names};
 use mpiscope_core::{memory, profile::Profile};
 
 use super::own::bytes_to_report;
@@ -27,7 +27,7 @@ pub fn name_code(profile: &mut Profile) {
             return profile.warn("there was no memory to read the program's symbols; `mpiscope report` looks them up again".into());
         }
         let Some(found) = within(DISK_PATIENCE, report_bytes, move || {
-            names.look_up(wanted);
+            names.look_up(wanted, DebugDataLimit::ForARank);
             names
         }) else {
             return profile.warn(format!(

@@ -30,7 +30,7 @@ fn report_bytes(paths: usize, places: usize) -> usize {
 
 /// What must be left for this profile's report, by any step that comes before.
 pub fn bytes_to_report(profile: &Profile) -> usize {
-    report_bytes(profile.nodes.len(), mpiscope_analysis::code::all_rows(profile).count())
+    report_bytes(profile.nodes.len(), mpiscope_analysis::code::places(profile))
 }
 
 /// Of the whole run.
@@ -73,7 +73,7 @@ pub fn rank_profile(snapshot: &Snapshot, part: Part) -> Option<Profile> {
     let options = Options {
         usage: part == Part::All,
         sites: with_code && Switch::Sites.is_on(),
-        samples: with_code,
+        samples: with_code.then(sampling::facts),
         #[cfg(feature = "mpi")]
         communicators: crate::ffi::communicator::numbers::all(),
         series: part == Part::All,

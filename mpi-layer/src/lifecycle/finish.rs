@@ -25,11 +25,7 @@ use crate::{
     },
     gather::{self, Team},
     sampling,
-    state::{
-        phase::Phase,
-        session,
-        settings::choices::{Sampling, Tracing},
-    },
+    state::{phase::Phase, session, settings::choices::Tracing},
     sys::{catch_panic, locked, next::NextDefinition, say, shielded, signals, thread::Alarm},
     trace::{self, TraceFile},
 };
@@ -95,7 +91,7 @@ fn begin() -> Option<Alarm> {
     {
         crate::wrappers::blind_spots::Loss::CallNeverReturned.note();
     }
-    sampling::follow(Sampling::Off);
+    sampling::stop();
     trace::end();
     let snapshot = gather::snapshot();
     let mut finalization = locked(&FINALIZATION);

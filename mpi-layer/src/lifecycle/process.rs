@@ -9,12 +9,7 @@ use crate::{
     checkpoint::checkpoints,
     gather::{self, Team},
     sampling,
-    state::{
-        phase::Phase,
-        session,
-        settings::{Mode, choices::Sampling},
-        switches,
-    },
+    state::{phase::Phase, session, settings::Mode, switches},
     sys::{
         fork,
         hooks::{self, ExitHandler},
@@ -65,12 +60,8 @@ impl ExitHandler for SaveAtExit {
 }
 
 extern "C" fn before_fork() {
-    // Only a child that may yet start MPI will take our locks.
-    fork::begin(if Phase::current().is_before_mpi() {
-        Duration::from_secs(2)
-    } else {
-        Duration::ZERO
-    });
+    // Only a child that may yet start MPI will take our locks, but any may need the loader's.
+    fork::begin(Duration::from_millis(if Phase::current().is_before_mpi() { 2000 } else { 50 }));
 }
 
 extern "C" fn in_forking_parent() {
@@ -102,7 +93,7 @@ pub fn finish_serial(is_success: bool) {
     }
     shielded(|| {
         memory::release_reserve();
-        sampling::follow(Sampling::Off);
+        sampling::stop();
         trace::end();
         #[cfg(feature = "mpi")]
         super::unseen::start().inspect(|warning| session::lock().warn(warning));

@@ -30,10 +30,7 @@ use crate::{
     state::{
         phase::Phase,
         session,
-        settings::{
-            Mode,
-            choices::{Sampling, Tracing},
-        },
+        settings::{Mode, choices::Tracing},
         switches::{self, Switch},
     },
     sys::{facts, launcher, say, shielded, streams},
@@ -52,7 +49,7 @@ pub fn around(init: &dyn Fn() -> c_int) -> c_int {
     }
     shielded(|| checkpoints().before_mpi_starts(before == Phase::ForkedBeforeMpi));
     // Signals have hung the start of some MPIs.
-    shielded(|| sampling::follow(Sampling::Off));
+    shielded(sampling::stop);
     shielded(streams::remember);
     #[cfg(target_os = "linux")]
     shielded(super::fortran::redirect_bindings);

@@ -1,37 +1,52 @@
-//! Samples where each thread spends its CPU time.
+//! Samples the call stack of each thread, by its CPU time.
 //!
-//! Each thread gets a timer on its own CPU clock, so one that sleeps or waits is never woken. The
-//! timer's signal leaves a sample in the thread's ring, and a thread of ours books those.
-//!
-//! A wall-clock timer would interrupt sleeps, and one timer for the process would miss samples. New
-//! threads are found in `/proc`, so pools need no hook. A sample holds no callers, as unwinders lock
-//! and allocate. The signal is `SIGURG`, which is ignored by default, so a stray one ends nobody.
+//! The kernel puts a thread's registers and a copy of its stack into a ring, with no signal (`perf`).
+//! Where it won't, a timer's signal can fill a ring of the same layout (`timer`). A thread of ours finds
+//! the threads in `/proc`, so pools need no hook, and unwinds and books their samples.
 
 #[cfg(target_os = "linux")]
-mod handler;
+mod booking;
+#[cfg(target_os = "linux")]
+mod control;
+#[cfg(target_os = "linux")]
+mod kernel;
+#[cfg(target_os = "linux")]
+mod perf;
 #[cfg(target_os = "linux")]
 mod ring;
 #[cfg(target_os = "linux")]
 mod sampler;
 #[cfg(target_os = "linux")]
-mod timers;
+mod timer;
 
-#[cfg(not(target_os = "linux"))]
-pub use elsewhere::{collect, follow, warnings};
 #[cfg(target_os = "linux")]
-pub use sampler::{collect, follow, warnings};
+pub use control::{collect, facts, follow, warnings};
+#[cfg(not(target_os = "linux"))]
+pub use elsewhere::{collect, facts, follow, warnings};
+
+use crate::state::settings::choices::SamplingPlan;
+
+pub fn stop() {
+    follow(SamplingPlan::OFF);
+}
 
 #[cfg(not(target_os = "linux"))]
 mod elsewhere {
-    use crate::state::{session, settings::choices::Sampling};
+    use mpiscope_core::measure::samples::SamplingFacts;
 
-    pub fn follow(sampling: Sampling) {
-        if sampling != Sampling::Off {
+    use crate::state::{session, settings::choices::SamplingPlan};
+
+    pub fn follow(plan: SamplingPlan) {
+        if plan.sampling.is_asked_for() {
             session::lock().warn("MPISCOPE_SAMPLE is ignored: it needs Linux");
         }
     }
 
     pub fn collect() {}
+
+    pub fn facts() -> SamplingFacts {
+        SamplingFacts::default()
+    }
 
     pub fn warnings() -> Vec<String> {
         Vec::new()

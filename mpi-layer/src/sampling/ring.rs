@@ -1,66 +1,204 @@
-//! Carries samples from one thread's signal handler to the thread that books them.
+//! A ring of samples, in the layout of perf_event_open(2). All of it is in words of 8 bytes.
+//!
+//! A sample is a header, the CPU time that it stands for, the counters if there are any, a word that
+//! tells the ABI, four registers, the room for the stack, that many bytes, and how many of them are used.
 
 use std::{
-    cell::UnsafeCell,
+    ptr::NonNull,
     sync::atomic::{
-        AtomicUsize,
+        AtomicU64,
         Ordering::{Acquire, Relaxed, Release},
     },
 };
 
-use mpiscope_core::measure::samples::SampleContext;
+use mpiscope_core::measure::sites::StackWord;
 
-/// A quarter of a second at the shortest interval.
-const LENGTH: usize = 256;
+use crate::sys::{pages::page_bytes, unwind::Registers};
 
+pub const WORD: u64 = 8;
+/// The type of record that is a sample.
+const SAMPLE: u64 = 9;
+/// More than a sample takes beside its stack.
+const BESIDE_STACK_BYTES: usize = 256;
+
+/// The kernel's numbers for the registers, as a bit set. They come in this order: on x86-64 the frame
+/// pointer, the stack pointer, the instruction and r10; on Arm the frame pointer, the link register,
+/// the stack pointer and the instruction.
+pub const REGISTER_SET: u64 =
+    if cfg!(target_arch = "aarch64") { 0b1111 << 29 } else { 0b111 << 6 | 1 << 18 };
+const STACK_POINTER_AT: usize = if cfg!(target_arch = "aarch64") { 2 } else { 1 };
+
+/// The room for samples, which is a power of two.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct RingSize(pub usize);
+
+impl RingSize {
+    pub const LARGEST: Self = Self(256 << 10);
+
+    /// Descending.
+    pub fn all() -> impl Iterator<Item = Self> {
+        (0..4)
+            .map(|halvings| Self(Self::LARGEST.0 >> halvings))
+            .filter(|size| size.0 >= page_bytes())
+    }
+
+    /// With the page that holds the head.
+    pub fn mapped_bytes(self) -> usize {
+        page_bytes() + self.0
+    }
+
+    pub fn samples(self) -> usize {
+        if self == Self::LARGEST { 8 } else { 4 }
+    }
+
+    /// How much of the stack a sample copies.
+    pub fn stack_bytes(self) -> usize {
+        self.0 / self.samples() - BESIDE_STACK_BYTES
+    }
+}
+
+/// It doesn't own its memory.
 #[derive(Clone, Copy)]
-pub struct Sample {
-    pub context: SampleContext,
-    pub instruction: usize,
-    pub cpu_ns: u64,
-}
-
 pub struct Ring {
-    samples: [UnsafeCell<Option<Sample>>; LENGTH],
-    pushed: AtomicUsize,
-    taken: AtomicUsize,
+    first_page: NonNull<AtomicU64>,
+    words: NonNull<AtomicU64>,
+    pub size: RingSize,
+    has_counters: bool,
 }
 
-// SAFETY: the two counts give each place to one side at a time.
+// SAFETY: all of its memory is used through atomics.
+unsafe impl Send for Ring {}
+// SAFETY: all of its memory is used through atomics.
 unsafe impl Sync for Ring {}
 
+pub struct Sample {
+    /// Where it begins in the ring.
+    pub position: u64,
+    pub cpu_ns: u64,
+    /// The thread's instructions and cycles so far.
+    pub counts: [u64; 2],
+    pub registers: Registers,
+    /// Where its copy of the stack lies in the ring.
+    stack: std::ops::Range<u64>,
+}
+
 impl Ring {
-    pub fn new() -> Self {
+    /// # Safety
+    /// That many bytes are mapped there, for as long as the ring is used.
+    pub unsafe fn at(start: NonNull<AtomicU64>, size: RingSize, has_counters: bool) -> Self {
+        // SAFETY: passed on from the caller.
         Self {
-            samples: [const { UnsafeCell::new(None) }; LENGTH],
-            pushed: AtomicUsize::new(0),
-            taken: AtomicUsize::new(0),
+            first_page: start,
+            words: unsafe { start.byte_add(page_bytes()) },
+            size,
+            has_counters,
         }
     }
 
-    /// Says whether there was room.
-    ///
-    /// # Safety
-    /// No other push runs meanwhile.
-    pub unsafe fn push(&self, sample: Sample) -> bool {
-        let pushed = self.pushed.load(Relaxed);
-        let has_room = pushed - self.taken.load(Acquire) < LENGTH;
-        if has_room {
-            // SAFETY: this place has been taken, and is not read until the count shows it.
-            unsafe { *self.samples[pushed % LENGTH].get() = Some(sample) };
-            self.pushed.store(pushed + 1, Release);
-        }
-        has_room
+    /// How many bytes have been written.
+    pub fn head(&self) -> &AtomicU64 {
+        // SAFETY: `data_head` is 1 KiB into the first page.
+        unsafe { self.first_page.byte_add(1024).as_ref() }
     }
 
-    /// # Safety
-    /// No other take runs meanwhile.
-    pub unsafe fn take(&self) -> Option<Sample> {
-        let taken =
-            Some(self.taken.load(Relaxed)).filter(|&taken| taken < self.pushed.load(Acquire))?;
-        // SAFETY: this place has been pushed, and is not written until the count frees it.
-        let sample = unsafe { *self.samples[taken % LENGTH].get() };
-        self.taken.store(taken + 1, Release);
-        sample
+    /// How many have been read.
+    fn tail(&self) -> &AtomicU64 {
+        // SAFETY: `data_tail` follows the head.
+        unsafe { self.first_page.byte_add(1032).as_ref() }
+    }
+
+    fn word(&self, position: u64) -> &AtomicU64 {
+        // SAFETY: the index lies within the ring.
+        unsafe { self.words.add((position as usize & (self.size.0 - 1)) / WORD as usize).as_ref() }
+    }
+
+    fn free_bytes(&self) -> usize {
+        let used = self.head().load(Acquire).wrapping_sub(self.tail().load(Acquire));
+        self.size.0.saturating_sub(used as usize)
+    }
+
+    /// Whether samples are being lost.
+    pub fn is_full(&self) -> bool {
+        self.free_bytes() < self.size.stack_bytes() + BESIDE_STACK_BYTES
+    }
+
+    /// Hands over the samples before `head`, and frees their room.
+    pub fn take_up_to(&self, head: u64, take: &mut dyn FnMut(&Sample)) {
+        let mut position = self.tail().load(Relaxed);
+        while position < head {
+            let header = self.word(position).load(Relaxed);
+            if header as u32 as u64 == SAMPLE {
+                take(&self.sample_at(position));
+            }
+            position += (header >> 48).max(WORD);
+            self.tail().store(position, Release);
+        }
+    }
+
+    fn sample_at(&self, position: u64) -> Sample {
+        let mut at = position;
+        let mut next = || {
+            at += WORD;
+            self.word(at).load(Relaxed)
+        };
+        let cpu_ns = next();
+        // The number of counters comes first, and then the clock that leads them.
+        let [_, _, instructions, cycles] =
+            [(); 4].map(|()| if self.has_counters { next() } else { 0 });
+        let has_registers = next() != 0;
+        let values = [(); 4].map(|()| if has_registers { next() as usize } else { 0 });
+        let (room, start) = (next(), at + WORD);
+        let used = if room > 0 { self.word(start + room).load(Relaxed).min(room) } else { 0 };
+        let registers = Registers {
+            frame_pointer: StackWord { address: 0, value: values[0] },
+            stack_pointer: values[STACK_POINTER_AT],
+            instruction: values[STACK_POINTER_AT + 1],
+            spare: Some(values[if cfg!(target_arch = "aarch64") { 1 } else { 3 }]),
+        };
+        Sample {
+            position,
+            cpu_ns,
+            counts: [instructions, cycles],
+            registers,
+            stack: start..start + used,
+        }
+    }
+
+    /// What was at this address when the sample was taken, if that has been copied.
+    pub fn stack_word(&self, sample: &Sample, address: usize) -> Option<usize> {
+        let offset = address.checked_sub(sample.registers.stack_pointer)? as u64;
+        let is_copied = offset.is_multiple_of(WORD)
+            && offset / WORD < (sample.stack.end - sample.stack.start) / WORD;
+        is_copied.then(|| self.word(sample.stack.start + offset).load(Relaxed) as usize)
+    }
+
+    /// Does the kernel's part, for a ring without counters that has one writer. `stack` gives the words
+    /// from an address on. Says whether there was room. It is safe in a signal handler.
+    pub fn push<I: Iterator<Item = u64>>(
+        &self,
+        cpu_ns: u64,
+        registers: [u64; 4],
+        stack: impl FnOnce(usize) -> I,
+    ) -> bool {
+        if self.is_full() {
+            return false;
+        }
+        let start = self.head().load(Relaxed);
+        let write = |at: u64, word| {
+            self.word(at).store(word, Relaxed);
+            at + WORD
+        };
+        let room_at = [cpu_ns, 1].into_iter().chain(registers).fold(start + WORD, write);
+        let words = stack(registers[STACK_POINTER_AT] as usize)
+            .take(self.size.stack_bytes() / WORD as usize);
+        let mut end = words.fold(room_at + WORD, write);
+        let bytes = end - room_at - WORD;
+        write(room_at, bytes);
+        if bytes > 0 {
+            end = write(end, bytes);
+        }
+        write(start, (end - start) << 48 | SAMPLE);
+        self.head().store(end, Release);
+        true
     }
 }

@@ -1,296 +1,314 @@
-//! Finds the threads, gives each its timer, and books their samples.
+//! Finds the threads, keeps a source of samples on each, and thins the samples out as they pile up.
 
-use std::{
-    process,
-    sync::{Mutex, MutexGuard, OnceLock, atomic::Ordering::SeqCst},
-    thread,
-    time::Duration,
-};
+use std::{mem, process, time::Duration};
 
 use litemap::LiteMap;
 use mpiscope_core::{
+    measure::{
+        samples::{Method, Obstacle, SamplingFacts, Watch},
+        usage::OWN_THREAD_NAME,
+    },
     memory,
     process::{Task, cpu_ns},
 };
 
 use super::{
-    handler::{self, MOST_THREADS, SHARED, SIGNAL, SampledThread},
-    timers::{self, Timer},
+    booking::{Booked, Ledger},
+    kernel::KernelTime,
+    perf::{Allowance, PerfEvent, Refusal},
+    ring::{Ring, RingSize},
+    timer::{self, Timer},
 };
 use crate::{
-    state::settings::choices::Sampling,
-    sys::{BRIEFLY, addresses, fork, locked_within, signals::timer_signal, thread::spawn},
+    state::settings::choices::{Sampling, SamplingPlan},
+    sys::unwind::Unwinder,
 };
 
-/// How often to look for new threads: soon again after one was found, as they may be brief.
-const ROUNDS: std::ops::RangeInclusive<Duration> =
-    Duration::from_millis(1)..=Duration::from_millis(80);
+/// Out of step with the kernel's own ticks. It doubles after each so many samples, so many times.
+const FIRST_PERIOD: Duration = Duration::from_micros(4100);
+const SAMPLES_AT_ONE_RATE: u64 = 512;
+const DOUBLINGS: u32 = 3;
+/// A thread gets a ring once it has used this much, so that idle ones take none.
+const WORTH_A_RING_NS: u64 = 200_000;
 
-const LONGEST_TICK: Duration = Duration::from_millis(10);
-
-struct Sampler {
-    interval: Duration,
-    threads: LiteMap<Task, Watch>,
-    /// Of [`SHARED`], those that are made and serve no thread.
-    spare_numbers: Vec<usize>,
-    round: u64,
-    /// The process's CPU clock at the start, less the time that samples stood for by then.
-    unseen_from_ns: u64,
-    started_at_ns: u64,
-    /// At the last look for threads.
-    unseen_then_ns: u64,
-    rounds_without_look: u32,
+enum Source {
+    Perf(PerfEvent),
+    Timer(&'static Timer),
 }
 
-#[derive(Clone, Copy)]
-enum Watch {
-    Sampled {
-        number: usize,
-    },
-    /// It may block the signal only while it starts, so it is looked at again, ever less often.
-    Waiting {
-        since_round: u64,
-    },
+struct SampledThread {
+    source: Source,
+    watch: &'static Watch,
+    ledger: Ledger,
 }
 
-struct SamplingState {
-    sampler: Option<Sampler>,
-    /// Tells a thread of ours whether it serves this sampler, or one that has ended.
-    starts: u64,
-    /// Of the last sampler.
-    unseen_percent: u64,
-}
-
-static STATE: Mutex<SamplingState> =
-    Mutex::new(SamplingState { sampler: None, starts: 0, unseen_percent: 0 });
-
-/// `None` if a signal has stopped the lock's holder.
-fn state() -> Option<MutexGuard<'static, SamplingState>> {
-    locked_within(&STATE, BRIEFLY)
-}
-
-/// Starts, changes or ends the sampling. The samples so far are kept.
-pub fn follow(sampling: Sampling) {
-    let Some(mut state) = state() else { return };
-    if let Some(sampler) = state.sampler.take() {
-        handler::delete_timers();
-        sampler.book_samples();
-        state.unseen_percent = sampler.unseen_percent();
-    }
-    let Sampling::Every(interval) = sampling else { return };
-    if !timer_signal::claim(SIGNAL, handler::on_signal, handler::give_way) {
-        return SHARED.is_taken.store(true, SeqCst);
-    }
-    SHARED.process.store(process::id(), SeqCst);
-    let mut sampler = Sampler::new(interval);
-    sampler.find_threads();
-    (state.sampler, state.starts) = (Some(sampler), state.starts + 1);
-    let start = state.starts;
-    // Without the thread, the rings fill, and the report says how much was not seen.
-    let _ = spawn(Box::new(move || serve(start)));
-}
-
-fn serve(start: u64) {
-    let round = |is_calm: bool| {
-        let Some(mut state) = state() else { return Some(false) };
-        let is_ours = state.starts == start;
-        let sampler = state.sampler.as_mut().filter(|_| is_ours)?;
-        if !timer_signal::is_still_ours(SIGNAL) {
-            handler::give_way();
+impl SampledThread {
+    fn ring(&self) -> Ring {
+        match &self.source {
+            Source::Perf(event) => event.ring,
+            Source::Timer(timer) => timer.ring,
         }
-        sampler.book_samples();
-        (!SHARED.is_taken.load(SeqCst))
-            .then(|| (!is_calm || sampler.is_look_due()) && sampler.find_threads())
-    };
-    let mut pause = *ROUNDS.start();
-    loop {
-        thread::sleep(pause);
-        pause = match fork::held_off(|| round(pause == *ROUNDS.end())) {
-            Some(true) => *ROUNDS.start(),
-            Some(false) => (pause + pause / 4).min(*ROUNDS.end()),
-            None => return,
-        };
     }
 }
 
-/// Books the samples that are still on their way.
-pub fn collect() {
-    if let Some(SamplingState { sampler: Some(sampler), .. }) = state().as_deref() {
-        sampler.book_samples();
-    }
+enum Thread {
+    Sampled(Box<SampledThread>),
+    /// It is tried again once its CPU clock has passed `next_try_ns`. Its time from `since_ns` has no samples yet.
+    Waiting {
+        since_ns: u64,
+        next_try_ns: u64,
+    },
+    /// One of the profiler's, with its CPU clock as last read.
+    Ours(u64),
 }
 
-pub fn warnings() -> Option<String> {
-    const TOLERATED_PERCENT: u64 = 10;
-    if SHARED.is_taken.load(SeqCst) {
-        return Some(
-            "samples are missing: the program has its own use for SIGURG, which sampling needs and \
-             has left alone; annotate regions instead"
-                .into(),
-        );
-    }
-    let state = state()?;
-    let unseen_percent =
-        state.sampler.as_ref().map_or(state.unseen_percent, Sampler::unseen_percent);
-    (unseen_percent >= TOLERATED_PERCENT).then(|| {
-        format!(
-            "samples miss over {}% of the CPU time, in threads that block SIGURG or live only for \
-             milliseconds; use a pool of threads, or annotate their work",
-            (unseen_percent / 10 * 10).min(90)
-        )
-    })
-}
-
-fn sampled_thread(number: usize) -> Option<&'static SampledThread> {
-    SHARED.threads.get(number).and_then(OnceLock::get).copied()
+pub struct Sampler {
+    pub plan: SamplingPlan,
+    /// A forked child has none of the rings.
+    process: u32,
+    pub facts: SamplingFacts,
+    /// `None` until the first look for threads, as it takes files.
+    allowance: Option<Allowance>,
+    period: Duration,
+    threads: LiteMap<Task, Thread>,
+    unwinder: Unwinder,
+    booked: Booked,
+    /// The process's CPU clock at the start, and what our own threads have used since.
+    started_at_ns: u64,
+    own_ns: u64,
 }
 
 fn process_cpu_ns() -> u64 {
     cpu_ns(libc::CLOCK_PROCESS_CPUTIME_ID).unwrap_or(0)
 }
 
+/// For what a round allocates in small pieces, any of which would abort the program if it failed.
+fn has_memory() -> bool {
+    memory::has_room(120 << 10)
+}
+
 impl Sampler {
-    fn new(interval: Duration) -> Self {
-        let started_at_ns = process_cpu_ns();
+    pub fn new(plan: SamplingPlan) -> Self {
         Self {
-            interval,
+            plan,
+            process: process::id(),
+            facts: SamplingFacts::default(),
+            allowance: None,
+            period: if let Sampling::Every(period) = plan.sampling { period } else { FIRST_PERIOD },
             threads: LiteMap::new(),
-            spare_numbers: (0..MOST_THREADS)
-                .take_while(|&number| sampled_thread(number).is_some())
-                .collect(),
-            round: 0,
-            unseen_from_ns: started_at_ns.wrapping_sub(SHARED.seen_ns.load(SeqCst)),
-            started_at_ns,
-            unseen_then_ns: 0,
-            rounds_without_look: 0,
+            unwinder: Unwinder::default(),
+            booked: Booked::default(),
+            started_at_ns: process_cpu_ns(),
+            own_ns: 0,
         }
     }
 
-    /// A look costs far more than the rest of a round. A new thread shows by using CPU time unseen.
-    fn is_look_due(&mut self) -> bool {
-        const MOST_ROUNDS: u32 = 12;
-        self.rounds_without_look += 1;
-        let more_unseen =
-            Duration::from_nanos(self.unseen_ns().saturating_sub(self.unseen_then_ns));
-        self.rounds_without_look == MOST_ROUNDS || more_unseen > 2 * self.interval
+    pub fn is_of_this_process(&self) -> bool {
+        self.process == process::id()
     }
 
-    fn unseen_ns(&self) -> u64 {
-        process_cpu_ns()
-            .wrapping_sub(self.unseen_from_ns)
-            .saturating_sub(SHARED.seen_ns.load(SeqCst))
+    /// Whether it can't ever take a sample.
+    pub fn is_in_vain(&self) -> bool {
+        self.facts.method.is_none() && self.facts.obstacle.is_some()
     }
 
-    /// Says whether there was a new one.
-    fn find_threads(&mut self) -> bool {
-        (self.unseen_then_ns, self.rounds_without_look) = (self.unseen_ns(), 0);
-        if !has_memory() {
-            return false;
-        }
-        let (mut gone, mut is_any_new) = (std::mem::take(&mut self.threads), false);
-        for task in Task::all() {
-            let watch = gone.remove(&task).unwrap_or(Watch::Waiting { since_round: self.round });
-            let watch = match watch {
-                Watch::Waiting { since_round }
-                    if (self.round - since_round + 1).is_power_of_two() =>
-                {
-                    let number =
-                        self.start_timer(task, since_round == self.round && self.round > 0);
-                    is_any_new |= number.is_some();
-                    number.map_or(watch, |number| Watch::Sampled { number })
-                }
-                Watch::Sampled { number } => {
-                    self.stop_if_blocked(task, number);
-                    watch
-                }
-                Watch::Waiting { .. } => watch,
-            };
-            self.threads.insert(task, watch);
-        }
-        for (_, watch) in gone {
-            if let Watch::Sampled { number } = watch {
-                sampled_thread(number).inspect(|thread| thread.set_timer(None));
-                self.spare_numbers.push(number);
-            }
-        }
-        self.round += 1;
-        is_any_new
+    /// How long the rings can wait, with some room to spare.
+    pub fn longest_rest(&self) -> Duration {
+        let samples = self.sampled().map(|thread| thread.ring().size.samples()).min();
+        self.period * samples.unwrap_or(RingSize::LARGEST.samples()) as u32 * 5 / 8
     }
 
-    /// For good: a signal that waits for the thread would disturb its `ppoll` or `sigwait`.
-    fn stop_if_blocked(&self, task: Task, number: usize) {
-        let Some(thread) = sampled_thread(number).filter(|thread| thread.has_timer()) else {
-            return;
-        };
-        let since = |sampled_to_ns| {
-            Duration::from_nanos(task.cpu_ns().unwrap_or(0).saturating_sub(sampled_to_ns))
-        };
-        let sampled_to_ns = thread.sampled_to_ns.load(SeqCst);
-        // Our own handler blocks it too, but then takes a sample.
-        if since(sampled_to_ns) > self.interval + LONGEST_TICK
-            && timers::blocks(task, SIGNAL)
-            && thread.sampled_to_ns.load(SeqCst) == sampled_to_ns
-        {
-            thread.set_timer(None);
-        }
-    }
-
-    /// The first sample of a new thread comes at once, and stands for its time so far.
-    fn start_timer(&mut self, task: Task, is_new: bool) -> Option<usize> {
-        let number = (!timers::blocks(task, SIGNAL)).then(|| self.spare_number())??;
-        let (thread, timer) = (sampled_thread(number)?, Timer::new(task, SIGNAL, number));
-        let Some(timer) = timer else {
-            self.spare_numbers.push(number);
-            return None;
-        };
-        let (from_ns, first) = if is_new {
-            (0, Duration::from_micros(100))
-        } else {
-            (task.cpu_ns().unwrap_or(0), self.interval)
-        };
-        thread.sampled_to_ns.store(from_ns, SeqCst);
-        thread.set_timer(Some(timer));
-        // If the program takes the signal after this look, it finds the timer and deletes it.
-        match SHARED.is_taken.load(SeqCst) {
-            true => thread.set_timer(None),
-            false => timer.start(first, self.interval),
-        }
-        Some(number)
-    }
-
-    fn spare_number(&mut self) -> Option<usize> {
-        self.spare_numbers.pop().or_else(|| {
-            let number = SHARED.threads.iter().position(|thread| thread.get().is_none())?;
-            SHARED.threads[number]
-                .set(memory::try_leak(SampledThread::new())?)
-                .ok()
-                .map(|()| number)
+    fn sampled(&self) -> impl Iterator<Item = &SampledThread> {
+        self.threads.values().filter_map(|thread| match thread {
+            Thread::Sampled(thread) => Some(&**thread),
+            _ => None,
         })
     }
 
-    fn book_samples(&self) {
-        for thread in (0..MOST_THREADS).map_while(sampled_thread) {
-            // SAFETY: there is one sampler, behind a lock.
-            while let Some(sample) = unsafe { thread.ring.take() } {
-                sample.context.book(
-                    &mut || has_memory().then(|| addresses::locate(sample.instruction))?,
-                    sample.cpu_ns,
-                );
+    /// The process's CPU time since the start that no sample stands for.
+    pub fn unseen_ns(&self) -> u64 {
+        process_cpu_ns().saturating_sub(self.started_at_ns + self.booked.cpu_ns + self.own_ns)
+    }
+
+    /// What the threads may have used since their last samples.
+    pub fn not_yet_due_ns(&self) -> u64 {
+        2 * self.period.as_nanos() as u64 * self.sampled().count() as u64
+    }
+
+    pub fn seen_ns(&self) -> u64 {
+        self.booked.cpu_ns
+    }
+
+    pub fn book_samples(&mut self) {
+        if !has_memory() {
+            return;
+        }
+        self.unwinder.refresh();
+        for (_, thread) in self.threads.iter_mut() {
+            if let Thread::Sampled(thread) = thread {
+                let ring = thread.ring();
+                thread.ledger.book(thread.watch, &ring, &mut self.unwinder, &mut self.booked);
             }
         }
     }
 
-    fn unseen_percent(&self) -> u64 {
-        const BRIEF_RUN_NS: u64 = 50_000_000;
-        let (now_ns, unseen_ns) = (process_cpu_ns(), self.unseen_ns());
-        let not_yet_due_ns =
-            (self.interval.as_nanos() as u64).saturating_mul(self.threads.len() as u64);
-        let unseen_ns = unseen_ns.saturating_sub(not_yet_due_ns).saturating_sub(BRIEF_RUN_NS);
-        unseen_ns / (now_ns.saturating_sub(self.started_at_ns) / 100).max(1)
+    /// Says whether it did. The threads must then be found again.
+    pub fn thin_out(&mut self) -> bool {
+        let doublings = (self.booked.samples / SAMPLES_AT_ONE_RATE).min(DOUBLINGS.into());
+        let period = FIRST_PERIOD * (1 << doublings);
+        let is_due = !matches!(self.plan.sampling, Sampling::Every(_)) && period > self.period;
+        if is_due {
+            self.period = period;
+            self.stop_all();
+        }
+        is_due
+    }
+
+    pub fn stop_all(&mut self) {
+        self.book_samples();
+        for (task, thread) in self.threads.iter_mut() {
+            if let Thread::Sampled(_) = thread {
+                let waiting =
+                    Thread::Waiting { since_ns: task.cpu_ns().unwrap_or(0), next_try_ns: 0 };
+                stop(mem::replace(thread, waiting));
+            }
+        }
+    }
+
+    /// Says whether it has begun to sample a new one.
+    pub fn find_threads(&mut self) -> bool {
+        if !has_memory() {
+            return false;
+        }
+        let is_first_look = self.allowance.is_none();
+        if is_first_look {
+            self.allowance = Some(Allowance::of_this_rank());
+        }
+        if self.facts.method == Some(Method::Timer) {
+            timer::give_way_if_displaced();
+        }
+        let ended: Vec<Task> =
+            self.threads.keys().copied().filter(|it| it.cpu_ns().is_none()).collect();
+        if !ended.is_empty() {
+            self.book_samples();
+            ended.iter().filter_map(|task| self.threads.remove(task)).for_each(stop);
+        }
+        let mut is_any_new = false;
+        for task in Task::all() {
+            let Some(now_ns) = task.cpu_ns().filter(|_| !self.is_in_vain()) else { continue };
+            let since_ns = if is_first_look { now_ns } else { 0 };
+            // The main thread must not wait for a second look.
+            let next_try_ns =
+                if task.0 as u32 == self.process { 0 } else { since_ns + WORTH_A_RING_NS };
+            let thread =
+                self.threads.remove(&task).unwrap_or(Thread::Waiting { since_ns, next_try_ns });
+            let thread = match thread {
+                Thread::Waiting { since_ns, next_try_ns } if now_ns >= next_try_ns => {
+                    let thread = self.start(task, since_ns, now_ns);
+                    is_any_new |= matches!(thread, Thread::Sampled(_));
+                    thread
+                }
+                Thread::Ours(before_ns) => {
+                    self.own_ns += now_ns.saturating_sub(before_ns);
+                    Thread::Ours(now_ns)
+                }
+                Thread::Sampled(ref sampled) => {
+                    if let Source::Timer(timer) = sampled.source {
+                        timer.stop_if_blocked(task, self.period);
+                    }
+                    thread
+                }
+                Thread::Waiting { .. } => thread,
+            };
+            self.threads.insert(task, thread);
+        }
+        is_any_new
+    }
+
+    fn start(&mut self, task: Task, since_ns: u64, now_ns: u64) -> Thread {
+        /// More is no longer that of a thread which has just begun.
+        const MOST_BACKLOG_NS: u64 = 100_000_000;
+        let is_named_like_ours =
+            task.name().is_some_and(|name| name.as_bytes() == OWN_THREAD_NAME.to_bytes());
+        if is_named_like_ours && task.0 as u32 != self.process {
+            return Thread::Ours(since_ns);
+        }
+        let Some((watch, source)) =
+            Watch::of(task).and_then(|watch| Some((watch, self.open(task)?)))
+        else {
+            // It may block the signal only while it starts, so it is tried again, ever less often.
+            return Thread::Waiting {
+                since_ns,
+                next_try_ns: 2 * now_ns - since_ns + WORTH_A_RING_NS,
+            };
+        };
+        let kernel = matches!(source, Source::Perf(_))
+            .then(|| KernelTime::new(self.period, task.cpu_ns().unwrap_or(now_ns)));
+        let backlog_ns = Some(now_ns - since_ns).filter(|&ns| ns <= MOST_BACKLOG_NS).unwrap_or(0);
+        let ledger = Ledger::new(kernel, backlog_ns);
+        let thread = Box::new(SampledThread { source, watch, ledger });
+        // SAFETY: `stop` asks the watch before it lets the ring go.
+        unsafe { watch.set_ring(thread.ring().head(), self.period) };
+        Thread::Sampled(thread)
+    }
+
+    fn open(&mut self, task: Task) -> Option<Source> {
+        if self.facts.method != Some(Method::Timer) {
+            match self.open_event(task) {
+                Ok(event) => {
+                    (self.facts.method, self.facts.has_counters) =
+                        (Some(Method::PerfEvents), self.plan.with_counters);
+                    return Some(Source::Perf(event));
+                }
+                Err(Refusal::Counters) if self.facts.method.is_none() => {
+                    self.plan.with_counters = false;
+                    return self.open(task);
+                }
+                Err(Refusal::Of(obstacle)) if self.facts.method.is_none() => {
+                    self.do_without_perf(obstacle)
+                }
+                Err(_) => {}
+            }
+        }
+        // A brief thread must not have to wait a whole period.
+        let first = Duration::from_micros(100);
+        (self.facts.method == Some(Method::Timer))
+            .then(|| Timer::start(task, first, self.period))?
+            .map(Source::Timer)
+    }
+
+    fn open_event(&self, task: Task) -> Result<PerfEvent, Refusal> {
+        let used_bytes = self.sampled().map(|thread| thread.ring().size.mapped_bytes()).sum();
+        let no_memory = Refusal::Of(Obstacle::NoLockedMemory);
+        let sizes = self.allowance.into_iter().flat_map(|allowance| allowance.sizes(used_bytes));
+        let mut tries =
+            sizes.map(|size| PerfEvent::open(task, self.period, size, self.plan.with_counters));
+        tries.find(|result| result.as_ref().err() != Some(&no_memory)).unwrap_or(Err(no_memory))
+    }
+
+    /// Nobody gets a signal who hasn't asked for samples.
+    fn do_without_perf(&mut self, obstacle: Obstacle) {
+        if self.plan.sampling.is_asked_for() {
+            timer::claim_signal();
+            self.facts.method = Some(Method::Timer);
+        } else {
+            self.facts.obstacle = Some(obstacle);
+        }
     }
 }
 
-/// For what a round allocates in small pieces, any of which would abort the program if it failed.
-fn has_memory() -> bool {
-    memory::has_room(64 << 10)
+fn stop(thread: Thread) {
+    let Thread::Sampled(thread) = thread else { return };
+    match (thread.watch.leave_ring(), thread.source) {
+        (true, Source::Perf(event)) => drop(event),
+        (false, Source::Perf(event)) => event.close_beside_readers(),
+        (_, Source::Timer(timer)) => {
+            timer.stop();
+            timer.ring.take_up_to(
+                timer.ring.head().load(std::sync::atomic::Ordering::Acquire),
+                &mut |_| (),
+            );
+            timer.release();
+        }
+    }
 }

@@ -13,12 +13,14 @@ use mpiscope_core::{
     profile::{Address, Module, ModuleIdentity},
 };
 
-use super::{modules::LoadedModule, thread::resident};
+use super::{
+    modules::LoadedModule,
+    thread::{is_guest, resident},
+};
 
 /// The modules in which an address has been looked up. Statics, as `dlclose` has no other way to them.
 static KNOWN: Mutex<Vec<(LoadedModule, Arc<Module>)>> = Mutex::new(Vec::new());
 /// Changes when one of them is unloaded, as another may then take its addresses.
-#[cfg(intercepts)]
 pub static UNLOADS: std::sync::atomic::AtomicUsize = std::sync::atomic::AtomicUsize::new(0);
 
 /// An instruction's module and offset. `None` for code that was made at run time.
@@ -51,11 +53,16 @@ fn describe(loaded: &LoadedModule) -> Module {
     let look_at_file = move || {
         let path = loaded.path();
         // This is the file that is running, even if another has taken its place.
-        let running = if loaded.is_program() { Path::new("/proc/self/exe") } else { &path };
+        let is_executable = std::env::current_exe().is_ok_and(|executable| executable == path);
+        let running = if is_executable { Path::new("/proc/self/exe") } else { &path };
         let of_file = || fs::metadata(running).ok().map(|file| ModuleIdentity::of_file(&file));
         module(&path, loaded.build_id.is_some().then_some(known).or_else(of_file))
     };
-    resident::errand(look_at_file).wait(PATIENCE).unwrap_or(as_loaded)
+    if is_guest() {
+        look_at_file()
+    } else {
+        resident::errand(look_at_file).wait(PATIENCE).unwrap_or(as_loaded)
+    }
 }
 
 fn module(path: &Path, identity: Option<ModuleIdentity>) -> Module {
@@ -73,7 +80,7 @@ pub fn describe_program() {
 }
 
 /// Forgets those that are no longer loaded.
-#[cfg(all(intercepts, wraps_libc))]
+#[cfg(target_os = "linux")]
 pub fn note_unloading() {
     if let Some(mut known) = locked_within(&KNOWN, BRIEFLY) {
         let before = known.len();

@@ -13,7 +13,7 @@ use std::{
     sync::atomic::{AtomicUsize, Ordering::Relaxed},
 };
 
-use super::modules::LoadedModule;
+use super::{modules::LoadedModule, pages::page_bytes};
 
 pub struct GotEntry {
     pub name: String,
@@ -99,7 +99,7 @@ impl LoadedModule {
     pub unsafe fn redirect(&self, entry: &GotEntry, function: usize) {
         // SAFETY: the page is the module's data, and gets back the protection that the loader gave it.
         unsafe {
-            let page_bytes = libc::sysconf(libc::_SC_PAGESIZE) as usize;
+            let page_bytes = page_bytes();
             let page_of = |address: usize| address / page_bytes * page_bytes;
             let page = page_of(entry.slot);
             // The loader protects only pages that the range fills to their end.

@@ -20,6 +20,20 @@ pub fn place() -> Option<(Rank, u32)> {
     (rank < size && size > 1).then_some((Rank(rank), size))
 }
 
+/// How many ranks of the job share this host, if the launcher says.
+#[cfg(target_os = "linux")]
+pub fn ranks_on_host() -> Option<usize> {
+    const NAMES: [&str; 5] = [
+        "OMPI_COMM_WORLD_LOCAL_SIZE",
+        "MPI_LOCALNRANKS",
+        "MV2_COMM_WORLD_LOCAL_SIZE",
+        "PALS_LOCAL_SIZE",
+        "SLURM_STEP_TASKS_PER_NODE",
+    ];
+    // Slurm gives a list, such as `64(x3),32`.
+    NAMES.iter().find_map(|name| env::var(name).ok()?.split(['(', ',']).next()?.parse().ok())
+}
+
 /// Such as `Open MPI's launcher`.
 #[cfg(feature = "mpi")]
 pub fn name() -> &'static str {

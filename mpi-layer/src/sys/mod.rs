@@ -14,13 +14,14 @@ pub mod launcher;
 pub mod masks;
 pub mod modules;
 pub mod next;
+pub mod pages;
 #[cfg(all(feature = "mpi", wraps_libc))]
 pub mod sanitizer;
 mod shield;
 pub mod signals;
 pub mod streams;
 pub mod thread;
-#[cfg(intercepts)]
+#[cfg(any(intercepts, target_os = "linux"))]
 pub mod unwind;
 
 pub use mpiscope_core::lock::{BRIEFLY, locked, locked_within};

@@ -16,25 +16,39 @@ pub struct LoadedModule {
     pub(super) dynamic: Range<usize>,
     #[cfg_attr(not(feature = "mpi"), allow(dead_code))]
     pub(super) read_only: Range<usize>,
-    #[cfg_attr(not(intercepts), allow(dead_code))]
-    pub(super) segments: Vec<Segment>,
+    segments: Vec<Segment>,
     /// Its `.eh_frame_hdr`.
-    #[cfg_attr(not(intercepts), allow(dead_code))]
     pub(super) unwind_index: Range<usize>,
     thread_local_bytes: usize,
 }
 
 /// A part of a module that can be read.
 #[derive(Clone)]
-#[cfg_attr(not(intercepts), allow(dead_code))]
-pub(super) struct Segment {
-    pub addresses: Range<usize>,
-    pub is_code: bool,
+struct Segment {
+    addresses: Range<usize>,
+    is_code: bool,
 }
 
 impl LoadedModule {
     pub fn holds(&self, address: usize) -> bool {
         self.addresses.contains(&address)
+    }
+
+    pub fn has_code_at(&self, address: usize) -> bool {
+        self.segments.iter().any(|it| it.is_code && it.addresses.contains(&address))
+    }
+
+    /// As many of them as lie in one segment that can be read.
+    ///
+    /// # Safety
+    /// The module stays loaded for as long as they are used.
+    pub unsafe fn bytes(&self, Range { start, end }: Range<usize>) -> Option<&'static [u8]> {
+        let segment = self.segments.iter().find(|it| it.addresses.contains(&start))?;
+        let length = end.min(segment.addresses.end) - start;
+        // SAFETY: passed on from the caller.
+        Some(unsafe {
+            std::slice::from_raw_parts(std::ptr::with_exposed_provenance(start), length)
+        })
     }
 
     pub fn is_program(&self) -> bool {
@@ -43,7 +57,8 @@ impl LoadedModule {
 
     pub fn path(&self) -> PathBuf {
         match self.is_program() {
-            true => std::env::current_exe().unwrap_or_default(),
+            // If it was started as an argument of the loader, that is the process's executable.
+            true => self.mapped_file().or_else(|| std::env::current_exe().ok()).unwrap_or_default(),
             false if self.name.is_absolute() => self.name.clone(),
             // The program may have changed its folder since it loaded this.
             false => self.mapped_file().unwrap_or_else(|| self.name.clone()),
@@ -171,4 +186,37 @@ pub fn thread_local_bytes() -> usize {
     static BYTES: LazyLock<usize> =
         LazyLock::new(|| LoadedModule::all().iter().map(|it| it.thread_local_bytes).sum());
     *BYTES
+}
+
+/// Runs `work` under the loader's lock, with its count of the modules that it has unloaded.
+#[cfg(target_os = "linux")]
+fn with_loader(mut work: &mut dyn FnMut(u64)) {
+    use std::ffi::{c_int, c_void};
+    unsafe extern "C" fn first(
+        entry: *mut libc::dl_phdr_info,
+        _: usize,
+        work: *mut c_void,
+    ) -> c_int {
+        // SAFETY: the loader passes a valid entry, and the work that it was given below.
+        let (unloads, work) =
+            unsafe { ((*entry).dlpi_subs, &mut *work.cast::<&mut dyn FnMut(u64)>()) };
+        super::shield::catch_panic(|| work(unloads));
+        1
+    }
+    // SAFETY: the work outlives the call.
+    unsafe { libc::dl_iterate_phdr(Some(first), (&raw mut work).cast()) };
+}
+
+#[cfg(target_os = "linux")]
+pub fn while_all_stay_loaded<R>(work: &mut dyn FnMut(u64) -> Option<R>) -> Option<R> {
+    let mut result = None;
+    with_loader(&mut |unloads| result = work(unloads));
+    result
+}
+
+#[cfg(target_os = "linux")]
+pub fn unloads() -> u64 {
+    let mut count = 0;
+    with_loader(&mut |unloads| count = unloads);
+    count
 }

@@ -141,7 +141,7 @@ pub fn abandon(writer: &Writer, token: Token) {
 
 /// Whether it is one of the polls of which a tight loop has only some timed.
 #[inline]
-fn may_go_untimed(function: MpiFunction) -> bool {
+pub fn may_go_untimed(function: MpiFunction) -> bool {
     use MpiFunction::{Improbe, Iprobe, Test, Testall, Testany, Testsome};
     matches!(function, Test | Testany | Testall | Testsome | Iprobe | Improbe)
 }

@@ -38,7 +38,17 @@ pub use awaited::describe;
 pub use generated::ADDRESSES;
 pub use wrapper::timed;
 
+use mpiscope_core::function::MpiFunction;
+
 use crate::sys::addresses;
+
+/// The poll whose wrapper begins at this address, among those that may go untimed.
+#[cfg(target_os = "linux")]
+pub fn poll_at(address: usize) -> Option<MpiFunction> {
+    let mut wrappers = generated::FUNCTIONS.iter().zip(ADDRESSES);
+    let found = wrappers.find(|(_, wrapper)| wrapper.addr() == address);
+    found.map(|(&function, _)| function).filter(|&function| call::may_go_untimed(function))
+}
 
 /// Called as we are loaded.
 #[cfg(target_os = "linux")]

@@ -39,6 +39,14 @@ fn sum(rows: &[&Value], field: &str) -> Value {
     rows.iter().map(|row| number(row, field)).sum::<u64>().into()
 }
 
+/// Of a lone rank, whose own figure has our threads too.
+fn programs_cpu_ns(outcome: &Outcome) -> Value {
+    let ours = outcome.rows("threads").iter().filter(|row| row["role"] == "profiler");
+    (number(&outcome.rows("per_rank")[0], "cpu_ns")
+        - ours.map(|row| number(row, "cpu_ns")).sum::<u64>())
+    .into()
+}
+
 fn finding<'a>(outcome: &'a Outcome, kind: &str) -> &'a Value {
     let found = outcome.rows("findings").iter().find(|finding| finding["kind"] == kind);
     found.unwrap_or_else(|| panic!("no {kind} in {}", outcome.report()["findings"]))
@@ -51,7 +59,7 @@ fn regions_and_threads_have_the_cpu_time_that_was_burnt() {
         assert_within(10.0, &outcome.path(region)["busy_cores"], busy_cores.as_f64().unwrap());
     }
     let rank = &outcome.rows("per_rank")[0];
-    assert_within(10.0, &rank["cpu_ns"], (600 * MS) as f64);
+    assert_within(10.0, &programs_cpu_ns(&outcome), (600 * MS) as f64);
     assert_eq!(rank["pool_threads"], 2);
     assert_eq!(rank["cores"], available_parallelism().unwrap().get());
 
@@ -128,7 +136,7 @@ fn threads_that_end_keep_their_figures_or_are_said_to_be_unseen() {
 #[test]
 fn what_was_paused_or_reset_is_left_out() {
     let outcome = run("paused", 1);
-    assert_within(10.0, &outcome.rows("per_rank")[0]["cpu_ns"], (50 * MS) as f64);
+    assert_within(10.0, &programs_cpu_ns(&outcome), (50 * MS) as f64);
     assert_within(10.0, &outcome.rows("threads")[0]["cpu_ns"], (50 * MS) as f64);
     assert_eq!(outcome.report()["efficiency"]["threads"], Value::Null);
 }

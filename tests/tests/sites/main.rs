@@ -8,6 +8,7 @@ mod lines;
 mod programs;
 mod rust;
 mod samples;
+mod stacks;
 #[allow(dead_code)]
 #[path = "../dying/support.rs"]
 mod support;

@@ -79,7 +79,7 @@ fn without_line_tables_the_report_says_how_to_add_them() {
 
 #[test]
 fn a_finding_names_the_lines_around_the_late_work() {
-    let outcome = Job::new(RUST_PROGRAM, 2).arg("late").run();
+    let outcome = Job::new(RUST_PROGRAM, 2).arg("late").env("MPISCOPE_SAMPLE", "off").run();
     let first = &outcome.rows("findings")[0];
     assert_eq!((number(first, "rank"), mark(&first["site"])), (1, "dot".into()), "{first}");
     let line = |name: &str| {

@@ -7,6 +7,7 @@ use crate::{
     RUST_PROGRAM,
     lines::mark,
     programs::{compile, preloaded},
+    stacks::with_perf,
     support::{assert_has, command},
 };
 
@@ -43,7 +44,9 @@ fn every_threads_time_goes_to_its_function_and_region() {
         .rows("hot_spots")
         .iter()
         .filter(|spot| spot["path"] == json!(["outer", "shared", "MPI_Barrier"]));
-    assert_eq!(in_mpi.map(|spot| &spot["function"]).collect::<Vec<_>>(), ["MPI_Barrier"]);
+    let mut functions = Vec::from_iter(in_mpi.map(|spot| &spot["function"]));
+    functions.dedup();
+    assert_eq!(functions, ["MPI_Barrier"]);
 
     let finding = outcome
         .rows("findings")
@@ -67,23 +70,26 @@ fn every_threads_time_goes_to_its_function_and_region() {
     let text = succeed(&mut command(outcome.folder(), "report mpiscope-out"));
     ["Hot spot", "sites::in_pool", "\nGrid::new "].iter().for_each(|part| assert_has(&text, part));
     let stacks = succeed(&mut command(outcome.folder(), "export mpiscope-out --format folded"));
-    ["\nnew;sites::smooth;", "\n(worker threads);shared;sites::in_pool;"]
-        .iter()
-        .for_each(|part| assert_has(&stacks, part));
+    [
+        "\nnew;sites::main;sites::sampled;sites::Grid::new;sites::smooth;",
+        "\n(worker threads);shared;sites::main;sites::in_pool;",
+    ]
+    .iter()
+    .for_each(|part| assert_has(&stacks, part));
 }
 
 #[test]
-fn a_program_without_mpi_is_sampled_too_and_only_if_asked() {
+fn a_program_without_mpi_is_sampled_too_unless_that_is_off() {
     let job = || Job::without_launcher(RUST_PROGRAM).arg("serial");
     assert!(
         cpu_ms(&job().env("MPISCOPE_SAMPLE", "2ms").run(), &[], "sites::relax").abs_diff(300) < 100
     );
-    assert!(job().run().rows("hot_spots").is_empty());
+    assert!(job().env("MPISCOPE_SAMPLE", "off").run().rows("hot_spots").is_empty());
 }
 
 fn with_signals(mode: &str) -> Outcome {
     let program = compile(&mpi_tool("mpicc"), "signals", &["-O1", "sites/signals.c"]);
-    preloaded(program, 1).arg(mode).env("MPISCOPE_SAMPLE", "1ms").run()
+    with_perf(preloaded(program, 1), "forbidden").arg(mode).env("MPISCOPE_SAMPLE", "1ms").run()
 }
 
 #[test]
@@ -94,6 +100,16 @@ fn no_sleep_or_poll_is_interrupted() {
         cpu_ms(&outcome, &[], "work") > 0 && outcome.warnings_with("SIGURG").is_empty(),
         "{:#}",
         outcome.report()
+    );
+}
+
+#[test]
+fn by_default_no_signal_is_used() {
+    let program = compile(&mpi_tool("mpicc"), "signals", &["-O1", "sites/signals.c"]);
+    let outcome = preloaded(program, 1).arg("blocked").run();
+    assert!(
+        outcome.stdout.starts_with("interrupted 0,") && outcome.warnings_with("SIGURG").is_empty(),
+        "{outcome}"
     );
 }
 

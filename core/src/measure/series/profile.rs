@@ -35,6 +35,16 @@ impl Measurement for Series {
         Nodes: PathSeries,
     );
 
+    fn merged(profile: &mut Profile) {
+        let of_nodes = profile.nodes.iter_mut().rev().filter_map(|node| node.parts.get_mut());
+        let mut all: Vec<&mut PathSeries> = of_nodes.collect();
+        all.retain(|series| series.ranks > 0);
+        if all.len() > MERGED_PATHS {
+            sort_by_cost(&mut all, |series| series.total_ns().into());
+            all.into_iter().skip(MERGED_PATHS).for_each(|series| *series = PathSeries::default());
+        }
+    }
+
     fn restart(restart: Restart) {
         follower::start(restart.main, restart.run_start_ns);
     }
@@ -113,17 +123,6 @@ impl Profile {
     /// That of all its series.
     pub fn slot_width(&self) -> SlotWidth {
         self.parts.get().copied().unwrap_or_default()
-    }
-
-    /// Bounds the series of a merged profile.
-    pub(crate) fn keep_costliest_series(&mut self) {
-        let of_nodes = self.nodes.iter_mut().rev().filter_map(|node| node.parts.get_mut());
-        let mut all: Vec<&mut PathSeries> = of_nodes.collect();
-        all.retain(|series| series.ranks > 0);
-        if all.len() > MERGED_PATHS {
-            sort_by_cost(&mut all, |series| series.total_ns().into());
-            all.into_iter().skip(MERGED_PATHS).for_each(|series| *series = PathSeries::default());
-        }
     }
 
     /// Extremes over ranks stay exact only if all ranks have one width before they merge.

@@ -252,9 +252,10 @@ impl Meter {
     }
 
     fn is_scan_due(&self) -> bool {
-        let spacing_ns =
-            if self.unknown_ns > SPACING_NS { HASTY_SCAN_SPACING_NS } else { SCAN_SPACING_NS };
         let since_ns = self.last_reading.clock_ns.saturating_sub(self.last_scan.clock_ns);
+        // The profiler's own threads use a little too.
+        let has_unknown = self.unknown_ns > SPACING_NS.max(since_ns / 25);
+        let spacing_ns = if has_unknown { HASTY_SCAN_SPACING_NS } else { SCAN_SPACING_NS };
         since_ns >= spacing_ns * self.tasks.len().max(1)
     }
 

@@ -51,7 +51,7 @@ impl<H: Hooks> Writer<H> {
     #[inline(always)]
     pub fn try_enter(&self, label: LabelId, token: Token) -> Option<Token> {
         let (node, level) = (self.recent_child(label)?, self.top.get().known_above()?);
-        let clock_ns = self.clock.counter_ns().filter(|&ns| ns < self.alarm_ns.get())?;
+        let clock_ns = self.clock.counter_ns().filter(|&ns| !self.is_alarm_due(ns))?;
         let start = pauses::unless_paused(clock_ns)?;
         if !self.hooks.try_entered(node, clock_ns) {
             return None;
@@ -90,7 +90,7 @@ impl<H: Hooks> Writer<H> {
         let Some(level) = self.top.get().above() else { return };
         // What an alarm has to do comes before the call starts.
         let clock_ns = match self.clock.now_ns() {
-            clock_ns if clock_ns < self.alarm_ns.get() => clock_ns,
+            clock_ns if !self.is_alarm_due(clock_ns) => clock_ns,
             clock_ns => self.ring_alarm(clock_ns),
         };
         let start = pauses::at(clock_ns).ns;
@@ -112,6 +112,11 @@ impl<H: Hooks> Writer<H> {
         if kind != FrameKind::Repeat {
             self.hooks.entered(self, node, clock_ns);
         }
+    }
+
+    #[inline(always)]
+    fn is_alarm_due(&self, clock_ns: u64) -> bool {
+        clock_ns >= self.alarm_ns.get() || self.hooks.wants_alarm(clock_ns)
     }
 
     /// Returns the clock's reading afterwards.
@@ -142,7 +147,7 @@ impl<H: Hooks> Writer<H> {
         let start_ns = frame.start();
         if frame.token() == token.0.get()
             && frame.extra() == FrameKind::Call.pack()
-            && clock_ns < self.alarm_ns.get()
+            && !self.is_alarm_due(clock_ns)
             && let Some(ns) = pauses::plainly_since(start_ns, clock_ns)
             && let (Some(counters), Some(below)) = (frame.node(), below)
         {
@@ -176,7 +181,7 @@ impl<H: Hooks> Writer<H> {
     #[cold]
     fn exit_in_general(&self, token: Token, clock_ns: u64) -> Option<EndedCall> {
         let (now, level) = (pauses::at(clock_ns), self.level_of(token)?);
-        if clock_ns >= self.alarm_ns.get() {
+        if self.is_alarm_due(clock_ns) {
             self.ring_alarm(clock_ns);
         }
         let open = level.frame.read()?;
@@ -241,7 +246,7 @@ impl<H: Hooks> Writer<H> {
     /// Ends all open calls, as the thread has.
     pub(crate) fn exit_all(&self) {
         let clock_ns = self.clock.now_ns();
-        if clock_ns >= self.alarm_ns.get() {
+        if self.is_alarm_due(clock_ns) {
             self.ring_alarm(clock_ns);
         }
         while let Some(token) = self.innermost_token() {
@@ -250,5 +255,6 @@ impl<H: Hooks> Writer<H> {
         self.in_library.set(None);
         self.watchers.set(0);
         self.forget_last_call(false);
+        self.hooks.thread_leaves();
     }
 }

@@ -30,7 +30,8 @@ pub struct Ranks {
 #[cfg_attr(not(feature = "mpi"), allow(unused_variables))]
 impl Ranks {
     pub fn start(threading: Threading) -> Fallible<Self> {
-        let profile = Builder::default().report(Report::None).no_directory().init();
+        // A sample would disturb the iteration that it falls in.
+        let profile = Builder::default().sample(false).report(Report::None).no_directory().init();
         #[cfg(feature = "mpi")]
         let (universe, _) =
             mpi::initialize_with_threading(threading.0.unwrap_or(mpi::Threading::Funneled))

@@ -58,19 +58,35 @@ pub enum Checkpoints {
 }
 
 /// Whether threads are sampled: `MPISCOPE_SAMPLE`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Sampling {
-    #[default]
     Off,
-    /// Of each thread's CPU time.
+    /// Where that takes no signal.
+    Auto,
+    On,
+    /// Of each thread's CPU time, however long the run.
     Every(Duration),
 }
 
 impl Sampling {
-    /// Many kernels tick no more often.
     pub fn switched(on: bool) -> Self {
-        if on { Self::Every(Duration::from_millis(4)) } else { Self::Off }
+        if on { Self::On } else { Self::Off }
     }
+
+    pub fn is_asked_for(self) -> bool {
+        matches!(self, Self::On | Self::Every(_))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SamplingPlan {
+    pub sampling: Sampling,
+    /// Whether instructions and cycles are read with the samples: `MPISCOPE_COUNTERS`.
+    pub with_counters: bool,
+}
+
+impl SamplingPlan {
+    pub const OFF: Self = Self { sampling: Sampling::Off, with_counters: false };
 }
 
 /// Whether events are kept: `MPISCOPE_TRACE`.
@@ -102,6 +118,7 @@ pub struct Choices {
     pub sites: Option<bool>,
     pub times_all_polls: Option<bool>,
     pub sampling: Option<Sampling>,
+    pub counters: Option<bool>,
     pub tracing: Option<Tracing>,
     /// Warnings about values that were left out.
     pub complaints: Vec<String>,
@@ -122,6 +139,7 @@ impl Choices {
             sites: self.sites.or(other.sites),
             times_all_polls: self.times_all_polls.or(other.times_all_polls),
             sampling: self.sampling.or(other.sampling),
+            counters: self.counters.or(other.counters),
             tracing: self.tracing.or(other.tracing),
             complaints: other.complaints,
         }

@@ -50,7 +50,7 @@ pub(super) fn read(variable: impl Fn(&str) -> Option<OsString>) -> Choices {
     let mut reader = Reader { variable, complaints: Vec::new() };
     let (checkpoints, rings) =
         (format!("auto, never, or {INTERVALS}"), format!("on, off, or {RING_SIZES}"));
-    let samplings = "on, off, or a time of at least 1ms, such as 10ms";
+    let samplings = "auto, on, off, or a time of at least 1ms, such as 10ms";
     Choices {
         mode: reader.word("MPISCOPE", "on, off or local", |word| match word {
             "local" => Some(Mode::Local),
@@ -82,8 +82,13 @@ pub(super) fn read(variable: impl Fn(&str) -> Option<OsString>) -> Choices {
             matches!(word, "auto" | "all").then_some(word == "all")
         }),
         sampling: reader.word("MPISCOPE_SAMPLE", samplings, |word| {
-            switch(word).map(Sampling::switched).or(interval(word).map(Sampling::Every))
+            let timed = interval(word).map(Sampling::Every);
+            (word == "auto")
+                .then_some(Sampling::Auto)
+                .or(switch(word).map(Sampling::switched))
+                .or(timed)
         }),
+        counters: reader.word("MPISCOPE_COUNTERS", "on or off", switch),
         tracing: reader.word("MPISCOPE_TRACE", &rings, |word| {
             let sized = || checked_ring(word.parse::<bytesize::ByteSize>().ok()?.0);
             switch(word).map(Tracing::switched).or_else(sized)

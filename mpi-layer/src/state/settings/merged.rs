@@ -5,7 +5,7 @@ use std::{ffi::OsString, path::PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    choices::{Checkpoints, Choices, Destination, Mode, Sampling, Tracing, absolute},
+    choices::{Checkpoints, Choices, Destination, Mode, Sampling, SamplingPlan, Tracing, absolute},
     environment,
     functions::Functions,
 };
@@ -81,8 +81,15 @@ impl Settings {
         self.chosen.times_all_polls.unwrap_or(false)
     }
 
-    pub fn sampling(&self) -> Sampling {
-        self.chosen.sampling.filter(|_| self.mode() != Mode::Off).unwrap_or_default()
+    /// A process that must have only one thread asks for no checkpoints, so it gets no samples unasked.
+    pub fn sampling(&self) -> SamplingPlan {
+        let sampling = self
+            .chosen
+            .sampling
+            .or((self.checkpoints() != Checkpoints::Never).then_some(Sampling::Auto));
+        let plan =
+            |sampling| SamplingPlan { sampling, with_counters: self.chosen.counters == Some(true) };
+        sampling.filter(|_| self.mode() != Mode::Off).map_or(SamplingPlan::OFF, plan)
     }
 
     pub fn tracing(&self) -> Tracing {

@@ -24,6 +24,17 @@ pub(super) static ENDED: AtomicUsize = AtomicUsize::new(0);
 
 thread_local!(static IS_GUEST: Cell<bool> = const { Cell::new(false) });
 
+pub fn is_guest() -> bool {
+    IS_GUEST.get()
+}
+
+/// Whether this is a thread of ours that no seccomp filter might kill for an unusual system call.
+#[cfg(target_os = "linux")]
+pub fn is_unfiltered_guest() -> bool {
+    is_guest()
+        && mpiscope_core::process::Task::current().status("Seccomp:").is_none_or(|mode| mode == "0")
+}
+
 /// For a forked child, which has none.
 pub fn forget_guests() {
     ENDED.store(STARTED.load(SeqCst), SeqCst);

@@ -9,7 +9,9 @@ mod heir;
 pub mod resident;
 mod task;
 
-pub use guest::{forget_guests, spawn};
+#[cfg(target_os = "linux")]
+pub use guest::is_unfiltered_guest;
+pub use guest::{forget_guests, is_guest, spawn};
 pub use heir::appoint_heir_when_this_thread_ends;
 #[cfg(feature = "mpi")]
 pub use task::Alarm;

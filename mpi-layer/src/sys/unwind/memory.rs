@@ -4,8 +4,7 @@ use std::ptr;
 
 use mpiscope_core::measure::sites::StackWord;
 
-/// No platform has smaller pages.
-const PAGE_BYTES: usize = 4096;
+use crate::sys::pages::{LEAST_PAGE_BYTES as PAGE_BYTES, is_readable};
 
 /// Reads memory that belongs to other frames, which is why the address is no pointer of ours.
 ///
@@ -37,20 +36,4 @@ impl CheckedMemory {
             StackWord { address, value: unsafe { word_at(address) } }
         })
     }
-}
-
-/// It has the kernel compare the word with 0, and then wake and move no waiter. Unlike
-/// `process_vm_readv`, this call passes every seccomp filter.
-#[cfg(target_os = "linux")]
-fn is_readable(address: usize) -> bool {
-    let compare = libc::FUTEX_CMP_REQUEUE | libc::FUTEX_PRIVATE_FLAG;
-    // SAFETY: it changes nothing, and fails for a bad address.
-    let result =
-        unsafe { libc::syscall(libc::SYS_futex, address, compare, 0, 0_usize, address, 0) };
-    result == 0 || errno::errno().0 == libc::EAGAIN
-}
-
-#[cfg(not(target_os = "linux"))]
-fn is_readable(_: usize) -> bool {
-    false
 }

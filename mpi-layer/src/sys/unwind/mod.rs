@@ -1,74 +1,23 @@
-//! Finds the call site of an MPI call.
+//! Unwinds stacks without frame pointers: the live one of an MPI call, and the copy in a sample.
 //!
-//! Unwinding needs no frame pointers, but takes microseconds. So it also notes the few words on the
-//! stack that decided the result. While those hold the same values, the recorder knows the site
-//! without unwinding again.
+//! gimli reads each instruction's rules, and `rules` steps by them through an accessor that can't
+//! fault. libgcc's unwinder follows a bad frame until it does. framehop guesses where a frame's
+//! address must be read from memory, as with GCC's frames that are both realigned and of varying size.
 
+#[cfg(target_os = "linux")]
+mod copy;
+#[cfg(target_os = "linux")]
+mod elsewhere;
+#[cfg(intercepts)]
 mod memory;
 mod registers;
 mod rules;
+#[cfg(intercepts)]
+mod site;
+#[cfg(intercepts)]
 mod walk;
 
-use std::{iter, sync::atomic::Ordering::Relaxed};
-
-use mpiscope_core::{
-    measure::sites::{LiveStack, StackWord, UnwoundStack},
-    memory::has_room,
-    profile::{Place, Stack},
-};
-
-use self::{registers::Registers, walk::Walk};
-use super::addresses::{self, UNLOADS};
-
-/// Enough for a site and its two callers, among the frames of libraries that were not inlined.
-const DEPTH: usize = if cfg!(debug_assertions) { Stack::DEEPEST } else { 6 };
-
-/// A local of the wrapper that the program has called. It marks where our own frames end.
-///
-/// It holds the register of the frame pointer, so that the caller's is on the stack even if the
-/// wrapper has had no need to save it.
-#[repr(transparent)]
-pub struct Anchor(usize);
-
-impl Anchor {
-    #[inline(always)]
-    pub fn here() -> Self {
-        Self(registers::frame_pointer())
-    }
-}
-
-impl LiveStack for &Anchor {
-    #[inline]
-    fn anchor(self) -> usize {
-        std::ptr::from_ref(self).expose_provenance()
-    }
-
-    #[inline]
-    fn value_of(self, word: StackWord) -> usize {
-        // SAFETY: the recorder asks only about a word that `unwind` gave, in a frame that is live.
-        unsafe { memory::word_at(word.address) }
-    }
-
-    fn unwind(self) -> Option<UnwoundStack> {
-        const MOST_ALLOCATED: usize = 32 << 10;
-        has_room(MOST_ALLOCATED).then_some(())?;
-        let unloads = StackWord {
-            address: UNLOADS.as_ptr().expose_provenance(),
-            value: UNLOADS.load(Relaxed),
-        };
-        let mut walk = Walk::from(Registers::here());
-        let first = walk.step_beyond(StackWord { address: self.anchor(), value: self.0 });
-        let calls = first.into_iter().chain(iter::from_fn(|| first.and_then(|_| walk.step())));
-        // A call that ends a parallel region may have become a jump, straight from the runtime.
-        let places = calls
-            .take(DEPTH)
-            .map_while(addresses::locate)
-            .skip_while(|address| address.module.is_runtime())
-            .take_while(|address| !address.module.is_runtime())
-            .filter(|address| !address.module.is_mpi())
-            .map(Place::at);
-        let stack = Stack(places.collect());
-        walk.deciding_words.insert(0, unloads);
-        Some(UnwoundStack { stack, words: walk.deciding_words })
-    }
-}
+#[cfg(target_os = "linux")]
+pub use self::{copy::Unwinder, registers::Registers};
+#[cfg(intercepts)]
+pub use site::Anchor;

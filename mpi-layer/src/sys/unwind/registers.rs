@@ -6,7 +6,10 @@ use mpiscope_core::measure::sites::StackWord;
 /// DWARF's numbers for them.
 pub const STACK_POINTER: Register = Register(if cfg!(target_arch = "aarch64") { 31 } else { 7 });
 pub const FRAME_POINTER: Register = Register(if cfg!(target_arch = "aarch64") { 29 } else { 6 });
+/// The link register, or the one through which GCC finds a frame while it realigns it.
+pub const SPARE: Register = Register(if cfg!(target_arch = "aarch64") { 30 } else { 10 });
 
+#[cfg(intercepts)]
 #[inline(always)]
 #[allow(unused_mut, unused_assignments)]
 pub fn frame_pointer() -> usize {
@@ -31,8 +34,11 @@ pub struct Registers {
     pub stack_pointer: usize,
     /// With the place from which it was restored.
     pub frame_pointer: StackWord,
+    /// The value of [`SPARE`], which is known only in a frame that a sample has interrupted.
+    pub spare: Option<usize>,
 }
 
+#[cfg(intercepts)]
 impl Registers {
     /// Of the caller's frame. They are zero on a processor that we don't know.
     #[inline(always)]

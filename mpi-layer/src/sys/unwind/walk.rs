@@ -1,16 +1,11 @@
-//! Steps from a frame to its caller's, by the rules that gimli reads.
-//!
-//! libgcc's unwinder follows a bad frame until it faults. framehop can't fault, but guesses where a
-//! frame's address must be read from memory, as with GCC's frames that are both realigned and of
-//! varying size. This walk ends where it doesn't know.
+//! Walks the calling thread's own stack, and notes the words that have decided each step.
 
-use gimli::{CfaRule, Operation, Register, RegisterRule, UnwindExpression};
 use mpiscope_core::measure::sites::StackWord;
 
 use super::{
     memory::CheckedMemory,
-    registers::{FRAME_POINTER, Registers, STACK_POINTER},
-    rules::Rules,
+    registers::Registers,
+    rules::{Rules, StackMemory},
 };
 use crate::sys::modules::LoadedModule;
 
@@ -68,75 +63,24 @@ impl Walk {
         let known = self.module.take().filter(|module| module.holds(instruction));
         self.module = known.or_else(|| LoadedModule::holding(instruction));
         self.frame = caller;
-        let mut segments = self.module.as_ref()?.segments.iter();
-        segments.any(|it| it.is_code && it.addresses.contains(&instruction)).then_some(instruction)
+        self.module.as_ref()?.has_code_at(instruction).then_some(instruction)
     }
 
     fn caller(&mut self) -> Option<Registers> {
-        /// The others may hold a signature.
-        const ADDRESS_BITS: usize =
-            usize::MAX >> if cfg!(target_arch = "aarch64") { 16 } else { 0 };
-        let rules = Rules::at(self.module.as_ref()?, self.frame.instruction as u64)?;
-        let stack_pointer = match rules.frame_address {
-            CfaRule::RegisterAndOffset { register, offset } => self.register_plus(register, offset),
-            CfaRule::Expression(expression) => self.evaluate(&rules, expression),
-        };
-        // Beyond a switch of stacks, the frames lie anywhere.
-        let stack_pointer = stack_pointer.filter(|&next| next > self.frame.stack_pointer)?;
-        let frame_pointer = match &rules.frame_pointer {
-            None | Some(RegisterRule::SameValue) => self.frame.frame_pointer,
-            Some(rule) => self.saved(&rules, rule, stack_pointer)?,
-        };
-        let return_address = self.saved(&rules, rules.return_address.as_ref()?, stack_pointer)?;
-        self.deciding_words.push(return_address);
-        // A return address lies after the call, perhaps on another line.
-        let instruction = (return_address.value & ADDRESS_BITS).wrapping_sub(1);
-        Some(Registers { instruction, stack_pointer, frame_pointer })
+        // A module stays loaded while its code is on this stack.
+        let rules = Rules::at(self.module.as_ref()?, self.frame.instruction)?;
+        // The frame that a signal has interrupted made no call.
+        let frame = Some(self.frame).filter(|_| !rules.is_signal_frame)?;
+        rules.caller(&frame, self)
+    }
+}
+
+impl StackMemory for Walk {
+    fn read(&mut self, address: usize) -> Option<StackWord> {
+        self.memory.read(address)
     }
 
-    fn saved(
-        &mut self,
-        rules: &Rules,
-        rule: &RegisterRule<usize>,
-        frame_address: usize,
-    ) -> Option<StackWord> {
-        let address = match *rule {
-            RegisterRule::Offset(offset) => frame_address.checked_add_signed(offset as isize),
-            RegisterRule::Expression(expression) => self.evaluate(rules, expression),
-            _ => None,
-        };
-        self.memory.read(address?)
-    }
-
-    fn register_plus(&mut self, register: Register, offset: i64) -> Option<usize> {
-        let value = match register {
-            STACK_POINTER => self.frame.stack_pointer,
-            FRAME_POINTER => {
-                self.deciding_words.push(self.frame.frame_pointer);
-                self.frame.frame_pointer.value
-            }
-            _ => return None,
-        };
-        value.checked_add_signed(offset as isize)
-    }
-
-    /// It knows the two operations that compilers use in a function's body.
-    fn evaluate(&mut self, rules: &Rules, expression: UnwindExpression<usize>) -> Option<usize> {
-        let mut operations = expression.get(&rules.section).ok()?.operations(rules.encoding);
-        let mut value = None;
-        while let Some(operation) = operations.next().ok()? {
-            value = Some(match operation {
-                Operation::RegisterOffset { register, offset, .. } => {
-                    self.register_plus(register, offset)?
-                }
-                Operation::Deref { .. } => {
-                    let word = self.memory.read(value?)?;
-                    self.deciding_words.push(word);
-                    word.value
-                }
-                _ => return None,
-            });
-        }
-        value
+    fn note_deciding(&mut self, word: StackWord) {
+        self.deciding_words.push(word);
     }
 }
