@@ -30,11 +30,12 @@ const PACKAGES: [&str; 7] = [
     "tracing",
     "tracing-core",
 ];
-const FOLDERS: [&str; 9] = [
+const FOLDERS: [&str; 10] = [
     "/library/std/src/",
     "/library/core/src/",
     "/library/alloc/src/",
     "/library/stdarch/",
+    "/library/compiler-builtins/",
     "/mpi-layer/src/",
     "/include/c++/",
     "/ompi/mpi/cxx/",
