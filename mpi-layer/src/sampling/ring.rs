@@ -87,12 +87,8 @@ impl Ring {
     /// That many bytes are mapped there, for as long as the ring is used.
     pub unsafe fn at(start: NonNull<AtomicU64>, size: RingSize, has_counters: bool) -> Self {
         // SAFETY: passed on from the caller.
-        Self {
-            first_page: start,
-            words: unsafe { start.byte_add(page_bytes()) },
-            size,
-            has_counters,
-        }
+        let words = unsafe { start.byte_add(page_bytes()) };
+        Self { first_page: start, words, size, has_counters }
     }
 
     /// How many bytes have been written.
