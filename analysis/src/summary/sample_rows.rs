@@ -142,8 +142,8 @@ pub(super) fn why_unsampled(profile: &Profile) -> Option<&'static str> {
 
 /// Each bin's sums over all samples, if they have instructions and cycles.
 pub(super) fn counts_by_bin(profile: &Profile) -> SampleBins {
-    let mut all = SampleBins::new();
-    for path in profile.path_parts().filter(|_| profile.sampling().has_counters) {
+    let (mut all, has_counters) = (SampleBins::new(), profile.sampling().has_counters);
+    for path in profile.path_parts().filter(|_| has_counters) {
         path.stacks().each_stack(&mut |_, bins| add_bins(&mut all, bins.clone()));
     }
     all.retain(|(_, sums)| sums.cycles > 0);
