@@ -40,8 +40,9 @@ void threads(void) {
     begin_case("posted here, and completed by another thread");
     MPI_Request request;
     MOVES(28, 0, MPI_Irecv, inbox, 100, MPI_INT, 0, 0, WORLD, &request), got(0, 28);
-    pthread_create(workers, NULL, wait_for, &request);
+    /* First, as MPICH 4.0.2 never wakes a thread that already waits for its own rank's message. */
     MOVES(0, 28, MPI_Send, outbox, 7, MPI_INT, 0, 0, WORLD), sent(0, 28);
+    pthread_create(workers, NULL, wait_for, &request);
     pthread_join(workers[0], NULL);
 }
 
