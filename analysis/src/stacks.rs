@@ -177,6 +177,7 @@ pub fn all_functions(profile: &profile::Profile) -> Vec<SampledFunction<'_>> {
         path.stacks().each_stack(&mut |frames, bins| {
             let mut all = SampleSums::default();
             bins.iter().for_each(|(_, sums)| all.add(sums));
+            let library = SampledStack::of(frames).and_then(SampledStack::library);
             each_function(frames, is_in_mpi, &mut |key, frame, share| {
                 let number = *numbers.entry(key).or_insert(functions.len());
                 if number == functions.len() {
@@ -191,7 +192,6 @@ pub fn all_functions(profile: &profile::Profile) -> Vec<SampledFunction<'_>> {
                 let function = &mut functions[number];
                 function.sums[share as usize].add(&all);
                 if matches!(share, Share::Own | Share::InLibraries) {
-                    let library = SampledStack::of(frames).and_then(SampledStack::library);
                     function.spots.push((
                         (frame, library.filter(|_| share == Share::InLibraries)),
                         all.ns.into(),

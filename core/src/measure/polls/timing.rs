@@ -5,7 +5,7 @@
 //!
 //! A stretch that took far longer than its pace explains hides something: a yield, a large copy, or
 //! work of the caller's. One rule bounds that: **hidden time stays with the caller, and every poll is
-//! then timed for [`BACKOFF_FACTOR`] times as long.**
+//! then timed for [`BACKOFF_FACTOR`] times as long, unless timed polls have shown that time to be the caller's.**
 
 use std::{cell::Cell, ptr, sync::LazyLock};
 
@@ -61,6 +61,8 @@ pub struct Polls {
     /// Of the last timed poll. This and the next are in recorded time.
     last_end_ns: Cell<u64>,
     time_all_until_ns: Cell<u64>,
+    /// How much may yet be hidden without a backoff, as only the caller has been seen to take long.
+    credit_ns: Cell<u64>,
     /// What the last stretch has hidden.
     hidden_ns: Cell<u64>,
     /// How many sites have taken a place.
@@ -81,7 +83,9 @@ impl Hooks for Polls {
         let hidden_ns =
             if elapsed_ns > 2 * paced_ns + TIGHT_NS { elapsed_ns - paced_ns } else { 0 };
         self.hidden_ns.set(hidden_ns);
-        self.time_all_until_ns.set(now_ns.saturating_add(hidden_ns.saturating_mul(BACKOFF_FACTOR)));
+        let credit_ns = self.credit_ns.replace(self.credit_ns.get().saturating_sub(hidden_ns));
+        let backoff_ns = hidden_ns.saturating_sub(credit_ns).saturating_mul(BACKOFF_FACTOR);
+        self.time_all_until_ns.set(now_ns.saturating_add(backoff_ns));
         self.share_out(tree, count, now_ns, elapsed_ns - hidden_ns);
     }
 }
@@ -108,6 +112,12 @@ impl Polls {
         let end_ns = start_ns + ns;
         let pace_ns = end_ns.wrapping_sub(self.last_end_ns.replace(end_ns));
         if pace_ns > TIGHT_NS {
+            if ns > TIGHT_NS {
+                self.credit_ns.set(0);
+            } else if end_ns < self.time_all_until_ns.get() {
+                let earned_ns = pace_ns.saturating_mul(BACKOFF_FACTOR);
+                self.credit_ns.update(|ns| ns.saturating_add(earned_ns));
+            }
             return;
         }
         self.site(counters).poll_ns.set(ns.saturating_sub(*READING_NS).max(1));
