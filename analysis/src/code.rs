@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use mpiscope_core::profile::{self, CodeRow, CodeSums, Profile, SourceLine, Stack};
+use mpiscope_core::profile::{self, CodeRow, CodeSums, Parts, Profile, SourceLine, Stack};
 use serde::Serialize;
 
 use crate::display::functions::brief;
@@ -66,16 +66,6 @@ impl Place {
         stack.0.first().map(Self::of)
     }
 
-    /// Equal for the places of one function. Two files may each have a function of one
-    /// name, and closures that have no name are told apart only by their lines.
-    pub(crate) fn function_key(&self) -> (Option<&str>, Option<&str>, Option<u32>) {
-        let function = self.function.as_deref();
-        let is_anonymous =
-            function.is_some_and(|name| name.starts_with('{') || name.starts_with("operator()"));
-        let module = self.address.as_deref().and_then(|address| Some(address.rsplit_once('+')?.0));
-        (function, self.file.as_deref().or(module), self.line.filter(|_| is_anonymous))
-    }
-
     /// For a sentence.
     pub(crate) fn briefly(&self) -> String {
         Self { function: self.function.as_deref().map(brief), ..self.clone() }.to_string()
@@ -111,7 +101,8 @@ pub fn change_sites(profile: &mut Profile, change: &mut dyn FnMut(&mut Vec<CodeR
 
 /// How many call sites and sampled frames all paths have.
 pub fn places(profile: &Profile) -> usize {
-    profile.path_parts().map(|path| path.sites().len() + path.stacks().frames()).sum()
+    let frames = |path: &Parts| path.stacks().frames() + path.blocked_stacks().frames();
+    profile.path_parts().map(|path| path.sites().len() + frames(path)).sum()
 }
 
 /// Such as `dot (cg.rs:12) < solve (cg.rs:88)`.

@@ -3,7 +3,7 @@
 use mpiscope_core::profile::{Node, Profile, Spread};
 use serde::Serialize;
 
-use crate::usage::RankCpu;
+use crate::{breakdown::spinning_ns, usage::RankCpu};
 
 /// With u a rank's main-thread time outside MPI, and T the longest time of any rank. Each is 0 to 1.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -20,7 +20,7 @@ pub struct Efficiency {
     /// From a trace, the time on an ideal network over T. With `serialisation`, its product is `communication`.
     pub transfer: Option<f64>,
     /// Of a run with pools of threads: their CPU time while the main threads are outside MPI, over
-    /// that time once for each thread. Spinning counts as busy.
+    /// that time once for each thread. Spinning in the pool's runtime is left out where samples show it.
     pub threads: Option<f64>,
     /// How many ranks these figures cover.
     pub ranks: u32,
@@ -64,5 +64,5 @@ fn of_threads(profile: &Profile) -> Option<f64> {
         offered_ns += ranks * pool_ns;
         has_pool |= rank.pool() > 1;
     }
-    (has_pool && offered_ns > 0.0).then(|| used_ns / offered_ns)
+    (has_pool && offered_ns > 0.0).then(|| (used_ns - spinning_ns(profile)).max(0.0) / offered_ns)
 }

@@ -15,6 +15,7 @@ pub fn name_of(frame: &Frame) -> String {
     match (frame.role, &frame.place.function) {
         (FrameRole::Profiler, _) => "(profiler)".into(),
         (FrameRole::Kernel, _) => "(kernel)".into(),
+        (FrameRole::File, _) => "(file)".into(),
         (FrameRole::Cut, _) => "(callers unseen)".into(),
         (FrameRole::Folded, _) => "(small callees)".into(),
         (_, Some(function)) => function.to_string(),

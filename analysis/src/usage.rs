@@ -1,7 +1,7 @@
 //! What follows from the ranks' CPU times: how their threads did outside MPI, and how long they lacked a core.
 
 use mpiscope_core::{
-    measure::usage::{PathUsage, Usage},
+    measure::usage::{PathUsage, ThreadRole, Usage},
     profile::{MAX_BINS, Profile, RankBin, Tree},
 };
 
@@ -13,8 +13,8 @@ pub(crate) struct RankCpu<'a> {
     /// The main thread's time outside MPI, and the program's CPU time in that.
     pub compute_ns: f64,
     pub compute_cpu_ns: f64,
-    /// How much of `compute_ns` went into waiting for a core.
-    pub held_up_ns: f64,
+    /// How much of `compute_ns` went into its workers' waiting for cores.
+    pub pool_held_ns: f64,
     /// The share of the time in which its workers could run that they had no core.
     pub workers_starved: f64,
 }
@@ -44,22 +44,22 @@ impl<'a> RankCpu<'a> {
         let [compute_ns, mpi_ns] =
             [bin.compute_ns(), bin.mpi_ns].map(|ns| ns as f64 / f64::from(bin.ranks));
         let short_mpi_ns = (mpi_ns - mean(in_mpi.wall_ns)).max(0.0);
-        let descheduled = usage.descheduled.unwrap_or_default();
-
-        let off_core_in_mpi_ns = in_mpi.wall_ns.saturating_sub(in_mpi.main_cpu_ns);
-        let main_held_ns = mean(descheduled.main_ns.saturating_sub(off_core_in_mpi_ns));
-        let workers_starved = descheduled.workers_ns as f64
-            / (descheduled.workers_ns as f64 + usage.workers_cpu_ns as f64).max(1.0);
+        // Threads that ended unseen are taken to have waited as the others did.
+        let unseen = usage.layout.threads.iter().filter(|it| it.role == ThreadRole::Unseen);
+        let seen_ns = mean(usage.workers_cpu_ns) - unseen.map(|it| it.cpu_ns as f64).sum::<f64>();
+        let queued_ns = mean(usage.descheduled.unwrap_or_default().workers_ns);
+        let workers_starved = queued_ns / (queued_ns + seen_ns.max(0.0)).max(1.0);
+        let queued_ns = queued_ns * (mean(usage.workers_cpu_ns) / seen_ns.max(1.0)).max(1.0);
         // A pool's threads wait side by side, and its work ends when theirs does.
-        let pool_held_ns = (mean(descheduled.workers_ns) / f64::from(usage.layout.pool.max(1)))
-            .min(workers_starved * compute_ns);
+        let pool_held_ns =
+            (queued_ns / f64::from(usage.layout.pool.max(1))).min(workers_starved * compute_ns);
         Some(Self {
             bin,
             usage,
             compute_ns,
             compute_cpu_ns: (mean(usage.cpu_ns.saturating_sub(in_mpi.cpu_ns)) - short_mpi_ns)
                 .max(0.0),
-            held_up_ns: main_held_ns.max(pool_held_ns).min(compute_ns),
+            pool_held_ns,
             workers_starved,
         })
     }

@@ -1,6 +1,11 @@
 //! What the kernel tells of this process and its threads. Without Linux's `/proc`, much is `None`.
 
-use std::{ffi::CStr, fs, mem::zeroed};
+use std::{
+    ffi::CStr,
+    fs,
+    mem::zeroed,
+    path::{Path, PathBuf},
+};
 
 /// A thread, by the kernel's number for it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -47,9 +52,21 @@ impl Task {
 
     /// What `pthread_getcpuclockid` gives, for a thread whose handle we don't have.
     pub fn clock(self) -> libc::clockid_t {
-        const OF_ONE_THREAD: i32 = 4;
         const AS_SCHEDULED: i32 = 2;
-        (!self.0 << 3 | OF_ONE_THREAD | AS_SCHEDULED) as libc::clockid_t
+        self.clock_of_kind(AS_SCHEDULED)
+    }
+
+    fn clock_of_kind(self, kind: i32) -> libc::clockid_t {
+        const OF_ONE_THREAD: i32 = 4;
+        (!self.0 << 3 | OF_ONE_THREAD | kind) as libc::clockid_t
+    }
+
+    /// Its time in the kernel, in whole ticks. `getrusage` smooths that, and so moves it to later.
+    pub fn system_ns(self) -> Option<u64> {
+        const ALL_TICKS: i32 = 0;
+        const USER_TICKS: i32 = 1;
+        let all_ns = cpu_ns(self.clock_of_kind(ALL_TICKS))?;
+        Some(all_ns.saturating_sub(cpu_ns(self.clock_of_kind(USER_TICKS))?))
     }
 
     /// `None` once it has ended.
@@ -102,10 +119,48 @@ pub fn host_cores() -> u32 {
     unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) }.try_into().unwrap_or(0)
 }
 
-/// A container's quota in whole cores, if that is less than the calling thread's affinity.
+/// A container's quota in whole cores, if that is less than the host has. The standard library gives only
+/// the lesser of quota and affinity, which hides a quota that bound ranks share.
 pub fn quota_cores() -> Option<u32> {
-    let usable = std::thread::available_parallelism().ok()?.get() as u32;
-    (usable < count_cpus(&Task::current().cpus())).then_some(usable)
+    let of_group = |folder: &Path| {
+        let read = |name| fs::read_to_string(folder.join(name)).ok();
+        let of_version_1 = || Some(read("cpu.cfs_quota_us")? + &read("cpu.cfs_period_us")?);
+        let text = read("cpu.max").or_else(of_version_1)?;
+        let mut numbers = text.split_whitespace().map(|number| number.parse::<u32>().ok());
+        Some(numbers.next()??.checked_div(numbers.next()??)?.max(1))
+    };
+    let groups = Task::current().file("cgroup")?;
+    let folders = groups.lines().filter_map(|line| {
+        let (controllers, path) = line.split_once(':')?.1.split_once(':')?;
+        let limits_cpu = controllers.is_empty() || controllers.split(',').any(|name| name == "cpu");
+        limits_cpu.then(|| PathBuf::from(format!("/sys/fs/cgroup/{controllers}{path}")))
+    });
+    let quotas = folders.filter_map(|folder| folder.ancestors().filter_map(of_group).min());
+    quotas.min().filter(|&cores| cores < host_cores())
+}
+
+/// How often a thread has given up its core, and has had a page fault.
+#[derive(Clone, Copy, Debug)]
+pub struct Switches {
+    pub voluntary: u64,
+    pub faults: u64,
+}
+
+impl Switches {
+    pub fn of_this_thread() -> Self {
+        const RUSAGE_THREAD: i32 = 1;
+        let usage = resource_usage(RUSAGE_THREAD);
+        Self { voluntary: usage.ru_nvcsw as u64, faults: usage.ru_minflt as u64 }
+    }
+}
+
+fn resource_usage(whose: i32) -> libc::rusage {
+    // SAFETY: it is plain data, and the pointer is to a live local.
+    unsafe {
+        let mut usage: libc::rusage = zeroed();
+        libc::getrusage(whose, &mut usage);
+        usage
+    }
 }
 
 /// It is safe in a signal handler.
@@ -135,12 +190,7 @@ pub struct Totals {
 
 impl Totals {
     pub fn now() -> Self {
-        // SAFETY: it is plain data, and the pointer is to a live local.
-        let usage = unsafe {
-            let mut usage: libc::rusage = zeroed();
-            libc::getrusage(libc::RUSAGE_SELF, &mut usage);
-            usage
-        };
+        let usage = resource_usage(libc::RUSAGE_SELF);
         let ns =
             |time: libc::timeval| time.tv_sec as u64 * 1_000_000_000 + time.tv_usec as u64 * 1000;
         Self {

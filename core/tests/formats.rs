@@ -15,7 +15,10 @@ use mpiscope_core::{
     function::{AnyFunction, FunctionClass, MpiFunction, NewerFunction},
     label::Label,
     measure::{
+        activity::{FileCounts, KernelSlots, KernelTimes, RankActivity},
         communicators::{CommunicatorFacts, CommunicatorRow, CommunicatorShare, HomeGroup},
+        packing::PackedCalls,
+        polls::PollLoop,
         series::{PathSeries, PathSlot, RankSlot, SlotWidth},
         trace::TraceExtent,
         usage::{
@@ -177,16 +180,17 @@ fn the_section_of_code_keeps_its_layout() {
 
 /// Something in every field of the section of stacks.
 fn sample_with_stacks() -> Profile {
-    use FrameRole::*;
+    use FrameRole::{Code, Cut, File, Folded, Kernel, Library, Profiler};
     let mut profile = sample_with_code();
     let (method, obstacle) = (Some(Method::PerfEvents), Some(Obstacle::NoLockedMemory));
     profile.set_sampling(SamplingFacts { method, obstacle, has_counters: true });
-    let mut stack = Vec::from([Cut, Code, Library, Kernel, Folded, Profiler].map(Frame::of));
+    let mut stack = Vec::from([Cut, Code, Library, Kernel, Folded, Profiler, File].map(Frame::of));
     let send = profile.tree().find(&["solve", "MPI_Send"]).unwrap();
     (stack[1].place, stack[1].function_start) =
         (profile.nodes[send].parts.sites()[0].stack.0[1].clone(), Some(6));
     let sums = SampleSums { samples: 1, ns: 2, main_ns: 3, instructions: 4, cycles: 5 };
-    profile.nodes[send].parts.stacks_mut().add(stack, vec![(1, sums)]);
+    profile.nodes[send].parts.stacks_mut().add(stack.clone(), vec![(1, sums)]);
+    profile.outside.blocked_stacks_mut().add(stack, vec![(0, sums)]);
     profile
 }
 
@@ -194,6 +198,34 @@ fn sample_with_stacks() -> Profile {
 fn the_section_of_stacks_keeps_its_layout() {
     let file = sample_file(2).with_file_name("stacks.mpiscope");
     assert_eq!(store::read(&file).unwrap(), sample_with_stacks());
+}
+
+/// Something in every field of the sections of the kernel's times, loops of polls and packing.
+fn sample_with_activity() -> Profile {
+    let mut profile = sample();
+    let times = KernelTimes { preempted_ns: 1, asleep_ns: 2, system_ns: 3, faults: 4 };
+    *profile.bins[1].activity_mut() = Some(RankActivity {
+        total: times,
+        over_time: KernelSlots { width: SlotWidth::NARROWEST, slots: vec![times] },
+        files: Some(FileCounts::new([5, 6, 7, 8])),
+        counts_sockets: true,
+        quota_cores: Some(9),
+    });
+    *profile.outside.kernel_times_mut() = vec![(1, times)];
+    let send = profile.tree().find(&["solve", "MPI_Send"]).unwrap();
+    let node = &mut profile.nodes[send];
+    *node.parts.kernel_times_mut() = vec![(0, times)];
+    *node.parts.poll_loops_mut() =
+        vec![(1, PollLoop { chores_ns: 10, spinning_ns: 11, pauses_ns: 12 })];
+    *node.parts.packed_calls_mut() =
+        PackedCalls { rows: node.sizes.clone(), transfer_ns: vec![(1, 13)] };
+    profile
+}
+
+#[test]
+fn the_sections_of_activity_keep_their_layout() {
+    let file = sample_file(2).with_file_name("activity.mpiscope");
+    assert_eq!(store::read(&file).unwrap(), sample_with_activity());
 }
 
 /// Something in every field of the sections of usage, communicators and blocks.

@@ -196,15 +196,18 @@ pub mod summary {
     pub use mpiscope_analysis::{
         code::{Place, Source},
         efficiency::Efficiency,
-        findings::{Finding, FindingKind},
+        findings::{Cause, Finding, FindingKind},
         summary::{
-            BlockRow, CommunicatorRow, Direction, Figures, FunctionRow, HotSpotRow, IoRow,
-            LastArrival, MainThreadTimes, Memory, MessageRow, PathKind, PathRow, Peak, RankRow,
-            RegionRow, RunRow, SampledFunctionRow, SamplingRow, SitePeaks, SiteRow, SizeCount,
-            Summary, ThreadRow,
+            BlockRow, Breakdown, BreakdownOverTime, CommunicatorRow, Direction, Figures,
+            FunctionRow, HotSpotRow, IoRow, LastArrival, MainThreadTimes, Memory, MessageRow,
+            PathKind, PathRow, Peak, RankRow, RegionRow, RunRow, SampledFunctionRow, SamplingRow,
+            SitePeaks, SiteRow, SizeCount, Summary, ThreadRow,
         },
     };
-    pub use mpiscope_core::{measure::usage::ThreadRole, profile::IdleMethod};
+    pub use mpiscope_core::{
+        measure::{activity::FileCounts, usage::ThreadRole},
+        profile::IdleMethod,
+    };
 }
 
 /// Starts profiling, for a program with no tracing subscriber of its own.

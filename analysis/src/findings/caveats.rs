@@ -3,29 +3,28 @@
 use mpiscope_core::{measure::usage::ThreadRole, profile::CommunicatorId};
 
 use super::{
-    finding::{Finding, FindingKind},
-    groups::RankGroup,
-    job::JobView,
+    finding::{Cause, Finding},
+    noise::starved,
 };
 use crate::{
-    display::units::{duration, percent},
+    blame::{Blamed, Table},
+    breakdown::{Accounts, Activity},
+    crowding::Crowding,
+    display::units::{duration, percent, plural},
     efficiency::Efficiency,
+    job::{Job, greatest},
+    tuning::{HICCUP_NS, LEAST_SHARE, MOST},
     usage::RankCpu,
 };
 
-/// An efficiency below this needs an explanation.
-const LOW: f64 = 0.8;
-/// In a shorter run, the start of MPI and of threads weighs too much.
-const LEAST_RUN_NS: f64 = 100e6;
-
-pub fn all(job: &JobView, groups: &[RankGroup], found: &[Finding]) -> Vec<String> {
-    let efficiency = Efficiency::of_run(job.profile);
+pub fn all(accounts: &Accounts, blamed: &Blamed, found: &[Finding]) -> Vec<String> {
+    let (job, efficiency) = (&accounts.job, Efficiency::of_run(accounts.job.profile));
     let all = [
         missing_ranks(job),
         shared_cores(job),
-        apart(job, groups),
-        efficiency
-            .and_then(|efficiency| unexplained_mpi(job, efficiency, found, !groups.is_empty())),
+        apart(job, &blamed.tables),
+        servers(accounts, &blamed.servers),
+        efficiency.and_then(|efficiency| unexplained_mpi(&blamed.tables, efficiency, found)),
         nameless_communicators(job),
         efficiency.and_then(|efficiency| unexplained_threads(job, efficiency, found)),
         unseen_threads(job),
@@ -33,7 +32,7 @@ pub fn all(job: &JobView, groups: &[RankGroup], found: &[Finding]) -> Vec<String
     all.into_iter().flatten().collect()
 }
 
-fn missing_ranks(job: &JobView) -> Option<String> {
+fn missing_ranks(job: &Job) -> Option<String> {
     let (present, all) = (job.profile.ranks.count(), job.profile.expected_ranks);
     match job.profile.is_complete() {
         true => None,
@@ -44,78 +43,89 @@ fn missing_ranks(job: &JobView) -> Option<String> {
     }
 }
 
-fn shared_cores(job: &JobView) -> Option<String> {
-    job.is_crowded.then(|| {
+fn shared_cores(job: &Job) -> Option<String> {
+    let lack = Some(starved(job)).filter(|&share| share >= 2.0 * LEAST_SHARE);
+    (lack.is_some() || Crowding::of(job.profile).is_some()).then(|| {
+        let lack =
+            lack.map(|share| format!(" (a rank had none for {:.0}% of the run)", 100.0 * share));
         format!(
             "smaller causes are held back, as there were too few cores to go round{}; \
              run with a core for each thread to see them",
-            if job.starved >= 0.01 {
-                format!(" (a rank had none for {:.0}% of the run)", 100.0 * job.starved)
-            } else {
-                String::new()
-            },
+            lack.unwrap_or_default()
         )
     })
 }
 
-fn apart(job: &JobView, groups: &[RankGroup]) -> Option<String> {
-    let compute_ns = |group: &&RankGroup| group.compute_ns(job.profile) as u64;
-    let (least, most) =
-        (groups.iter().min_by_key(compute_ns)?, groups.iter().max_by_key(compute_ns)?);
-    let [least_ns, most_ns] = [least, most].map(|group| group.compute_ns(job.profile));
-    let difference = match job.matters(most_ns - least_ns, 0.0) {
-        true => format!(
+fn apart(job: &Job, tables: &[Table]) -> Option<String> {
+    let groups = || {
+        tables.iter().filter_map(|Table { role, .. }| Some((role.group.as_ref()?, role.busy_ns())))
+    };
+    let ((most, most_ns), (least, least_ns)) =
+        (greatest(groups(), |it| it.1)?, greatest(groups(), |it| -it.1)?);
+    let difference = (most_ns - least_ns >= LEAST_SHARE * job.run_ns).then(|| {
+        format!(
             "; {most} computes for a mean of {}, and {least} for {}",
             duration(most_ns),
             duration(least_ns)
-        ),
-        false => String::new(),
-    };
+        )
+    });
     Some(format!(
-        "ranks are compared only within their {} groups, so one group's waiting for another is no finding{difference}",
-        groups.len()
+        "ranks are compared only within their {} groups, so one group's waiting for another is no finding{}",
+        tables.len(),
+        difference.unwrap_or_default()
     ))
 }
 
-fn nameless_communicators(job: &JobView) -> Option<String> {
+fn servers(accounts: &Accounts, servers: &[usize]) -> Option<String> {
+    let job = &accounts.job;
+    let ranks =
+        Some(job.rank_set(&mut servers.iter().copied())).filter(|ranks| !ranks.is_empty())?;
+    let waiting_ns: f64 = servers.iter().map(|&at| accounts.of_bin(at)[Activity::Waiting]).sum();
+    let (who, is) = if ranks.count() == 1 { ("rank", "is") } else { ("ranks", "are") };
+    Some(format!(
+        "{who} {ranks} {is} there to serve the others, and so not compared with them; that leaves {:.1} of the job's {} idle by design",
+        waiting_ns / job.run_ns,
+        plural(job.ranks as u32, "core"),
+    ))
+}
+
+fn nameless_communicators(job: &Job) -> Option<String> {
     let rows = job.profile.communicators();
     let others = rows.iter().find(|row| row.facts.id == CommunicatorId::OTHERS)?;
-    (others.sums.total_ns > rows.iter().map(|row| row.sums.total_ns).sum::<u128>() / 4).then(|| {
+    (others.sums.total_ns > rows.iter().map(|row| row.sums.total_ns).sum::<u128>() / 2).then(|| {
         "there are too many communicators to tell apart, so groups of ranks may have been missed; name the lasting ones with MPI_Comm_set_name".into()
     })
 }
 
-fn explained_ns(found: &[Finding], counts: fn(FindingKind) -> bool) -> f64 {
-    found.iter().filter(|finding| counts(finding.kind)).map(|finding| finding.cost_ns as f64).sum()
+fn explained_ns(found: &[Finding], counts: fn(Cause) -> bool) -> f64 {
+    found.iter().filter(|finding| counts(finding.cause)).map(|finding| finding.cost_ns as f64).sum()
 }
 
-fn unexplained_mpi(
-    job: &JobView,
-    efficiency: Efficiency,
-    found: &[Finding],
-    has_groups: bool,
-) -> Option<String> {
-    let lost_ns = (1.0 - efficiency.parallel) * job.run_ns;
-    let explained_ns = explained_ns(found, |kind| kind != FindingKind::ShortRegion);
-    (efficiency.parallel < LOW && explained_ns < lost_ns / 2.0).then_some(())?;
-    let idle_ns: f64 = job
-        .nodes()
-        .map(|(_, node)| {
-            node.sums.idle_ns as f64 * node.sums.main_ns as f64 / node.sums.total_ns.max(1) as f64
-        })
-        .sum();
-    let next = match idle_ns / job.ranks {
-        _ if job.run_ns < LEAST_RUN_NS => "the run is too short to tell why",
-        _ if !job.profile.is_complete() => {
+fn unexplained_mpi(tables: &[Table], efficiency: Efficiency, found: &[Finding]) -> Option<String> {
+    let (role, job) = (&tables.first()?.role, tables.first()?.role.job);
+    let in_mpi_ns = role.mean(|member| role.accounts.inside_mpi[role.positions[member]].busy());
+    let lost_ns = if role.group.is_some() {
+        (1.0 - efficiency.parallel) * job.run_ns
+    } else {
+        role.waiting_ns() + in_mpi_ns
+    };
+    let is_explained = explained_ns(found, |cause| cause != Cause::Profiler) >= lost_ns / 2.0;
+    (efficiency.parallel < MOST && lost_ns > (1.0 - MOST) * job.run_ns && !is_explained)
+        .then_some(())?;
+    let next = match () {
+        () if job.run_ns < 2.0 * HICCUP_NS => "the run is too short to tell why",
+        () if !job.profile.is_complete() => {
             "ranks may have been waiting for one that died or hung, as `mpiscope stuck` shows"
         }
-        _ if has_groups => "it includes the groups' waiting for each other",
-        _ if efficiency.load_balance < efficiency.communication => {
+        () if role.group.is_some() => "it includes the groups' waiting for each other",
+        () if in_mpi_ns > lost_ns / 2.0 => {
+            "it is mostly spent in MPI without waiting, so see the costliest calls and their bytes"
+        }
+        () if efficiency.load_balance < efficiency.communication => {
             "the ranks' work is uneven, so see the tree's balance column"
         }
-        idle_ns if idle_ns >= lost_ns / 2.0 => "it is mostly waiting, so see where ranks are idle",
-        _ => {
-            "it is mostly spent in MPI without waiting, so see the costliest calls and their bytes"
+        () => {
+            "the ranks' work is even, and they wait for each other in turn, as when steps vary by chance"
         }
     };
     Some(format!(
@@ -124,17 +134,24 @@ fn unexplained_mpi(
     ))
 }
 
-fn unexplained_threads(job: &JobView, efficiency: Efficiency, found: &[Finding]) -> Option<String> {
-    let threads = efficiency.threads.filter(|&threads| threads < LOW)?;
-    let explained_ns = explained_ns(found, |kind| {
-        matches!(kind, FindingKind::IdleCores | FindingKind::CrowdedCores)
-    });
-    (explained_ns < (1.0 - threads) * job.profile.compute.mean() / 2.0).then(|| {
-        format!("thread efficiency is only {}, and no finding explains most of that loss; see how many cores each region keeps busy", percent(threads))
+fn unexplained_threads(job: &Job, efficiency: Efficiency, found: &[Finding]) -> Option<String> {
+    let threads = efficiency.threads?;
+    let explained_ns =
+        explained_ns(found, |cause| matches!(cause, Cause::Spinning | Cause::NoCore));
+    if threads < MOST && explained_ns < (1.0 - threads) * job.profile.compute.mean() / 2.0 {
+        return Some(format!(
+            "thread efficiency is only {}, and no finding explains most of that loss; see how many cores each region keeps busy",
+            percent(threads)
+        ));
+    }
+    job.profile.sampling().method.is_none().then(|| {
+        "without call stacks, a pool's threads that spin look busy, so their idle time is unseen; \
+         run with MPISCOPE_SAMPLE=on or OMP_WAIT_POLICY=passive"
+            .into()
     })
 }
 
-fn unseen_threads(job: &JobView) -> Option<String> {
+fn unseen_threads(job: &Job) -> Option<String> {
     let threads = || job.cpu.iter().flatten().flat_map(|rank| &rank.usage.layout.threads);
     let all_ns: f64 = threads().map(|thread| thread.cpu_ns as f64).sum();
     let unseen = threads().filter(|thread| thread.role == ThreadRole::Unseen);
@@ -149,7 +166,7 @@ fn unseen_threads(job: &JobView) -> Option<String> {
     } else {
         ""
     };
-    (unseen_ns - ending_ns > all_ns / 4.0).then(|| {
+    (unseen_ns - ending_ns > (1.0 - MOST) * all_ns).then(|| {
         format!(
             "{} of the CPU time was on threads that ended before they were seen, so their number and their waits \
              for a core are unknown; keep a pool, or put a region in them{binding}",

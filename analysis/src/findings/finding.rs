@@ -4,20 +4,20 @@ use serde::Serialize;
 
 use crate::code::{Place, Source};
 
-/// What kind of trouble a [`Finding`] is.
+/// The shape of a [`Finding`]: one rank or all, one moment or many, steady or growing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum FindingKind {
-    /// One rank computes longer than the others in a region.
+    /// One rank takes longer than the others in some place.
     LoadImbalance,
-    /// Ranks wait for messages that are sent late.
+    /// Ranks wait for messages that are sent late, by one rank or as they take turns.
     LateSender,
     /// One rank takes longer in all of its regions.
     SlowRank,
     /// The ranks of one host do.
     SlowHost,
-    /// Some calls of a region take far longer than the rest, or a different rank is late each time.
+    /// Some steps take one rank far longer than the rest, on the same rank or on a different one each time.
     Jitter,
     /// The time goes into the fixed cost of very many small messages.
     TinyMessages,
@@ -35,18 +35,51 @@ pub enum FindingKind {
     UnevenMemory,
     /// One rank is late for a stretch of the run, and then another. The rank is that of the costliest stretch.
     MovingImbalance,
-    /// A region's own time for each call grows through the run.
+    /// The time for each step grows through the run. If it does on all ranks, `cost_ns` is 0.
     Slowdown,
     /// One long event, in a place that is otherwise passed quickly.
     Stall,
+    /// All ranks read or write for long.
+    SharedIo,
+    /// All ranks sleep, or wait in the kernel, for long.
+    Blocking,
+    /// MPI takes long to pack or move data, in a way that can be avoided.
+    SlowTransfer,
+}
+
+/// What the culprit of a [`Finding`] does, however the others wait for it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Cause {
+    /// A rank computes longer than others of its role.
+    Work,
+    /// One rank or all read or write files, standard output included.
+    FileIo,
+    /// A thread sleeps, or waits in the kernel for something else.
+    Blocked,
+    /// A thread could run, but has no core.
+    NoCore,
+    /// Ranks with equal work take turns.
+    Pipeline,
+    /// MPI packs or moves data, or pays for very many messages.
+    Transfer,
+    /// A pool's threads spin or sleep.
+    Spinning,
+    /// A rank's memory is uneven.
+    Memory,
+    /// Recording costs too much.
+    Profiler,
 }
 
 /// A cause of lost time.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Finding {
-    /// What kind of trouble it is.
+    /// Its shape.
     pub kind: FindingKind,
+    /// Why the time goes.
+    pub cause: Cause,
     /// The rank that causes it, if it is one rank; the worst, if a few do.
     pub rank: Option<u32>,
     /// Where it is caused; empty for code outside all regions.
@@ -55,14 +88,20 @@ pub struct Finding {
     pub source: Option<Source>,
     /// The MPI call that ends the late work, or the costliest site of the call that `path` ends in.
     pub site: Option<Place>,
-    /// With sampling, the function that holds most of the late rank's excess, and its hottest line.
+    /// The user's function that has most of the loss, with its hottest line or its call.
     pub hot_spot: Option<Place>,
     /// When it begins, counted from the start of the run. `None` for one that is drawn from totals.
     pub from_ns: Option<u64>,
     /// When it ends.
     pub to_ns: Option<u64>,
-    /// The wall time that mending it could save.
+    /// The most wall time that its cure could save.
     pub cost_ns: u64,
-    /// The finding in words, with its evidence.
+    /// Who does what, and where, in one sentence.
+    pub headline: String,
+    /// The figures behind it.
+    pub evidence: String,
+    /// What to try.
+    pub advice: String,
+    /// Those three together.
     pub text: String,
 }

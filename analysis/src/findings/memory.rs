@@ -2,55 +2,50 @@
 
 use mpiscope_core::profile::Rank;
 
-use super::{
-    finding::{Finding, FindingKind},
-    job::JobView,
+use crate::{
+    blame::Role,
+    job::{Path, greatest},
+    tuning::{LEAST_BYTES, MOST},
 };
-use crate::{display::units::bytes, usage};
 
-const LEAST_FACTOR: f64 = 1.5;
-/// MPI's own buffers can differ by less.
-const LEAST_BYTES: f64 = (32 << 20) as f64;
+pub struct UnevenMemory {
+    pub rank: Rank,
+    pub peak_bytes: f64,
+    pub others_bytes: f64,
+    /// Where most of the difference came, and how much.
+    pub grown: Option<(Path, f64)>,
+}
 
-pub fn find(job: &JobView) -> Option<Finding> {
-    let peaks = Some(job.profile.peak_memory()).filter(|peaks| peaks.ranks > 1)?;
-    let (rank, most) = (Rank(peaks.max.rank), peaks.max.value as f64);
-    let others = (peaks.sum as f64 - most) / f64::from(peaks.ranks - 1);
-    (most >= LEAST_FACTOR * others && most - others >= LEAST_BYTES).then_some(())?;
-
-    let own_bin = job.profile.bin_width().bin_of(rank);
-    let excesses = usage::by_place(job.profile).map(|(at, bins)| {
-        let grown = |is_own: bool| {
-            bins.iter()
-                .filter(|(bin, _)| (*bin == own_bin) == is_own)
-                .map(|(_, usage)| usage.grown_bytes as f64)
-                .sum::<f64>()
-        };
-        let in_own_bin = f64::from(job.profile.bin_of(rank).map_or(1, |bin| bin.ranks));
-        ((grown(true) - in_own_bin * grown(false) / (job.ranks - in_own_bin).max(1.0)) as i64, at)
-    });
-    let place = excesses.max().filter(|&(excess, _)| excess as f64 >= (most - others) / 5.0);
-    let whence = place.map_or_else(
-        || "no one region accounts for it".into(),
-        |(excess, at)| {
-            format!(
-                "{} of the difference came in {}",
-                bytes((excess as f64).min(most - others)),
-                job.path(at)
-            )
-        },
-    );
-    let text = format!(
-        "{} needs {} of memory at its peak, against a mean of {} on the others; {whence}; \
-         spread that data over the ranks, or read and write it in pieces",
-        job.rank_name(rank),
-        bytes(most),
-        bytes(others),
-    );
-    Some(job.finding(
-        FindingKind::UnevenMemory,
-        (Some(rank), place.and_then(|(_, at)| at)),
-        0.0,
-        text,
-    ))
+/// A rank on its own, such as a server, has only the whole job to be compared with.
+pub fn uneven(role: &Role) -> Option<UnevenMemory> {
+    let job = role.job;
+    let is_peer =
+        |at: &usize| role.group.is_none() || role.ranks() == 1.0 || role.positions.contains(at);
+    let peak = |at: usize| Some(job.profile.bins[at].usage()?.peak_memory_bytes? as f64);
+    let peaks =
+        Vec::from_iter((0..job.bins()).filter(is_peer).filter_map(|at| Some((at, peak(at)?))));
+    let (at, peak_bytes) =
+        greatest(peaks.iter().copied(), |it| it.1).filter(|_| peaks.len() > 1)?;
+    let of_others = |bytes: &dyn Fn(usize) -> f64| {
+        peaks.iter().filter(|it| it.0 != at).map(|it| bytes(it.0)).sum::<f64>()
+            / (peaks.len() - 1) as f64
+    };
+    let others_bytes = of_others(&|at| peak(at).unwrap_or(0.0));
+    let excess_bytes = peak_bytes - others_bytes;
+    let is_own = role.group.is_none() || role.positions.contains(&at);
+    (is_own && excess_bytes >= LEAST_BYTES.max(others_bytes / 2.0)).then_some(())?;
+    let excess_in = |path: Path| {
+        let grown = job.means(job.profile.parts_of(path).usage(), |usage| usage.grown_bytes as f64);
+        (path, ((grown[at] - of_others(&|at| grown[at])) * job.ranks_at(at)).min(excess_bytes))
+    };
+    let grown = greatest(job.paths().map(excess_in), |it| it.1)
+        .filter(|it| it.1 >= (1.0 - MOST) * excess_bytes);
+    // Where ranks share bins, only the job's highest is known by its rank.
+    let highest = Rank(job.profile.peak_memory().max.rank);
+    let rank = if job.position_of(highest) == Some(at) {
+        highest
+    } else {
+        job.profile.bins[at].first_rank
+    };
+    Some(UnevenMemory { rank, peak_bytes, others_bytes, grown })
 }

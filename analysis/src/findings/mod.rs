@@ -1,111 +1,60 @@
-//! Who makes the others wait, where, and what it costs.
+//! Who or what loses the time, where, and what a cure would save.
 //!
-//! A run's time is split into `places` where ranks work and sites where they wait. A cause
-//! must claim its cost from the waiting that was seen, and each wait can be claimed once. So uneven
-//! work that holds nobody up is no finding, and no two findings stand for the same lost time.
+//! Findings are the largest rows of the table of blame that stand clear of the run's own `noise`. Only
+//! then does each get a kind, from its `shape`, and last its `words`.
 
-mod between_calls;
-mod calls;
 mod caveats;
-mod collective_io;
-mod crowded_cores;
 mod finding;
-mod gaps;
-mod groups;
-mod hot_spots;
-mod idle_cores;
-mod imbalance;
-mod jitter;
-mod job;
-mod late_work;
-mod lost_work;
+mod growth;
 mod memory;
-mod moving_imbalance;
-mod nested;
-mod overheads;
-mod places;
-mod slowdown;
-mod stall;
-mod timeline;
-mod unexplained;
-mod waits;
+mod noise;
+mod shape;
+mod words;
 
-use std::cmp::Reverse;
+use mpiscope_core::profile::{Profile, sort_by_cost};
 
-use job::JobView;
-use mpiscope_core::profile::{Profile, Rank};
-use waits::Waits;
+pub use finding::{Cause, Finding, FindingKind};
+use growth::Growth;
+use shape::Shape;
 
-use crate::sort::SharedSort;
-
-pub use finding::{Finding, FindingKind};
+use crate::{
+    blame::{Table, blame},
+    breakdown::Accounts,
+    job::Job,
+};
 
 const MOST_FINDINGS: usize = 5;
 
 /// What was found, and what may have been missed.
-pub struct Diagnosis {
-    /// At most five, costliest first. A healthy run has none.
+pub(crate) struct Diagnosis {
+    /// At most five, costliest first. A healthy run has none that promises a gain.
     pub findings: Vec<Finding>,
     /// Why the findings may not be the whole story.
     pub caveats: Vec<String>,
 }
 
 pub fn findings(profile: &Profile) -> Vec<Finding> {
-    diagnose(profile).findings
+    diagnose(&Accounts::new(Job::new(profile))).findings
 }
 
-pub fn diagnose(profile: &Profile) -> Diagnosis {
-    let (job, groups) = (JobView::new(profile), groups::all(profile));
-    let mut found = if groups.is_empty() { among_ranks(&job) } else { Vec::new() };
-    for group in &groups {
-        let part = group.part_of(profile);
-        let has_slack =
-            (part.compute.max.value as f64) < job::NEARLY_ALL * profile.compute.max.value as f64;
-        for finding in among_ranks(&job.narrowed_to(&part)) {
-            let proviso = if has_slack && finding.cost_ns > 0 {
-                "; that is of this group's time, and another group takes longer"
-            } else {
-                ""
-            };
-            found.push(Finding {
-                text: format!("within {group}, {}{proviso}", finding.text),
-                ..finding
-            });
-        }
-        // A rank on its own, such as a server, has only the others to be compared with.
-        if group.ranks.count() == 1 && group.ranks.contains(Rank(profile.peak_memory().max.rank)) {
-            found.extend(memory::find(&job));
-        }
+pub(crate) fn diagnose(accounts: &Accounts) -> Diagnosis {
+    let (blamed, mut findings) = (blame(accounts), Vec::new());
+    for Table { role, rows } in &blamed.tables {
+        let shaped = rows.iter().filter_map(|row| Some((row, Shape::of(role, row)?)));
+        let clear = shaped.filter(|(row, shape)| noise::stands_clear(role, row, shape.cost_ns));
+        findings.extend(clear.map(|(row, shape)| words::of_loss(role, row, &shape)));
     }
-    found.extend(overheads::short_regions(&job));
-    found.sort_shared(|finding| Reverse(u128::from(finding.cost_ns)));
-    let caveats = caveats::all(&job, &groups, &found);
-    // It costs no time, but may cost the job.
-    let of_memory = found.iter().find(|finding| finding.kind == FindingKind::UnevenMemory).cloned();
-    found.retain(|finding| finding.kind != FindingKind::UnevenMemory);
-    found.truncate(MOST_FINDINGS - usize::from(of_memory.is_some()));
-    found.extend(of_memory);
-    Diagnosis { findings: found, caveats }
-}
+    sort_by_cost(&mut findings, |finding| finding.cost_ns.into());
+    let caveats = caveats::all(accounts, &blamed, &findings);
 
-fn among_ranks(job: &JobView) -> Vec<Finding> {
-    let mut places = places::all(job);
-    let gaps = gaps::all(job);
-    let mut waits = Waits::new(job, &mut places);
-    // The better the evidence for a kind of cause, the earlier it may claim the waiting.
-    let mut found = Vec::from_iter(crowded_cores::find(job, &mut places, &mut waits));
-    found.extend(idle_cores::find(job, &mut places, &mut waits));
-    found.extend(stall::find(job, &gaps, &mut places, &mut waits));
-    found.extend(moving_imbalance::find(job, &mut places, &mut waits));
-    found.extend(slowdown::find(job, &mut places, &mut waits, &found));
-    found.extend(imbalance::find(job, &gaps, &mut places, &mut waits));
-    found.extend(jitter::find(job, &places, &mut waits));
-    between_calls::find(job, &gaps, &mut waits, &mut found);
-    nested::join(job, &mut found);
-    found.extend(overheads::busy_polling(job, &waits));
-    found.extend(overheads::tiny_messages(job, &mut waits));
-    found.extend(unexplained::find(job, &places, &waits));
-    found.extend(collective_io::find(job));
-    found.extend(memory::find(job));
-    found
+    // These cost no time, but may cost the job.
+    let is_told = findings.iter().any(|finding| finding.kind == FindingKind::Slowdown);
+    let growth = Growth::shared(&accounts.job).filter(|_| !is_told);
+    let mut costless =
+        Vec::from_iter(growth.map(|growth| words::of_growth(&accounts.job, &growth)));
+    let uneven = blamed.tables.iter().filter_map(|table| memory::uneven(&table.role));
+    costless.extend(uneven.take(1).map(|uneven| words::of_memory(&accounts.job, &uneven)));
+    findings.truncate(MOST_FINDINGS - costless.len());
+    findings.extend(costless);
+    Diagnosis { findings, caveats }
 }

@@ -5,7 +5,10 @@ use mpiscope_core::{
     function::{FunctionClass, MpiFunction, Role},
     histogram::Histogram,
     label::Label,
-    measure::communicators::{CommunicatorRow, CommunicatorShare},
+    measure::{
+        communicators::{CommunicatorRow, CommunicatorShare},
+        packing::PackedCalls,
+    },
     profile::{Node, Profile, SizeClass, SizeRow},
 };
 use serde::{Deserialize, Serialize};
@@ -23,6 +26,8 @@ const SLOW_BUT_READY: f64 = 4.0;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 enum TransferFamily {
     PointToPoint,
+    /// Point-to-point, with a datatype that has gaps.
+    Packed,
     /// On a communicator of this size.
     Collective(MpiFunction, u32),
 }
@@ -39,11 +44,12 @@ impl<'a> WaitableCalls<'a> {
     /// A collective has one for each of its communicators, in their order, as their sizes set its cost.
     fn of(node: &'a Node, world_size: u32) -> Vec<Self> {
         let shares = node.parts.communicators();
+        let is_packed = !node.parts.packed_calls().rows.is_empty();
         let calls = |family, rows: &[SizeRow], is_whole: bool| {
             let rows: Vec<_> = rows.iter().filter(|row| row.calls > 0).copied().collect();
             Self {
                 family,
-                durations: (is_whole && rows.len() == 1).then_some(&node.durations),
+                durations: (is_whole && rows.len() == 1 && !is_packed).then_some(&node.durations),
                 rows,
             }
         };
@@ -74,7 +80,7 @@ impl<'a> WaitableCalls<'a> {
             }
             _ => Vec::new(),
         };
-        if all.iter().all(|calls| calls.rows.is_empty()) { Vec::new() } else { all }
+        if !is_packed && all.iter().all(|calls| calls.rows.is_empty()) { Vec::new() } else { all }
     }
 }
 
@@ -135,6 +141,16 @@ impl TransferBaseline {
                 for ns in modes {
                     seen.add(Sighting { ns: ns as u64, bytes: mean_bytes(row) });
                 }
+            }
+        }
+        // Datatypes differ, so a rank vouches only for its slowest one of each size.
+        let packed = rank.nodes.iter().flat_map(|node| &node.parts.packed_calls().rows);
+        for row in packed {
+            let sighting = Sighting { ns: modes::of_row(row) as u64, bytes: mean_bytes(row) };
+            let seen = baseline.seen.entry((TransferFamily::Packed, row.class)).or_default();
+            if seen.by_octave.values().all(|&slowest| slowest < sighting) {
+                *seen = Sightings { ranks: 1, ..Sightings::default() };
+                seen.add(sighting);
             }
         }
         baseline
@@ -201,7 +217,12 @@ impl TransferBaseline {
         let of_calls = |calls: &WaitableCalls| {
             calls.rows.iter().map(|row| idle_in(calls.family, row, calls.durations)).sum::<f64>()
         };
-        let idle_ns = (all_calls.iter().map(of_calls).sum::<f64>() as u128).min(node.sums.total_ns);
+        let packed = &node.parts.packed_calls().rows;
+        let packed_ns: f64 = packed.iter().map(|row| row.total_ns as f64).sum();
+        let packed_idle_ns: f64 =
+            packed.iter().map(|row| idle_in(TransferFamily::Packed, row, None)).sum();
+        let idle_ns = all_calls.iter().map(of_calls).sum::<f64>() + packed_idle_ns;
+        let idle_ns = (idle_ns as u128).min(node.sums.total_ns);
 
         let (shares, mut claims) = (node.parts.communicators(), Vec::new());
         for (at, share) in shares.iter().enumerate() {
@@ -215,12 +236,19 @@ impl TransferBaseline {
                 row.sums.idle_ns += u128::from(part_ns);
             }
         }
-        parts::share_among_sites(node.parts.sites_mut(), idle_ns as u64, &|row| {
-            idle_in(main_family, row, None)
+        parts::share_among_sites(node.parts.sites_mut(), idle_ns as u64, &|site| {
+            let plain_ns: u128 = site.sizes.iter().map(|row| row.total_ns).sum();
+            let in_packed_ns = site.total(|sums| sums.ns).saturating_sub(plain_ns) as f64;
+            site.sizes.iter().map(|row| idle_in(main_family, row, None)).sum::<f64>()
+                + in_packed_ns * packed_idle_ns / packed_ns.max(1.0)
         });
         (node.known.idle, node.sums.idle_ns) = (true, idle_ns);
-        if let [(_, only_bin)] = &mut node.bins[..] {
+        if let [(bin, only_bin)] = &mut node.bins[..] {
             only_bin.idle_ns = idle_ns as u64;
+            if packed_ns > 0.0 {
+                let transfer_ns = vec![(*bin, (packed_ns - packed_idle_ns) as u64)];
+                *node.parts.packed_calls_mut() = PackedCalls { rows: Vec::new(), transfer_ns };
+            }
         }
     }
 
@@ -232,7 +260,7 @@ impl TransferBaseline {
     fn floor_ns(&self, family: TransferFamily, row: &SizeRow) -> f64 {
         let (network, bytes) = (self.network(), mean_bytes(row) as f64);
         let rounds = match family {
-            TransferFamily::PointToPoint => 1.0,
+            TransferFamily::PointToPoint | TransferFamily::Packed => 1.0,
             TransferFamily::Collective(_, size) => f64::from(size).log2().ceil().max(1.0),
         };
         let model_ns = rounds * network.ns(bytes);
@@ -247,6 +275,9 @@ impl TransferBaseline {
             .filter(|&ns| seen.ranks > 1 && ns <= rounds * Network::SLOWEST.ns(bytes))
             .map_or(model_ns, |ns| ns.max(model_ns));
 
+        if family == TransferFamily::Packed {
+            return modes::of_row(row).min(SLOW_BUT_READY.sqrt() * expected_ns);
+        }
         let ready = TOO_QUICK * network.ns(bytes)..=SLOW_BUT_READY * expected_ns;
         let for_this_size = |sighting: &Sighting| {
             sighting.ns as f64 * network.ns(bytes) / network.ns(sighting.bytes as f64)

@@ -1,6 +1,6 @@
 //! Divides one rank's idle time in a path among the path's call sites, or its communicators.
 
-use mpiscope_core::profile::{CodeRow, SizeRow};
+use mpiscope_core::profile::CodeRow;
 
 /// A claim is a part's time beyond ready transfers, and the most that it can take.
 pub(super) fn share_out(claims: &[(f64, u64)], idle_ns: u64) -> Vec<u64> {
@@ -20,11 +20,11 @@ pub(super) fn share_out(claims: &[(f64, u64)], idle_ns: u64) -> Vec<u64> {
 pub(super) fn share_among_sites(
     sites: &mut [CodeRow],
     idle_ns: u64,
-    beyond_ready_ns: &dyn Fn(&SizeRow) -> f64,
+    beyond_ready_ns: &dyn Fn(&CodeRow) -> f64,
 ) {
     let claim = |site: &CodeRow| {
         let most_ns = site.bins.first().map_or(0, |(_, sums)| sums.ns.saturating_sub(sums.idle_ns));
-        (site.sizes.iter().map(beyond_ready_ns).sum(), most_ns)
+        (beyond_ready_ns(site), most_ns)
     };
     let claims: Vec<_> = sites.iter().map(claim).collect();
     for (site, part_ns) in sites.iter_mut().zip(share_out(&claims, idle_ns)) {

@@ -26,9 +26,14 @@ fn range(summary: &Summary, figure: fn(&RankRow) -> Option<u32>) -> String {
 
 pub(super) fn headlines(summary: &Summary, names: &DisplayPaths) -> String {
     let threads = summary.efficiency.and_then(|efficiency| efficiency.threads).map(|efficiency| {
-        let (pool, cores) = (range(summary, |row| row.pool_threads), range(summary, |row| row.cores));
+        let (pool, cores) =
+            (range(summary, |row| row.pool_threads), range(summary, |row| row.cores));
+        let unseen = if summary.sampling.is_none() { "; spinning counts as busy" } else { "" };
         let noun = if cores == "1" { "core" } else { "cores" };
-        format!("Thread efficiency {} of {pool} threads a rank, on {cores} {noun}; spinning counts as busy\n", units::percent(efficiency))
+        format!(
+            "Thread efficiency {} of {pool} threads a rank, on {cores} {noun}{unseen}\n",
+            units::percent(efficiency)
+        )
     });
     let memory = summary.memory.as_ref().map(|memory| {
         let [min, mean, max] = [memory.min_bytes, memory.mean_bytes, memory.max_bytes]

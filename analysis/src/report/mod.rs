@@ -1,5 +1,6 @@
 //! A summary as text, JSON or CSV.
 
+mod breakdown;
 mod code;
 mod communication;
 mod csv;

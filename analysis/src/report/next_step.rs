@@ -25,7 +25,7 @@ fn step(summary: &Summary, names: &DisplayPaths) -> Option<String> {
             "`mpiscope report` reads the trace, and adds exact waits and the critical path".into(),
         );
     }
-    let step = match summary.findings.first() {
+    let step = match summary.findings.first().filter(|finding| finding.cost_ns > 0) {
         Some(finding) if summary.trace.is_some() => {
             Some(prediction(finding, names).unwrap_or_else(|| MEND.into()))
         }
@@ -49,7 +49,7 @@ fn prediction(finding: &Finding, names: &DisplayPaths) -> Option<String> {
         SlowRank if is_work && !finding.path.is_empty() => {
             format!("--balance '{}'", names.of(&finding.path[..1]))
         }
-        LoadImbalance | LateSender | MovingImbalance if is_work => {
+        LoadImbalance | LateSender | MovingImbalance if is_work && finding.rank.is_some() => {
             format!("--balance '{place}'")
         }
         TinyMessages => "--ideal-network".into(),
@@ -67,7 +67,7 @@ fn closer_look(summary: &Summary, finding: &Finding) -> &'static str {
         {
             "run with MPISCOPE_SAMPLE=on to see the functions and lines behind finding 1"
         }
-        LateSender | Jitter | MovingImbalance | BusyPolling if summary.ranks > 1 => {
+        Jitter if finding.rank.is_none() => {
             "run with MPISCOPE_TRACE=on to follow each wait back to its cause"
         }
         _ => MEND,

@@ -3,7 +3,7 @@
 use mpiscope_core::profile::{IdleMethod, Rank, RankSet, sort_by_cost};
 
 use super::{
-    code, communication, machine,
+    breakdown, code, communication, machine,
     next_step::next_steps,
     over_time,
     parts::{DisplayPaths, Length, WORKERS, on_main, present_ranks, share, time},
@@ -62,6 +62,7 @@ fn sections(summary: &Summary, names: &DisplayPaths, length: Length, tree_rows: 
         .add(machine::regions(summary, names, length), SpareTable::Cores.unless(is_about_machine));
     screen.add(machine::threads(summary, length), SpareTable::Threads.unless(is_about_machine));
     screen.add(machine::ranks(summary, length), None);
+    screen.add(breakdown::tables(summary, names, length), None);
     screen.add(waiting(summary, names, length), SpareTable::Waiting.unless(is_synchronised));
     screen.add(traced::waits(summary, &spell, length), None);
     screen.add(communication::communicators(summary, length), Some(SpareTable::Communicators));
@@ -109,6 +110,7 @@ fn overview(summary: &Summary, names: &DisplayPaths) -> String {
         );
     }
     text += &traced::factors(summary);
+    text += &breakdown::headline(summary);
     text += &machine::headlines(summary, names);
     text += &over_time::saved_trace(summary);
     if !summary.complete {
@@ -129,7 +131,8 @@ fn findings(summary: &Summary) -> String {
     }
     let mut text = String::from("Findings\n");
     for (number, finding) in (1..).zip(&summary.findings) {
-        text += &paragraph(&format!("{number}. "), &finding.text);
+        text += &paragraph(&format!("{number}. "), &finding.headline);
+        text += &(paragraph("   ", &finding.evidence) + &paragraph("   ", &finding.advice));
     }
     text + &paragraphs("note: ", &summary.caveats)
 }

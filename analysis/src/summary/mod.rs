@@ -1,5 +1,6 @@
 //! A profile's figures, ready to show. Serialised, this is the JSON summary.
 
+mod breakdown_rows;
 mod code_rows;
 mod communicator_rows;
 mod figures;
@@ -13,6 +14,7 @@ mod trace_rows;
 mod usage_rows;
 mod whole;
 
+pub use breakdown_rows::{Breakdown, BreakdownOverTime};
 pub use code_rows::{Peak, SitePeaks, SiteRow};
 pub use communicator_rows::{BlockRow, CommunicatorRow};
 pub use figures::Figures;

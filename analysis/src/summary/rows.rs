@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use mpiscope_core::function::FunctionClass;
+use mpiscope_core::{function::FunctionClass, measure::activity::FileCounts};
 use serde::Serialize;
 
-use super::figures::Figures;
+use super::{breakdown_rows::Breakdown, figures::Figures};
 use crate::{code::Source, efficiency::Efficiency};
 
 /// An MPI function, over all paths.
@@ -83,6 +83,8 @@ pub struct PathRow {
     pub compute_ns: u128,
     /// The part of `main_thread_ns` inside MPI.
     pub mpi_ns: u128,
+    /// Of `main_thread_self_ns`.
+    pub breakdown: Breakdown,
     /// Of a region, over the ranks that entered it.
     pub efficiency: Option<Efficiency>,
     /// The ranks' wall times in it, without those of workers. `None` if no main thread was in it.
@@ -208,6 +210,10 @@ pub struct RankRow {
     pub mpi_ns: u64,
     /// The part of `mpi_ns` spent waiting for a partner.
     pub idle_ns: Option<u64>,
+    /// Of the main thread's time, with its wait for the last rank's end.
+    pub breakdown: Breakdown,
+    /// The main thread's. `None` also where MPI's own traffic on sockets can't be told from them.
+    pub file_io: Option<FileCounts>,
     /// Of all threads.
     pub cpu_ns: Option<u64>,
     /// How many `rank` may use, by its affinity and a container's quota.

@@ -2,9 +2,12 @@
 
 use mpiscope_core::{
     measure::series::{PathSeries, PathSlot, RankSlot},
-    profile::{Profile, RankBin, Tree},
+    profile::RankBin,
 };
 use serde::Serialize;
+
+use super::breakdown_rows::BreakdownOverTime;
+use crate::{breakdown::Accounts, job::Job};
 
 /// The main threads' time in slots of one width, from the start of the run. All lists have one entry for each slot.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -28,6 +31,8 @@ pub struct RankOverTime {
     pub compute_ns: Vec<u64>,
     /// Its time inside MPI.
     pub mpi_ns: Vec<u64>,
+    /// Of those two together.
+    pub breakdown: BreakdownOverTime,
 }
 
 /// One path's self time.
@@ -55,14 +60,16 @@ fn by_slot<S: Default + Copy, T>(slots: &[S], all: usize, figure: impl Fn(S) -> 
 }
 
 /// `order` is that of the summary's paths.
-pub(super) fn series(profile: &Profile, tree: &Tree, order: &[usize]) -> Option<Series> {
-    let all = profile.bins.iter().map(|bin| bin.series().len()).max().filter(|&all| all > 0)?;
-    let of_rank = |bin: &RankBin| {
+pub(super) fn series(accounts: &Accounts, order: &[usize]) -> Option<Series> {
+    let Job { profile, tree, .. } = &accounts.job;
+    let all = Some(accounts.job.slots()).filter(|&all| all > 0)?;
+    let of_rank = |(at, bin): (usize, &RankBin)| {
         let list = |figure: fn(RankSlot) -> u64| by_slot(bin.series(), all, figure);
         RankOverTime {
             rank: bin.first_rank.0,
             compute_ns: list(|slot| slot.compute_ns),
             mpi_ns: list(|slot| slot.mpi_ns),
+            breakdown: BreakdownOverTime::of_bin(accounts, at),
         }
     };
     let of_path = |(at, series): (Option<usize>, &PathSeries)| {
@@ -83,7 +90,7 @@ pub(super) fn series(profile: &Profile, tree: &Tree, order: &[usize]) -> Option<
     let paths = [(None, profile.outside.series())].into_iter().chain(of_nodes);
     Some(Series {
         slot_ns: profile.slot_width().ns(),
-        ranks: profile.bins.iter().map(of_rank).collect(),
+        ranks: profile.bins.iter().enumerate().map(of_rank).collect(),
         paths: paths.filter(|(_, series)| series.ranks > 0).map(of_path).collect(),
     })
 }

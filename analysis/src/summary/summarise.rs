@@ -17,6 +17,7 @@ use mpiscope_core::{
 };
 
 use super::{
+    breakdown_rows::Breakdown,
     code_rows::site_rows,
     communicator_rows::{block_rows, communicator_rows},
     figures::{Figures, FlatTotal, per_second},
@@ -31,11 +32,12 @@ use super::{
     whole::Summary,
 };
 use crate::{
+    breakdown::Accounts,
     code::Source,
     crowding::Crowding,
     efficiency::Efficiency,
     findings::{Diagnosis, diagnose},
-    recording::RecordingCosts,
+    job::Job,
     usage,
 };
 
@@ -50,13 +52,14 @@ pub fn summarise_for_text(profile: &Profile) -> Summary {
 }
 
 fn summary_with(profile: &Profile, mut scratch: Option<&mut QuantileScratch>) -> Summary {
-    let tree = profile.tree();
+    let accounts = &Accounts::new(Job::new(profile));
+    let tree = &accounts.job.tree;
     let order = tree.by_time();
-    let (functions, regions) = flat_rows(profile, &tree, scratch.as_deref_mut());
+    let (functions, regions) = flat_rows(profile, tree, scratch.as_deref_mut());
     let in_regions_ns: u128 =
         tree.children(None).map(|node| profile.nodes[node].sums.main_ns).sum();
-    let (costs, usages) = (RecordingCosts::new(profile), usage::with_descendants(&tree));
-    let Diagnosis { findings, caveats } = diagnose(profile);
+    let (costs, usages) = (&accounts.costs, usage::with_descendants(tree));
+    let Diagnosis { findings, caveats } = diagnose(accounts);
     let unmeasured_ns = profile.rank_time_ns().saturating_sub(profile.measured.sum);
     let all_wall_ns = u128::from(profile.wall.max.value) * u128::from(profile.wall.ranks);
     let finalize_wait_ns = all_wall_ns.saturating_sub(profile.wall.sum).min(unmeasured_ns);
@@ -76,12 +79,13 @@ fn summary_with(profile: &Profile, mut scratch: Option<&mut QuantileScratch>) ->
         complete: profile.is_complete(),
         missing_ranks: profile.missing_ranks().iter().map(|rank| rank.0).collect(),
         warnings: warnings(profile),
-        hints: hints(profile, &tree, outside_regions_ns),
+        hints: hints(profile, tree, outside_regions_ns),
         run: run_row(profile),
         idle_method: profile.idle_method,
+        breakdown: Breakdown::of_run(accounts, finalize_wait_ns),
         efficiency: Efficiency::of_run(profile),
-        memory: memory(profile, &tree),
-        series: series(profile, &tree, &order),
+        memory: memory(profile, tree),
+        series: series(accounts, &order),
         saved_trace: profile.trace(),
         findings,
         caveats,
@@ -89,17 +93,17 @@ fn summary_with(profile: &Profile, mut scratch: Option<&mut QuantileScratch>) ->
         regions,
         paths: order
             .iter()
-            .map(|&node| path_row(profile, &tree, (node, usages[node]), scratch.as_deref_mut()))
+            .map(|&node| path_row(accounts, (node, usages[node]), scratch.as_deref_mut()))
             .collect(),
-        sites: site_rows(profile, &tree),
+        sites: site_rows(profile, tree),
         sampling: sample_rows::sampling_row(profile),
         why_unsampled: sample_rows::why_unsampled(profile),
         sampled_functions: sample_rows::function_rows(profile),
-        hot_spots: sample_rows::hot_spot_rows(profile, &tree),
-        io: io_rows(&tree, &order),
+        hot_spots: sample_rows::hot_spot_rows(profile, tree),
+        io: io_rows(tree, &order),
         ranks_per_bin: profile.bin_width().ranks(),
         ranks_per_message_bin: profile.traffic_width().ranks(),
-        per_rank: rank_rows(profile),
+        per_rank: rank_rows(accounts),
         messages: message_rows(profile),
         collective_messages: block_rows(profile),
         communicators: communicator_rows(profile),
@@ -217,11 +221,11 @@ fn lasting_name(function: &AnyFunction) -> &'static str {
 }
 
 fn path_row(
-    profile: &Profile,
-    tree: &Tree,
+    accounts: &Accounts,
     (index, usage): (usize, PathUsage),
     scratch: Option<&mut QuantileScratch>,
 ) -> PathRow {
+    let Job { profile, tree, .. } = &accounts.job;
     let node = &profile.nodes[index];
     let sizes = node.sizes.iter().filter(|row| row.messages > 0);
     let most_often_last = node
@@ -247,6 +251,7 @@ fn path_row(
         startup_ns: node.sums.startup_ns,
         compute_ns: node.compute.sum,
         mpi_ns: node.sums.main_ns.saturating_sub(node.compute.sum),
+        breakdown: Breakdown::of_path(accounts, Some(index), node.own.sum),
         efficiency: Efficiency::of_region(node),
         main_thread: (node.sums.main_ns > 0).then(|| MainThreadTimes {
             min_ns: node.main.min.value,
@@ -300,7 +305,8 @@ fn io_rows(tree: &Tree, order: &[usize]) -> Vec<IoRow> {
     rows
 }
 
-fn rank_rows(profile: &Profile) -> Vec<RankRow> {
+fn rank_rows(accounts: &Accounts) -> Vec<RankRow> {
+    let profile = accounts.job.profile;
     let mut idle_ns = vec![None::<u64>; mpiscope_core::profile::MAX_BINS as usize];
     for (bin, sums) in
         profile.nodes.iter().filter(|node| node.known.idle).flat_map(|node| &node.bins)
@@ -312,7 +318,7 @@ fn rank_rows(profile: &Profile) -> Vec<RankRow> {
         *sum = sum.saturating_add(on_main as u64);
     }
     let counts = sample_rows::counts_by_bin(profile);
-    let row = |bin: &mpiscope_core::profile::RankBin| {
+    let row = |(at, bin): (usize, &mpiscope_core::profile::RankBin)| {
         let usage = bin.usage();
         let counts = counts.binary_search_by_key(&bin.index, |it| it.0).ok().map(|at| counts[at].1);
         RankRow {
@@ -323,6 +329,8 @@ fn rank_rows(profile: &Profile) -> Vec<RankRow> {
             compute_ns: bin.compute_ns(),
             mpi_ns: bin.mpi_ns,
             idle_ns: idle_ns[usize::from(bin.index)].map(|ns| ns.min(bin.mpi_ns)),
+            breakdown: Breakdown::of_bin(accounts, at),
+            file_io: bin.activity().filter(|it| !it.counts_sockets).and_then(|it| it.files),
             cpu_ns: usage.map(|usage| usage.cpu_ns),
             cores: usage.map(|usage| usage.layout.cores).filter(|&cores| cores > 0),
             pool_threads: usage.map(|usage| usage.layout.pool),
@@ -334,7 +342,7 @@ fn rank_rows(profile: &Profile) -> Vec<RankRow> {
             cycles: counts.map(|sums| sums.cycles),
         }
     };
-    profile.bins.iter().map(row).collect()
+    profile.bins.iter().enumerate().map(row).collect()
 }
 
 fn message_rows(profile: &Profile) -> Vec<MessageRow> {

@@ -4,6 +4,7 @@ use mpiscope_core::{measure::trace::TraceExtent, profile::IdleMethod};
 use serde::Serialize;
 
 use super::{
+    breakdown_rows::Breakdown,
     code_rows::SiteRow,
     communicator_rows::{BlockRow, CommunicatorRow},
     rows::{FunctionRow, IoRow, MessageRow, PathRow, RankRow, RegionRow, RunRow},
@@ -55,6 +56,8 @@ pub struct Summary {
     pub run: RunRow,
     /// Where the idle times come from.
     pub idle_method: IdleMethod,
+    /// With `paused_ns`, it adds up to `rank_time_ns`.
+    pub breakdown: Breakdown,
     /// Of the whole run.
     pub efficiency: Option<Efficiency>,
     /// `None` if it was not measured.

@@ -78,7 +78,7 @@ impl Names {
             let unnamed = stacks
                 .filter(|stack| stack.0.iter().any(is_unnamed) && !self.sites.contains_key(stack));
             wanted.sites.extend(unnamed.cloned());
-            let (mut trees, before) = (vec![path.stacks()], wanted.frames.len());
+            let (mut trees, before) = (Vec::from(path.all_stacks()), wanted.frames.len());
             while let Some(tree) = trees.pop() {
                 trees.extend(tree.callees.iter().map(|(_, callee)| callee));
                 let frames = tree.callees.iter().map(|(frame, _)| frame);
@@ -88,7 +88,9 @@ impl Names {
                         .cloned(),
                 );
             }
-            wanted.trees.extend((wanted.frames.len() > before).then(|| path.stacks().clone()));
+            if wanted.frames.len() > before {
+                wanted.trees.extend(path.all_stacks().map(StackTree::clone));
+            }
         }
         wanted
     }

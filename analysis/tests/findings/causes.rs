@@ -13,8 +13,9 @@ fn the_uneven_region_is_named_and_not_the_big_one() {
     });
     assert_eq!(
         job.only_finding(LoadImbalance, Some(5), "solve/assemble").text,
-        "rank 5 (node01) spends 2.10 s longer than the mean in solve/assemble (2.80 s against 700 ms), \
-         as its calls are slower, not more; the others wait for it in solve/MPI_Allreduce; balancing it would save up to 31%"
+        "Rank 5 (node01) works longer than the others in solve/assemble. It spends 2.80 s there, \
+         against a mean of 700 ms. The others wait for it in solve/MPI_Allreduce. Share this work \
+         out more evenly between the ranks. That would save up to 31% of the run."
     );
 }
 
@@ -42,7 +43,7 @@ fn ranks_that_never_communicate_wait_at_the_end() {
     job.work("work", one(1, 400 * MS, 100 * MS));
     let finding = job.only_finding(LoadImbalance, Some(1), "work");
     assert_eq!(finding.cost_ns, 150 * MS);
-    assert!(finding.text.contains("rank 0 waits for it at the end of the run"), "{finding:?}");
+    assert!(finding.text.contains("Rank 0 waits for it at the end of the run"), "{finding:?}");
 }
 
 #[test]
@@ -66,7 +67,7 @@ fn a_sender_that_is_sometimes_late_is_named() {
         job.message("exchange", 0, 1);
     }
     let finding = job.only_finding(LateSender, Some(0), "prepare");
-    assert!(finding.text.contains("rank 1 waits for its late messages in exchange/MPI_Recv"));
+    assert!(finding.text.contains("Rank 1 waits for it in exchange/MPI_Recv"));
 }
 
 #[test]
@@ -118,7 +119,7 @@ fn a_rank_that_is_slow_everywhere_is_one_finding() {
 fn a_slow_host_is_named() {
     let job = three_regions(16, |rank| if rank / 4 == 2 { 2 } else { 1 });
     let finding = job.only_finding(SlowHost, Some(8), "solve/b");
-    assert!(finding.text.starts_with("host node02 (ranks 8-11) is slow everywhere"), "{finding:?}");
+    assert!(finding.text.starts_with("Host node02 (ranks 8-11) is slow everywhere"), "{finding:?}");
 }
 
 #[test]
@@ -133,7 +134,7 @@ fn many_small_excesses_add_up_in_their_parent() {
 }
 
 #[test]
-fn many_small_imbalances_on_different_ranks_are_one_finding() {
+fn many_small_imbalances_on_different_ranks_are_one_finding_for_each_rank() {
     let job = rounds(4, 10, |job, _| {
         for phase in 0..32 {
             let slow = if phase == 6 { 5 * MS } else { 4 * MS };
@@ -141,7 +142,12 @@ fn many_small_imbalances_on_different_ranks_are_one_finding() {
             job.collective(&format!("phase{phase}/MPI_Barrier"));
         }
     });
-    assert_near(job.only_finding(LoadImbalance, Some(2), "phase6/step").cost_ns, 727 * MS);
+    let found = job.findings();
+    assert_eq!(
+        (found.len(), &causes(&found)[0]),
+        (4, &(LoadImbalance, Some(2), "phase6/step".into()))
+    );
+    assert_near(found.iter().map(|finding| finding.cost_ns).sum::<u64>(), 727 * MS);
 }
 
 #[test]
@@ -168,7 +174,6 @@ fn one_long_call_is_a_stall_on_its_rank() {
 }
 
 #[test]
-#[ignore = "a known fault: the shorter calls give no finding, and the longer ones a load imbalance"]
 fn long_calls_that_are_rarer_than_one_in_a_hundred_are_a_heavy_tail_too() {
     for long in [120 * MS, 300 * MS] {
         let job = rounds(2, 1000, |job, round| {
@@ -205,7 +210,7 @@ fn uneven_io_is_named_with_its_bytes() {
             }
         });
         let finding = job.only_finding(UnevenIo, Some(1), path);
-        assert!(finding.text.contains("45.0 MiB of I/O against 15.0 MiB"), "{finding:?}");
+        assert!(finding.text.contains("writes 45.0 MiB in 5 calls"), "{finding:?}");
     }
 }
 

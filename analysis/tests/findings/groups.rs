@@ -47,7 +47,7 @@ fn a_late_rank_is_found_in_the_quicker_model_too() {
         let finding =
             coupled(own_regions, coupling, Some(3)).only_finding(LoadImbalance, Some(3), path);
         assert_near(finding.cost_ns, 150 * MS);
-        assert!(finding.text.starts_with("within air (ranks 2-3), rank 3"), "{finding:?}");
+        assert!(finding.text.starts_with("Within air (ranks 2-3), rank 3"), "{finding:?}");
     }
 }
 

@@ -77,7 +77,8 @@ fn four_each(rank: usize) -> u64 {
 #[test]
 fn an_even_pool_and_a_single_thread_on_a_big_node_are_healthy() {
     let even = summarise(&two_regions(4, four_each, [0, 2280], [0, 1520]).finish());
-    assert_eq!((even.findings.len(), even.caveats.len()), (0, 0));
+    assert_eq!((even.findings.len(), even.caveats.len()), (0, 1));
+    assert!(even.caveats[0].starts_with("without call stacks, a pool's threads that spin"));
     assert!((even.efficiency.unwrap().threads.unwrap() - 0.95).abs() < 1e-3);
     assert_eq!(even.path(&["smooth"]).unwrap().busy_cores, Some(3.8));
 
@@ -91,13 +92,13 @@ fn an_even_pool_and_a_single_thread_on_a_big_node_are_healthy() {
 #[test]
 fn a_region_that_leaves_the_pool_idle_is_named_with_its_remedy() {
     for (assemble, remedy) in
-        [([0, 600], "smaller pieces"), ([600, 0], "the main thread works alone")]
+        [([0, 600], "smaller pieces"), ([600, 0], "The main thread works alone")]
     {
         let finding = two_regions(4, four_each, assemble, [0, 1600])
             .only_finding(IdleCores, None, "assemble");
         assert_near(finding.cost_ns, 450 * MS);
         assert!(
-            finding.text.contains("keeps 1.0 of 4 cores busy") && finding.text.contains(remedy),
+            finding.text.contains("for 75% of 600 ms") && finding.text.contains(remedy),
             "{finding:?}"
         );
     }
@@ -119,11 +120,11 @@ fn crowded_threads_are_told_their_cause() {
             |rank| 1 << rank,
             None,
             16,
-            "its 4 threads are bound to 1 core of the host's 16; launch with `mpirun --map-by slot:PE=4`",
+            "Its 4 threads are bound to 1 core of the host's 16. Launch with `mpirun --map-by slot:PE=4`",
         ),
-        (|_| 0xf, None, 16, "ranks 0-1 overlap, with 8 threads on 4 cores; launch with"),
-        (|_| 0xf, None, 4, "ranks 0-1 overlap, with 8 threads on 4 cores; start fewer threads"),
-        (four_each, Some(1), 16, "a container's quota of 1 core serves 4 threads"),
+        (|_| 0xf, None, 16, "Ranks 0-1 overlap, with 8 threads on 4 cores. Launch with"),
+        (|_| 0xf, None, 4, "Ranks 0-1 overlap, with 8 threads on 4 cores. Start fewer threads"),
+        (four_each, Some(1), 16, "A container's quota of 1 core serves 8 threads"),
     ];
     for (cpus, quota, host_cores, cause) in cases {
         let mut job = two_regions(4, cpus, [0, 600], [0, 400]);
@@ -148,7 +149,7 @@ fn a_rank_without_its_core_is_not_said_to_have_more_work() {
     usage(&mut job, 1).descheduled = Some(Descheduled { main_ns: 600 * MS, workers_ns: 0 });
     let finding = job.only_finding(CrowdedCores, Some(1), "");
     assert_near(finding.cost_ns, 600 * MS);
-    assert!(finding.text.contains("another program took its core"), "{finding:?}");
+    assert!(finding.text.contains("Another program or a hypervisor took its core"), "{finding:?}");
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! The analysis, on constructed profiles. No clock is read.
 
 mod causes;
+mod generated;
 mod groups;
 mod healthy;
 mod idle;

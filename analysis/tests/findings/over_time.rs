@@ -44,9 +44,7 @@ fn a_load_that_crosses_over_is_a_moving_imbalance() {
         );
         let finding = job.only_finding(MovingImbalance, Some(0), path);
         assert_dated(&finding, 2000, [0, 2000, 1600 * u64::from(ranks - 1) / u64::from(ranks)]);
-        for words in
-            ["rank 0 (node00) is late from the start to 1.", "then rank 1 (node00) is late from 1."]
-        {
+        for words in ["Rank 0 is late from the start to 1.", "Rank 1 is late from 1."] {
             let (_, rest) = finding.text.split_once(words).expect(&finding.text);
             // The load moves at 1.20 s, in the slot from 1.19 s to 1.21 s.
             assert!((19..=21).contains(&rest[..2].parse::<u32>().unwrap()), "{finding:?}");
@@ -81,12 +79,12 @@ fn a_region_that_grows_is_a_slowdown() {
     for path in ["assemble", ""] {
         let finding =
             stepping(4, 200, path, |step, _| growing(step)).only_finding(Slowdown, None, path);
-        // The first eighth of the calls takes 2.5 ms on average.
-        assert_dated(&finding, 1200, [0, 1200, 700]);
+        assert_dated(&finding, 1200, [0, 1200, 0]);
     }
     let on_one =
         stepping(4, 200, "assemble", |step, rank| if rank == 2 { growing(step) } else { 2 * MS });
-    on_one.only_finding(Slowdown, Some(2), "assemble");
+    // The first eighth of the calls takes 2.5 ms on average.
+    assert_dated(&on_one.only_finding(Slowdown, Some(2), "assemble"), 1200, [0, 1200, 700]);
 }
 
 #[test]
@@ -114,11 +112,12 @@ fn one_long_event_is_a_stall() {
             );
         assert_dated(&job.only_finding(Stall, Some(1), path), 2200, [500, 1505, 1000]);
     }
-    let everywhere =
-        stepping(4, 240, "assemble", |step, _| if step == 200 { 1005 * MS } else { 5 * MS });
-    let finding = everywhere.only_finding(Stall, None, "assemble");
-    assert_dated(&finding, 2200, [1000, 2005, 1000]);
-    assert!(finding.text.starts_with("every rank stalls in assemble"), "{finding:?}");
+}
+
+#[test]
+fn a_long_step_of_all_ranks_is_a_phase_and_no_stall() {
+    let job = stepping(4, 240, "assemble", |step, _| if step == 200 { 1005 * MS } else { 5 * MS });
+    assert_eq!(job.findings(), []);
 }
 
 #[test]

@@ -13,20 +13,19 @@ fn a_flood_of_tiny_messages_is_one_finding_for_both_ends() {
     job.calls(1, "flood/MPI_Recv", 500_000, 600, Some(Bytes::incoming(8)));
     let finding = job.only_finding(TinyMessages, Some(0), "flood/MPI_Send");
     assert_near(finding.cost_ns, 300 * MS);
-    assert!(finding.text.contains("500000 calls of flood/MPI_Send send 8 B each"), "{finding:?}");
+    assert!(finding.text.contains("500000 calls in flood/MPI_Send send 8 B each"), "{finding:?}");
 }
 
 #[test]
 fn spinning_for_a_late_rank_blames_that_rank_and_not_the_loop() {
     let mut job = Simulation::new(2);
     job.work("produce", one(0, 400 * MS, 0));
-    job.calls(1, "spin/MPI_Test", 2_000_000, 90, None);
-    job.work("spin", one(1, 220 * MS, 0));
+    for _ in 0..1000 {
+        job.calls(1, "spin/MPI_Test", 2_000, 90, None);
+        job.work("spin", one(1, 220 * US, 0));
+    }
     let finding = job.only_finding(BusyPolling, Some(0), "produce");
-    assert!(
-        finding.text.contains("by busy polling in spin/MPI_Test (2000000 calls)"),
-        "{finding:?}"
-    );
+    assert!(finding.text.contains("by polling in spin/MPI_Test (2000000 calls)"), "{finding:?}");
 }
 
 #[test]
@@ -50,5 +49,5 @@ fn a_region_as_short_as_its_recording_is_named() {
     let mut job = Simulation::new(1);
     job.calls(0, "solve/cell", 10_000_000, 50, None);
     job.calls(0, "solve/row", 100_000, 5 * US, None);
-    assert_eq!(job.only_finding(ShortRegion, None, "solve/cell").cost_ns, 350 * MS);
+    assert_eq!(job.only_finding(ShortRegion, None, "solve/cell").cost_ns, 35 * 10_100_000);
 }

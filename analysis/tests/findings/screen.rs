@@ -33,7 +33,7 @@ fn the_next_step_follows_the_findings_and_fits_what_was_measured() {
     let assert_next = |summary: &Summary, words: &str| {
         let verdict = verdict(summary);
         let (findings, next) = verdict.split_once("\nnext: ").expect("a next step");
-        assert!(findings.contains("1. rank 1") && next.contains(words), "{verdict}");
+        assert!(findings.contains("1. Rank 1") && next.contains(words), "{verdict}");
     };
     assert_next(&summary, "MPISCOPE_SAMPLE=on");
     summary.complete = false;

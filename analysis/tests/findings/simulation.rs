@@ -6,6 +6,7 @@ use mpiscope_analysis::{
 };
 use mpiscope_core::{
     measure::{
+        activity::{FileCounts, KernelTimes},
         communicators::CommunicatorFacts,
         series::{PathSlot, RankSlot, SlotWidth},
     },
@@ -93,6 +94,38 @@ impl Simulation {
         }
     }
 
+    /// One call, with what the kernel has counted during it.
+    pub fn call_with(&mut self, rank: usize, path: &str, ns: u64, times: KernelTimes) {
+        let (from_ns, builder) = (self.now[rank], &mut self.ranks[rank]);
+        let activity = builder.facts.activity_mut().get_or_insert_default();
+        activity.total.add(times);
+        activity.over_time.add(from_ns, from_ns + ns, times);
+        let files = activity.files.get_or_insert(FileCounts::default());
+        // All its time in the kernel is that of writes, which take a microsecond each.
+        files.writes += times.system_ns / US;
+        files.bytes_written = 8 * files.writes;
+        let (node, bin) = (builder.node(path), builder.bin());
+        let all = builder.parts(node).kernel_times_mut();
+        all.resize(1, (bin, KernelTimes::default()));
+        all[0].1.add(times);
+        self.calls(rank, path, 1, ns, None);
+    }
+
+    /// Each member swaps a small message with its two neighbours in a ring.
+    pub fn halo(&mut self, members: &[usize], path: &str) {
+        let before = Vec::from_iter(members.iter().map(|&rank| self.now[rank]));
+        for (at, &rank) in members.iter().enumerate() {
+            let sides = [at + 1, at + members.len() - 1].map(|side| side % members.len());
+            let ns = before[sides[0]].max(before[sides[1]]).saturating_sub(before[at]) + READY;
+            self.calls(rank, path, 1, ns, Some(Bytes { incoming: 8, outgoing: 8 }));
+            self.ranks[rank].sent(Rank(members[sides[0]] as u32), Flow { count: 1, bytes: 8 });
+        }
+    }
+
+    pub fn end_ns(&self) -> u64 {
+        *self.now.iter().max().unwrap()
+    }
+
     /// Each rank for which `ns` is not 0 works in the region.
     pub fn work(&mut self, path: &str, mut ns: impl FnMut(usize) -> u64) {
         for rank in 0..self.ranks.len() {
@@ -122,7 +155,7 @@ impl Simulation {
         ready_ns: u64,
     ) {
         let end = members.iter().map(|&rank| self.now[rank]).max().unwrap() + ready_ns;
-        let id = CommunicatorId(members.iter().map(|rank| 8 << rank).sum());
+        let id = CommunicatorId(((members.len() as u64) << 16 | members[0] as u64) as _);
         let facts = CommunicatorFacts {
             id,
             size: members.len() as u32,
@@ -145,7 +178,12 @@ impl Simulation {
 
     /// An eager message, sent and received within the region `within`.
     pub fn message(&mut self, within: &str, from: usize, to: usize) {
-        self.calls(from, &format!("{within}/MPI_Send"), 1, 200, Some(Bytes::outgoing(8)));
+        self.message_between((within, from), (within, to));
+    }
+
+    /// Each end has its region and its rank.
+    pub fn message_between(&mut self, (sending, from): (&str, usize), (within, to): (&str, usize)) {
+        self.calls(from, &format!("{sending}/MPI_Send"), 1, 200, Some(Bytes::outgoing(8)));
         let ns = self.now[from].saturating_sub(self.now[to]) + READY;
         self.calls(to, &format!("{within}/MPI_Recv"), 1, ns, Some(Bytes::incoming(8)));
         self.ranks[from].sent(Rank(to as u32), Flow { count: 1, bytes: 8 });
@@ -157,7 +195,7 @@ impl Simulation {
 
     /// Estimates and merges as the ranks of a job do.
     pub fn finish_with(self, mut floors: TransferBaseline) -> Profile {
-        let width = SlotWidth::for_run(*self.now.iter().max().unwrap());
+        let width = SlotWidth::for_run(self.end_ns());
         let finish = |(rank, mut builder): (usize, RankBuilder)| {
             (builder.facts.wall_ns, builder.facts.measured_ns) = (self.now[rank], self.now[rank]);
             add_series(Rank(rank as u32), &mut builder, &self.history[rank], width);

@@ -19,7 +19,7 @@ fn report(profile: &Profile) -> String {
 #[test]
 fn a_part_of_the_excess_is_not_called_most_of_it() {
     for (largest_ms, words) in
-        [(19, "with 38% of the excess in a"), (62, "with most of the excess in a")]
+        [(19, "38% of its excess, and 32% is in b"), (62, "67% of its excess, and 17% is in b")]
     {
         let job = rounds(2, 20, |job, _| {
             for (region, ms) in [("a", largest_ms), ("b", 16), ("c", 15)] {
@@ -40,17 +40,14 @@ fn a_parent_and_its_child_make_one_finding() {
     });
     let finding = job.only_finding(LoadImbalance, Some(1), "assemble/element");
     assert_near(finding.cost_ns, 600 * MS);
-    assert!(
-        finding.text.ends_with("up to 20%, or 30% with assemble, where it is late too"),
-        "{finding:?}"
-    );
+    assert!(finding.text.contains("67% of its excess, and 33% is in assemble."), "{finding:?}");
 }
 
 #[test]
-fn more_calls_are_told_from_slower_ones() {
+fn more_calls_are_more_work_and_slower_ones_may_be_a_slower_core() {
     for (calls, ms, words) in [
-        (8, 5, "as it makes 160 calls where the others make 80"),
-        (4, 10, "as its calls are slower, not more"),
+        (8, 5, "It makes 160 calls, against a mean of 107"),
+        (4, 10, "It has more work or a slower core"),
     ] {
         let job = rounds(3, 20, |job, _| {
             (0..2).for_each(|rank| job.calls(rank, "kernel", 4, 5 * MS, None));

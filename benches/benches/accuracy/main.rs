@@ -115,6 +115,11 @@ fn job(index: usize, style: Style, late_rank: i32) -> Job {
         .env("MPISCOPE_SAMPLE", if style == Style::Sampled { "on" } else { "off" })
 }
 
+/// The cases sleep in place of work, so it is no fault to say that all their ranks are blocked.
+fn findings_beside_sleep(job: &mpiscope_tests::Outcome) -> Vec<&Value> {
+    job.rows("findings").iter().filter(|finding| finding["kind"] != "blocking").collect()
+}
+
 fn launch(index: usize, late_rank: i32) -> Outcome {
     let (case, job) = (&CASES[index], job(index, Style::Annotated, late_rank).run());
     let summary = job.report();
@@ -126,7 +131,9 @@ fn launch(index: usize, late_rank: i32) -> Outcome {
     let (is_right, scale_ns) = match case.cause {
         Cause::LateRank(_) => (first["rank"] == late_rank && first["path"] == region, true_idle_ns),
         Cause::Region => (first["rank"].is_null() && first["path"] == region, true_idle_ns),
-        Cause::Nothing | Cause::OnlyTraced => (first.is_null(), number(&summary["rank_time_ns"])),
+        Cause::Nothing | Cause::OnlyTraced => {
+            (findings_beside_sleep(&job).is_empty(), number(&summary["rank_time_ns"]))
+        }
     };
     if !is_right {
         eprintln!("{} with rank {late_rank} late found {}", case.name, summary["findings"]);

@@ -40,7 +40,7 @@ pub const CASES: &[NodeCase] = &[
     NodeCase {
         name: "noisy-neighbour",
         ranks: 2,
-        finding: Some(("crowded_cores", &[], "another program")),
+        finding: Some(("crowded_cores", &[], "Another program")),
         also: &[],
     },
     // Filling the memory takes that rank time too.
@@ -53,16 +53,15 @@ pub const CASES: &[NodeCase] = &[
     NodeCase {
         name: "two-groups",
         ranks: 4,
-        finding: Some(("load_imbalance", &["assemble"], "within")),
+        finding: Some(("load_imbalance", &["assemble"], "Within")),
         also: &[],
     },
 ];
 
 impl NodeCase {
     fn is_right(&self, job: &Outcome, odd_rank: u64) -> bool {
-        let found: Vec<&Value> = job
-            .rows("findings")
-            .iter()
+        let found: Vec<&Value> = crate::findings_beside_sleep(job)
+            .into_iter()
             .filter(|finding| !self.also.iter().any(|&kind| finding["kind"] == kind))
             .collect();
         match (self.finding, &found[..]) {

@@ -36,7 +36,7 @@ impl Shape {
                 json!(["solve", "assemble"]),
                 json!(self.names_rank.then_some(odd_rank)),
             ];
-            match job.rows("findings") {
+            match &crate::findings_beside_sleep(&job)[..] {
                 [only] if ["kind", "path", "rank"].map(|field| only[field].clone()) == expected => {
                     right += 1;
                     if self.kind == "stall" {

@@ -1,6 +1,6 @@
 //! Whole jobs with and without profiling, in pairs that take turns on the machine.
 
-use std::{fs, path::Path};
+use std::{fs, path::Path, time::Duration};
 
 use mpiscope_examples::cg::{Grid, Partition};
 use mpiscope_tests::{Job, Outcome, number};
@@ -77,6 +77,7 @@ pub fn report_sampling() {
     let job = |sampled| {
         with_own_cores(child(Some(RANKS), &["solver"]), RANKS)
             .env("SOLVES", solves().to_string())
+            .limit(Duration::from_secs(120) * solves())
             .env("MPISCOPE_SAMPLE", if sampled { "auto" } else { "off" })
     };
     compare(job, |_| {});

@@ -3,7 +3,7 @@
 
 use std::{fs, path::Path};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::support::{MPISCOPE, isolated};
 
@@ -24,8 +24,19 @@ fn stdout(folder: &str, line: &str, exit_code: i32) -> String {
 fn assert_same_figures(folder: &str, line: &str, exit_code: i32, figures: &str) {
     let now = stdout(folder, &format!("{line} --format json"), exit_code);
     let then = fs::read_to_string(Path::new(folder).join(figures)).unwrap();
-    let [now, then] = [now, then].map(|json| serde_json::from_str(&json).unwrap());
+    let [now, then] =
+        [now, then].map(|json| without_judgements(serde_json::from_str(&json).unwrap()));
     assert_holds(&now, &then, figures);
+}
+
+/// A diagnosis is drawn from the figures, and may get better. It must still find the same trouble.
+fn without_judgements(mut summary: Value) -> Value {
+    for finding in summary.get_mut("findings").and_then(Value::as_array_mut).into_iter().flatten() {
+        // Any of the ranks that share too few cores may be the one that is named.
+        let rank = Some(&finding["rank"]).filter(|_| finding["kind"] != "crowded_cores");
+        *finding = json!([finding["kind"], rank, finding["path"]]);
+    }
+    summary
 }
 
 /// Later releases may add fields and reword sentences, and nothing else.

@@ -7,7 +7,9 @@
 mod all;
 mod measurement;
 
+pub mod activity;
 pub mod communicators;
+pub mod packing;
 pub mod polls;
 pub mod samples;
 pub mod series;
@@ -29,7 +31,8 @@ use crate::{
 };
 
 all::measurements! {
-    // First, so that the memory that the others take for a snapshot is not in its reading.
+    // First, so that the files and the memory that the others take for a snapshot are not in their readings.
+    activity: activity::Activity,
     usage: usage::UsageMeasurement,
     sites: sites::Sites,
     samples: samples::Samples,
@@ -37,6 +40,8 @@ all::measurements! {
     series: series::Series,
     trace: trace::Trace,
     polls: polls::Polls,
+    poll_loops: polls::PollLoops,
+    packing: packing::Packing,
 }
 
 impl Writer<Measurements> {

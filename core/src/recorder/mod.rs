@@ -23,7 +23,7 @@ pub(crate) mod snapshot;
 pub(crate) mod writer;
 
 pub use budget::{allocating, limit_warnings};
-pub use counters::{Counters, Overhead};
+pub use counters::{Counters, DataLayout, Overhead};
 pub use paths::{CallPath, LabelId, Source};
 pub use pauses::{Epoch, is_paused};
 pub use snapshot::{CallSnapshot, ThreadSnapshot, Window, close_window, progress, snapshot_bytes};

@@ -71,6 +71,7 @@ pub fn rank_profile(snapshot: &Snapshot, part: Part) -> Option<Profile> {
     let most_paths = (room < wanted).then_some(room.checked_sub(LEAST_BYTES / 2)? / PATH_BYTES / 2);
 
     let options = Options {
+        activity: (part == Part::All).then(|| session::lock().transport),
         usage: part == Part::All,
         sites: with_code && Switch::Sites.is_on(),
         samples: with_code.then(sampling::facts),

@@ -6,7 +6,10 @@ use std::{
 };
 
 use mpiscope_core::{
-    measure::trace::stop_trace,
+    measure::{
+        activity::{FileCounts, Transport},
+        trace::stop_trace,
+    },
     process::Task,
     profile::{Rank, RunInfo},
 };
@@ -184,7 +187,10 @@ fn start(
         // SAFETY: MPI has just started, and `finish` frees the channel.
         let own_channel = unsafe { PrivateChannel::duplicate(constants::comm_world()) }?;
         let own = Proposal { settings, run_id: run.id, started_unix_ms: run.started_unix_ms };
-        let Some(agreed) = agreement::agree(&own_channel, &own, is_wanted)? else {
+        let (agreed, transport) =
+            with_transport(|| agreement::agree(&own_channel, &own, is_wanted));
+        session::lock().transport = transport;
+        let Some(agreed) = agreed? else {
             own_channel.free();
             return Ok(());
         };
@@ -221,6 +227,18 @@ fn start(
         watch_fatal_errors();
     }
     Ok(())
+}
+
+/// Sees whether an exchange of messages shows in the kernel's counts of this thread's writes.
+fn with_transport<R>(exchange: impl FnOnce() -> R) -> (R, Transport) {
+    // MPI may wake a thread of its own by writing a word, but a message has a header too.
+    const WORD: u64 = 8;
+    let before = FileCounts::of(Task::current());
+    let result = exchange();
+    let has_sent = before.zip(FileCounts::of(Task::current())).is_some_and(|(before, after)| {
+        after.bytes_written - before.bytes_written > WORD * (after.writes - before.writes)
+    });
+    (result, if has_sent { Transport::Sockets } else { Transport::Uncounted })
 }
 
 #[cfg(intercepts)]

@@ -8,7 +8,10 @@ use std::{
 };
 
 use mpiscope_core::{
-    measure::samples::{Method, SamplingFacts},
+    measure::{
+        samples::{Method, SamplingFacts},
+        usage,
+    },
     process::cpu_ns,
 };
 
@@ -84,7 +87,7 @@ fn serve(start: u64) {
         fork::held_off(|| {
             let Some(mut state) = state() else { return Some(()) };
             let is_ours = state.starts == start;
-            let sampler = state.sampler.as_mut().filter(|it| is_ours && !it.is_in_vain())?;
+            let sampler = state.sampler.as_mut().filter(|_| is_ours)?;
             rounds.take_one(sampler);
             // One that has yet to find out says nothing.
             if sampler.facts != SamplingFacts::default() {
@@ -120,19 +123,24 @@ impl Rounds {
         const REST_FOR_LOOK: u32 = 50;
         let own_cpu = || Duration::from_nanos(cpu_ns(libc::CLOCK_THREAD_CPUTIME_ID).unwrap_or(0));
         sampler.book_samples();
-        self.without_look += 1;
+        sampler.look_if_blocked();
+        self.without_look = self.without_look.saturating_add(1);
         self.rest += self.rest / 2;
-        if sampler.thin_out()
-            || !self.is_calm
-            || self.without_look == MOST_WITHOUT_LOOK
-            || sampler.unseen_ns() > self.unseen_ns + sampler.not_yet_due_ns() / 4 * 3
+        let mut has_new_threads = false;
+        if !sampler.is_in_vain()
+            && (sampler.thin_out()
+                || !self.is_calm
+                || self.without_look == MOST_WITHOUT_LOOK
+                || sampler.unseen_ns() > self.unseen_ns + sampler.not_yet_due_ns() / 4 * 3)
         {
             let before = own_cpu();
-            if sampler.find_threads() {
+            has_new_threads = sampler.find_threads();
+            if has_new_threads {
                 self.rest = SHORTEST_REST.max(own_cpu().saturating_sub(before) * REST_FOR_LOOK);
             }
             (self.without_look, self.unseen_ns) = (0, sampler.unseen_ns());
         }
+        usage::scan_if_due(has_new_threads);
         let longest = sampler.longest_rest().min(LONGEST_REST);
         (self.rest, self.is_calm) = (self.rest.min(longest), self.rest >= longest);
     }

@@ -2,8 +2,11 @@
 //!
 //! The kernel puts a thread's registers and a copy of its stack into a ring, with no signal (`perf`).
 //! Where it won't, a timer's signal can fill a ring of the same layout (`timer`). A thread of ours finds
-//! the threads in `/proc`, so pools need no hook, and unwinds and books their samples.
+//! the threads in `/proc`, so pools need no hook, and unwinds and books their samples. It also looks at
+//! the main thread while that is `blocked`.
 
+#[cfg(target_os = "linux")]
+mod blocked;
 #[cfg(target_os = "linux")]
 mod booking;
 #[cfg(target_os = "linux")]

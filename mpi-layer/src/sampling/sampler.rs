@@ -13,6 +13,7 @@ use mpiscope_core::{
 };
 
 use super::{
+    blocked::BlockedLooks,
     booking::{Booked, Ledger},
     kernel::KernelTime,
     perf::{Allowance, PerfEvent, Refusal},
@@ -72,6 +73,7 @@ pub struct Sampler {
     period: Duration,
     threads: LiteMap<Task, Thread>,
     unwinder: Unwinder,
+    blocked: BlockedLooks,
     booked: Booked,
     /// The process's CPU clock at the start, and what our own threads have used since.
     started_at_ns: u64,
@@ -97,6 +99,7 @@ impl Sampler {
             period: if let Sampling::Every(period) = plan.sampling { period } else { FIRST_PERIOD },
             threads: LiteMap::new(),
             unwinder: Unwinder::default(),
+            blocked: BlockedLooks::default(),
             booked: Booked::default(),
             started_at_ns: process_cpu_ns(),
             own_ns: 0,
@@ -115,7 +118,8 @@ impl Sampler {
     /// How long the rings can wait, with some room to spare.
     pub fn longest_rest(&self) -> Duration {
         let samples = self.sampled().map(|thread| thread.ring().size.samples()).min();
-        self.period * samples.unwrap_or(RingSize::LARGEST.samples()) as u32 * 5 / 8
+        let without_rings = RingSize::LARGEST.samples() * if self.is_in_vain() { 2 } else { 1 };
+        self.period * samples.unwrap_or(without_rings) as u32 * 5 / 8
     }
 
     fn sampled(&self) -> impl Iterator<Item = &SampledThread> {
@@ -149,6 +153,13 @@ impl Sampler {
                 let ring = thread.ring();
                 thread.ledger.book(thread.watch, &ring, &mut self.unwinder, &mut self.booked);
             }
+        }
+    }
+
+    /// To be called right after [`Self::book_samples`], on a thread of ours.
+    pub fn look_if_blocked(&mut self) {
+        if has_memory() {
+            self.blocked.look(&mut self.unwinder);
         }
     }
 

@@ -154,7 +154,7 @@ impl Payload {
             counters.add_message(size);
         }
         if function.role().can_idle() {
-            counters.add_timing(size, ns);
+            counters.add_timing(size, mpiscope_core::recorder::DataLayout::Contiguous, ns);
         }
     }
 }

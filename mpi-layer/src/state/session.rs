@@ -2,7 +2,10 @@
 
 use std::sync::{LazyLock, Mutex, MutexGuard, OnceLock};
 
-use mpiscope_core::profile::{Notes, Rank, RunInfo};
+use mpiscope_core::{
+    measure::activity::Transport,
+    profile::{Notes, Rank, RunInfo},
+};
 
 use super::settings::Settings;
 use crate::sys::locked;
@@ -21,6 +24,7 @@ pub struct Session {
     /// Whether it has left the profiling to another copy of mpiscope.
     #[cfg(feature = "mpi")]
     pub has_stood_down: bool,
+    pub transport: Transport,
     pub run: RunInfo,
     /// Their ranks are filled in with a profile, as a rank learns its own only in `MPI_Init`.
     pub notes: Notes,
@@ -36,6 +40,7 @@ static SESSION: LazyLock<Mutex<Session>> = LazyLock::new(|| {
         has_only_sessions: false,
         #[cfg(feature = "mpi")]
         has_stood_down: false,
+        transport: Transport::default(),
         run: RunInfo::default(),
         notes: Notes::default(),
     })

@@ -3,7 +3,7 @@
 use std::ffi::c_int;
 
 use mpi::ffi::*;
-use mpiscope_core::profile::Rank;
+use mpiscope_core::{profile::Rank, recorder::DataLayout};
 
 use super::datatypes;
 use crate::ffi::{
@@ -57,6 +57,18 @@ impl TypedCount {
         }
         // SAFETY: the datatype is valid.
         (self.count as u64).saturating_mul(unsafe { datatypes::size(self.datatype) })
+    }
+
+    /// # Safety
+    /// A call has just accepted these as significant arguments.
+    #[inline]
+    pub unsafe fn layout(self) -> DataLayout {
+        // SAFETY: the datatype is valid unless the count is 0.
+        if self.count > 0 {
+            unsafe { datatypes::layout(self.datatype) }
+        } else {
+            DataLayout::Contiguous
+        }
     }
 }
 

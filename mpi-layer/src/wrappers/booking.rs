@@ -4,9 +4,9 @@ use std::ffi::c_int;
 
 use mpiscope_core::{
     function::MpiFunction,
-    measure::communicators::CommunicatorNumber,
+    measure::{communicators::CommunicatorNumber, polls::may_go_untimed},
     profile::{Bytes, Rank},
-    recorder::{Counters, Epoch},
+    recorder::{Counters, DataLayout, Epoch},
     run::Writer,
 };
 
@@ -63,6 +63,9 @@ impl<'a> Booker<'a> {
         if let Account::UntimedPoll(counters) = self.account {
             self.writer.end_untimed_run(counters);
         }
+        if may_go_untimed(self.function) {
+            self.writer.measurements().polls.note_found();
+        }
     }
 
     /// A booker for what the call does on one of several communicators.
@@ -76,10 +79,10 @@ impl<'a> Booker<'a> {
 
     /// Notes how much data a call that could have waited moved or completed, for idle estimates.
     #[inline]
-    pub fn timing(self, size: u64) {
+    pub fn timing(self, size: u64, layout: DataLayout) {
         match self.account {
             Account::Timed(counters, ns) if self.function.role().can_idle() => {
-                counters.add_timing(size, ns)
+                counters.add_timing(size, layout, ns)
             }
             Account::UntimedPoll(counters) => {
                 self.writer.measurements().polls.note_transfer(self.writer, counters, size)

@@ -10,7 +10,7 @@ use std::mem;
 
 use mpiscope_core::{
     function::{MpiFunction, Role},
-    measure::{communicators::CommunicatorNumber, trace::is_tracing},
+    measure::{communicators::CommunicatorNumber, polls::may_go_untimed, trace::is_tracing},
     recorder::{self, Counters, EndedCall, Token},
     run::Writer,
 };
@@ -73,8 +73,12 @@ impl<'a> MpiCall<'a> {
                 writer.enter_child(counters, token);
                 trace_start_of_poll(writer, function);
                 let result = forward();
+                let last_call_ns = writer.end_of_last_call_ns();
                 let ended = end_frame(writer, token);
                 trace_end_of_poll(writer, function);
+                if let Some(ended) = ended.filter(|_| may_go_untimed(function)) {
+                    writer.measurements().polls.note_repeat(ended, last_call_ns);
+                }
                 if let Some(ended) =
                     ended.filter(|_| may_skip_timing && Switch::UntimedPolls.is_on())
                 {
@@ -137,13 +141,6 @@ impl Drop for MpiCall<'_> {
 pub fn abandon(writer: &Writer, token: Token) {
     end_frame(writer, token);
     writer.in_library.set(None);
-}
-
-/// Whether it is one of the polls of which a tight loop has only some timed.
-#[inline]
-pub fn may_go_untimed(function: MpiFunction) -> bool {
-    use MpiFunction::{Improbe, Iprobe, Test, Testall, Testany, Testsome};
-    matches!(function, Test | Testany | Testall | Testsome | Iprobe | Improbe)
 }
 
 /// Books the call's time. `None` if it has no frame, or lay within a pause.

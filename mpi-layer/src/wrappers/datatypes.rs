@@ -1,8 +1,9 @@
-//! The sizes of datatypes. Those of the common predefined ones are kept, as they are never freed.
+//! The sizes and layouts of datatypes. Those of the common predefined ones are kept, as they are never freed.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use mpi::ffi::{MPI_Count, MPI_Datatype, PMPI_Type_size_x};
+use mpi::ffi::{MPI_Count, MPI_Datatype, PMPI_Type_get_extent_x, PMPI_Type_size_x};
+use mpiscope_core::recorder::DataLayout;
 
 use crate::ffi::{
     constants,
@@ -30,6 +31,28 @@ pub unsafe fn size(datatype: MPI_Datatype) -> u64 {
         // SAFETY: passed on from the caller.
         None => unsafe { ask(datatype) },
     }
+}
+
+/// # Safety
+/// The datatype is valid.
+#[inline]
+pub unsafe fn layout(datatype: MPI_Datatype) -> DataLayout {
+    match SIZES.get(datatype.key()) {
+        Some(_) => DataLayout::Contiguous,
+        // SAFETY: passed on from the caller.
+        None => unsafe { ask_layout(datatype) },
+    }
+}
+
+#[inline(never)]
+unsafe fn ask_layout(datatype: MPI_Datatype) -> DataLayout {
+    let (mut start, mut extent): (MPI_Count, MPI_Count) = (0, 0);
+    // SAFETY: the caller's datatype is valid, and the pointers are to live locals.
+    let size = unsafe {
+        PMPI_Type_get_extent_x(datatype, &mut start, &mut extent);
+        ask(datatype)
+    };
+    if size == extent as u64 { DataLayout::Contiguous } else { DataLayout::WithGaps }
 }
 
 #[inline(never)]

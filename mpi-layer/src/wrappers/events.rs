@@ -38,7 +38,7 @@ pub unsafe fn begun(
     if let TransferMode::Persistent(_) = mode {
         return TracedPost { post: None, communicator: comm.lineage.id };
     }
-    let transfer = Transfer { kind, peer, bytes: Bytes::outgoing(bytes) };
+    let transfer = Transfer { peer, ..Transfer::new(kind, Bytes::outgoing(bytes)) };
     start(tracer, transfer, (comm.lineage.id, tag), matches!(mode, TransferMode::Now))
 }
 

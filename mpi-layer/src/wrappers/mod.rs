@@ -47,7 +47,9 @@ use crate::sys::addresses;
 pub fn poll_at(address: usize) -> Option<MpiFunction> {
     let mut wrappers = generated::FUNCTIONS.iter().zip(ADDRESSES);
     let found = wrappers.find(|(_, wrapper)| wrapper.addr() == address);
-    found.map(|(&function, _)| function).filter(|&function| call::may_go_untimed(function))
+    found
+        .map(|(&function, _)| function)
+        .filter(|&function| mpiscope_core::measure::polls::may_go_untimed(function))
 }
 
 /// Called as we are loaded.

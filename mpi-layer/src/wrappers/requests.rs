@@ -16,6 +16,7 @@ use mpi::ffi::{MPI_Request, PMPI_Query_thread};
 use mpiscope_core::{
     measure::{communicators::CommunicatorNumber, trace::PostNumber},
     profile::{Bytes, CommunicatorId, Rank},
+    recorder::DataLayout,
 };
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
@@ -54,6 +55,7 @@ pub struct Transfer {
     pub peer: Option<Rank>,
     /// As far as they are known.
     pub bytes: Bytes,
+    pub layout: DataLayout,
 }
 
 impl Transfer {
@@ -61,7 +63,7 @@ impl Transfer {
 
     #[inline]
     pub const fn new(kind: TransferKind, bytes: Bytes) -> Self {
-        Self { kind, peer: None, bytes }
+        Self { kind, peer: None, bytes, layout: DataLayout::Contiguous }
     }
 
     pub fn is_receive(&self) -> bool {

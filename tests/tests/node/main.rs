@@ -78,7 +78,7 @@ fn threads_that_are_bound_to_one_core_are_told_the_flag() {
     assert_eq!(outcome.rows("per_rank")[0]["cores"], 1);
     assert!(outcome.report()["efficiency"]["threads"].as_f64().unwrap() < 0.3);
     let text = finding(&outcome, "crowded_cores")["text"].as_str().unwrap();
-    assert!(text.contains("its 4 threads are bound to 1 core") && text.contains("PE=4"), "{text}");
+    assert!(text.contains("Its 4 threads are bound to 1 core") && text.contains("PE=4"), "{text}");
 }
 
 #[test]
@@ -87,7 +87,7 @@ fn a_rank_that_another_program_keeps_from_its_core_has_that_time() {
     // It needs 300 ms of a core that it shares evenly.
     assert!(number(&outcome.rows("per_rank")[1], "descheduled_ns") > 150 * MS);
     assert!(
-        finding(&outcome, "crowded_cores")["text"].as_str().unwrap().contains("another program")
+        finding(&outcome, "crowded_cores")["text"].as_str().unwrap().contains("Another program")
     );
     assert!(
         outcome.rows("caveats").iter().any(|caveat| caveat.as_str().unwrap().contains("held back"))

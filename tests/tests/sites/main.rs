@@ -1,6 +1,7 @@
 //! Call sites, the work between them, and samples, against lines and counts that the programs fix.
 //! These depend on the MPI, so they are run on each.
 
+mod breakdown;
 mod c_family;
 mod lines;
 #[allow(dead_code)]

@@ -57,10 +57,7 @@ fn every_threads_time_goes_to_its_function_and_region() {
         (&finding["rank"], &finding["hot_spot"]["function"]),
         (&json!(1), &json!("sites::relax"))
     );
-    assert_has(
-        finding["text"].as_str().unwrap(),
-        "samples put the excess in sites::relax (sites.rs:",
-    );
+    assert_has(finding["text"].as_str().unwrap(), "relax (sites.rs:");
 
     let sources = ["new", "shared", "outer/shared"].map(|path| mark(&outcome.path(path)["source"]));
     assert_eq!(

@@ -1,6 +1,8 @@
 //! Polls in a tight loop, which are all counted and only sometimes timed.
 
+mod loops;
 mod profile;
 mod timing;
 
-pub use timing::Polls;
+pub use loops::{PollLoop, PollLoops};
+pub use timing::{Polls, may_go_untimed};

@@ -11,6 +11,7 @@ use std::{cell::Cell, ptr, sync::LazyLock};
 
 use crate::{
     clock::Clock,
+    function::MpiFunction,
     recorder::{CallTree, Counters, EndedCall, Hooks, pauses},
 };
 
@@ -21,6 +22,15 @@ const BACKOFF_FACTOR: u64 = 20;
 const LEAST_STRETCH: u32 = 128;
 /// The sites that may take turns in one loop.
 const SITES: usize = 4;
+/// A loop that looks at a timer or a queue between its polls is back within this time.
+const CHORE_NS: u64 = 20_000;
+
+/// Whether it is one of the polls of which a tight loop has only some timed.
+#[inline]
+pub fn may_go_untimed(function: MpiFunction) -> bool {
+    use MpiFunction::{Improbe, Iprobe, Test, Testall, Testany, Testsome};
+    matches!(function, Test | Testany | Testall | Testsome | Iprobe | Improbe)
+}
 
 #[derive(Debug, Default)]
 struct PollSite {
@@ -61,6 +71,8 @@ pub struct Polls {
     /// Of the last timed poll. This and the next are in recorded time.
     last_end_ns: Cell<u64>,
     time_all_until_ns: Cell<u64>,
+    /// The end of the last poll, in recorded time, unless that has found something.
+    fruitless_at_ns: Cell<Option<u64>>,
     /// How much may yet be hidden without a backoff, as only the caller has been seen to take long.
     credit_ns: Cell<u64>,
     /// What the last stretch has hidden.
@@ -87,6 +99,7 @@ impl Hooks for Polls {
         let backoff_ns = hidden_ns.saturating_sub(credit_ns).saturating_mul(BACKOFF_FACTOR);
         self.time_all_until_ns.set(now_ns.saturating_add(backoff_ns));
         self.share_out(tree, count, now_ns, elapsed_ns - hidden_ns);
+        self.fruitless_at_ns.set(Some(now_ns));
     }
 }
 
@@ -103,6 +116,23 @@ impl Polls {
             counters.batched_calls.add(1);
         }
         is_counted
+    }
+
+    /// Books the time from the last poll to one that has just been timed, if no other call has ended since.
+    #[inline(never)]
+    pub fn note_repeat(&self, EndedCall { counters, ns, start_ns }: EndedCall, last_call_ns: u64) {
+        let before_ns = self.fruitless_at_ns.replace(Some(start_ns + ns));
+        let Some(before_ns) = before_ns.filter(|&ns| ns >= last_call_ns) else { return };
+        match pauses::between(before_ns, start_ns) {
+            gap_ns @ ..CHORE_NS => counters.repeats.add_brief(gap_ns, ns),
+            gap_ns => counters.repeats.long_gaps_ns.add(gap_ns),
+        }
+    }
+
+    /// What follows a poll that has found something is no part of a wait.
+    #[inline]
+    pub fn note_found(&self) {
+        self.fruitless_at_ns.set(None);
     }
 
     /// Learns from a poll that has just been timed, and may let the next ones go untimed.
@@ -162,6 +192,7 @@ impl Polls {
             let ns = polls_ns * wanted_ns(site) / all_wanted_ns;
             let start_ns = from_ns + (stretch_ns - polls_ns) * site.unbooked_polls() / count;
             tree.book_batch(EndedCall { counters, ns, start_ns });
+            counters.repeats.add_brief(start_ns - from_ns, ns);
             tree.untimed_run.set(Some((counters, stretch_ns)));
             site.booked_polls.set(counters.batched_calls.get());
             from_ns = start_ns + ns;

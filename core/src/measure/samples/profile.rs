@@ -1,8 +1,8 @@
 //! The samples' part of a profile, with its bounds, its check and its saved section.
 
 use super::{
-    recording::table,
-    stacks::{Frame, FrameRole, SampleSums, StackTree, TreeSize},
+    recording::{ThreadState, table},
+    stacks::{BlockedStacks, Frame, FrameRole, SampleSums, StackTree, TreeSize},
     watch::{Samples, mark_change_of_recording},
 };
 use crate::{
@@ -21,6 +21,7 @@ use crate::{
 
 /// Of a merged profile, before its addresses are named.
 const MOST_MERGED: TreeSize = TreeSize { frames: 1 << 14, sums: 1 << 18 };
+const MOST_BLOCKED: TreeSize = TreeSize { frames: 1 << 11, sums: 1 << 14 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -62,12 +63,18 @@ impl Part for SamplingFacts {
 }
 
 impl Measurement for Samples {
-    type Reading = Vec<(&'static CallPath, StackTree)>;
+    type Reading = Vec<(&'static CallPath, ThreadState, StackTree)>;
     /// `None` if they are not wanted.
     type Options = Option<SamplingFacts>;
 
-    const SECTION: Option<Section> =
-        section_of_parts!(b"STAK", Run: SamplingFacts, Outside: StackTree, Nodes: StackTree);
+    const SECTION: Option<Section> = section_of_parts!(
+        b"STAK",
+        Run: SamplingFacts,
+        Outside: StackTree,
+        Nodes: StackTree,
+        Outside: BlockedStacks,
+        Nodes: BlockedStacks,
+    );
 
     fn before_restart(_: &'static ThreadRecord) {
         mark_change_of_recording();
@@ -82,11 +89,12 @@ impl Measurement for Samples {
     }
 
     fn read(_: u64) -> Self::Reading {
-        table().trees.values().cloned().collect()
+        let copy = |(&(_, state), (path, tree)): (_, &(_, StackTree))| (*path, state, tree.clone());
+        table().trees.iter().map(copy).collect()
     }
 
     fn places(reading: &Self::Reading, _: &CallSnapshot) -> usize {
-        reading.iter().map(|(_, tree)| tree.frames()).sum()
+        reading.iter().map(|(.., tree)| tree.frames()).sum()
     }
 
     fn extract(
@@ -98,23 +106,28 @@ impl Measurement for Samples {
         let Some(facts) = *facts else { return };
         *into.builder.run_parts.entry() = facts;
         let own_bin = into.builder.bin();
-        for (path, mut tree) in reading.iter().cloned() {
+        for (path, state, mut tree) in reading.iter().cloned() {
             tree.change_bins(&|bins| bins.iter_mut().for_each(|(bin, _)| *bin = own_bin));
-            into.add_to_path(path, tree);
+            match state {
+                ThreadState::Running => into.add_to_path(path, tree),
+                ThreadState::Blocked => into.add_to_path(path, BlockedStacks(tree)),
+            }
         }
     }
 
     fn merged(profile: &mut Profile) {
         let mut trees: Vec<_> = profile.path_parts_mut().filter_map(Parts::get_mut).collect();
         StackTree::keep_costliest(&mut trees, MOST_MERGED);
+        let blocked = profile.path_parts_mut().filter_map(Parts::get_mut::<BlockedStacks>);
+        StackTree::keep_costliest(&mut Vec::from_iter(blocked.map(|it| &mut it.0)), MOST_BLOCKED);
     }
 
     fn check(checker: &mut Checker) -> Verdict {
         let profile = checker.profile;
-        profile
-            .path_parts()
-            .enumerate()
-            .try_for_each(|(at, parts)| check_tree(checker, parts.stacks(), checker.path_bytes(at)))
+        profile.path_parts().enumerate().try_for_each(|(at, parts)| {
+            let check = |tree| check_tree(checker, tree, checker.path_bytes(at));
+            parts.all_stacks().into_iter().try_for_each(check)
+        })
     }
 }
 
@@ -133,13 +146,14 @@ fn check_tree(checker: &mut Checker, tree: &StackTree, above_bytes: usize) -> Ve
 variant_codes! {
     Method { PerfEvents = 0, Timer = 1 }
     Obstacle { Forbidden = 0, Filtered = 1, NoLockedMemory = 2, Unsupported = 3 }
-    FrameRole { Code = 0, Library = 1, Profiler = 2, Kernel = 3, Cut = 4, Folded = 5 }
+    FrameRole { Code = 0, Library = 1, Profiler = 2, Kernel = 3, Cut = 4, Folded = 5, File = 6 }
 }
 
 field_order! {
     SamplingFacts { method obstacle has_counters },
     Frame { role place function_start },
     SampleSums { samples ns main_ns instructions cycles },
+    BlockedStacks { 0 },
 }
 
 impl Saved for StackTree {
@@ -165,11 +179,25 @@ impl Saved for StackTree {
     }
 }
 
+static NO_STACKS: StackTree = StackTree { bins: Vec::new(), callees: Vec::new() };
+
 impl Parts {
     /// The samples that were taken in this path and in none of its children.
     pub fn stacks(&self) -> &StackTree {
-        static NONE: StackTree = StackTree { bins: Vec::new(), callees: Vec::new() };
-        self.get().unwrap_or(&NONE)
+        self.get().unwrap_or(&NO_STACKS)
+    }
+
+    /// Where the main thread was found blocked in it. Their `ns` are wall time.
+    pub fn blocked_stacks(&self) -> &StackTree {
+        self.get().map_or(&NO_STACKS, |BlockedStacks(tree)| tree)
+    }
+
+    pub fn blocked_stacks_mut(&mut self) -> &mut StackTree {
+        &mut self.entry::<BlockedStacks>().0
+    }
+
+    pub fn all_stacks(&self) -> [&StackTree; 2] {
+        [self.stacks(), self.blocked_stacks()]
     }
 
     pub fn stacks_mut(&mut self) -> &mut StackTree {
@@ -219,6 +247,7 @@ impl Profile {
         let in_mpi = self.paths_in_mpi();
         for (parts, is_in_mpi) in self.path_parts_mut().zip(in_mpi) {
             parts.get_mut().into_iter().for_each(|tree| change(tree, is_in_mpi));
+            parts.get_mut().into_iter().for_each(|BlockedStacks(tree)| change(tree, is_in_mpi));
         }
     }
 }

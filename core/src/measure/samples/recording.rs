@@ -11,7 +11,8 @@ use super::stacks::{Frame, SampleSums, StackTree, TreeSize, tidy_stack};
 use crate::{
     function::MpiFunction,
     lock::locked,
-    recorder::{CallPath, Epoch, LabelId, paths},
+    process::Task,
+    recorder::{CallPath, Epoch, LabelId, paths, pauses, thread::registry},
 };
 
 /// About 1.5 MiB.
@@ -25,6 +26,13 @@ pub struct SampleContext {
     pub(super) epoch: Epoch,
 }
 
+/// What a thread was doing when its stack was taken.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum ThreadState {
+    Running,
+    Blocked,
+}
+
 impl PartialEq for SampleContext {
     fn eq(&self, other: &Self) -> bool {
         ptr::eq(self.path, other.path) && self.epoch == other.epoch
@@ -32,6 +40,12 @@ impl PartialEq for SampleContext {
 }
 
 impl SampleContext {
+    /// The main thread, and where it is now. `None` in a pause.
+    pub fn of_main_thread() -> Option<(Task, Self)> {
+        let main = registry::main().filter(|_| !pauses::is_paused())?;
+        Some((main.task(), Self { path: main.path(), is_main: true, epoch: Epoch::current() }))
+    }
+
     pub fn is_in_mpi(self) -> bool {
         self.path.within_mpi
     }
@@ -45,7 +59,16 @@ impl SampleContext {
     }
 
     /// The stack is outermost first.
-    pub fn book(self, mut stack: Vec<Frame>, mut sums: SampleSums) {
+    pub fn book(self, stack: Vec<Frame>, sums: SampleSums) {
+        self.book_as(ThreadState::Running, stack, sums);
+    }
+
+    /// For a look that stands for so much wall time, and has found the thread blocked.
+    pub fn book_blocked(self, stack: Vec<Frame>, ns: u64) {
+        self.book_as(ThreadState::Blocked, stack, SampleSums { ns, ..SampleSums::default() });
+    }
+
+    fn book_as(self, state: ThreadState, mut stack: Vec<Frame>, mut sums: SampleSums) {
         let mut table = table();
         if self.epoch != Epoch::current() {
             return;
@@ -53,7 +76,7 @@ impl SampleContext {
         tidy_stack(&mut stack, self.is_in_mpi());
         sums.main_ns = if self.is_main { sums.ns } else { 0 };
         let (_, tree) =
-            table.trees.entry(self.path.id).or_insert((self.path, StackTree::default()));
+            table.trees.entry((self.path.id, state)).or_insert((self.path, StackTree::default()));
         table.new_frames += tree.add(stack, vec![(0, sums)]);
         if table.new_frames >= MOST.frames / 8 {
             table.new_frames = 0;
@@ -66,7 +89,7 @@ impl SampleContext {
 #[derive(Default)]
 pub(super) struct SampleTable {
     /// By the path's ID. All figures are in bin 0.
-    pub trees: FxHashMap<u32, (&'static CallPath, StackTree)>,
+    pub trees: FxHashMap<(u32, ThreadState), (&'static CallPath, StackTree)>,
     /// Since the bound was last checked.
     new_frames: usize,
 }

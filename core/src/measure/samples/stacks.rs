@@ -12,6 +12,8 @@ pub enum FrameRole {
     Profiler,
     /// Time in the kernel, which has no samples of its own.
     Kernel,
+    /// What a blocked thread waits for, if that is a file.
+    File,
     /// The callers that could not be unwound.
     Cut,
     /// Callees that were too cheap to keep apart.
@@ -128,6 +130,16 @@ impl Part for StackTree {
 
     fn needs_path(&self) -> bool {
         !self.is_empty()
+    }
+}
+
+/// Where the main thread was found blocked. Its `ns` are wall time.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(super) struct BlockedStacks(pub StackTree);
+
+impl Part for BlockedStacks {
+    fn merge(&mut self, other: Self) {
+        self.0.merge(other.0);
     }
 }
 

@@ -18,7 +18,7 @@ impl SlotWidth {
     /// About 2 ms.
     pub const NARROWEST: Self = Self(21);
     /// Its slots reach as far as 64 bits do.
-    pub(super) const WIDEST: Self = Self((u64::BITS - 1 - SLOTS.ilog2()) as u8);
+    pub(crate) const WIDEST: Self = Self((u64::BITS - 1 - SLOTS.ilog2()) as u8);
 
     /// The narrowest whose slots hold a run of this length.
     pub fn for_run(wall_ns: u64) -> Self {
@@ -35,7 +35,7 @@ impl SlotWidth {
     }
 
     /// Adds up slots of this width to those of a wider one.
-    pub(super) fn widen<T: Default + Copy>(
+    pub(crate) fn widen<T: Default + Copy>(
         self,
         wider: Self,
         slots: &mut Vec<T>,

@@ -67,6 +67,8 @@ struct Meter {
     last_reading: Stamp,
     last_scan: Stamp,
     is_scan_ordered: bool,
+    /// On the clock.
+    new_threads_at_ns: u64,
     /// The kernel's counts as last read, and what they have grown by in recorded time.
     read: Totals,
     used: Totals,
@@ -144,6 +146,22 @@ pub(super) fn read_if_due(clock_ns: u64) -> u64 {
     next_ns.unwrap_or(clock_ns + SPACING_NS)
 }
 
+/// For a thread of ours that wakes anyway. A pool may come and go within one call of the main thread,
+/// so scans follow closely on new threads, and then ever less so.
+pub fn scan_if_due(has_new_threads: bool) {
+    with_meter(Duration::ZERO, |meter| {
+        let (now_ns, threads) = (Clock::get().now_ns(), meter.tasks.len());
+        if has_new_threads {
+            meter.new_threads_at_ns = now_ns;
+        }
+        let spacing_ns = (now_ns.saturating_sub(meter.new_threads_at_ns) / 2)
+            .clamp(HASTY_SCAN_SPACING_NS * threads, SCAN_SPACING_NS * threads);
+        if now_ns >= meter.last_scan.clock_ns + spacing_ns {
+            meter.scan();
+        }
+    });
+}
+
 /// Called by a thread that gives back its record.
 pub(super) fn end_thread(record: &ThreadRecord) {
     const WORTH_A_FILE_NS: u64 = 1_000_000;
@@ -204,6 +222,7 @@ impl Meter {
             last_reading: now,
             last_scan: now,
             is_scan_ordered: false,
+            new_threads_at_ns: now.clock_ns,
             read,
             used: Totals::default(),
             by_path: FxHashMap::default(),

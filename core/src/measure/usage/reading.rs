@@ -95,7 +95,12 @@ impl UsageReading {
         // The busiest path shows threads that were never seen.
         let most_busy =
             long().map(|usage| (usage.busy_cores() - SCATTER).ceil() as u32).max().unwrap_or(0);
-        (self.widest_pool + u32::from(is_main_eager || is_main_in_team)).max(most_busy).max(1)
+        // Pools of different names that want cores at the same time count together.
+        let workers = self.threads.iter().filter(|thread| thread.role == ThreadRole::Worker);
+        let runnable_ns: u64 = workers.map(|it| it.cpu_ns + it.descheduled_ns.unwrap_or(0)).sum();
+        let runnable = (runnable_ns as f64 / wall_ns.max(1) as f64 - SCATTER).ceil() as u32;
+        let of_one_name = self.widest_pool + u32::from(is_main_eager || is_main_in_team);
+        of_one_name.max(most_busy).max(runnable).max(1)
     }
 
     fn thread_rows(&self, unseen_ns: u64, world_size: u32) -> Vec<ThreadUsage> {

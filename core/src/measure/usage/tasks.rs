@@ -154,8 +154,7 @@ impl TaskTable {
         let listed = Task::all();
         for &task in &listed {
             let Some(tracked) = self.track(task) else { continue };
-            let is_new = tracked.usage.name.is_empty();
-            if part.recorded_ns == 0 || is_new || !tracked.is_programs() {
+            if part.recorded_ns == 0 || tracked.usage.role != ThreadRole::Main {
                 tracked.read_cpu(task, part);
             }
             tracked.set_name(task.name());
@@ -165,14 +164,14 @@ impl TaskTable {
         self.widest_pool = self.widest_pool.max(self.pool());
     }
 
-    /// The workers that have run and are named like those that do the work, numbers apart.
+    /// The workers that have run and are named like those that do the work, but for a last number.
     fn pool(&self) -> u32 {
         let mut by_stem = LiteMap::<&str, (u32, u64)>::new();
         for TrackedTask { usage, .. } in
             self.tracked.values().filter(|tracked| tracked.is_programs())
         {
             if usage.role == ThreadRole::Worker && usage.cpu_ns > 0 {
-                let stem = usage.name.trim_end_matches(|letter: char| !letter.is_alphabetic());
+                let stem = usage.name.trim_end_matches(|letter: char| letter.is_ascii_digit());
                 let (threads, cpu_ns) = by_stem.entry(stem).or_default();
                 (*threads, *cpu_ns) = (*threads + 1, *cpu_ns + usage.cpu_ns);
             }

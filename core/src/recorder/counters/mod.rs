@@ -8,6 +8,6 @@ mod reading;
 mod sizes;
 
 pub(crate) use attributes::{Attribute, AttributeValues};
-pub use path::{Counters, Overhead};
+pub use path::{Counters, DataLayout, Overhead};
 pub(crate) use peer::{PeerCounters, PeerTraffic};
 pub(crate) use reading::{CounterReading, Extremes, UnfinishedCalls};

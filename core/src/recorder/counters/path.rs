@@ -51,6 +51,9 @@ pub struct Counters {
     /// Calls that are timed in batches, which the histogram lacks too, and their part of `total_ns`.
     pub(crate) batched_calls: Counter,
     pub(crate) batched_ns: Counter,
+    pub(crate) repeats: RepeatCounters,
+    /// The timing of the calls whose data had gaps, which `sizes` lacks.
+    pub(crate) packed_sizes: Sizes,
     pub(crate) synchronised_calls: Counter,
     pub(crate) idle_ns: Counter,
     pub(crate) came_last: Counter,
@@ -89,6 +92,35 @@ impl GapCounters {
     }
 }
 
+/// The time around calls that repeat one which came to nothing.
+#[derive(Debug, Default)]
+pub(crate) struct RepeatCounters {
+    brief_gaps_ns: Counter,
+    /// The calls after those.
+    calls_ns: Counter,
+    pub long_gaps_ns: Counter,
+}
+
+impl RepeatCounters {
+    pub fn add_brief(&self, gap_ns: u64, call_ns: u64) {
+        self.brief_gaps_ns.add(gap_ns);
+        self.calls_ns.add(call_ns);
+    }
+
+    pub fn read(&self) -> [u64; 3] {
+        [&self.brief_gaps_ns, &self.calls_ns, &self.long_gaps_ns].map(Counter::get)
+    }
+}
+
+/// How a message's data lies in memory.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum DataLayout {
+    #[default]
+    Contiguous,
+    /// MPI has to pack it, which takes far longer than a copy.
+    WithGaps,
+}
+
 /// Calls that run in pieces. The differences are those that have begun and not ended.
 #[derive(Debug, Default)]
 pub(crate) struct PieceCounters {
@@ -116,6 +148,8 @@ impl Counters {
             untimed_calls: Counter::default(),
             batched_calls: Counter::default(),
             batched_ns: Counter::default(),
+            repeats: RepeatCounters::default(),
+            packed_sizes: Sizes::default(),
             synchronised_calls: Counter::default(),
             idle_ns: Counter::default(),
             came_last: Counter::default(),
@@ -196,8 +230,9 @@ impl Counters {
 
     /// Notes how long a call that could have waited took for this much data.
     #[inline(always)]
-    pub fn add_timing(&self, bytes: u64, ns: u64) {
-        if let Some(class) = self.sizes.of(bytes) {
+    pub fn add_timing(&self, bytes: u64, layout: DataLayout, ns: u64) {
+        let sizes = if layout == DataLayout::WithGaps { &self.packed_sizes } else { &self.sizes };
+        if let Some(class) = sizes.of(bytes) {
             class.shortest.lower_to(ns);
             class.total_ns.add(ns);
             class.bytes.add(bytes);

@@ -1,7 +1,7 @@
 //! One path's counters as plain values, read at some moment.
 
 use super::path::Counters;
-use crate::profile::{Measures, Sums};
+use crate::profile::{Measures, SizeRow, Sums};
 
 /// The shortest and longest call since the counters' extremes were last taken.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,6 +31,8 @@ pub(crate) struct UnfinishedCalls {
 pub(crate) struct CounterReading {
     pub measures: Measures,
     pub before_ns: u64,
+    pub repeats: [u64; 3],
+    pub packed_sizes: Vec<SizeRow>,
     pub overhead: u64,
     pub entries: u64,
     pub batched_calls: u64,
@@ -54,18 +56,9 @@ impl CounterReading {
             now.sums.calls += self.batched_calls;
             now.durations.record(mean_ns, self.batched_calls);
         }
-        now.sizes.retain_mut(|row| {
-            if let Some(before) = then.sizes.iter().find(|before| before.class == row.class) {
-                row.messages = row.messages.saturating_sub(before.messages);
-                row.calls = row.calls.saturating_sub(before.calls);
-                row.bytes = row.bytes.saturating_sub(before.bytes);
-                row.total_ns = row.total_ns.saturating_sub(before.total_ns);
-            }
-            if row.calls == 0 {
-                row.min_ns = 0;
-            }
-            row.messages > 0 || row.calls > 0
-        });
+        subtract_sizes(&mut now.sizes, &then.sizes);
+        subtract_sizes(&mut self.packed_sizes, &earlier.packed_sizes);
+        self.repeats = [0, 1, 2].map(|at| self.repeats[at].saturating_sub(earlier.repeats[at]));
         self.before_ns = self.before_ns.saturating_sub(earlier.before_ns);
         self.overhead = self.overhead.saturating_sub(earlier.overhead);
         self.entries = self.entries.saturating_sub(earlier.entries);
@@ -73,6 +66,21 @@ impl CounterReading {
         self.unfinished.ns -= earlier.unfinished.ns;
         self
     }
+}
+
+fn subtract_sizes(rows: &mut Vec<SizeRow>, earlier: &[SizeRow]) {
+    rows.retain_mut(|row| {
+        if let Some(before) = earlier.iter().find(|before| before.class == row.class) {
+            row.messages = row.messages.saturating_sub(before.messages);
+            row.calls = row.calls.saturating_sub(before.calls);
+            row.bytes = row.bytes.saturating_sub(before.bytes);
+            row.total_ns = row.total_ns.saturating_sub(before.total_ns);
+        }
+        if row.calls == 0 {
+            row.min_ns = 0;
+        }
+        row.messages > 0 || row.calls > 0
+    });
 }
 
 impl Counters {
@@ -93,6 +101,8 @@ impl Counters {
         CounterReading {
             measures: Measures { known: self.known(), sums, durations, sizes: self.sizes.read() },
             before_ns: self.gap.ns.get(),
+            repeats: self.repeats.read(),
+            packed_sizes: self.packed_sizes.read(),
             overhead: self.overhead.get(),
             entries: self.entries.get(),
             batched_calls: self.batched_calls.get(),

@@ -138,6 +138,7 @@ impl Windows {
             for counters in thread.counters.iter() {
                 counters.take_extremes();
                 counters.sizes.forget_shortest();
+                counters.packed_sizes.forget_shortest();
                 self.run.readings.insert(address(counters), counters.read());
             }
             for peer in thread.peers.iter() {

@@ -225,6 +225,12 @@ impl CallTree {
         counters.gap.add(previous, gap_ns);
     }
 
+    /// In recorded time, or 0 if it is not known.
+    #[inline]
+    pub fn end_of_last_call_ns(&self) -> u64 {
+        Some(self.last_call.get().1).filter(|&ns| ns != NO_CALL_YET).unwrap_or(0)
+    }
+
     /// Leaves time of our own out of the gap that it falls in.
     pub(super) fn shorten_gap(&self, ns: u64) {
         self.last_call

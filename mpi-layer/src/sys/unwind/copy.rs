@@ -6,7 +6,7 @@
 
 use mpiscope_core::{
     measure::{
-        samples::{Frame, FrameRole},
+        samples::{Frame, FrameRole, StackTree},
         sites::StackWord,
     },
     profile::Place,
@@ -106,6 +106,9 @@ impl Unwinder {
             self.known.clear();
             self.last_callers.clear();
         }
+        if self.known.len() >= MOST_INSTRUCTIONS {
+            self.known.clear();
+        }
         self.may_read_elsewhere = None;
     }
 
@@ -116,9 +119,6 @@ impl Unwinder {
         mut registers: Registers,
         read: &dyn Fn(usize) -> Option<usize>,
     ) -> (Vec<Instruction>, bool) {
-        if self.known.len() >= MOST_INSTRUCTIONS {
-            self.known.clear();
-        }
         let mut frames = Vec::new();
         // Each step moves up the copy, so this ends.
         if self.walk(&mut registers, read, usize::MAX, &mut frames) {
@@ -127,6 +127,47 @@ impl Unwinder {
         let callers = self.callers_beyond_copy(registers);
         callers.into_iter().flatten().for_each(|caller| add_once(&mut frames, caller));
         (frames, callers.is_some())
+    }
+
+    /// As [`Self::unwind`], for the live stack of a thread that is blocked. Its frame pointer is not known,
+    /// so where a frame needs that, it is the first value that leads to a call of that very function.
+    pub fn unwind_blocked(&mut self, mut registers: Registers) -> (Vec<Instruction>, bool) {
+        const SEARCHED_BYTES: usize = 2 << 10;
+        let mut frames = Vec::new();
+        if !self.may_read_elsewhere() {
+            return (frames, false);
+        }
+        let read = &elsewhere::word_at;
+        if self.walk(&mut registers, read, StackTree::DEEPEST, &mut frames) {
+            return (frames, true);
+        }
+        let caller = (0..SEARCHED_BYTES).step_by(16).find_map(|offset| {
+            let value =
+                registers.stack_pointer.checked_next_multiple_of(16)?.checked_add(offset)?;
+            let frame_pointer = StackWord { address: 0, value };
+            self.checked_caller(Registers { frame_pointer, ..registers })
+        });
+        let is_whole = caller.is_some_and(|mut caller| {
+            self.walk(&mut caller, read, StackTree::DEEPEST, &mut frames)
+        });
+        (frames, is_whole)
+    }
+
+    fn may_read_elsewhere(&mut self) -> bool {
+        *self.may_read_elsewhere.get_or_insert_with(is_unfiltered_guest)
+    }
+
+    fn rules_at(&self, frame: Registers) -> Option<Rules> {
+        self.known.get(&frame.instruction)?.as_ref()?.rules
+    }
+
+    /// From the stack as it is now, if that leads to a call of the frame's function.
+    fn checked_caller(&self, frame: Registers) -> Option<Registers> {
+        let rules = self.rules_at(frame)?;
+        rules.caller(&frame, &mut Words(&elsewhere::word_at)).filter(|caller| {
+            elsewhere::callee_before(caller.instruction.wrapping_add(1))
+                == Some(rules.function_start)
+        })
     }
 
     /// Says whether it has reached the thread's start. If not, `registers` are those of the last frame.
@@ -159,17 +200,11 @@ impl Unwinder {
     fn callers_beyond_copy(&mut self, last: Registers) -> Option<&Vec<Instruction>> {
         const MOST_STEPS: usize = 64;
         const MOST_FUNCTIONS: usize = 256;
-        let rules = self.known.get(&last.instruction)?.as_ref()?.rules?;
-        let is_its_call = |caller: &Registers| {
-            elsewhere::callee_before(caller.instruction.wrapping_add(1))
-                == Some(rules.function_start)
-        };
-        let mut callers = Vec::new();
-        let is_whole = *self.may_read_elsewhere.get_or_insert_with(is_unfiltered_guest)
-            && (rules.caller(&last, &mut Words(&elsewhere::word_at)).filter(is_its_call))
-                .is_some_and(|mut caller| {
-                    self.walk(&mut caller, &elsewhere::word_at, MOST_STEPS, &mut callers)
-                });
+        let (rules, mut callers) = (self.rules_at(last)?, Vec::new());
+        let is_whole = self.may_read_elsewhere()
+            && self.checked_caller(last).is_some_and(|mut caller| {
+                self.walk(&mut caller, &elsewhere::word_at, MOST_STEPS, &mut callers)
+            });
         let last_callers = &mut self.last_callers;
         if is_whole {
             if last_callers.len() == MOST_FUNCTIONS {

@@ -40,7 +40,7 @@ pub(super) unsafe fn begin(
     }
     let (handle, is_active) = match mode {
         TransferMode::Now if transfer.kind == TransferKind::Nothing => return,
-        TransferMode::Now => return booker.timing(transfer.bytes.larger()),
+        TransferMode::Now => return booker.timing(transfer.bytes.larger(), transfer.layout),
         TransferMode::Posted(handle) => (handle, true),
         TransferMode::Persistent(handle) => (handle, false),
     };

@@ -3,7 +3,7 @@
 use std::{ffi::c_int, ptr, slice};
 
 use mpi::ffi::{MPI_Comm, MPI_Request, MPI_Status, PMPI_Comm_call_errhandler, PMPI_Error_class};
-use mpiscope_core::profile::Bytes;
+use mpiscope_core::{profile::Bytes, recorder::DataLayout};
 
 #[cfg(all(open_mpi, has_sessions))]
 use crate::ffi::ignored_statuses::{StandIns, would_overlook_error};
@@ -99,12 +99,14 @@ pub(super) unsafe fn handles<'a>(count: c_int, requests: *mut MPI_Request) -> &'
 #[derive(Clone, Copy, Default)]
 struct MovedData {
     bytes: Bytes,
+    layout: DataLayout,
     requests: usize,
 }
 
 impl MovedData {
     #[inline]
-    fn add(&mut self, Self { bytes, requests }: Self) {
+    fn add(&mut self, Self { bytes, layout, requests }: Self) {
+        self.layout = self.layout.max(layout);
         self.bytes.incoming = self.bytes.incoming.wrapping_add(bytes.incoming);
         self.bytes.outgoing = self.bytes.outgoing.wrapping_add(bytes.outgoing);
         self.requests += requests;
@@ -113,7 +115,7 @@ impl MovedData {
     /// Books what a completed request has brought.
     #[inline(always)]
     fn book(&mut self, booker: Booker, request: &LiveRequest, status: &MPI_Status) {
-        let Transfer { kind, mut bytes, .. } = request.transfer;
+        let Transfer { kind, mut bytes, layout, .. } = request.transfer;
         if !request.is_active || kind == TransferKind::Nothing {
             return;
         }
@@ -133,7 +135,7 @@ impl MovedData {
         if let Some(tracer) = booker.tracer() {
             events::completed(tracer, request, status, bytes.incoming);
         }
-        self.add(Self { bytes, requests: 1 });
+        self.add(Self { bytes, layout, requests: 1 });
     }
 
     /// Ends a request that has completed. Its handle is now null, unless it is persistent.
@@ -226,7 +228,7 @@ pub unsafe fn complete(
             );
         }
         if moved.requests > 0 {
-            booker.timing(moved.bytes.larger());
+            booker.timing(moved.bytes.larger(), moved.layout);
         }
         #[cfg(all(open_mpi, has_sessions))]
         if stand_ins.is_some() && code != SUCCESS && would_overlook_error() {

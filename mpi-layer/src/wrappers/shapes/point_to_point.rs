@@ -3,7 +3,7 @@
 use std::ffi::c_int;
 
 use mpi::ffi::{MPI_Request, MPI_Status};
-use mpiscope_core::profile::Bytes;
+use mpiscope_core::{function::MpiFunction, profile::Bytes};
 
 use super::begin::{begin, book_start};
 use crate::{
@@ -27,8 +27,8 @@ unsafe fn sending(data: TypedCount, to: Envelope) -> Transfer {
         return Transfer::NOTHING;
     }
     // SAFETY: passed on from the caller.
-    let (peer, bytes) = unsafe { (to.world_rank(), data.bytes()) };
-    Transfer { kind: TransferKind::Send, peer, bytes: Bytes::outgoing(bytes) }
+    let (peer, bytes, layout) = unsafe { (to.world_rank(), data.bytes(), data.layout()) };
+    Transfer { kind: TransferKind::Send, peer, bytes: Bytes::outgoing(bytes), layout }
 }
 
 /// # Safety
@@ -41,7 +41,7 @@ unsafe fn trace_start(
     mode: TransferMode,
 ) -> TracedPost {
     let Some(tracer) = booker.tracer() else { return TracedPost::NONE };
-    let Transfer { kind, peer, bytes } = transfer;
+    let Transfer { kind, peer, bytes, .. } = transfer;
     // SAFETY: passed on from the caller.
     unsafe { events::begun(tracer, (kind, peer), (other.comm, other.tag), bytes.outgoing, mode) }
 }
@@ -53,7 +53,7 @@ unsafe fn trace_start(
 #[inline(always)]
 unsafe fn begin_receive(
     booker: Booker,
-    from: Envelope,
+    (room, from): (TypedCount, Envelope),
     size: Option<u64>,
     also_sent: u64,
     mode: TransferMode,
@@ -65,7 +65,7 @@ unsafe fn begin_receive(
     unsafe {
         let transfer = match from.is_proc_null() {
             true => Transfer::NOTHING,
-            false => Transfer { kind, peer: from.world_rank(), bytes },
+            false => Transfer { kind, peer: from.world_rank(), bytes, layout: room.layout() },
         };
         let traced = trace_start(booker, transfer, from, mode);
         let wildcard = if is_wildcard { communicator::with_peers(from.comm) } else { None };
@@ -109,7 +109,7 @@ pub unsafe fn send(
 }
 
 #[inline]
-pub unsafe fn receive(wrapper: &Wrapper<impl Forward>, from: Envelope) -> c_int {
+pub unsafe fn receive(wrapper: &Wrapper<impl Forward>, room: TypedCount, from: Envelope) -> c_int {
     // SAFETY: the status is the caller's, and the communicator is inspected only after success.
     wrapper.intercept(|call| unsafe {
         wrapper.time_with_status(
@@ -118,24 +118,25 @@ pub unsafe fn receive(wrapper: &Wrapper<impl Forward>, from: Envelope) -> c_int 
             #[inline(always)]
             |booker, status| {
                 if let Some(bytes) = book_arrival(booker, status, from) {
-                    booker.timing(bytes);
+                    booker.timing(bytes, room.layout());
                 }
             },
         )
     })
 }
 
-/// `size` is given for a partitioned transfer, whose two sides must agree on it.
+/// A partitioned transfer fills its room, as its two sides must agree on the size.
 #[inline]
 pub unsafe fn post_receive(
     wrapper: &Wrapper<impl Forward>,
+    room: TypedCount,
     from: Envelope,
-    size: Option<TypedCount>,
     mode: TransferMode,
 ) -> c_int {
     // SAFETY: the call has succeeded.
     wrapper.record(Awaited::Peer(from), |booker| unsafe {
-        begin_receive(booker, from, size.map(|size| size.bytes()), 0, mode);
+        let size = (wrapper.function == MpiFunction::Precv_init).then(|| room.bytes());
+        begin_receive(booker, (room, from), size, 0, mode);
     })
 }
 
@@ -144,6 +145,7 @@ pub unsafe fn send_receive(
     wrapper: &Wrapper<impl Forward>,
     data: TypedCount,
     to: Envelope,
+    room: TypedCount,
     from: Envelope,
 ) -> c_int {
     let awaited = Awaited::Peer(if from.is_proc_null() { to } else { from });
@@ -154,8 +156,10 @@ pub unsafe fn send_receive(
             book_start(booker, sent);
             trace_start(booker, sent, to, TransferMode::Now);
             let sent_bytes = (sent.kind == TransferKind::Send).then_some(sent.bytes.outgoing);
-            if let Some(size) = sent_bytes.max(book_arrival(booker, status, from)) {
-                booker.timing(size);
+            let arrived = book_arrival(booker, status, from);
+            if let Some(size) = sent_bytes.max(arrived) {
+                booker
+                    .timing(size, arrived.map_or(sent.layout, |_| sent.layout.max(room.layout())));
             }
         })
     })
@@ -176,6 +180,6 @@ pub unsafe fn post_send_receive(
         trace_start(booker, sent, to, mode);
         // MPICH leaves this request's status as some earlier request had it.
         let size = (constants::is_mpich() != 0 && !from.is_proc_null()).then(|| room.bytes());
-        begin_receive(booker, from, size, sent.bytes.outgoing, mode);
+        begin_receive(booker, (room, from), size, sent.bytes.outgoing, mode);
     })
 }

@@ -3,7 +3,9 @@
 use std::ffi::c_int;
 
 use mpi::ffi::{MPI_Comm, MPI_Message, MPI_Request};
-use mpiscope_core::{measure::communicators::CommunicatorNumber, profile::Bytes};
+use mpiscope_core::{
+    measure::communicators::CommunicatorNumber, profile::Bytes, recorder::DataLayout::Contiguous,
+};
 
 use super::begin::begin;
 use crate::{
@@ -66,7 +68,9 @@ pub unsafe fn poll(wrapper: &Wrapper<impl Forward>, comm: MPI_Comm, flag: *mut c
 
 pub unsafe fn probe(wrapper: &Wrapper, from: Envelope) -> c_int {
     // SAFETY: the arguments are the call's.
-    unsafe { record_probe(wrapper, from, None, Found::OnlySeen, |booker| booker.timing(0)) }
+    unsafe {
+        record_probe(wrapper, from, None, Found::OnlySeen, |booker| booker.timing(0, Contiguous))
+    }
 }
 
 /// `flag` is that of `MPI_Improbe`.
@@ -80,7 +84,7 @@ pub unsafe fn matched_probe(
     // SAFETY: the message and the communicator are read only once a message has been found.
     unsafe {
         record_probe(wrapper, from, flag, Found::Taken, |booker| {
-            booker.timing(0);
+            booker.timing(0, Contiguous);
             if let Some(comm) = communicator::with_peers(from.comm) {
                 with_table(|table| {
                     table.messages.insert((*message).key(), (comm, booker.communicator))
@@ -112,7 +116,7 @@ pub unsafe fn matched_receive(wrapper: &Wrapper<impl Forward>, message: *mut MPI
                 let from = comm.and_then(|comm| comm.world_rank(status.MPI_SOURCE));
                 let bytes = arrived(status).bytes;
                 booker.received(from, status.MPI_TAG, bytes);
-                booker.timing(bytes);
+                booker.timing(bytes, Contiguous);
             }
         })
     })

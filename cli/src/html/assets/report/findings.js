@@ -1,22 +1,25 @@
 // The report's findings, each with a next step and the way to its evidence.
 
-/** For each kind: what to do, and the evidence that tells most, best first. */
-const ADVICE = {
-  load_imbalance: ["Share this work out more evenly between the ranks.", "tree", "hotSpot", "site", "cause", "ranks"],
-  late_sender: ["Send earlier, or give the receivers other work while they wait.", "tree", "hotSpot", "site", "cause", "ranks"],
-  slow_rank: ["See whether this rank has more data. If not, see what else uses its core.", "tree", "ranks", "cause"],
-  slow_host: ["Run again without this host. If that helps, have it checked.", "ranks", "machine"],
-  jitter: ["Look for what slows some of the calls, such as I/O, allocation or another program.", "tree", "site", "time"],
-  tiny_messages: ["Gather these into fewer and larger messages.", "tree", "sizes", "site"],
-  busy_polling: ["Speed up what the ranks poll for, or give them work between polls.", "tree", "site", "ranks"],
-  uneven_io: ["Spread the reading or writing over more ranks.", "tree", "site", "ranks"],
-  short_region: ["Annotate the loop around it instead, or give it a higher level.", "tree"],
-  idle_cores: ["Give the whole pool a part in this work, or run more ranks with fewer threads.", "tree", "hotSpot", "machine"],
-  crowded_cores: ["Mend this first and measure again, as it distorts the other figures.", "machine"],
-  uneven_memory: ["Look for data that only this rank keeps, and spread it over the ranks.", "machine", "tree"],
-  moving_imbalance: ["Share the work out again as the run goes on. No fixed split can even it out.", "time", "tree", "site"],
-  slowdown: ["Compare the size of its data at the start and at the end of the run.", "time", "tree", "site"],
-  stall: ["Look for what this rank does only then, such as writing a file.", "time", "tree", "site"],
+/** For each kind, the evidence that tells most, best first. */
+const BEST_EVIDENCE = {
+  load_imbalance: ["tree", "hotSpot", "site", "cause", "ranks"],
+  late_sender: ["tree", "hotSpot", "site", "cause", "ranks"],
+  slow_rank: ["tree", "ranks", "cause"],
+  slow_host: ["ranks", "machine"],
+  jitter: ["tree", "site", "time"],
+  tiny_messages: ["tree", "sizes", "site"],
+  busy_polling: ["tree", "site", "ranks"],
+  uneven_io: ["tree", "site", "ranks"],
+  short_region: ["tree"],
+  idle_cores: ["tree", "hotSpot", "machine"],
+  crowded_cores: ["machine"],
+  uneven_memory: ["machine", "tree"],
+  moving_imbalance: ["time", "tree", "site"],
+  slowdown: ["time", "tree", "site"],
+  stall: ["time", "tree", "site"],
+  shared_io: ["hotSpot", "site", "tree"],
+  blocking: ["tree", "hotSpot", "machine"],
+  slow_transfer: ["site", "tree", "sizes"],
 };
 
 /** Where a region is slow, sampling shows the line. */
@@ -61,16 +64,14 @@ function lineOf({ path, site, source, hot_spot }) {
 }
 
 function describeFinding(finding, suggestsSampling) {
-  const { kind, rank, path, cost_ns, text } = finding;
-  const [next, ...evidence] = ADVICE[kind] ?? ["", "tree", "site"];
-  const links = evidence.map((name) => EVIDENCE[name](finding)).filter(Boolean);
+  const { kind, rank, path, cost_ns, headline, evidence, advice } = finding;
+  const links = BEST_EVIDENCE[kind].map((name) => EVIDENCE[name](finding)).filter(Boolean);
   const where = [rank !== null && `rank ${rank}`, displayPath(path), lineOf(finding)].filter(Boolean);
   return {
     ...(kind === "uneven_memory" ? { figure: bytes(binOf(rank)?.peak_memory_bytes), caption: "at its peak" } : costOf(cost_ns, summary.measured_ns)),
     heading: [capitalised(kind.replaceAll("_", " ").replace(/\bio\b/, "I/O")), ...where].join(" · "),
-    // A sentence may start with a region's name, whose case must stay.
-    text: `${text.replace(/^(ranks?|the|within|host|from|an?) /, capitalised)}.`,
-    next: suggestsSampling ? `${next} To find the line, run with MPISCOPE_SAMPLE=on.` : next,
+    text: `${headline} ${evidence}`,
+    next: suggestsSampling ? `${advice} To find the line, run with MPISCOPE_SAMPLE=on.` : advice,
     links: links.length ? links.slice(0, 3) : [EVIDENCE.ranks()],
   };
 }

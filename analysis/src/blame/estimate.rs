@@ -1,0 +1,219 @@
+//! Fills the table from a profile.
+
+use mpiscope_core::profile::sort_by_cost;
+
+use super::{
+    groups, in_turn,
+    phases::{Phases, saving_ns},
+    places::{Weight, shares},
+    role::Role,
+    servers,
+    sites::{Site, Stretch},
+    table::{Blame, Late, Loss, Table, Turn},
+    views::{self, Source},
+};
+use crate::{
+    breakdown::{Accounts, Activity, Times},
+    job::{Path, greatest},
+    tuning::LEAST_SHARE,
+};
+
+pub struct Blamed<'a> {
+    /// One, unless the job has groups.
+    pub tables: Vec<Table<'a>>,
+    /// The bins of the ranks that wait by design. They are in no table.
+    pub servers: Vec<usize>,
+}
+
+pub fn blame<'a>(accounts: &'a Accounts<'a>) -> Blamed<'a> {
+    let groups = groups::all(&accounts.job);
+    let servers = if groups.is_empty() { servers::all(accounts) } else { Vec::new() };
+    let mut roles = Vec::from_iter(
+        groups.into_iter().map(|(name, bins)| Role::new(accounts, bins, Some(name))),
+    );
+    if roles.is_empty() {
+        let others = (0..accounts.job.bins()).filter(|at| !servers.contains(at));
+        roles.push(Role::new(accounts, others.collect(), None));
+    }
+    Blamed {
+        tables: roles.into_iter().map(|role| Table { rows: rows(&role), role }).collect(),
+        servers,
+    }
+}
+
+fn rows<'a>(role: &Role<'a>) -> Vec<Blame<'a>> {
+    let (waiting_ns, least_ns) = (role.waiting_ns(), LEAST_SHARE * role.job.run_ns);
+    let (stretches, mut model) =
+        (Stretch::all(role), Phases::of(role, views::by_paths(role), waiting_ns));
+    let mut rows = Vec::from_iter(in_turn::halt(role, waiting_ns - model.explained_ns));
+    let waiting_ns = waiting_ns - rows.iter().map(|row| row.cost_ns).sum::<f64>();
+    let is_unexplained = |model: &Phases| waiting_ns - model.explained_ns >= least_ns;
+    let pipeline = in_turn::pipeline(role, model.explained_ns, waiting_ns - model.explained_ns);
+
+    // A pipeline's stages look like stretches in which one rank is late.
+    let finer: [&dyn Fn() -> _; 2] =
+        [&|| views::by_stretches(role, &stretches), &|| views::by_turns(role)];
+    for view in finer.into_iter().filter(|_| pipeline.is_none()) {
+        if is_unexplained(&model) {
+            let other = Phases::of(role, view(), waiting_ns);
+            model = if other.explained_ns >= model.explained_ns + least_ns { other } else { model };
+        }
+    }
+    if is_unexplained(&model) {
+        let left_ns = waiting_ns - model.explained_ns;
+        let hidden = [in_turn::stall, in_turn::crowded, in_turn::jitter];
+        rows.extend(pipeline.or_else(|| hidden.iter().find_map(|find| find(role, left_ns))));
+    }
+    let mut savings = savings(role, &model);
+    if rows.iter().any(|row| row.loss == Loss::Spent(Activity::NoCore)) {
+        savings.retain(|it| it.activity != Activity::NoCore);
+    }
+    let notable = savings.into_iter().filter(|it| it.cost_ns >= least_ns);
+    rows.extend(notable.map(|saving| saving.into_row(role, &model, &stretches)));
+    rows
+}
+
+/// What one cure saves in some phases.
+struct Saving {
+    activity: Activity,
+    cost_ns: f64,
+    /// The member that is last, and for each member whether it is about as late. `None` if all share the loss.
+    late: Option<(usize, Vec<bool>)>,
+    /// Those of the costliest phase come first.
+    columns: Vec<usize>,
+}
+
+/// One for each activity and late rank, the costliest first.
+fn savings(role: &Role, model: &Phases) -> Vec<Saving> {
+    let mut parts = Vec::new();
+    for phase in &model.phases {
+        let times = model.times_in(phase);
+        let last = greatest(role.members(), |&member| times[member].busy()).unwrap_or(0);
+        for activity in Activity::ALL.into_iter().filter(|&it| it != Activity::Waiting) {
+            let (all_ns, is_work) =
+                (saving_ns(role, &times, activity), activity == Activity::Working);
+            let least_ns = times.iter().map(|it| it[activity]).fold(all_ns, f64::min);
+            // Both ends of a transfer pay for it, whichever takes longer.
+            let is_shared = all_ns - least_ns <= least_ns / 2.0 || activity.is_transfer();
+            let shared_ns = if is_work {
+                0.0
+            } else if is_shared {
+                all_ns
+            } else {
+                least_ns
+            };
+            let level_ns =
+                if is_work { role.mean(|member| times[member][activity]) } else { least_ns };
+            let is_alike = |it: &Times| it[activity] >= level_ns.midpoint(times[last][activity]);
+            let mut add = |cost_ns: f64, late| {
+                parts.extend((cost_ns >= 1.0).then(|| Saving {
+                    activity,
+                    cost_ns,
+                    late,
+                    columns: phase.clone(),
+                }));
+            };
+            add(shared_ns, None);
+            add(
+                (all_ns - shared_ns) * model.awaited,
+                Some((last, times.iter().map(is_alike).collect())),
+            );
+        }
+    }
+    sort_by_cost(&mut parts, |it| it.cost_ns as u128);
+    let has_turns = model.columns.iter().any(|column| matches!(column.source, Source::Turn(_)));
+    let mut savings: Vec<Saving> = Vec::new();
+    for part in parts {
+        let has_same_cure = |saving: &&mut Saving| {
+            saving.activity == part.activity
+                && match (&saving.late, &part.late) {
+                    // More cores help every rank that lacks one.
+                    _ if part.activity == Activity::NoCore => true,
+                    (Some((member, _)), Some((_, is_alike))) => is_alike[*member] || has_turns,
+                    (ours, theirs) => ours.is_none() && theirs.is_none(),
+                }
+        };
+        match savings.iter_mut().find(has_same_cure) {
+            Some(saving) => {
+                saving.cost_ns += part.cost_ns;
+                saving.columns.extend(part.columns);
+            }
+            None => savings.push(part),
+        }
+    }
+    savings
+}
+
+impl Saving {
+    fn into_row<'a>(self, role: &Role<'a>, model: &Phases, stretches: &[Stretch<'a>]) -> Blame<'a> {
+        let (job, activity) = (role.job, self.activity);
+        let mut row = Blame::new(Loss::Spent(activity), self.cost_ns);
+        let (mut paths, mut own_stretches) = (Vec::new(), Vec::new());
+        for &column in &self.columns {
+            match &model.columns[column].source {
+                Source::Paths(more) => paths.extend(more),
+                Source::Stretch(at) => own_stretches.push(&stretches[*at]),
+                Source::Turn(turn) => row.turns.extend(self.late.is_some().then(|| turn.clone())),
+                Source::Rest => {}
+            }
+        }
+        sort_by_cost(&mut row.turns, |Turn { slots, .. }| (usize::MAX - slots.start) as u128);
+        let all_paths = Vec::from_iter(job.paths());
+        let places = |paths: &[Path], weight| shares(role, activity, paths, weight);
+        if let Some((member, is_alike)) = self.late {
+            let stretch =
+                greatest(own_stretches, |it| it.excess_ns(role, member)).map(|it| it.site);
+            row.places = if !paths.is_empty() {
+                places(&paths, Weight::Excess(member)).0
+            } else if !row.turns.is_empty() {
+                places(&[most_uneven_over_time(role)], Weight::Own(member)).0
+            } else {
+                // The rank's totals may be even, and then only the stretch's own path is known.
+                let around = [stretch.and_then(|site| job.tree.parent(site.call))];
+                let (found, excess_ns) = places(&all_paths, Weight::FunctionExcess(member));
+                if excess_ns > self.cost_ns / 4.0 {
+                    found
+                } else {
+                    places(&around, Weight::Own(member)).0
+                }
+            };
+            let excess_ns = row.places.first().map_or(1.0, |it| (it.own_ns - it.mean_ns).max(1.0));
+            row.site = stretch.or_else(|| {
+                Stretch::holding(stretches, role, member, excess_ns)
+                    .filter(|_| row.turns.is_empty())
+            });
+            row.by_slot = beyond_the_others(role, member, activity);
+            row.late = Some(Late {
+                rank: role.rank(member),
+                member,
+                alike: role.rank_set(&|it| is_alike[it]),
+            });
+        } else {
+            row.places = places(&all_paths, Weight::Mean).0;
+        }
+        if let Some(call) = row.path().filter(|_| job.is_in_mpi(row.path())) {
+            row.site =
+                Site::costliest(role, call, None, |sums| sums.ns.saturating_sub(sums.idle_ns));
+        }
+        row
+    }
+}
+
+fn most_uneven_over_time(role: &Role) -> Path {
+    let unevenness_ns = |&path: &Path| {
+        let slots = &role.job.profile.parts_of(path).series().slots;
+        slots.iter().map(|slot| slot.max_ns as f64 - slot.sum_ns as f64 / role.job.ranks).sum()
+    };
+    greatest(role.job.paths().filter(|&path| !role.job.is_in_mpi(path)), unevenness_ns).flatten()
+}
+
+fn beyond_the_others(role: &Role, late: usize, activity: Activity) -> Vec<f64> {
+    let mut by_slot = vec![0.0; role.job.slots()];
+    let others = role.ranks() - role.job.ranks_at(role.positions[late]);
+    for (member, &at) in role.positions.iter().enumerate() {
+        let weight = if member == late { 1.0 } else { -role.job.ranks_at(at) / others };
+        let slots = by_slot.iter_mut().zip(role.accounts.over_time(at));
+        slots.for_each(|(ns, times)| *ns += weight * times[activity]);
+    }
+    by_slot
+}

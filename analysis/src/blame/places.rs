@@ -1,0 +1,167 @@
+//! Spreads a loss over paths, and over the user's functions where there are stacks.
+
+use mpiscope_core::{
+    measure::samples::{Frame, SampleSums, StackTree},
+    profile::sort_by_cost,
+};
+use rustc_hash::FxHashMap;
+
+use super::{role::Role, sites::Site, table::Share};
+use crate::{
+    breakdown::{Activity, Doing, waits_for_file},
+    code::Place,
+    job::{Job, Path, greatest, share},
+    stacks::{FunctionKey, SampledStack, total},
+};
+
+/// What a place's part of a loss follows from.
+#[derive(Clone, Copy)]
+pub enum Weight {
+    /// The mean rank's time.
+    Mean,
+    /// This member's.
+    Own(usize),
+    /// What this member has beyond the mean in each path,
+    Excess(usize),
+    /// or in each function, which may be made up for within its path.
+    FunctionExcess(usize),
+}
+
+impl Weight {
+    /// With the time that it is of, and the mean.
+    fn of(self, role: &Role, times: &[f64]) -> [f64; 3] {
+        let mean_ns = role.mean(|member| times[member]);
+        match self {
+            Self::Mean => [mean_ns; 3],
+            Self::Own(member) => [times[member], times[member], mean_ns],
+            Self::Excess(member) | Self::FunctionExcess(member) => {
+                [(times[member] - mean_ns).max(0.0), times[member], mean_ns]
+            }
+        }
+    }
+}
+
+/// The costliest first, and the sum of their weights.
+pub fn shares(
+    role: &Role,
+    activity: Activity,
+    paths: &[Path],
+    weight: Weight,
+) -> (Vec<Share>, f64) {
+    let mut all = Vec::new();
+    for &path in paths {
+        let times = Vec::from_iter(role.times_of(path).iter().map(|times| times[activity]));
+        let [part, own_ns, mean_ns] = weight.of(role, &times);
+        if own_ns > 0.0 {
+            all.extend(by_function(
+                role,
+                activity,
+                Share { path, function: None, own_ns, mean_ns, part },
+                weight,
+            ));
+        }
+    }
+    let all_ns: f64 = all.iter().map(|it| it.part).sum();
+    sort_by_cost(&mut all, |it| it.part as u128);
+    all.iter_mut().for_each(|it| it.part = share(it.part, all_ns));
+    (all, all_ns)
+}
+
+/// Samples only say where in a path the time lies. How much there is stays the path's exact figure.
+fn by_function(role: &Role, activity: Activity, whole: Share, weight: Weight) -> Vec<Share> {
+    let (job, path) = (role.job, whole.path);
+    if let Some(call) = path.filter(|_| job.is_in_mpi(path)) {
+        let site = Site::costliest(role, call, None, |sums| sums.ns.saturating_sub(sums.idle_ns));
+        return vec![Share { function: site.map(|site| site.caller(job)), ..whole }];
+    }
+    let weigh = |activity| {
+        let one = |(place, times): (Place, Vec<f64>)| {
+            let [part, own_ns, mean_ns] = weight.of(role, &role.pick(&times));
+            Share { path, function: Some(place), own_ns, mean_ns, part }
+        };
+        Vec::from_iter(functions_in(job, path, activity).into_iter().map(one))
+    };
+    let sum = |shares: &[Share], figure: fn(&Share) -> f64| shares.iter().map(figure).sum::<f64>();
+    let mut shares = weigh(activity);
+    // Without a serial function, the pool's own work is uneven.
+    if activity == Activity::IdlePool && sum(&shares, |it| it.own_ns) <= whole.own_ns / 2.0 {
+        shares = weigh(Activity::Working);
+    }
+    let (sampled_ns, parts) = (sum(&shares, |it| it.own_ns), sum(&shares, |it| it.part));
+    if sampled_ns <= whole.own_ns / 2.0 || parts == 0.0 {
+        return vec![whole];
+    }
+    let scale = whole.own_ns / sampled_ns;
+    for it in &mut shares {
+        (it.own_ns, it.mean_ns) = (it.own_ns * scale, it.mean_ns * scale);
+        it.part *=
+            if matches!(weight, Weight::FunctionExcess(_)) { scale } else { whole.part / parts };
+    }
+    shares
+}
+
+/// The user's functions that a path's stacks show in an activity, each with its hottest line and the
+/// means of all bins. For an idle pool, those are what the main thread does beyond its workers.
+pub fn functions_in(job: &Job, path: Path, activity: Activity) -> Vec<(Place, Vec<f64>)> {
+    let (parts, mut functions) = (job.profile.parts_of(path), Functions::default());
+    let mut add =
+        |stacks, fits: &dyn Fn(&[&Frame]) -> bool, figure| functions.add(job, stacks, fits, figure);
+    let doing = |frames: &[&Frame]| SampledStack::of(frames).map(Doing::of);
+    let all: fn(&SampleSums) -> f64 = |sums| sums.ns as f64;
+    match activity {
+        Activity::Working => {
+            add(parts.stacks(), &|frames| doing(frames) != Some(Doing::Spinning), all)
+        }
+        Activity::IdlePool => {
+            add(parts.stacks(), &|frames| doing(frames) == Some(Doing::Work), |sums| {
+                2.0 * sums.main_ns as f64 - sums.ns as f64
+            })
+        }
+        Activity::FileIo => {
+            add(parts.stacks(), &|frames| doing(frames) == Some(Doing::FileIo), |sums| {
+                sums.main_ns as f64
+            });
+            add(parts.blocked_stacks(), &waits_for_file, all);
+        }
+        Activity::Blocked => add(parts.blocked_stacks(), &|frames| !waits_for_file(frames), all),
+        _ => {}
+    }
+    let finish = |(lines, mut times): (Lines, Vec<f64>)| {
+        times.iter_mut().for_each(|ns| *ns = ns.max(0.0));
+        Some((Place::of(&greatest(lines, |&(_, ns)| ns)?.0.place), times))
+    };
+    functions.all.into_iter().filter_map(finish).collect()
+}
+
+type Lines<'a> = Vec<(&'a Frame, f64)>;
+
+#[derive(Default)]
+struct Functions<'a> {
+    numbers: FxHashMap<FunctionKey, usize>,
+    all: Vec<(Lines<'a>, Vec<f64>)>,
+}
+
+impl<'a> Functions<'a> {
+    fn add(
+        &mut self,
+        job: &Job,
+        stacks: &'a StackTree,
+        fits: &dyn Fn(&[&Frame]) -> bool,
+        figure: fn(&SampleSums) -> f64,
+    ) {
+        stacks.each_stack(&mut |frames, bins| {
+            let user = SampledStack::of(frames).and_then(|stack| stack.users().next());
+            let Some(frame) = user.filter(|_| fits(frames)) else { return };
+            let number = *self.numbers.entry(FunctionKey::of(frame)).or_insert(self.all.len());
+            self.all.resize_with(self.all.len().max(number + 1), || {
+                (Vec::new(), vec![0.0; job.bins()])
+            });
+            let ((lines, times), ns) = (&mut self.all[number], total(bins, |sums| sums.ns) as f64);
+            job.add(times, bins, figure);
+            match lines.iter_mut().find(|(line, _)| *line == frame) {
+                Some((_, line_ns)) => *line_ns += ns,
+                None => lines.push((frame, ns)),
+            }
+        });
+    }
+}

@@ -1,0 +1,51 @@
+//! The one test that a loss must pass.
+
+use crate::{
+    blame::{Blame, Late, Loss, Role},
+    breakdown::Activity,
+    job::{Job, most},
+    tuning::{DRIFT, EVENS_OUT_NS, HICCUP_NS, LEAST_NS, LEAST_SHARE},
+};
+
+/// Whether a cost is a notable share of the run, beyond what chance and a busy machine could have made of nothing.
+pub fn stands_clear(role: &Role, row: &Blame, cost_ns: f64) -> bool {
+    let job = role.job;
+    let is_no_core = row.loss == Loss::Spent(Activity::NoCore);
+    // The time that the machine's moods act on.
+    let exposed_ns = match row.late.is_some() && !is_no_core {
+        true => row.places.iter().filter(|it| it.part > 0.0).map(|it| it.mean_ns).sum(),
+        false => job.run_ns,
+    };
+    let drift_ns = DRIFT * exposed_ns.min(EVENS_OUT_NS);
+    // Ranks that give their cores up as they wait make no other rank look late.
+    let own = |late: &Late| {
+        f64::from(job.profile.bins[role.positions[late.member]].starved_percent) / 100.0
+    };
+    let starved_ns = if is_no_core {
+        0.0
+    } else {
+        row.late.as_ref().map_or_else(|| starved(job), own) * exposed_ns
+    };
+    let calls = role.waits.iter().filter_map(|&(call, _)| job.node(call?).durations.max());
+    let hiccup_ns =
+        if is_no_core { HICCUP_NS } else { most(calls.map(|ns| ns as f64)).min(HICCUP_NS) };
+    let noise_ns = chance_ns(role, row) + drift_ns + starved_ns + hiccup_ns;
+    cost_ns >= LEAST_NS.max(LEAST_SHARE * job.run_ns + noise_ns)
+}
+
+/// The greatest share of the run for which a rank had no core.
+pub fn starved(job: &Job) -> f64 {
+    most(job.profile.bins.iter().map(|bin| f64::from(bin.starved_percent) / 100.0))
+}
+
+/// What the unluckiest of so many ranks gets beyond the mean, if each scatters from slot to slot as the
+/// late one does. The median step between slots leaves a trend and a few stalls out of that.
+fn chance_ns(role: &Role, row: &Blame) -> f64 {
+    let mut steps =
+        Vec::from_iter(row.by_slot.windows(2).map(|pair| (pair[1] - pair[0]).abs() as u64));
+    steps.sort_unstable();
+    // For a normal distribution, it is about one standard deviation of a slot.
+    let deviation_ns = steps.get(steps.len() / 2).map_or(0.0, |&ns| ns as f64);
+    let ranks = role.ranks();
+    (2.0 * ranks.ln() * steps.len() as f64).sqrt() * deviation_ns * (1.0 - 1.0 / ranks)
+}
