@@ -129,9 +129,11 @@ impl RankShares {
         most_text_ns: f64,
     ) -> Self {
         let (bin, mean) = (&job.profile.bins[at], |sum: u64| sum as f64 / job.ranks_at(at));
-        let mut shares = Self::default();
-        shares.system_on_files = share(on_files_ns(bin, FILE_BYTE_NS), system_ns);
-        shares.libraries_on_files = share(most_text_ns, libraries_ns);
+        let shares = Self {
+            system_on_files: share(on_files_ns(bin, FILE_BYTE_NS), system_ns),
+            libraries_on_files: share(most_text_ns, libraries_ns),
+            ..Self::default()
+        };
         let Some(rank) = job.cpu[at] else { return shares };
         let (preempted_ns, all_asleep_ns) = bin.activity().map_or((0.0, off_core_ns), |it| {
             (mean(it.total.preempted_ns), mean(it.total.asleep_ns))

@@ -1,7 +1,7 @@
 //! The one test that a loss must pass.
 
 use crate::{
-    blame::{Blame, Late, Loss, Role},
+    blame::{Blame, Loss, Role},
     breakdown::Activity,
     job::{Job, most},
     tuning::{DRIFT, EVENS_OUT_NS, HICCUP_NS, LEAST_NS, LEAST_SHARE},
@@ -17,18 +17,12 @@ pub fn stands_clear(role: &Role, row: &Blame, cost_ns: f64) -> bool {
         false => job.run_ns,
     };
     let drift_ns = DRIFT * exposed_ns.min(EVENS_OUT_NS);
-    // Ranks that give their cores up as they wait make no other rank look late.
-    let own = |late: &Late| {
-        f64::from(job.profile.bins[role.positions[late.member]].starved_percent) / 100.0
-    };
-    let starved_ns = if is_no_core {
-        0.0
-    } else {
-        row.late.as_ref().map_or_else(|| starved(job), own) * exposed_ns
-    };
+    let starved_ns = if is_no_core { 0.0 } else { starved_ns(role, row, exposed_ns) };
     let calls = role.waits.iter().filter_map(|&(call, _)| job.node(call?).durations.max());
+    // One that meets a thread shows in no call.
+    let is_of_threads = is_no_core || row.loss == Loss::Spent(Activity::IdlePool);
     let hiccup_ns =
-        if is_no_core { HICCUP_NS } else { most(calls.map(|ns| ns as f64)).min(HICCUP_NS) };
+        if is_of_threads { HICCUP_NS } else { most(calls.map(|ns| ns as f64)).min(HICCUP_NS) };
     let noise_ns = chance_ns(role, row) + drift_ns + starved_ns + hiccup_ns;
     cost_ns >= LEAST_NS.max(LEAST_SHARE * job.run_ns + noise_ns)
 }
@@ -36,6 +30,17 @@ pub fn stands_clear(role: &Role, row: &Blame, cost_ns: f64) -> bool {
 /// The greatest share of the run for which a rank had no core.
 pub fn starved(job: &Job) -> f64 {
     most(job.profile.bins.iter().map(|bin| f64::from(bin.starved_percent) / 100.0))
+}
+
+/// What waits for a core may have added. Those of a rank that is not late make no other one look so.
+fn starved_ns(role: &Role, row: &Blame, exposed_ns: f64) -> f64 {
+    let Some(late) = &row.late else { return starved(role.job) * exposed_ns };
+    let own = f64::from(role.job.profile.bins[role.positions[late.member]].starved_percent) / 100.0;
+    // A stretch between calls doesn't know its own part of those waits, so any of them may lie in it.
+    let excess_ns: f64 = row.places.iter().map(|it| (it.own_ns - it.mean_ns).max(0.0)).sum();
+    let is_work_of_stretch =
+        row.loss == Loss::Spent(Activity::Working) && excess_ns < row.cost_ns / 2.0;
+    own * if is_work_of_stretch { role.busy_ns() } else { exposed_ns }
 }
 
 /// What the unluckiest of so many ranks gets beyond the mean, if each scatters from slot to slot as the

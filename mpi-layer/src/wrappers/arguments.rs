@@ -63,8 +63,8 @@ impl TypedCount {
     /// A call has just accepted these as significant arguments.
     #[inline]
     pub unsafe fn layout(self) -> DataLayout {
-        // SAFETY: the datatype is valid unless the count is 0.
         if self.count > 0 {
+            // SAFETY: the datatype is valid unless the count is 0.
             unsafe { datatypes::layout(self.datatype) }
         } else {
             DataLayout::Contiguous

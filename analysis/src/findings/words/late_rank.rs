@@ -73,7 +73,7 @@ pub fn words(role: &Role, row: &Blame, shape: &Shape, late: &Late) -> Words {
         shape.path.is_none_or(|node| job.tree.descendants(node).any(|it| job.is_in_mpi(Some(it))));
     match top.filter(|place| place.function.is_some()) {
         Some(_) if shape.path.is_some() => {
-            evidence.push(format!("That is {}.", in_path(job, shape.path)))
+            evidence.insert(0, format!("That is {}.", in_path(job, shape.path)))
         }
         Some(_) => {}
         None => evidence.extend(
