@@ -3,6 +3,7 @@
 use super::{groups::has_own_code, places::functions_in};
 use crate::{
     breakdown::{Accounts, Activity},
+    code::grouped,
     job::greatest,
     tuning::LEAST_SHARE,
 };
@@ -34,6 +35,14 @@ fn work_shared_with(accounts: &Accounts, busiest: usize) -> Vec<f64> {
     for path in job.paths().filter(|&path| !job.is_in_mpi(path)) {
         let mut places =
             Vec::from_iter(functions_in(job, path, Activity::Working).into_iter().map(|it| it.1));
+        // Without stacks or a region, only the calls that end the work tell one task from another.
+        if places.is_empty() && path.is_none() {
+            let sites =
+                job.tree.children(None).flat_map(|child| grouped(job.node(child).parts.sites()));
+            places.extend(
+                sites.map(|site| job.means(&site.bins(), |sums| sums.main_before_ns as f64)),
+            );
+        }
         if places.is_empty() {
             places.push(accounts.of_path(path).iter().map(|times| times.busy()).collect());
         }

@@ -31,7 +31,11 @@ impl Growth {
             Vec::from_iter(all.iter().map(|it| (it.path, it.last_ns / it.first_ns.max(1.0))));
         let notable =
             all.into_iter().filter(|it| it.grown_ns >= LEAST_SHARE * job.run_ns + HICCUP_NS);
-        let growth = greatest(notable.filter(|it| !job.is_in_mpi(it.path)), |it| it.grown_ns)?;
+        let is_on_all = |path| Self::of(job, path, &|slot| slot.min_ns as f64).is_some();
+        let growth =
+            greatest(notable.filter(|it| !job.is_in_mpi(it.path) && is_on_all(it.path)), |it| {
+                it.grown_ns
+            })?;
         Some(Self {
             beside: factors.into_iter().filter(|it| it.0 != growth.path).collect(),
             ..growth

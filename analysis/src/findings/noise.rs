@@ -19,10 +19,12 @@ pub fn stands_clear(role: &Role, row: &Blame, cost_ns: f64) -> bool {
     let drift_ns = DRIFT * exposed_ns.min(EVENS_OUT_NS);
     let starved_ns = if is_no_core { 0.0 } else { starved_ns(role, row, exposed_ns) };
     let calls = role.waits.iter().filter_map(|&(call, _)| job.node(call?).durations.max());
-    // One that meets a thread shows in no call.
-    let is_of_threads = is_no_core || row.loss == Loss::Spent(Activity::IdlePool);
-    let hiccup_ns =
-        if is_of_threads { HICCUP_NS } else { most(calls.map(|ns| ns as f64)).min(HICCUP_NS) };
+    let hiccup_ns = match row.loss {
+        // These show in no call. One thread's hiccup leaves only a part of its pool idle.
+        Loss::Spent(Activity::NoCore) => HICCUP_NS,
+        Loss::Spent(Activity::IdlePool) => HICCUP_NS / 2.0,
+        _ => most(calls.map(|ns| ns as f64)).min(HICCUP_NS),
+    };
     let noise_ns = chance_ns(role, row) + drift_ns + starved_ns + hiccup_ns;
     cost_ns >= LEAST_NS.max(LEAST_SHARE * job.run_ns + noise_ns)
 }

@@ -95,6 +95,11 @@ impl Shape {
         let (job, width_ns) = (role.job, role.job.slot_ns());
         let moment_ns =
             |slots: Range<usize>| Some(slots.start as f64 * width_ns..slots.end as f64 * width_ns);
+        let excess_ns: f64 = row.by_slot.iter().sum();
+        // A rank that was late from the start has more work, whether or not that grows.
+        // Steps are not counted by group, so a group's growth is unknown.
+        let is_most_of_it =
+            |growth: &Growth| growth.grown_ns >= MOST * excess_ns && role.group.is_none();
         if let Some((first, last)) = row.turns.first().zip(row.turns.last()) {
             (self.kind, self.moment_ns) =
                 (MovingImbalance, moment_ns(first.slots.start..last.slots.end));
@@ -105,10 +110,11 @@ impl Shape {
             (self.cost_ns, self.episodes) = (stalls.all_ns, stalls.count);
             (self.kind, self.moment_ns) =
                 (if stalls.count == 1 { Stall } else { Jitter }, Some(stalls.moment_ns));
-        } else if let Some(growth) = Growth::on_rank(job, self.path, late.rank) {
+        } else if let Some(growth) =
+            Growth::on_rank(job, self.path, late.rank).filter(is_most_of_it)
+        {
             (self.kind, self.moment_ns) = (Slowdown, moment_ns(growth.slots.clone()));
-            (self.cost_ns, self.growth) =
-                (growth.grown_ns.min(row.by_slot.iter().sum()), Some(growth));
+            (self.cost_ns, self.growth) = (growth.grown_ns.min(excess_ns), Some(growth));
         } else if self.cause == Cause::Work && slow_places(role, row).is_some_and(|count| count > 2)
         {
             self.kind = if whole_host(role, late).is_some() { SlowHost } else { SlowRank };
@@ -258,7 +264,15 @@ impl Episodes {
     fn of(role: &Role, by_slot: &[f64]) -> Option<Self> {
         let least_ns = (1.0 - MOST) * most(by_slot.iter().copied());
         let ns = |slot: usize| by_slot.get(slot).map_or(0.0, |ns| ns.max(0.0));
-        let is_high = |slot: usize| ns(slot) > least_ns;
+        let runs = by_slot.chunk_by(|&a, &b| (a > least_ns) == (b > least_ns));
+        let runs = Vec::from_iter(
+            runs.map(|run| (run.len(), if run[0] > least_ns { run.iter().sum() } else { 0.0 })),
+        );
+        // A blip beside a long event is none of its kind.
+        let least_run_ns = (1.0 - MOST) * most(runs.iter().map(|run| run.1));
+        let is_high =
+            Vec::from_iter(runs.iter().flat_map(|&(slots, ns)| vec![ns > least_run_ns; slots]));
+        let is_high = |slot: usize| is_high.get(slot) == Some(&true);
         let high = || (0..by_slot.len()).filter(|&slot| is_high(slot));
         let (first, last, width_ns) = (high().next()?, high().next_back()?, role.job.slot_ns());
         // Each reaches a little into the slots beside it.

@@ -88,6 +88,13 @@ fn a_region_that_grows_is_a_slowdown() {
 }
 
 #[test]
+fn a_rank_that_is_late_from_the_start_has_more_work_although_it_grows() {
+    let growing = |step: u64| 10 * MS + 20 * MS * step / 199;
+    let job = stepping(2, 200, "sieve", |step, rank| if rank == 1 { growing(step) } else { MS });
+    job.only_finding(LoadImbalance, Some(1), "sieve");
+}
+
+#[test]
 fn a_slow_start_a_rhythm_and_a_small_drift_raise_nothing() {
     let shapes: [fn(u64) -> u64; 4] = [
         |step| 10 * MS - 8 * MS * step / 200,

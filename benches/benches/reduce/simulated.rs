@@ -9,6 +9,7 @@ use std::{collections::BTreeMap, ops::Range, sync::Arc};
 use mpiscope_core::measure::series::{SERIES_PATHS, SLOTS};
 use mpiscope_core::{
     measure::{
+        activity::{KernelSlots, KernelTimes, RankActivity},
         communicators::{CommunicatorFacts, CommunicatorRow},
         samples::{Frame, FrameRole, SampleSums},
         series::{PathSeries, PathSlot, RankSlot, SlotWidth},
@@ -79,6 +80,16 @@ fn add_usage(builder: &mut RankBuilder, rank: u32) {
         layout,
         ..Usage::default()
     });
+    let times = KernelTimes {
+        preempted_ns: 1 << 20,
+        asleep_ns: 1 << 20,
+        system_ns: 1 << 20,
+        faults: 1 << 10,
+    };
+    let over_time =
+        KernelSlots { width: SlotWidth::for_run(builder.facts.wall_ns), slots: vec![times; SLOTS] };
+    *builder.facts.activity_mut() =
+        Some(RankActivity { total: times, over_time, ..RankActivity::default() });
     for region in 0..REGIONS {
         let (node, bin) = (builder.node(&format!("solver_region_{region}")), builder.bin());
         *builder.parts(node).usage_mut() = vec![(
@@ -90,6 +101,7 @@ fn add_usage(builder: &mut RankBuilder, rank: u32) {
                 grown_bytes: 1 << 25,
             },
         )];
+        *builder.parts(node).kernel_times_mut() = vec![(bin, times)];
     }
 }
 
@@ -241,6 +253,8 @@ impl Job {
             .iter_mut()
             .flat_map(|node| node.parts.usage_mut())
             .for_each(|bin| bin.0 += bins);
+        let kernel_times = later.nodes.iter_mut().flat_map(|node| node.parts.kernel_times_mut());
+        kernel_times.for_each(|bin| bin.0 += bins);
         for bin in &mut later.bins {
             bin.index += bins;
             bin.first_rank.0 += count;

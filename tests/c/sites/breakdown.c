@@ -52,6 +52,22 @@ static void stream_messages(int rank) {
         else MPI_Recv(data, sizeof data, MPI_CHAR, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
 }
 
+// Rank 1 has a little work of its own for each message, and otherwise waits.
+static void store_snapshots(int rank) {
+    static char data[1 << 16];
+    FILE *file = rank == 1 ? fopen("snapshots", "w") : NULL;
+    for (int step = 0; step < 8; step++) {
+        if (rank == 0) {
+            wait_for_device();
+            MPI_Send(data, sizeof data, MPI_CHAR, 1, 0, MPI_COMM_WORLD);
+        } else {
+            MPI_Recv(data, sizeof data, MPI_CHAR, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+            fwrite(data, sizeof data, 1, file);
+            usleep(10000);
+        }
+    }
+}
+
 int main(int argc, char **argv) {
     int rank;
     MPI_Init(&argc, &argv);
@@ -59,6 +75,7 @@ int main(int argc, char **argv) {
     long start_ns = cpu_ns();
     if (!strcmp(argv[1], "writes") && rank == 0) write_output();
     if (!strcmp(argv[1], "packs")) mix_datatypes(rank);
+    if (!strcmp(argv[1], "stores")) store_snapshots(rank);
     if (!strcmp(argv[1], "streams")) stream_messages(rank);
     for (int step = 0; step < 8 && !strcmp(argv[1], "sleeps"); step++) {
         if (rank == 1) wait_for_device();

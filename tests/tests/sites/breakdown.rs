@@ -68,3 +68,11 @@ fn messages_on_sockets_are_no_file_io() {
         assert!(row["file_io"]["bytes_written"].as_u64().unwrap_or(0) < 1 << 20, "{row}");
     }
 }
+
+#[test]
+fn a_rank_that_stores_the_others_output_is_known_as_such_without_stacks() {
+    let (outcome, _) = run(job("stores").env("MPISCOPE_SAMPLE", "off"));
+    let caveats = outcome.report()["caveats"].to_string();
+    assert!(caveats.contains("rank 1 is there to serve the others"), "{caveats}");
+    assert!(outcome.rows("findings").iter().all(|finding| finding["cause"] != "work"));
+}
