@@ -65,8 +65,9 @@ fn rows<'a>(role: &Role<'a>) -> Vec<Blame<'a>> {
         rows.extend(pipeline.or_else(|| hidden.iter().find_map(|find| find(role, left_ns))));
     }
     let mut savings = savings(role, &model);
-    if rows.iter().any(|row| row.loss == Loss::Spent(Activity::NoCore)) {
-        savings.retain(|it| it.activity != Activity::NoCore);
+    if let Some(row) = rows.iter_mut().find(|row| row.loss == Loss::Spent(Activity::NoCore)) {
+        let same = savings.extract_if(.., |it| it.activity == Activity::NoCore);
+        row.cost_ns = row.cost_ns.max(same.map(|it| it.cost_ns).sum());
     }
     let notable = savings.into_iter().filter(|it| it.cost_ns >= least_ns);
     rows.extend(notable.map(|saving| saving.into_row(role, &model, &stretches)));

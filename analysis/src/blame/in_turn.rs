@@ -82,16 +82,16 @@ pub fn pipeline<'a>(role: &Role<'a>, explained_ns: f64, left_ns: f64) -> Option<
         .then(|| in_call(role, Loss::Pipeline, call, left_ns))
 }
 
-/// Ranks that are off their cores inside MPI, where their partners then wait for them.
+/// All ranks are off their cores inside MPI, where their partners then wait for them.
 pub fn crowded<'a>(role: &Role<'a>, left_ns: f64) -> Option<Blame<'a>> {
-    let starved_percent =
-        role.mean(|it| role.job.profile.bins[role.positions[it]].starved_percent.into());
-    let in_mpi_ns = starved_percent / 100.0 * role.job.run_ns - role.spent_ns(Activity::NoCore);
+    let starved =
+        role.positions.iter().map(|&at| role.job.profile.bins[at].starved_percent).min()?;
+    let in_mpi_ns = f64::from(starved) / 100.0 * role.job.run_ns - role.spent_ns(Activity::NoCore);
     let on_core = role
         .pick(&role.accounts.outside_mpi)
         .into_iter()
         .map(|it| it.busy() - it[Activity::NoCore]);
-    (in_mpi_ns > left_ns / 2.0)
+    (in_mpi_ns > left_ns / 2.0 && left_ns > role.waiting_ns() / 2.0)
         .then(|| Blame::new(Loss::Spent(Activity::NoCore), role.job.run_ns - most(on_core)))
 }
 

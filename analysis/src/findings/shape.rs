@@ -256,6 +256,8 @@ fn by_the_waiting(role: &Role, row: &Blame, late: &Late) -> FindingKind {
 struct Episodes {
     count: usize,
     all_ns: f64,
+    /// Their slots, less those at their ends.
+    inner_slots: usize,
     /// From the first one's start to the last one's end.
     moment_ns: Range<f64>,
 }
@@ -268,8 +270,10 @@ impl Episodes {
         let runs = Vec::from_iter(
             runs.map(|run| (run.len(), if run[0] > least_ns { run.iter().sum() } else { 0.0 })),
         );
-        // A blip beside a long event is none of its kind.
-        let least_run_ns = (1.0 - MOST) * most(runs.iter().map(|run| run.1));
+        // Blips beside one long event are none of its kind.
+        let blip_ns = (1.0 - MOST) * most(runs.iter().map(|run| run.1));
+        let is_one = runs.iter().filter(|run| run.1 > blip_ns).count() == 1;
+        let least_run_ns = if is_one { blip_ns } else { 0.0 };
         let is_high =
             Vec::from_iter(runs.iter().flat_map(|&(slots, ns)| vec![ns > least_run_ns; slots]));
         let is_high = |slot: usize| is_high.get(slot) == Some(&true);
@@ -280,6 +284,9 @@ impl Episodes {
             |&slot: &usize| is_high(slot) || is_high(slot + 1) || is_high(slot.wrapping_sub(1));
         Some(Self {
             count: high().filter(|&slot| !is_high(slot + 1)).count(),
+            inner_slots: high()
+                .filter(|&slot| is_high(slot + 1) && is_high(slot.wrapping_sub(1)))
+                .count(),
             all_ns: (0..by_slot.len()).filter(is_touched).map(|slot| by_slot[slot]).sum(),
             moment_ns: (first + 1) as f64 * width_ns - ns(first) - ns(first.wrapping_sub(1))
                 ..last as f64 * width_ns + ns(last) + ns(last + 1),
@@ -299,9 +306,12 @@ impl Episodes {
             .site
             .map_or(calls_of_a_rank(call), |site| site.figure(role, |it| it.count)[late.member]);
         let longest_ns = if is_poll(call) { 0 } else { call.durations.max().unwrap_or(0) } as f64;
-        let (excess_ns, span_ns) =
-            (row.by_slot.iter().sum::<f64>(), self.moment_ns.end - self.moment_ns.start);
-        self.all_ns > if self.count == 1 { MOST * excess_ns.max(span_ns) } else { excess_ns / 2.0 }
+        let least_ns = match self.count {
+            1 => MOST * row.by_slot.iter().sum::<f64>(),
+            // A rank that is late by chance is as often early.
+            _ => row.by_slot.iter().map(|ns| ns.max(0.0)).sum::<f64>() / 2.0,
+        };
+        self.all_ns > least_ns.max(MOST * self.inner_slots as f64 * job.slot_ns())
             && in_region.max(after) >= (MANY * self.count) as f64
             && longest_ns > self.all_ns / self.count as f64 / 2.0
     }

@@ -95,6 +95,18 @@ fn a_rank_that_is_late_from_the_start_has_more_work_although_it_grows() {
 }
 
 #[test]
+fn another_ranks_stall_does_not_cut_steady_lateness_into_stalls() {
+    let job = stepping(8, 60, "assemble", |step, rank| match (step, rank) {
+        (20, 5) => 900 * MS,
+        (_, 2) => 40 * MS,
+        _ => 20 * MS,
+    });
+    let mut found = Vec::from_iter(job.findings().iter().map(|it| (it.rank, it.kind)));
+    found.sort_by_key(|it| it.0);
+    assert_eq!(found, [(Some(2), LoadImbalance), (Some(5), Stall)]);
+}
+
+#[test]
 fn a_slow_start_a_rhythm_and_a_small_drift_raise_nothing() {
     let shapes: [fn(u64) -> u64; 4] = [
         |step| 10 * MS - 8 * MS * step / 200,
