@@ -12,9 +12,9 @@ use crate::{
 /// no part in the busiest rank's work.
 pub fn all(accounts: &Accounts) -> Vec<usize> {
     let job = &accounts.job;
-    let working_ns = |at: usize| accounts.outside_mpi[at][Activity::Working];
+    let busy_ns = |at: usize| accounts.outside_mpi[at].busy();
     let mostly_waits = |at: usize| accounts.of_bin(at)[Activity::Waiting] > job.run_ns / 2.0;
-    let Some(busiest) = greatest(0..job.bins(), |&at| working_ns(at)) else { return Vec::new() };
+    let Some(busiest) = greatest(0..job.bins(), |&at| busy_ns(at)) else { return Vec::new() };
     let mut servers: Vec<usize> =
         (0..job.bins()).filter(|&at| mostly_waits(at) && at != busiest).collect();
     if servers.is_empty() || job.profile.bin_width().ranks() > 1 {

@@ -139,13 +139,15 @@ impl RankShares {
             (mean(it.total.preempted_ns), mean(it.total.asleep_ns))
         });
         let queued_ns = mean(rank.usage.descheduled.unwrap_or_default().main_ns) - preempted_ns;
+        // MPI hardly sleeps, so a wait in it that has given its core up once has mostly queued for one.
+        let yielded_ns = bin.activity().map_or(0.0, |_| (all_asleep_ns - asleep_ns).max(0.0));
         let workers_ns = mean(rank.usage.workers_cpu_ns);
         let cores = match f64::from(rank.pool().min(rank.usage.layout.cores)) {
             cores @ 2.0.. => cores.min(fair_cores(job.profile, bin)),
             cores => cores,
         };
         Self {
-            woken_late: share(queued_ns, all_asleep_ns),
+            woken_late: share(queued_ns - yielded_ns, all_asleep_ns - yielded_ns),
             unplaced_no_core: share(queued_ns - all_asleep_ns, mean(bin.measured_ns)),
             covered_by_workers: share(workers_ns, asleep_ns),
             pool_held: rank.pool_held_ns / workers_ns.max(1.0),

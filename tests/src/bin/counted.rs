@@ -63,7 +63,11 @@ fn step(bencher: &mut Bencher) {
 
 fn threads(bencher: &mut Bencher) {
     let pool = rayon::ThreadPoolBuilder::new().num_threads(3).build().unwrap();
-    let in_pool = |jobs| pool.install(|| (0..jobs).into_par_iter().for_each(|_| spend(1_000_000)));
+    let in_pool = |jobs| {
+        pool.install(|| (0..jobs).into_par_iter().for_each(|_| spend(1_000_000)));
+        // The workers spin before they sleep, which would count for whatever region comes next.
+        thread::sleep(Duration::from_millis(100));
+    };
     let routine = |()| {
         {
             let _pool = scope!("pool");
