@@ -162,6 +162,10 @@ impl Saving {
         let all_paths = Vec::from_iter(job.paths());
         let places = |paths: &[Path], weight| shares(role, activity, paths, weight);
         if let Some((member, is_alike)) = self.late {
+            // Equal work that ranks end with different calls only looks like an excess.
+            let common = own_stretches.iter().filter(|it| it.is_common);
+            let in_common_ns: f64 = common.map(|it| it.excess_ns(role, member).max(0.0)).sum();
+            own_stretches.retain(|it| it.is_common || in_common_ns < LEAST_SHARE * job.run_ns);
             let stretch =
                 greatest(own_stretches, |it| it.excess_ns(role, member)).map(|it| it.site);
             row.places = if !paths.is_empty() {

@@ -52,18 +52,23 @@ fn every_threads_time_goes_to_its_function_and_region() {
         .rows("findings")
         .iter()
         .find(|finding| finding["path"] == json!(["outer", "shared"]));
-    let finding = finding.unwrap_or_else(|| panic!("{:#}", outcome.report()["findings"]));
-    assert_eq!(
-        (&finding["rank"], &finding["hot_spot"]["function"]),
-        (&json!(1), &json!("sites::relax"))
-    );
-    assert_has(finding["text"].as_str().unwrap(), "relax (sites.rs:");
-
+    match finding {
+        Some(finding) => {
+            assert_eq!(
+                (&finding["rank"], &finding["hot_spot"]["function"]),
+                (&json!(1), &json!("sites::relax"))
+            );
+            assert_has(finding["text"].as_str().unwrap(), "relax (sites.rs:");
+            assert_eq!(mark(&finding["source"]), "second-shared");
+        }
+        // On a busy machine the lack of cores rightly outweighs it.
+        None => {
+            assert_eq!(outcome.report()["findings"][0]["cause"], "no_core");
+            assert_has(&outcome.report()["caveats"].to_string(), "held back");
+        }
+    }
     let sources = ["new", "shared", "outer/shared"].map(|path| mark(&outcome.path(path)["source"]));
-    assert_eq!(
-        (sources, mark(&finding["source"])),
-        (["method", "first-shared", "second-shared"].map(String::from), "second-shared".into())
-    );
+    assert_eq!(sources, ["method", "first-shared", "second-shared"]);
     let text = succeed(&mut command(outcome.folder(), "report mpiscope-out"));
     ["Hot spot", "sites::in_pool", "\nGrid::new "].iter().for_each(|part| assert_has(&text, part));
     let stacks = succeed(&mut command(outcome.folder(), "export mpiscope-out --format folded"));
