@@ -4,7 +4,7 @@ use std::{
     mem,
     sync::{Mutex, MutexGuard},
     thread,
-    time::{Duration, SystemTime},
+    time::Duration,
 };
 
 use mpiscope_core::{
@@ -83,7 +83,7 @@ pub fn follow(plan: SamplingPlan) {
 fn serve(start: u64) {
     let mut rounds = Rounds { rest: SHORTEST_REST, ..Rounds::default() };
     let mut round = || {
-        sleep_in_step(rounds.rest);
+        thread::sleep(rounds.rest);
         fork::held_off(|| {
             let Some(mut state) = state() else { return Some(()) };
             let is_ours = state.starts == start;
@@ -97,13 +97,6 @@ fn serve(start: u64) {
         })
     };
     while round().is_some() {}
-}
-
-/// Until the time of day is a multiple of `rest`. Ranks that wait for each other then lose their cores
-/// to us all at once, and not one after another.
-fn sleep_in_step(rest: Duration) {
-    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-    thread::sleep(rest - Duration::from_nanos((now.as_nanos() % rest.as_nanos().max(1)) as u64));
 }
 
 #[derive(Default)]
