@@ -1,5 +1,6 @@
 //! Samples of CPU time, by path and call stack. Whoever takes and unwinds them brings them here.
 
+mod marks;
 mod profile;
 mod recording;
 mod stacks;

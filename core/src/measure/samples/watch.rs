@@ -15,7 +15,7 @@ use std::{
     iter::successors,
     ptr,
     sync::{
-        LazyLock, Mutex,
+        LazyLock,
         atomic::{
             AtomicI32, AtomicPtr, AtomicU64, AtomicUsize,
             Ordering::{Acquire, Relaxed, SeqCst},
@@ -25,12 +25,14 @@ use std::{
     time::Duration,
 };
 
-use super::recording::SampleContext;
+use super::{
+    marks::{Mark, Marks},
+    recording::SampleContext,
+};
 use crate::{
-    lock::{BRIEFLY, locked_within},
     process::Task,
     recorder::{
-        CallPath, CallTree, Epoch, Hooks, paths, pauses,
+        CallPath, CallTree, Hooks, paths,
         shared::List,
         thread::{ThreadRecord, registry},
     },
@@ -38,8 +40,6 @@ use crate::{
 
 pub const MOST_THREADS: usize = 1024;
 const READINGS_IN_A_PERIOD: u64 = 8;
-/// Enough for all the periods that a ring holds.
-const MOST_MARKS: usize = 96;
 /// The main thread looks at the others' heads at most this often.
 const OTHERS_EVERY_NS: u64 = 20_000;
 
@@ -71,32 +71,6 @@ static HEAD_SLOTS: LazyLock<&[HeadSlot]> = LazyLock::new(|| {
     &[]
 });
 
-#[derive(Clone, Copy, Debug)]
-struct Mark {
-    /// The address of the head, which tells the thread's rings apart.
-    ring: usize,
-    head: u64,
-    /// `None` in a pause.
-    epoch: Option<Epoch>,
-    path: &'static CallPath,
-    /// The thread's CPU clock.
-    cpu_ns: Option<u64>,
-}
-
-impl Mark {
-    fn now(ring: *const AtomicU64, head: u64, path: &'static CallPath) -> Self {
-        let epoch = (!pauses::is_paused()).then(Epoch::current);
-        Self { ring: ring.addr(), head, epoch, path, cpu_ns: None }
-    }
-}
-
-#[derive(Debug)]
-struct Marks {
-    own: Vec<Mark>,
-    /// Their path is the main thread's region.
-    of_others: Vec<Mark>,
-}
-
 /// Ties one thread to its ring.
 #[derive(Debug)]
 pub struct Watch {
@@ -105,8 +79,9 @@ pub struct Watch {
     period_ns: AtomicU64,
     /// The head at the last mark of another thread's.
     marked_by_others: AtomicU64,
-    /// The program's threads never wait for it.
-    marks: Mutex<Marks>,
+    own: Marks,
+    /// Their path is the main thread's region.
+    of_others: Marks,
 }
 
 impl Watch {
@@ -116,13 +91,13 @@ impl Watch {
             |watch: &&Self| watch.head.load(SeqCst).is_null() && watch.task().cpu_ns().is_none();
         let own = WATCHES.iter().find(|watch| watch.task() == task);
         let watch = own.or_else(|| WATCHES.iter().find(is_free)).or_else(|| {
-            let list = || Vec::with_capacity(MOST_MARKS);
             WATCHES.push(Self {
                 task: AtomicI32::new(0),
                 head: HEAD_SLOTS.get(WATCHES.iter().count())?,
                 period_ns: AtomicU64::new(0),
                 marked_by_others: AtomicU64::new(0),
-                marks: Mutex::new(Marks { own: list(), of_others: list() }),
+                own: Marks::default(),
+                of_others: Marks::default(),
             })
         })?;
         watch.task.store(task.0, SeqCst);
@@ -132,10 +107,8 @@ impl Watch {
     /// # Safety
     /// The head can be read until [`Self::leave_ring`] says that nobody does.
     pub unsafe fn set_ring(&self, head: &AtomicU64, period: Duration) {
-        if let Some(mut marks) = locked_within(&self.marks, BRIEFLY) {
-            marks.own.clear();
-            marks.of_others.clear();
-        }
+        self.own.clear();
+        self.of_others.clear();
         self.period_ns.store(period.as_nanos() as u64, SeqCst);
         self.marked_by_others.store(head.load(Acquire), SeqCst);
         self.head.store(ptr::from_ref(head).cast_mut(), SeqCst);
@@ -176,36 +149,14 @@ impl Watch {
         Mark { cpu_ns: self.task().cpu_ns(), ..Mark::now(ring, head, path) }
     }
 
-    /// Says whether it could.
-    fn add(&self, mark: Mark, list: fn(&mut Marks) -> &mut Vec<Mark>) -> bool {
-        let Ok(mut marks) = self.marks.try_lock() else { return false };
-        let marks = list(&mut marks);
-        // Some room is kept for those that have samples.
-        let has_samples = marks.last().is_none_or(|last| last.head != mark.head);
-        if marks.len() < MOST_MARKS - if has_samples { 0 } else { 16 } {
-            marks.push(mark);
-        }
-        true
-    }
-
     /// What the thread has done since the last time, up to the present head. It is for whoever has set the ring.
     pub fn history(&self) -> Option<History> {
         let (ring, head) = self.read_head()?;
         // First, as a thread marks before it moves on.
         let now = [self.own_mark(ring, head), Mark::now(ring, head, mains_region())];
-        let mut marks = locked_within(&self.marks, BRIEFLY)?;
-        let take = |marks: &mut Vec<Mark>, now: Mark| {
-            marks.retain(|mark| mark.ring == ring.addr());
-            let mut taken: Vec<Mark> =
-                marks.drain(..marks.partition_point(|it| it.head <= head)).collect();
-            // A later mark knows where the thread was at this head.
-            let later = marks.first().unwrap_or(&now);
-            taken.push(Mark { path: later.path, epoch: later.epoch, ..now });
-            taken
-        };
         Some(History {
-            own: take(&mut marks.own, now[0]),
-            of_others: take(&mut marks.of_others, now[1]),
+            own: self.own.take_up_to(now[0]),
+            of_others: self.of_others.take_up_to(now[1]),
             is_main: registry::main().is_some_and(|main| main.task() == self.task()),
         })
     }
@@ -224,7 +175,7 @@ pub(super) fn mark_change_of_recording() {
     if let Some(watch) = WATCHES.iter().find(|watch| Some(watch.task()) == task)
         && let Some((ring, head)) = watch.read_head()
     {
-        watch.add(watch.own_mark(ring, head), |marks| &mut marks.own);
+        watch.own.add(watch.own_mark(ring, head));
     }
 }
 
@@ -233,7 +184,7 @@ fn mark_all_rings() {
     for watch in WATCHES.iter() {
         if let Some((ring, head)) = watch.read_head()
             && head != watch.marked_by_others.load(Relaxed)
-            && watch.add(Mark::now(ring, head, mains_region()), |marks| &mut marks.of_others)
+            && watch.of_others.add(Mark::now(ring, head, mains_region()))
         {
             watch.marked_by_others.store(head, Relaxed);
         }
@@ -327,7 +278,7 @@ impl Hooks for Samples {
         let is_reading_due = clock_ns >= self.reading_due_ns.get();
         let cpu_ns = is_reading_due.then(|| watch.task().cpu_ns()).flatten();
         let mark = Mark { cpu_ns, ..Mark::now(ring, head, tree.path()) };
-        if (head != self.seen.get() || is_reading_due) && watch.add(mark, |marks| &mut marks.own) {
+        if (head != self.seen.get() || is_reading_due) && watch.own.add(mark) {
             self.seen.set(head);
         }
         if is_reading_due {
