@@ -39,6 +39,8 @@ pub struct Timer {
     id: AtomicI32,
     /// The thread's CPU clock at its last sample.
     sampled_to_ns: AtomicU64,
+    /// Its CPU clock when it was last found to block the signal.
+    blocked_at_ns: AtomicU64,
     pub ring: Ring,
 }
 
@@ -95,6 +97,7 @@ impl Timer {
         let timer =
             place.get().or_else(|| Self::new().map(|new| place.get_or_init(|| Box::new(new))))?;
         timer.sampled_to_ns.store(task.cpu_ns()?, SeqCst);
+        timer.blocked_at_ns.store(0, SeqCst);
         let timespec = |time: Duration| libc::timespec {
             tv_sec: time.as_secs() as _,
             tv_nsec: time.subsec_nanos() as _,
@@ -136,7 +139,8 @@ impl Timer {
             );
             Ring::at(NonNull::new(start).filter(|_| start != libc::MAP_FAILED)?.cast(), size, false)
         };
-        Some(Self { is_in_use: false.into(), id: NO_TIMER.into(), sampled_to_ns: 0.into(), ring })
+        let (is_in_use, sampled_to_ns, blocked_at_ns) = Default::default();
+        Some(Self { is_in_use, id: NO_TIMER.into(), sampled_to_ns, blocked_at_ns, ring })
     }
 
     pub fn stop(&self) {
@@ -156,14 +160,20 @@ impl Timer {
     /// For good: a signal that waits for the thread would disturb its `ppoll` or `sigwait`.
     pub fn stop_if_blocked(&self, task: Task, period: Duration) {
         const LONGEST_TICK: Duration = Duration::from_millis(10);
-        let sampled_to_ns = self.sampled_to_ns.load(SeqCst);
-        let since = Duration::from_nanos(task.cpu_ns().unwrap_or(0).saturating_sub(sampled_to_ns));
-        // Our own handler blocks it too, but then takes a sample.
-        if self.id.load(SeqCst) != NO_TIMER
-            && since > period + LONGEST_TICK
-            && blocks_signal(task)
-            && self.sampled_to_ns.load(SeqCst) == sampled_to_ns
+        const LONGEST_HANDLER_NS: u64 = 1_000_000;
+        let now_ns = task.cpu_ns().unwrap_or(0);
+        let since = Duration::from_nanos(now_ns.saturating_sub(self.sampled_to_ns.load(SeqCst)));
+        if self.id.load(SeqCst) == NO_TIMER
+            || since <= period + LONGEST_TICK
+            || !blocks_signal(task)
         {
+            return;
+        }
+        // Our own handler blocks it too, and may lose its core. But it doesn't run on without a sample.
+        let blocked_at_ns = self.blocked_at_ns.load(SeqCst);
+        if blocked_at_ns <= self.sampled_to_ns.load(SeqCst) {
+            self.blocked_at_ns.store(now_ns, SeqCst);
+        } else if now_ns > blocked_at_ns + LONGEST_HANDLER_NS {
             self.stop();
         }
     }
