@@ -70,18 +70,19 @@ struct PathState {
     row: Option<u16>,
 }
 
-/// How long the last two readings took on the clock.
+/// How long the last few readings took on the clock.
 #[derive(Clone, Copy, Debug, Default)]
-struct RecentReadings([u64; 2]);
+struct RecentReadings([u64; 4]);
 
 impl RecentReadings {
     fn with(self, ns: u64) -> Self {
-        Self([self.0[1], ns])
+        Self([self.0[1], self.0[2], self.0[3], ns])
     }
 
-    /// If a reading outlasted its slot, every event would start another. One alone may just have been preempted.
+    /// If a reading outlasted its slot, every event would start another. A few may just have been preempted.
     fn least_width(self) -> SlotWidth {
-        SlotWidth::at_least(self.0[0].min(self.0[1]).saturating_mul(WIDTH_PER_READING))
+        let quickest_ns = self.0.into_iter().min().unwrap_or(0);
+        SlotWidth::at_least(quickest_ns.saturating_mul(WIDTH_PER_READING))
     }
 }
 
@@ -359,12 +360,13 @@ mod tests {
     use super::*;
 
     #[test]
-    fn slots_widen_for_readings_that_stay_slow_and_not_for_one() {
+    fn slots_widen_for_readings_that_stay_slow_and_not_for_a_few() {
         let after = |all_ns: &[u64]| {
             all_ns.iter().fold(RecentReadings::default(), |it, &ns| it.with(ns)).least_width()
         };
-        assert_eq!(after(&[3_000, 300_000_000]), SlotWidth::default());
-        assert_eq!(after(&[3_000, 300_000_000, 400_000_000]).ns(), 1 << 33);
-        assert_eq!(after(&[300_000_000, 400_000_000, 3_000]), SlotWidth::default());
+        const SLOW: u64 = 300_000_000;
+        assert_eq!(after(&[3_000, SLOW, SLOW, SLOW]), SlotWidth::default());
+        assert_eq!(after(&[3_000, SLOW, SLOW, SLOW, 2 * SLOW]).ns(), 1 << 33);
+        assert_eq!(after(&[SLOW, SLOW, SLOW, SLOW, 3_000]), SlotWidth::default());
     }
 }

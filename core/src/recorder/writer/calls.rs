@@ -91,7 +91,7 @@ impl<H: Hooks> Writer<H> {
         // What an alarm has to do comes before the call starts.
         let clock_ns = match self.clock.now_ns() {
             clock_ns if !self.is_alarm_due(clock_ns) => clock_ns,
-            clock_ns => self.ring_alarm(clock_ns),
+            clock_ns => self.ring_alarm_before_call(clock_ns),
         };
         let start = pauses::at(clock_ns).ns;
         let call = FrameContents { token: token.0.get(), node, start, extra: kind.pack() };
@@ -117,6 +117,17 @@ impl<H: Hooks> Writer<H> {
     #[inline(always)]
     fn is_alarm_due(&self, clock_ns: u64) -> bool {
         clock_ns >= self.alarm_ns.get() || self.hooks.wants_alarm(clock_ns)
+    }
+
+    /// On a shared core, the kernel often takes the core as the alarm asks for the CPU time. That
+    /// wait lies before the call too, so the measurements must see it before the call opens.
+    #[cold]
+    #[inline(never)]
+    fn ring_alarm_before_call(&self, clock_ns: u64) -> u64 {
+        match self.ring_alarm(clock_ns) {
+            clock_ns if clock_ns < self.alarm_ns.get() => clock_ns,
+            clock_ns => self.ring_alarm(clock_ns),
+        }
     }
 
     /// Returns the clock's reading afterwards.
