@@ -73,12 +73,22 @@ fn regions_and_threads_have_the_cpu_time_that_was_burnt() {
 }
 
 #[test]
-fn threads_that_are_bound_to_one_core_are_told_the_flag() {
-    let outcome = run("bound-to-one-core", 1);
-    assert_eq!(outcome.rows("per_rank")[0]["cores"], 1);
-    assert!(outcome.report()["efficiency"]["threads"].as_f64().unwrap() < 0.3);
-    let text = finding(&outcome, "crowded_cores")["text"].as_str().unwrap();
-    assert!(text.contains("Its 4 threads are bound to 1 core") && text.contains("PE=4"), "{text}");
+fn threads_that_are_bound_to_one_core_are_told_the_flag_even_if_they_have_ended() {
+    for case in ["bound-to-one-core", "ended-pool"] {
+        let outcome = run(case, 1);
+        assert_eq!(outcome.rows("per_rank")[0]["cores"], 1);
+        assert!(outcome.report()["efficiency"]["threads"].as_f64().unwrap() < 0.3);
+        let text = finding(&outcome, "crowded_cores")["text"].as_str().unwrap();
+        assert!(
+            text.contains("Its 4 threads are bound to 1 core") && text.contains("PE=4"),
+            "{text}"
+        );
+    }
+}
+
+#[test]
+fn of_two_pools_the_busier_is_the_ranks() {
+    assert_eq!(run("two-pools", 1).rows("per_rank")[0]["pool_threads"], 2);
 }
 
 #[test]

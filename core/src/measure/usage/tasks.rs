@@ -33,6 +33,15 @@ impl RecordedPart {
     }
 }
 
+/// Workers that have run, and whose names differ only in their last number.
+#[derive(Debug, Default)]
+struct Pool {
+    stem: String,
+    /// The most that were there at once.
+    threads: u32,
+    cpu_ns: u64,
+}
+
 #[derive(Debug, Default)]
 struct TrackedTask {
     usage: ThreadUsage,
@@ -54,8 +63,7 @@ pub(super) struct TaskTable {
     tracked: LiteMap<Task, TrackedTask>,
     /// The last row holds all that are beyond the bound.
     ended: Vec<ThreadUsage>,
-    /// The most workers of a pool that were there at once.
-    widest_pool: u32,
+    busiest_pool: Pool,
     /// Those that MPI has started.
     of_mpi: Vec<Task>,
 }
@@ -161,26 +169,32 @@ impl TaskTable {
             tracked.read_descheduled(task, part);
         }
         self.retire(|task, tracked| tracked.has_ended && !listed.contains(&task));
-        self.widest_pool = self.widest_pool.max(self.pool());
+        self.note_pools();
     }
 
-    /// The workers that have run and are named like those that do the work, but for a last number.
-    fn pool(&self) -> u32 {
-        let mut by_stem = LiteMap::<&str, (u32, u64)>::new();
-        for TrackedTask { usage, .. } in
-            self.tracked.values().filter(|tracked| tracked.is_programs())
-        {
-            if usage.role == ThreadRole::Worker && usage.cpu_ns > 0 {
-                let stem = usage.name.trim_end_matches(|letter: char| letter.is_ascii_digit());
-                let (threads, cpu_ns) = by_stem.entry(stem).or_default();
-                (*threads, *cpu_ns) = (*threads + 1, *cpu_ns + usage.cpu_ns);
+    fn note_pools(&mut self) {
+        let mut by_stem = LiteMap::<[&str; 2], (u32, u64)>::new();
+        let all = self.tracked.values().filter(|it| it.is_programs()).map(|it| &it.usage);
+        for usage in all.filter(|it| it.role == ThreadRole::Worker && it.cpu_ns > 0) {
+            let is_digit = |letter: char| letter.is_ascii_digit();
+            let number_end = usage.name.rfind(is_digit).map_or(usage.name.len(), |at| at + 1);
+            let (start, end) = usage.name.split_at(number_end);
+            let (threads, cpu_ns) =
+                by_stem.entry([start.trim_end_matches(is_digit), end]).or_default();
+            (*threads, *cpu_ns) = (*threads + 1, *cpu_ns + usage.cpu_ns);
+        }
+        for (stem, &(threads, cpu_ns)) in by_stem.iter() {
+            let (stem, pool) = (stem.concat(), &mut self.busiest_pool);
+            if stem == pool.stem {
+                (pool.threads, pool.cpu_ns) = (pool.threads.max(threads), pool.cpu_ns.max(cpu_ns));
+            } else if cpu_ns > pool.cpu_ns {
+                *pool = Pool { stem, threads, cpu_ns };
             }
         }
-        by_stem.values().max_by_key(|(_, cpu_ns)| cpu_ns).map_or(0, |&(threads, _)| threads)
     }
 
     pub fn widest_pool(&self) -> u32 {
-        self.widest_pool
+        self.busiest_pool.threads
     }
 
     pub fn read_descheduled(&mut self, task: Task, part: RecordedPart) {

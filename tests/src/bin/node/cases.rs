@@ -48,6 +48,12 @@ pub fn run(case: &str, odd_rank: i32) {
             bind_to_core(0);
             program.with_pool(4, &[1; 24], 0);
         }
+        "ended-pool" => {
+            bind_to_core(0);
+            program.with_pool(4, &[1; 24], 0);
+            thread::sleep(Duration::from_millis(50));
+        }
+        "two-pools" => program.with_two_pools(),
         "noisy-neighbour" => program.beside_neighbour(),
         "uneven-memory" => program.allocate(),
         "two-groups" => program.in_two_groups(),
@@ -138,6 +144,20 @@ impl Program {
             }
             self.region("smooth", || in_pool(&pool, &[1; 24]));
             meet(&self.world);
+        }
+    }
+
+    /// The larger one works first, and then only sleeps.
+    fn with_two_pools(&mut self) {
+        for number in 0..6 {
+            let helper = thread::Builder::new().name(format!("pool-1-w{number}-x"));
+            helper.spawn(|| (burn(1), thread::sleep(Duration::MAX))).unwrap();
+        }
+        thread::sleep(Duration::from_millis(300));
+        let name = |number| format!("pool-2-w{number}-x");
+        let pool = ThreadPoolBuilder::new().num_threads(2).thread_name(name).build().unwrap();
+        for _ in 0..ROUNDS {
+            self.region("assemble", || in_pool(&pool, &[1; 64]));
         }
     }
 
