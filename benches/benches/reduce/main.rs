@@ -51,6 +51,8 @@ fn reduce(job: Job) -> Outcome {
         heap::restart_peak();
         let start = Instant::now();
         let received = format::decode(&message).expect("a sender's profile is valid");
+        // As a rank does.
+        drop(message);
         root.merge(received).expect("subtrees hold different ranks");
         outcome.critical_path += start.elapsed();
         outcome.reduce_peak = outcome.reduce_peak.max(heap::peak() - before);

@@ -19,18 +19,27 @@ pub fn encode(profile: &Profile) -> Result<Vec<u8>, Unsavable> {
 
 /// For testing the reader with profiles that are not valid.
 pub fn encode_unchecked(profile: &Profile) -> Vec<u8> {
-    const USUAL_PATH_BYTES: usize = 400;
-    // Generous, as a large buffer that has to grow needs three times its size.
-    const BIN_BYTES: usize = 64;
-    let of_sites = profile.path_parts().flat_map(Parts::sites).map(|site| site.bins.len());
-    let bins: usize = profile.nodes.iter().map(|node| node.bins.len()).chain(of_sites).sum();
-    let mut file = Vec::with_capacity(
-        HEADER_BYTES + profile.nodes.len() * USUAL_PATH_BYTES + bins * BIN_BYTES,
-    );
+    let mut file = Vec::with_capacity(likely_bytes(profile));
     file.extend_from_slice(&header::start(profile.run.started_unix_ms));
     let mut file = v2::write(profile, file);
     header::seal(&mut file);
     file
+}
+
+/// Generous, as a large buffer that has to grow needs three times its size.
+fn likely_bytes(profile: &Profile) -> usize {
+    const PATH_BYTES: usize = 400;
+    const BIN_BYTES: usize = 64;
+    const SAMPLES_BYTES: usize = 24;
+    const LINK_BYTES: usize = 48;
+    let of_sites = profile.path_parts().flat_map(Parts::sites).map(|site| site.bins.len());
+    let bins: usize = profile.nodes.iter().map(|node| node.bins.len()).chain(of_sites).sum();
+    let samples: usize = profile.path_parts().map(|parts| parts.stacks().sums()).sum();
+    HEADER_BYTES
+        + profile.nodes.len() * PATH_BYTES
+        + bins * BIN_BYTES
+        + samples * SAMPLES_BYTES
+        + profile.links.len() * LINK_BYTES
 }
 
 /// Reads any version. Only a program that calls it compiles the reader of the older one.

@@ -207,6 +207,11 @@ impl StackTree {
         self.size().frames
     }
 
+    /// One for each stack and bin.
+    pub fn sums(&self) -> usize {
+        self.size().sums
+    }
+
     fn size(&self) -> TreeSize {
         let mut size = TreeSize { frames: self.callees.len(), sums: self.bins.len() };
         self.callees.iter().for_each(|(_, callee)| size.add(callee.size()));
