@@ -2,7 +2,7 @@
 
 use mpiscope_core::profile::{MAX_BINS, Node, Profile, Rank, RankSet, Sums, Tree};
 
-use crate::usage::RankCpu;
+use crate::{file_io::IoRoutines, usage::RankCpu};
 
 /// A node of the call tree, or `None` for what lies outside all of them.
 pub type Path = Option<usize>;
@@ -12,6 +12,7 @@ pub struct Job<'a> {
     pub tree: Tree<'a>,
     /// One for each bin.
     pub cpu: Vec<Option<RankCpu<'a>>>,
+    pub io_routines: IoRoutines,
     /// How many are present.
     pub ranks: f64,
     pub run_ns: f64,
@@ -30,6 +31,7 @@ impl<'a> Job<'a> {
             profile,
             tree: profile.tree(),
             cpu: RankCpu::all(profile),
+            io_routines: IoRoutines::of(profile),
             ranks: profile.ranks.count().into(),
             run_ns: profile.measured.max.value as f64,
             positions,
@@ -51,6 +53,11 @@ impl<'a> Job<'a> {
 
     pub fn ranks_at(&self, position: usize) -> f64 {
         self.profile.bins[position].ranks.into()
+    }
+
+    /// The share of the run for which a bin had no core.
+    pub fn starved_at(&self, position: usize) -> f64 {
+        f64::from(self.profile.bins[position].starved_percent) / 100.0
     }
 
     pub fn rank_set(&self, positions: &mut dyn Iterator<Item = usize>) -> RankSet {

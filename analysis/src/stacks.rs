@@ -80,6 +80,10 @@ pub struct FunctionKey {
 }
 
 impl FunctionKey {
+    pub fn name(&self) -> Option<&str> {
+        self.name.as_deref()
+    }
+
     pub fn of(frame: &Frame) -> Self {
         let profile::Place { function, source, .. } = &frame.place;
         let is_anonymous = function

@@ -15,7 +15,7 @@ use super::{
 use crate::{
     breakdown::{Accounts, Activity, Times},
     job::{Path, greatest},
-    tuning::LEAST_SHARE,
+    tuning::{LEAST_SHARE, MOST},
 };
 
 pub struct Blamed<'a> {
@@ -23,21 +23,26 @@ pub struct Blamed<'a> {
     pub tables: Vec<Table<'a>>,
     /// The bins of the ranks that wait by design. They are in no table.
     pub servers: Vec<usize>,
+    pub edges: Vec<usize>,
 }
 
 pub fn blame<'a>(accounts: &'a Accounts<'a>) -> Blamed<'a> {
     let groups = groups::all(&accounts.job);
     let servers = if groups.is_empty() { servers::all(accounts) } else { Vec::new() };
+    let is_plain = groups.is_empty() && servers.is_empty();
+    let edges = if is_plain { servers::edges(accounts) } else { Vec::new() };
     let mut roles = Vec::from_iter(
         groups.into_iter().map(|(name, bins)| Role::new(accounts, bins, Some(name))),
     );
     if roles.is_empty() {
-        let others = (0..accounts.job.bins()).filter(|at| !servers.contains(at));
+        let others =
+            (0..accounts.job.bins()).filter(|at| !servers.contains(at) && !edges.contains(at));
         roles.push(Role::new(accounts, others.collect(), None));
     }
     Blamed {
         tables: roles.into_iter().map(|role| Table { rows: rows(&role), role }).collect(),
         servers,
+        edges,
     }
 }
 
@@ -195,6 +200,11 @@ impl Saving {
             });
         } else {
             row.places = places(&all_paths, Weight::Mean).0;
+            if activity == Activity::FileIo && self.cost_ns >= MOST * role.spent_ns(activity) {
+                let in_mpi = role.pick(&role.accounts.in_mpi_for_io_ns());
+                row.cost_ns =
+                    self.cost_ns.max(role.spent_ns(activity) + role.mean(|it| in_mpi[it]));
+            }
         }
         if let Some(call) = row.path().filter(|_| job.is_in_mpi(row.path())) {
             row.site =

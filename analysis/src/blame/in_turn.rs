@@ -84,9 +84,8 @@ pub fn pipeline<'a>(role: &Role<'a>, explained_ns: f64, left_ns: f64) -> Option<
 
 /// All ranks are off their cores inside MPI, where their partners then wait for them.
 pub fn crowded<'a>(role: &Role<'a>, left_ns: f64) -> Option<Blame<'a>> {
-    let starved =
-        role.positions.iter().map(|&at| role.job.profile.bins[at].starved_percent).min()?;
-    let in_mpi_ns = f64::from(starved) / 100.0 * role.job.run_ns - role.spent_ns(Activity::NoCore);
+    let starved = role.positions.iter().map(|&at| role.job.starved_at(at)).reduce(f64::min)?;
+    let in_mpi_ns = starved * role.job.run_ns - role.spent_ns(Activity::NoCore);
     let on_core = role
         .pick(&role.accounts.outside_mpi)
         .into_iter()
@@ -97,9 +96,7 @@ pub fn crowded<'a>(role: &Role<'a>, left_ns: f64) -> Option<Blame<'a>> {
 
 /// One long call of a rank, which another rank's steady excess hides in the totals.
 pub fn stall<'a>(role: &Role<'a>, left_ns: f64) -> Option<Blame<'a>> {
-    let job = role.job;
-    let waits = role.waits.iter().filter_map(|&(call, _)| job.node(call?).durations.max());
-    let longest_ns = waits.max()? as f64;
+    let (job, longest_ns) = (role.job, role.longest_wait_ns());
     let longest_run = |path: Path| {
         let slots = job.profile.parts_of(path).series().slots.iter().enumerate();
         let alone =

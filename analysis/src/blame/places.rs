@@ -8,8 +8,9 @@ use rustc_hash::FxHashMap;
 
 use super::{role::Role, sites::Site, table::Share};
 use crate::{
-    breakdown::{Activity, Doing, waits_for_file},
+    breakdown::{Activity, Doing},
     code::Place,
+    file_io::waits_for_file,
     job::{Job, Path, greatest, share},
     stacks::{FunctionKey, SampledStack, total},
 };
@@ -53,12 +54,8 @@ pub fn shares(
         let times = Vec::from_iter(role.times_of(path).iter().map(|times| times[activity]));
         let [part, own_ns, mean_ns] = weight.of(role, &times);
         if own_ns > 0.0 {
-            all.extend(by_function(
-                role,
-                activity,
-                Share { path, function: None, own_ns, mean_ns, part },
-                weight,
-            ));
+            let whole = Share { path, function: None, own_ns, mean_ns, part };
+            all.extend(by_function(role, activity, whole, &times, weight));
         }
     }
     let all_ns: f64 = all.iter().map(|it| it.part).sum();
@@ -67,46 +64,61 @@ pub fn shares(
     (all, all_ns)
 }
 
-/// Samples only say where in a path the time lies. How much there is stays the path's exact figure.
-fn by_function(role: &Role, activity: Activity, whole: Share, weight: Weight) -> Vec<Share> {
+/// Samples only say where in a path the time lies. How much there is stays each member's `exact` figure.
+fn by_function(
+    role: &Role,
+    activity: Activity,
+    whole: Share,
+    exact: &[f64],
+    weight: Weight,
+) -> Vec<Share> {
     let (job, path) = (role.job, whole.path);
     if let Some(call) = path.filter(|_| job.is_in_mpi(path)) {
         let site = Site::costliest(role, call, None, |sums| sums.ns.saturating_sub(sums.idle_ns));
         return vec![Share { function: site.map(|site| site.caller(job)), ..whole }];
     }
-    let weigh = |activity| {
-        let one = |(place, times): (Place, Vec<f64>)| {
-            let [part, own_ns, mean_ns] = weight.of(role, &role.pick(&times));
-            Share { path, function: Some(place), own_ns, mean_ns, part }
-        };
-        Vec::from_iter(functions_in(job, path, activity).into_iter().map(one))
+    let sampled_in = |activity| {
+        let functions = functions_in(job, path, activity).into_iter();
+        let functions = Vec::from_iter(functions.map(|(place, times)| (place, role.pick(&times))));
+        let of_member = |member: usize| functions.iter().map(|(_, times)| times[member]).sum();
+        let sampled: Vec<f64> = role.members().map(of_member).collect();
+        let [_, sampled_ns, _] = weight.of(role, &sampled);
+        (sampled_ns > whole.own_ns / 2.0).then_some((functions, sampled))
     };
-    let sum = |shares: &[Share], figure: fn(&Share) -> f64| shares.iter().map(figure).sum::<f64>();
-    let mut shares = weigh(activity);
     // Without a serial function, the pool's own work is uneven.
-    if activity == Activity::IdlePool && sum(&shares, |it| it.own_ns) <= whole.own_ns / 2.0 {
-        shares = weigh(Activity::Working);
-    }
-    let (sampled_ns, parts) = (sum(&shares, |it| it.own_ns), sum(&shares, |it| it.part));
-    if sampled_ns <= whole.own_ns / 2.0 || parts == 0.0 {
+    let of_pool = || (activity == Activity::IdlePool).then(|| sampled_in(Activity::Working))?;
+    let Some((functions, sampled)) = sampled_in(activity).or_else(of_pool) else {
+        return vec![whole];
+    };
+    let weigh = |(place, times): (Place, Vec<f64>)| {
+        let scaled = role.members().map(|it| exact[it] * share(times[it], sampled[it]));
+        let [part, own_ns, mean_ns] = weight.of(role, &Vec::from_iter(scaled));
+        Share { path, function: Some(place), own_ns, mean_ns, part }
+    };
+    let mut shares = Vec::from_iter(functions.into_iter().map(weigh));
+    let parts: f64 = shares.iter().map(|it| it.part).sum();
+    if parts == 0.0 {
         return vec![whole];
     }
-    let scale = whole.own_ns / sampled_ns;
-    for it in &mut shares {
-        (it.own_ns, it.mean_ns) = (it.own_ns * scale, it.mean_ns * scale);
-        it.part *=
-            if matches!(weight, Weight::FunctionExcess(_)) { scale } else { whole.part / parts };
+    if !matches!(weight, Weight::FunctionExcess(_)) {
+        shares.iter_mut().for_each(|it| it.part *= whole.part / parts);
     }
     shares
 }
 
 /// The user's functions that a path's stacks show in an activity, each with its hottest line and the
 /// means of all bins. For an idle pool, those are what the main thread does beyond its workers.
-pub fn functions_in(job: &Job, path: Path, activity: Activity) -> Vec<(Place, Vec<f64>)> {
+pub fn functions_in<'a>(job: &Job<'a>, path: Path, activity: Activity) -> Vec<(Place, Vec<f64>)> {
     let (parts, mut functions) = (job.profile.parts_of(path), Functions::default());
-    let mut add =
-        |stacks, fits: &dyn Fn(&[&Frame]) -> bool, figure| functions.add(job, stacks, fits, figure);
-    let doing = |frames: &[&Frame]| SampledStack::of(frames).map(Doing::of);
+    let mut add = |stacks, fits: &dyn Fn(&[&Frame]) -> bool, figure| {
+        let place = |frames: &[&'a Frame]| {
+            let stack = SampledStack::of(frames).filter(|_| fits(frames))?;
+            let routine = job.io_routines.around(stack).filter(|_| activity == Activity::FileIo);
+            routine.or_else(|| stack.users().next())
+        };
+        functions.add(job, stacks, &place, figure)
+    };
+    let doing = |frames: &[&Frame]| SampledStack::of(frames).map(|it| Doing::of(job, it));
     let all: fn(&SampleSums) -> f64 = |sums| sums.ns as f64;
     match activity {
         Activity::Working => {
@@ -146,12 +158,11 @@ impl<'a> Functions<'a> {
         &mut self,
         job: &Job,
         stacks: &'a StackTree,
-        fits: &dyn Fn(&[&Frame]) -> bool,
+        place: &dyn Fn(&[&'a Frame]) -> Option<&'a Frame>,
         figure: fn(&SampleSums) -> f64,
     ) {
         stacks.each_stack(&mut |frames, bins| {
-            let user = SampledStack::of(frames).and_then(|stack| stack.users().next());
-            let Some(frame) = user.filter(|_| fits(frames)) else { return };
+            let Some(frame) = place(frames) else { return };
             let number = *self.numbers.entry(FunctionKey::of(frame)).or_insert(self.all.len());
             self.all.resize_with(self.all.len().max(number + 1), || {
                 (Vec::new(), vec![0.0; job.bins()])

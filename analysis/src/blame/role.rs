@@ -171,6 +171,12 @@ impl<'a> Role<'a> {
         self.waits.iter().map(|(_, waiting)| self.mean(|member| waiting[member])).sum()
     }
 
+    /// The longest single call of those in which the ranks wait.
+    pub fn longest_wait_ns(&self) -> f64 {
+        let calls = self.waits.iter().filter_map(|&(call, _)| self.job.node(call?).durations.max());
+        calls.max().unwrap_or(0) as f64
+    }
+
     /// Where the ranks wait longest, beyond what a late one waits there itself.
     pub fn main_wait(&self, late: Option<usize>) -> Option<&(Path, Vec<f64>)> {
         greatest(&self.waits, |(_, waiting)| {

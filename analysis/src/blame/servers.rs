@@ -1,11 +1,12 @@
-//! Ranks that wait by design, such as a master that hands out tasks, or a rank that writes the others' output.
+//! Ranks that wait by design: a master that hands out tasks, a rank that writes the others' output, and
+//! those at the edge of a domain.
 
 use super::{groups::has_own_code, places::functions_in};
 use crate::{
     breakdown::{Accounts, Activity},
     code::grouped,
-    job::greatest,
-    tuning::LEAST_SHARE,
+    job::{greatest, most},
+    tuning::{LEAST_SHARE, MOST},
 };
 
 /// Their bins. Such a rank mostly waits, at calls of its own, answers or stores what it gets, and takes
@@ -20,18 +21,52 @@ pub fn all(accounts: &Accounts) -> Vec<usize> {
     if servers.is_empty() || job.profile.bin_width().ranks() > 1 {
         return Vec::new();
     }
-    let shared_ns = work_shared_with(accounts, busiest);
+    let places = places_of_work(accounts);
     servers.retain(|&at| {
-        shared_ns[at] < LEAST_SHARE * job.run_ns
+        let shared_ns: f64 = places.iter().map(|times| times[at].min(times[busiest])).sum();
+        shared_ns < LEAST_SHARE * job.run_ns
             && serves(accounts, at)
             && has_own_code(job, &|it| it == at, &|it| it == busiest)
     });
     servers
 }
 
-/// Each bin's time in the regions and functions in which this one works too.
-fn work_shared_with(accounts: &Accounts, busiest: usize) -> Vec<f64> {
-    let (job, mut shared) = (&accounts.job, vec![0.0; accounts.job.bins()]);
+/// Their bins. Such a rank has fewer neighbours than the busiest, and has less to do only in the places
+/// whose work goes by the neighbours. Those must be the lesser part, or any half-empty rank would pass.
+pub fn edges(accounts: &Accounts) -> Vec<usize> {
+    let (job, busy_ns) = (&accounts.job, |at: usize| accounts.outside_mpi[at].busy());
+    let is_known = job.profile.traffic_width().ranks() == 1;
+    let Some(inner) = greatest(0..job.bins(), |&at| busy_ns(at)).filter(|_| is_known) else {
+        return Vec::new();
+    };
+    let mut neighbours = vec![0.0; job.bins()];
+    for link in job.profile.links.iter().filter(|link| link.from != link.to) {
+        job.position(link.from).into_iter().for_each(|at| neighbours[at] += 1.0);
+    }
+    let is_outer = |&at: &usize| (1.0..neighbours[inner]).contains(&neighbours[at]);
+    let mut edges = Vec::from_iter((0..job.bins()).filter(is_outer));
+    if edges.is_empty() || neighbours[inner] < most(neighbours.iter().copied()) {
+        return Vec::new();
+    }
+    let places = places_of_work(accounts);
+    edges.retain(|&at| {
+        let fewer = 1.0 - neighbours[at] / neighbours[inner];
+        let goes_by_neighbours = |times: &&Vec<f64>| {
+            let (lack_ns, expected_ns) = (times[inner] - times[at], fewer * times[inner]);
+            (MOST * expected_ns..expected_ns / MOST).contains(&lack_ns)
+        };
+        let halo_ns: f64 = places.iter().filter(goes_by_neighbours).map(|it| it[inner]).sum();
+        let lack_ns = busy_ns(inner) - busy_ns(at);
+        lack_ns >= LEAST_SHARE * job.run_ns
+            && fewer * halo_ns >= MOST * lack_ns
+            && halo_ns < busy_ns(inner) / 2.0
+    });
+    edges
+}
+
+/// Each bin's time in each region or function.
+fn places_of_work(accounts: &Accounts) -> Vec<Vec<f64>> {
+    let (job, mut all) = (&accounts.job, Vec::new());
     for path in job.paths().filter(|&path| !job.is_in_mpi(path)) {
         let mut places =
             Vec::from_iter(functions_in(job, path, Activity::Working).into_iter().map(|it| it.1));
@@ -46,14 +81,9 @@ fn work_shared_with(accounts: &Accounts, busiest: usize) -> Vec<f64> {
         if places.is_empty() {
             places.push(accounts.of_path(path).iter().map(|times| times.busy()).collect());
         }
-        for times in places {
-            shared
-                .iter_mut()
-                .zip(&times)
-                .for_each(|(ns, own_ns)| *ns += own_ns.min(times[busiest]));
-        }
+        all.extend(places);
     }
-    shared
+    all
 }
 
 fn serves(accounts: &Accounts, at: usize) -> bool {

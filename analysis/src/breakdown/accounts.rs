@@ -6,6 +6,7 @@ use super::{
     calls::of_call,
     polls::Polls,
     rank::RankShares,
+    samples::Doing,
     times::{Activity, Times},
     work::of_work,
 };
@@ -80,6 +81,20 @@ impl<'a> Accounts<'a> {
         let mut times = self.outside_mpi[at];
         times += self.inside_mpi[at];
         times
+    }
+
+    /// The time in calls that the user's I/O routines make, other than MPI-IO. It goes with that I/O.
+    pub fn in_mpi_for_io_ns(&self) -> Vec<f64> {
+        let (job, mut all) = (&self.job, vec![0.0; self.job.bins()]);
+        for (call, node) in job.calls() {
+            let for_io = Doing::FileIo.means(job, node.parts.stacks(), |sums| sums.main_ns);
+            if for_io.iter().any(|&ns| ns > 0.0) {
+                for (at, times) in self.of_path(Some(call)).into_iter().enumerate() {
+                    all[at] += for_io[at].min(times.total() - times[Activity::FileIo]);
+                }
+            }
+        }
+        all
     }
 
     /// The chores between the polls of a path, as far as they are waiting.

@@ -13,5 +13,5 @@ mod work;
 
 pub(crate) use accounts::Accounts;
 pub(crate) use polls::is_poll;
-pub(crate) use samples::{Doing, spinning_ns, waits_for_file};
+pub(crate) use samples::{Doing, spinning_ns};
 pub(crate) use times::{Activity, Times};

@@ -22,7 +22,7 @@ pub struct PathCounts {
     pub asleep: Vec<f64>,
     /// In the kernel, beyond what page faults and MPI explain.
     pub system: Vec<f64>,
-    /// In the libraries that read and write, by samples.
+    /// In the libraries and routines that read and write, by samples.
     pub in_io_libraries: Vec<f64>,
 }
 

@@ -3,10 +3,11 @@
 use super::{
     polls::{LoopTimes, Polls, is_poll},
     rank::{PathCounts, RankShares, off_core_ns, short_calls_ns},
-    samples::{Doing, waits_for_file},
+    samples::Doing,
     times::{Activity::*, Times},
 };
 use crate::{
+    file_io::waits_for_file,
     job::{Job, Path, share},
     recording::RecordingCosts,
 };

@@ -23,7 +23,8 @@ pub fn all(accounts: &Accounts, blamed: &Blamed, found: &[Finding]) -> Vec<Strin
         missing_ranks(job),
         shared_cores(job),
         apart(job, &blamed.tables),
-        servers(accounts, &blamed.servers),
+        by_design(accounts, &blamed.servers, "there to serve the others"),
+        by_design(accounts, &blamed.edges, "at an edge, with fewer neighbours than the others"),
         efficiency.and_then(|efficiency| unexplained_mpi(&blamed.tables, efficiency, found)),
         nameless_communicators(job),
         efficiency.and_then(|efficiency| unexplained_threads(job, efficiency, found)),
@@ -76,14 +77,13 @@ fn apart(job: &Job, tables: &[Table]) -> Option<String> {
     ))
 }
 
-fn servers(accounts: &Accounts, servers: &[usize]) -> Option<String> {
+fn by_design(accounts: &Accounts, bins: &[usize], role: &str) -> Option<String> {
     let job = &accounts.job;
-    let ranks =
-        Some(job.rank_set(&mut servers.iter().copied())).filter(|ranks| !ranks.is_empty())?;
-    let waiting_ns: f64 = servers.iter().map(|&at| accounts.of_bin(at)[Activity::Waiting]).sum();
+    let ranks = Some(job.rank_set(&mut bins.iter().copied())).filter(|ranks| !ranks.is_empty())?;
+    let waiting_ns: f64 = bins.iter().map(|&at| accounts.of_bin(at)[Activity::Waiting]).sum();
     let (who, is) = if ranks.count() == 1 { ("rank", "is") } else { ("ranks", "are") };
     Some(format!(
-        "{who} {ranks} {is} there to serve the others, and so not compared with them; that leaves {:.1} of the job's {} idle by design",
+        "{who} {ranks} {is} {role}, and so not compared with them; that leaves {:.1} of the job's {} idle by design",
         waiting_ns / job.run_ns,
         plural(job.ranks as u32, "core"),
     ))

@@ -18,12 +18,11 @@ pub fn stands_clear(role: &Role, row: &Blame, cost_ns: f64) -> bool {
     };
     let drift_ns = DRIFT * exposed_ns.min(EVENS_OUT_NS);
     let starved_ns = if is_no_core { 0.0 } else { starved_ns(role, row, exposed_ns) };
-    let calls = role.waits.iter().filter_map(|&(call, _)| job.node(call?).durations.max());
     let hiccup_ns = match row.loss {
         // These show in no call. One thread's hiccup leaves only a part of its pool idle.
         Loss::Spent(Activity::NoCore) => HICCUP_NS,
         Loss::Spent(Activity::IdlePool) => HICCUP_NS / 2.0,
-        _ => most(calls.map(|ns| ns as f64)).min(HICCUP_NS),
+        _ => role.longest_wait_ns().min(HICCUP_NS),
     };
     let noise_ns = chance_ns(role, row) + drift_ns + starved_ns + hiccup_ns;
     cost_ns >= LEAST_NS.max(LEAST_SHARE * job.run_ns + noise_ns)
@@ -31,13 +30,13 @@ pub fn stands_clear(role: &Role, row: &Blame, cost_ns: f64) -> bool {
 
 /// The greatest share of the run for which a rank had no core.
 pub fn starved(job: &Job) -> f64 {
-    most(job.profile.bins.iter().map(|bin| f64::from(bin.starved_percent) / 100.0))
+    most((0..job.bins()).map(|at| job.starved_at(at)))
 }
 
 /// What waits for a core may have added. Those of a rank that is not late make no other one look so.
 fn starved_ns(role: &Role, row: &Blame, exposed_ns: f64) -> f64 {
     let Some(late) = &row.late else { return starved(role.job) * exposed_ns };
-    let own = f64::from(role.job.profile.bins[role.positions[late.member]].starved_percent) / 100.0;
+    let own = role.job.starved_at(role.positions[late.member]);
     // A stretch between calls doesn't know its own part of those waits, so any of them may lie in it.
     let excess_ns: f64 = row.places.iter().map(|it| (it.own_ns - it.mean_ns).max(0.0)).sum();
     let is_work_of_stretch =

@@ -1,7 +1,10 @@
 //! Runs with nothing to mend raise nothing.
 
-use mpiscope_analysis::{findings::findings, summary::summarise};
-use mpiscope_core::profile::Bytes;
+use mpiscope_analysis::{
+    findings::{FindingKind, findings},
+    summary::summarise,
+};
+use mpiscope_core::profile::{Bytes, Flow, Rank};
 use proptest::{
     prelude::*,
     test_runner::{Config, RngSeed},
@@ -40,6 +43,33 @@ fn different_tasks_of_equal_length() {
         job.work("air", |rank| if rank < 2 { 0 } else { 20 * MS });
     });
     assert_eq!(job.findings(), []);
+}
+
+/// Three ranks in a line, which pack for 20 ms for each neighbour.
+fn open_line(cells_ns: impl Fn(usize) -> u64) -> Simulation {
+    let mut job = rounds(3, 20, |job, _| {
+        job.work("solve/cells", &cells_ns);
+        job.work("solve/pack", one(1, 40 * MS, 20 * MS));
+    });
+    for (from, to) in [(0, 1), (1, 0), (1, 2), (2, 1)] {
+        job.ranks[from].sent(Rank(to), Flow { count: 20, bytes: 20 << 20 });
+    }
+    job
+}
+
+#[test]
+fn ranks_at_an_edge_are_described_unless_their_own_work_is_uneven() {
+    let profile = open_line(|_| 60 * MS).finish();
+    assert_eq!(findings(&profile), []);
+    let caveats = summarise(&profile).caveats.join("\n");
+    assert!(caveats.contains("ranks 0, 2 are at an edge"), "{caveats}");
+    assert!(caveats.contains("leaves 0.4 of the job's 3 cores idle"), "{caveats}");
+
+    open_line(one(1, 120 * MS, 60 * MS)).only_finding(
+        FindingKind::LoadImbalance,
+        Some(1),
+        "solve/cells",
+    );
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! Findings about the calls themselves.
 
 use mpiscope_analysis::findings::FindingKind::*;
-use mpiscope_core::profile::Bytes;
+use mpiscope_core::profile::{Bytes, Flow, Rank};
 
 use crate::simulation::{MS, Simulation, US, assert_near, one};
 
@@ -50,4 +50,39 @@ fn a_region_as_short_as_its_recording_is_named() {
     job.calls(0, "solve/cell", 10_000_000, 50, None);
     job.calls(0, "solve/row", 100_000, 5 * US, None);
     assert_eq!(job.only_finding(ShortRegion, None, "solve/cell").cost_ns, 35 * 10_100_000);
+}
+
+/// Both ranks work for 400 ms, and then take 300 ms to move 1 GiB in these calls.
+fn moving_data(path: &str) -> Simulation {
+    let mut job = Simulation::new(2);
+    job.work("solve", |_| 400 * MS);
+    for rank in 0..2 {
+        let bytes = Bytes { incoming: 32 << 20, outgoing: 32 << 20 };
+        job.calls(rank, path, 30, 10 * MS, Some(bytes));
+    }
+    job
+}
+
+#[test]
+fn an_exchange_whose_data_moves_in_the_wait_does_not_overlap() {
+    let finding =
+        moving_data("halo/MPI_Waitall").only_finding(SlowTransfer, None, "halo/MPI_Waitall");
+    assert_near(finding.cost_ns, 300 * MS);
+    assert!(finding.text.contains("overlaps with no work"), "{finding:?}");
+}
+
+#[test]
+fn a_collective_is_named_if_most_of_its_blocks_stay_on_their_rank() {
+    let with_own_share = |percent: u64| {
+        let mut job = moving_data("sort/MPI_Alltoallv");
+        for (rank, from) in [(0, 0), (0, 1), (1, 0), (1, 1)] {
+            let bytes = if rank == from { percent } else { 100 - percent } << 20;
+            job.ranks[rank].received_blocks(Rank(from as u32), Flow { count: 30, bytes });
+        }
+        job
+    };
+    let finding = with_own_share(90).only_finding(SlowTransfer, None, "sort/MPI_Alltoallv");
+    assert_near(finding.cost_ns, 270 * MS);
+    assert!(finding.text.contains("mostly sends each rank its own data"), "{finding:?}");
+    assert_eq!(with_own_share(50).findings(), []);
 }

@@ -22,6 +22,29 @@ APART static void write_output(void) {
     close(file);
 }
 
+APART static void interpolate(void) {
+    for (long end_ns = cpu_ns() + 12000000; cpu_ns() < end_ns;)
+        for (volatile int cell = 0; cell < 20000; cell++) continue;
+}
+
+APART static void put_on_disk(FILE *file) {
+    for (long end_ns = cpu_ns() + 8000000; cpu_ns() < end_ns;)
+        for (int line = 0; line < 200; line++) fprintf(file, "%100d\n", line);
+}
+
+// Of each of these two, 40% is the writing itself.
+APART static void save_fields(FILE *file) {
+    interpolate();
+    put_on_disk(file);
+    fflush(file);
+}
+
+APART static void solve_and_save(FILE *file) {
+    interpolate();
+    put_on_disk(file);
+    rewind(file);
+}
+
 APART static void wait_for_device(void) {
     if (usleep(80000)) abort();
 }
@@ -77,6 +100,9 @@ int main(int argc, char **argv) {
     if (!strcmp(argv[1], "packs")) mix_datatypes(rank);
     if (!strcmp(argv[1], "stores")) store_snapshots(rank);
     if (!strcmp(argv[1], "streams")) stream_messages(rank);
+    FILE *nowhere = fopen("/dev/null", "w");
+    for (int step = 0; step < 50 && !strcmp(argv[1], "saves"); step++) save_fields(nowhere);
+    for (int step = 0; step < 50 && !strcmp(argv[1], "solves"); step++) solve_and_save(nowhere);
     for (int step = 0; step < 8 && !strcmp(argv[1], "sleeps"); step++) {
         if (rank == 1) wait_for_device();
         meet_by_polling();

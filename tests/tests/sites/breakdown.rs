@@ -43,6 +43,17 @@ fn small_writes_are_file_io_with_their_calls_and_bytes() {
 }
 
 #[test]
+fn all_of_an_output_routine_is_file_io_but_not_the_work_of_a_function_that_also_writes() {
+    let share_on_files = |case| {
+        let (outcome, _) = run(job(case).env("MPISCOPE_SAMPLE", "on"));
+        let [on_files, working] = ["file_io_ns", "working_ns"].map(|it| part_ns(&outcome, 0, it));
+        on_files as f64 / (on_files + working) as f64
+    };
+    let shares = ["saves", "solves"].map(share_on_files);
+    assert!(shares[0] > 0.8 && (0.2..0.6).contains(&shares[1]), "{shares:?}");
+}
+
+#[test]
 fn a_sleep_is_blocked_in_its_function_and_one_between_polls_is_waiting() {
     let (outcome, _) = run(job("sleeps"));
     let ranks = &outcome.report()["per_rank"];

@@ -162,17 +162,17 @@ fn branches(case: &str, ranks: u64) -> mpiscope_tests::Outcome {
 
 #[test]
 fn work_is_compared_although_ranks_end_it_with_different_calls() {
-    let blamed = |case, count| {
+    let assert_blames = |case, expected: &[&str]| {
         let outcome = branches(case, 2);
-        let findings = outcome.rows("findings").iter().take(count);
+        let findings = outcome.rows("findings").iter().take(expected.len());
         let mut blamed: Vec<_> = findings
             .map(|finding| format!("{} {}", finding["rank"], mark(&finding["site"])))
             .collect();
         blamed.sort();
-        blamed
+        assert_eq!(blamed, expected, "{:#}", outcome.report()["findings"]);
     };
-    assert_eq!(blamed("equal", 1), ["1 late"]);
-    assert_eq!(blamed("turns", 2), ["0 root", "1 send"]);
+    assert_blames("equal", &["1 late"]);
+    assert_blames("turns", &["0 root", "1 send"]);
 }
 
 #[test]
