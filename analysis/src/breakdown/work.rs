@@ -20,8 +20,11 @@ pub fn of_work(
     polls: &Polls,
     costs: &RecordingCosts,
 ) -> Vec<Times> {
-    let (counts, loops, recording) =
-        (PathCounts::of(job, path), loops_in(job, path, polls), recording_ns(job, path, costs));
+    let (counts, loops, recording) = (
+        PathCounts::of(job, path),
+        loops_in(job, path, polls),
+        recording_ns(job, path, polls, costs),
+    );
     let (pool, on_files) = (PoolTimes::of(job, path), share_blocked_on_files(job, path));
     let has_bytes =
         path.map(|node| job.node(node).sums).is_some_and(|it| it.bytes_in + it.bytes_out > 0);
@@ -81,14 +84,21 @@ fn loops_in(job: &Job, path: Path, polls: &Polls) -> Vec<LoopTimes> {
     all
 }
 
-/// Of the path's calls, and of the MPI calls that it makes.
-fn recording_ns(job: &Job, path: Path, costs: &RecordingCosts) -> Vec<f64> {
+/// Of the path's calls, and of the MPI calls that it makes. That of a poll which waits is a part of the wait.
+fn recording_ns(job: &Job, path: Path, polls: &Polls, costs: &RecordingCosts) -> Vec<f64> {
     let mut means = vec![0.0; job.bins()];
     let calls = job.tree.children(path).filter(|&child| job.is_in_mpi(Some(child)));
     for node in path.into_iter().chain(calls).map(|index| job.node(index)) {
         let in_run = share(node.sums.run_ns() as f64, node.sums.total_ns as f64);
         let each_ns = in_run * costs.delay_of_path_ns(node) / node.sums.calls.max(1) as f64;
-        job.add(&mut means, &node.bins, |sums| each_ns * sums.calls as f64);
+        let mut own = job.means(&node.bins, |sums| each_ns * sums.calls as f64);
+        if is_poll(node) {
+            let loops = polls.of(job, node).into_iter().zip(job.of_node(node, |it| it.main_ns));
+            for (ns, (times, all_ns)) in own.iter_mut().zip(loops) {
+                *ns *= 1.0 - share(times.spinning_ns, all_ns);
+            }
+        }
+        means.iter_mut().zip(own).for_each(|(ns, own_ns)| *ns += own_ns);
     }
     means
 }
