@@ -67,7 +67,8 @@ impl Place {
     }
 
     /// For a sentence.
-    pub(crate) fn briefly(&self) -> String {
+    #[doc(hidden)]
+    pub fn briefly(&self) -> String {
         Self { function: self.function.as_deref().map(brief), ..self.clone() }.to_string()
     }
 

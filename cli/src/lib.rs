@@ -1,5 +1,6 @@
 //! The `mpiscope` command. This library exists for its tests, and is not a stable API.
 
+mod asking;
 mod callers;
 mod commands;
 pub mod export;
@@ -12,6 +13,7 @@ mod preload;
 pub mod scaling;
 mod self_time;
 pub mod stuck;
+mod top;
 pub mod trace;
 pub mod what_if;
 
@@ -31,6 +33,7 @@ const EXAMPLES: &str = "\
 Examples:
   mpiscope report mpiscope-out                 the newest run in that folder
   mpiscope report mpiscope-out -o report.html  the same as a page
+  mpiscope top mpiscope-out                    a running job, now
   mpirun -n 4 mpiscope run -- ./app            profile a program without rebuilding it
 
 Exit codes: 0 fine or inconclusive, 1 a regression was found, 2 bad usage or bad input.";

@@ -21,6 +21,7 @@ pub mod process;
 pub mod profile;
 pub mod recorder;
 pub mod reduction;
+pub mod request;
 pub mod run;
 mod section;
 pub mod store;

@@ -129,14 +129,22 @@ pub fn quota_cores() -> Option<u32> {
         let mut numbers = text.split_whitespace().map(|number| number.parse::<u32>().ok());
         Some(numbers.next()??.checked_div(numbers.next()??)?.max(1))
     };
-    let groups = Task::current().file("cgroup")?;
-    let folders = groups.lines().filter_map(|line| {
-        let (controllers, path) = line.split_once(':')?.1.split_once(':')?;
-        let limits_cpu = controllers.is_empty() || controllers.split(',').any(|name| name == "cpu");
-        limits_cpu.then(|| PathBuf::from(format!("/sys/fs/cgroup/{controllers}{path}")))
-    });
-    let quotas = folders.filter_map(|folder| folder.ancestors().filter_map(of_group).min());
+    let quotas = control_groups("cpu").into_iter().filter_map(|folder| of_group(&folder));
     quotas.min().filter(|&cores| cores < host_cores())
+}
+
+/// The folders of the groups that may limit this process with a controller, and of those around them.
+pub fn control_groups(controller: &str) -> Vec<PathBuf> {
+    let mut folders = Vec::new();
+    for line in Task::current().file("cgroup").unwrap_or_default().lines() {
+        if let Some((names, path)) = line.split_once(':').and_then(|(_, rest)| rest.split_once(':'))
+            && (names.is_empty() || names.split(',').any(|name| name == controller))
+        {
+            let own = PathBuf::from(format!("/sys/fs/cgroup/{names}{path}"));
+            folders.extend(own.ancestors().map(PathBuf::from));
+        }
+    }
+    folders
 }
 
 /// How often a thread has given up its core, and has had a page fault.

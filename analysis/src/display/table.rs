@@ -104,7 +104,7 @@ impl Table {
         self.render_within(usize::MAX)
     }
 
-    fn render_within(&self, room: usize) -> String {
+    pub fn render_within(&self, room: usize) -> String {
         const NARROWEST_TEXT: usize = 8;
         let cells = |column: usize| self.rows.iter().filter_map(move |row| row.get(column));
         let mut widths: Vec<usize> = (0..self.rows[0].len())
@@ -217,7 +217,13 @@ fn words(text: &str) -> impl Iterator<Item = &str> {
 
 /// Wraps `text` after `lead`, with the later lines indented as far.
 pub fn paragraph(lead: &str, text: &str) -> String {
-    let room = WIDTH - width(lead);
+    paragraph_within(WIDTH, lead, text)
+}
+
+/// [`paragraph`] for a terminal of this many columns.
+pub fn paragraph_within(columns: usize, lead: &str, text: &str) -> String {
+    const NARROWEST: usize = 20;
+    let room = columns.saturating_sub(width(lead)).max(NARROWEST);
     let (mut lines, line_break) = (String::from(lead), format!("\n{:1$}", "", width(lead)));
     // The width of the last line, once it has a word.
     let mut used = None;

@@ -45,6 +45,8 @@ pub enum FindingKind {
     Blocking,
     /// MPI takes long to pack or move data, in a way that can be avoided.
     SlowTransfer,
+    /// A rank's memory grows steadily up to the end. `cost_ns` is 0.
+    GrowingMemory,
 }
 
 /// What the culprit of a [`Finding`] does, however the others wait for it.
@@ -66,7 +68,7 @@ pub enum Cause {
     Transfer,
     /// A pool's threads spin or sleep.
     Spinning,
-    /// A rank's memory is uneven.
+    /// A rank's memory is uneven, or keeps growing.
     Memory,
     /// Recording costs too much.
     Profiler,

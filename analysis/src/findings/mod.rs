@@ -6,6 +6,7 @@
 mod caveats;
 mod finding;
 mod growth;
+mod leak;
 mod memory;
 mod noise;
 mod shape;
@@ -54,6 +55,7 @@ pub(crate) fn diagnose(accounts: &Accounts) -> Diagnosis {
         Vec::from_iter(growth.map(|growth| words::of_growth(&accounts.job, &growth)));
     let uneven = blamed.tables.iter().filter_map(|table| memory::uneven(&table.role));
     costless.extend(uneven.take(1).map(|uneven| words::of_memory(&accounts.job, &uneven)));
+    costless.extend(leak::fastest(&accounts.job).map(|leak| words::of_leak(&accounts.job, &leak)));
     findings.truncate(MOST_FINDINGS - costless.len());
     findings.extend(costless);
     Diagnosis { findings, caveats }

@@ -8,14 +8,18 @@ use crate::{
     summary::{Breakdown, Summary},
 };
 
-/// The parts that round to 1% or more, the largest first.
 pub(super) fn headline(summary: &Summary) -> String {
+    let parts = main_parts(summary);
+    if parts.is_empty() { parts } else { paragraph("Time: ", &parts) }
+}
+
+/// The parts of the breakdown that round to 1% or more, the largest first.
+pub fn main_parts(summary: &Summary) -> String {
     let mut parts = summary.breakdown.parts().map(|(name, ns)| (name, ns.unwrap_or(0)));
     sort_by_cost(&mut parts, |&(_, ns)| ns);
     let percents = parts.into_iter().map(|(name, ns)| (name, (100.0 * share(summary, ns)).round()));
     let shown = percents.filter(|&(_, percent)| percent > 0.0);
-    let shown = Vec::from_iter(shown.map(|(name, percent)| format!("{percent}% {name}")));
-    if shown.is_empty() { String::new() } else { paragraph("Time: ", &shown.join(", ")) }
+    Vec::from_iter(shown.map(|(name, percent)| format!("{percent}% {name}"))).join(", ")
 }
 
 /// By rank and by path. One screen has neither.

@@ -48,7 +48,10 @@ pub(super) fn headlines(summary: &Summary, names: &DisplayPaths) -> String {
             Some([]) => "; grew most outside regions".into(),
             Some(path) => format!("; grew most in {}", names.of(path)),
         };
-        paragraph("Peak memory ", &(peaks + &growth))
+        let ours = memory.profiler_bytes.filter(|&bytes| bytes >= memory.max_bytes / 10);
+        let ours =
+            ours.map(|bytes| format!("; {} of it is the profiler's", units::bytes(bytes as f64)));
+        paragraph("Peak memory ", &(peaks + &ours.unwrap_or_default() + &growth))
     });
     threads.into_iter().chain(memory).collect()
 }

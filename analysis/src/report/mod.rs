@@ -6,6 +6,7 @@ mod communication;
 mod csv;
 mod format;
 mod machine;
+mod memory;
 mod next_step;
 mod over_time;
 mod parts;
@@ -15,6 +16,7 @@ mod text;
 pub mod traced;
 mod tree;
 
+pub use breakdown::main_parts;
 pub use format::{Format, write};
 pub use parts::{Length, OUTSIDE_REGIONS};
 pub use text::text;

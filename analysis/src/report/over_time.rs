@@ -5,6 +5,7 @@ use std::{iter, mem};
 use super::parts::{DisplayPaths, Length, present_ranks, time};
 use crate::{
     display::{
+        bars::bar,
         table::{Table, paragraph},
         units,
     },
@@ -18,11 +19,6 @@ const COLUMNS: usize = 32;
 const CALLS_IN_A_POOL: u64 = 32;
 /// A run of few calls gets smaller pools, so that its shape still shows.
 const FEWEST_POOLS: u64 = 8;
-
-fn bar(share: f64) -> char {
-    const BARS: [char; 9] = [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
-    BARS[((share * 8.0).round() as usize).min(8)]
-}
 
 fn slots_per_bar(slots: usize) -> usize {
     slots.div_ceil(COLUMNS).max(1)

@@ -3,7 +3,7 @@
 use mpiscope_core::profile::{IdleMethod, Rank, RankSet, sort_by_cost};
 
 use super::{
-    breakdown, code, communication, machine,
+    breakdown, code, communication, machine, memory,
     next_step::next_steps,
     over_time,
     parts::{DisplayPaths, Length, WORKERS, on_main, present_ranks, share, time},
@@ -52,6 +52,7 @@ fn sections(summary: &Summary, names: &DisplayPaths, length: Length, tree_rows: 
     screen.add(paragraphs("warning: ", &summary.warnings), None);
     screen.add(findings(summary) + &paragraphs("next: ", &next_steps(summary, names)), None);
     screen.add(over_time::series(summary, names, length), None);
+    screen.add(memory::over_time(summary, length), None);
     screen.add(traced::critical_path(&summary.critical_path, &spell, length), None);
     screen.add(traced::causes_of_run(summary, &spell, length), None);
     screen.add(code::where_time_goes(summary, length), None);
@@ -62,6 +63,7 @@ fn sections(summary: &Summary, names: &DisplayPaths, length: Length, tree_rows: 
         .add(machine::regions(summary, names, length), SpareTable::Cores.unless(is_about_machine));
     screen.add(machine::threads(summary, length), SpareTable::Threads.unless(is_about_machine));
     screen.add(machine::ranks(summary, length), None);
+    screen.add(memory::hosts(summary, length), None);
     screen.add(breakdown::tables(summary, names, length), None);
     screen.add(waiting(summary, names, length), SpareTable::Waiting.unless(is_synchronised));
     screen.add(traced::waits(summary, &spell, length), None);

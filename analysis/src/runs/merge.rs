@@ -35,6 +35,17 @@ pub fn merge(
     tolerance: Tolerance,
     progress: &mut dyn FnMut(MergeProgress),
 ) -> Result<Profile, ReadError> {
+    merge_read_by(&read, files, tolerance, progress)
+}
+
+/// [`merge`], for whatever profile `read` takes from each file.
+#[inline]
+pub fn merge_read_by(
+    read: &dyn Fn(&Path) -> Result<Profile, ReadError>,
+    files: &[PathBuf],
+    tolerance: Tolerance,
+    progress: &mut dyn FnMut(MergeProgress),
+) -> Result<Profile, ReadError> {
     if let [only] = files {
         let profile = read(only)?;
         return Ok(with_idle_times(&TransferBaseline::of(&profile), profile));

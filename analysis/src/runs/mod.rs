@@ -7,4 +7,4 @@ mod files;
 mod merge;
 
 pub use files::{RunFiles, open};
-pub use merge::{MergeProgress, Tolerance, merge};
+pub use merge::{MergeProgress, Tolerance, merge, merge_read_by};

@@ -1,7 +1,10 @@
 //! The rows about the run over time.
 
 use mpiscope_core::{
-    measure::series::{PathSeries, PathSlot, RankSlot},
+    measure::{
+        resident::RankMemory,
+        series::{PathSeries, PathSlot, RankSlot, SlotWidth},
+    },
     profile::RankBin,
 };
 use serde::Serialize;
@@ -33,6 +36,8 @@ pub struct RankOverTime {
     pub mpi_ns: Vec<u64>,
     /// Of those two together.
     pub breakdown: BreakdownOverTime,
+    /// Its resident memory, or the most of a bin's ranks. `None` if that was not measured.
+    pub memory_bytes: Option<Vec<u64>>,
 }
 
 /// One path's self time.
@@ -59,6 +64,15 @@ fn by_slot<S: Default + Copy, T>(slots: &[S], all: usize, figure: impl Fn(S) -> 
     (0..all).map(|at| figure(slots.get(at).copied().unwrap_or_default())).collect()
 }
 
+/// A rank that has ended keeps its last figure.
+fn memory_by_slot(memory: &RankMemory, width: SlotWidth, all: usize) -> Vec<u64> {
+    let mut memory = memory.clone();
+    memory.widen(width);
+    let slot = |at: usize| memory.slots.get(at / (memory.width.ns() / width.ns()) as usize);
+    let kib = |at| slot(at).or(memory.slots.last()).map_or(0, |slot| slot.resident_kib);
+    (0..all).map(|at| u64::from(kib(at)) << 10).collect()
+}
+
 /// `order` is that of the summary's paths.
 pub(super) fn series(accounts: &Accounts, order: &[usize]) -> Option<Series> {
     let Job { profile, tree, .. } = &accounts.job;
@@ -70,6 +84,9 @@ pub(super) fn series(accounts: &Accounts, order: &[usize]) -> Option<Series> {
             compute_ns: list(|slot| slot.compute_ns),
             mpi_ns: list(|slot| slot.mpi_ns),
             breakdown: BreakdownOverTime::of_bin(accounts, at),
+            memory_bytes: bin
+                .memory()
+                .map(|memory| memory_by_slot(memory, profile.slot_width(), all)),
         }
     };
     let of_path = |(at, series): (Option<usize>, &PathSeries)| {

@@ -2,8 +2,9 @@
 
 use mpiscope_core::{
     measure::usage::ThreadRole,
-    profile::{Profile, Tree},
+    profile::{Profile, Tree, sort_by_cost},
 };
+use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use crate::usage;
@@ -45,6 +46,38 @@ pub struct Memory {
     /// Where the peaks rose most, summed over ranks; empty for code outside all regions.
     /// `None` if they rose by less than 4 MiB everywhere.
     pub grew_most_in: Option<Vec<String>>,
+    /// The most that the recorder and the trace's ring take on one rank. The peaks include it.
+    pub profiler_bytes: Option<u64>,
+    /// The fullest first.
+    pub hosts: Vec<HostMemory>,
+}
+
+/// What the ranks of one host had in the end.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct HostMemory {
+    /// Its name.
+    pub host: String,
+    /// A page that they share counts once.
+    pub resident_bytes: u64,
+    /// What the host or the container had left.
+    pub available_bytes: Option<u64>,
+}
+
+fn hosts(profile: &Profile) -> Vec<HostMemory> {
+    let (mut hosts, mut numbers) = (Vec::new(), FxHashMap::default());
+    for bin in profile.bins.iter().filter(|bin| !bin.host.is_empty()) {
+        let Some(memory) = bin.memory() else { continue };
+        let Some(bytes) = memory.proportional_bytes else { continue };
+        let number = *numbers.entry(&bin.host).or_insert(hosts.len());
+        if number == hosts.len() {
+            let available_bytes = memory.room.map(|room| room.bytes);
+            hosts.push(HostMemory { host: bin.host.clone(), resident_bytes: 0, available_bytes });
+        }
+        hosts[number].resident_bytes = hosts[number].resident_bytes.saturating_add(bytes);
+    }
+    sort_by_cost(&mut hosts, |host| host.resident_bytes.into());
+    hosts
 }
 
 pub(super) fn thread_rows(profile: &Profile) -> Vec<ThreadRow> {
@@ -78,5 +111,11 @@ pub(super) fn memory(profile: &Profile, tree: &Tree) -> Option<Memory> {
         max_bytes: peaks.max.value,
         max_rank: peaks.max.rank,
         grew_most_in: most.map(|(at, _)| at.map(|node| tree.path(node)).unwrap_or_default()),
+        profiler_bytes: profile
+            .bins
+            .iter()
+            .filter_map(|bin| Some(bin.memory()?.profiler_bytes))
+            .max(),
+        hosts: hosts(profile),
     })
 }

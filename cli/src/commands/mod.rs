@@ -12,6 +12,7 @@ mod report;
 mod run;
 mod scale;
 mod stuck;
+mod top;
 mod what_if;
 
 use std::process::ExitCode;
@@ -24,6 +25,7 @@ pub enum Command {
     Query(query::QueryArgs),
     Merge(merge::MergeArgs),
     Scale(scale::ScaleArgs),
+    Top(top::TopArgs),
     Stuck(stuck::StuckArgs),
     WhatIf(what_if::WhatIfArgs),
     Export(export::ExportArgs),
@@ -44,6 +46,7 @@ impl Command {
             Self::Query(args) => args.run(),
             Self::Merge(args) => args.run(),
             Self::Scale(args) => args.run(),
+            Self::Top(args) => args.run(),
             Self::Stuck(args) => args.run(),
             Self::WhatIf(args) => args.run(),
             Self::Export(args) => args.run(),

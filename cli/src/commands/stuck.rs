@@ -4,16 +4,19 @@ use std::{
     io::{self, IsTerminal, Write},
     path::PathBuf,
     thread,
-    time::{Duration, SystemTime, UNIX_EPOCH},
+    time::Duration,
 };
 
 use anyhow::Context;
+use indicatif::ProgressBar;
 use mpiscope_analysis::{
-    display::{escape::printable, units::plural},
+    display::{escape::printable, table::paragraph, units::plural},
     runs::RunFiles,
 };
+use mpiscope_core::{profile::Profile, request};
 
 use crate::{
+    asking::{Asking, now_unix_ms},
     input,
     stuck::{self, Extent, HangVerdict, JobState},
     trace::TraceFolder,
@@ -82,9 +85,29 @@ impl StuckArgs {
         Ok(())
     }
 
-    fn look(&self) -> anyhow::Result<Look> {
+    /// Asks the job for new ones, unless its checkpoints come as soon. Also gives what has kept it from that.
+    fn fresh_files(&self) -> anyhow::Result<(RunFiles, Profile, Option<io::Error>)> {
         let source = RunFiles::find(&self.path)?;
         let profile = input::load(&source)?;
+        let round_ms = request::round(profile.world_size).as_millis() as u64;
+        let is_fresh = profile.states.iter().all(|state| state.checkpoint_ms <= Some(round_ms));
+        match (!is_fresh).then(|| Asking::start(&source, &profile, Duration::ZERO)).flatten() {
+            Some(Ok(mut asking)) => {
+                let bar = ProgressBar::new_spinner();
+                while !asking.is_done() {
+                    bar.set_message(asking.progress());
+                }
+                bar.finish_and_clear();
+                let source = RunFiles::find(&self.path)?;
+                let profile = input::load(&source)?;
+                Ok((source, profile, None))
+            }
+            unasked => Ok((source, profile, unasked.and_then(Result::err))),
+        }
+    }
+
+    fn look(&self) -> anyhow::Result<Look> {
+        let (source, profile, unasked) = self.fresh_files()?;
         let title =
             format!("Run {}, {}\n", printable(&profile.run.id), plural(profile.world_size, "rank"));
         if profile.states.is_empty() {
@@ -92,15 +115,20 @@ impl StuckArgs {
             let text = format!("{title}{how}: no checkpoints are left; see `mpiscope report`.\n");
             return Ok(Look { text, is_finished: true });
         }
-        let job = JobState { world_size: profile.world_size, states: profile.states };
+        let job = JobState::of(&profile);
         let diagnosis = stuck::diagnose(&job, self.after);
-        let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
         let most_groups = if self.all { usize::MAX } else { SCREENFUL };
-        let mut text = title + &stuck::text(&job, &diagnosis, now.as_millis() as u64, most_groups);
+        let mut text = title + &stuck::text(&job, &diagnosis, now_unix_ms(), most_groups);
+        text += &unasked
+            .map(|error| paragraph("", &format!("The job can't be asked: {error}.")))
+            .unwrap_or_default();
+        text += &stuck::stacks(&job, if self.all { usize::MAX } else { 2 * SCREENFUL });
         if let Ok(Some(folder)) = TraceFolder::of_run(&source, &profile.run.id) {
             let suspects: Vec<_> = match &diagnosis.verdict {
                 HangVerdict::Deadlock(cycle) => cycle.iter().copied().take(SCREENFUL).collect(),
-                HangVerdict::Died(ranks) | HangVerdict::Stalled { unaccounted: ranks, .. } => {
+                HangVerdict::Died(ranks)
+                | HangVerdict::HeldUp { by: ranks, .. }
+                | HangVerdict::Stalled { unaccounted: ranks, .. } => {
                     ranks.iter().take(SCREENFUL).collect()
                 }
                 _ => Vec::new(),

@@ -25,6 +25,8 @@ pub enum HangVerdict {
     Deadlock(Vec<Rank>),
     /// These ranks are still ending regions or calls.
     Progressing(RankSet),
+    /// All others have waited in MPI for this long, while these only end regions.
+    HeldUp { waited: Duration, by: RankSet },
     /// No rank gets on, but these are outside MPI or unseen, and may be at work.
     Stalled { quiet: Duration, unaccounted: RankSet },
     /// Every rank is inside an MPI call that doesn't return.
@@ -73,10 +75,16 @@ pub fn diagnose(job: &JobState, patience: Duration) -> HangDiagnosis {
 
     let dead = job.ranks_where(|state| state.ending.is_death());
     let busy = job.ranks_where(|state| is_live(state) && !is_quiet(state));
+    let waited = live().filter(|state| waits.contains_key(&state.rank)).map(quiet).min();
+    let is_aloof = |state: &RankState| job.without_mpi(state) >= waited.unwrap_or_default() / 2;
+    let is_held_up = waits.len() + busy.count() as usize == live().count()
+        && (busy.count() == 1 || live().all(is_aloof));
     let verdict = if !dead.is_empty() {
         HangVerdict::Died(dead)
     } else if let Some(cycle) = find_cycle(job, &waits) {
         HangVerdict::Deadlock(cycle)
+    } else if let Some(waited) = waited.filter(|_| is_held_up && !busy.is_empty()) {
+        HangVerdict::HeldUp { waited, by: busy }
     } else if !busy.is_empty() {
         HangVerdict::Progressing(busy)
     } else if let Some(quiet) = live().map(quiet).min() {

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use mpiscope_core::{
     function::Role,
-    profile::{CommunicatorState, Ending, OpenCall, Rank, RankSet, RankState},
+    measure::live::Whereabouts,
+    profile::{CommunicatorState, Ending, OpenCall, Profile, Rank, RankSet, RankState},
 };
 
 /// What a job's files say.
@@ -12,9 +13,37 @@ pub struct JobState {
     pub world_size: u32,
     /// Ascending by rank.
     pub states: Vec<RankState>,
+    /// Ascending by rank. Files of ranks that had stopped recording have none.
+    pub whereabouts: Vec<Whereabouts>,
 }
 
 impl JobState {
+    pub fn of(profile: &Profile) -> Self {
+        let (states, whereabouts) = (profile.states.clone(), profile.whereabouts().into());
+        Self { world_size: profile.world_size, states, whereabouts }
+    }
+
+    pub fn whereabouts(&self, rank: Rank) -> Option<&Whereabouts> {
+        let at = self.whereabouts.binary_search_by_key(&rank, |it| it.rank).ok()?;
+        Some(&self.whereabouts[at])
+    }
+
+    /// Whether any rank may still write its file.
+    pub fn is_running(&self, unix_ms: u64) -> bool {
+        let lives = |state: &RankState| {
+            matches!(state.ending, Ending::Checkpoint | Ending::WaitingInFinalize)
+                && state.checkpoint_ms.is_some()
+                && !is_overdue(state, unix_ms)
+        };
+        self.states.iter().any(lives) && !self.states.iter().any(|state| state.ending.is_death())
+    }
+
+    /// For how long the rank has been seen to end no MPI call but polls.
+    pub(super) fn without_mpi(&self, state: &RankState) -> Duration {
+        let ns = self.whereabouts(state.rank).map_or(0, |it| it.without_mpi_ns);
+        quiet(state).max(Duration::from_nanos(ns))
+    }
+
     pub(super) fn ranks_where(&self, holds: impl Fn(&RankState) -> bool) -> RankSet {
         self.states.iter().filter(|state| holds(state)).map(|state| state.rank).collect()
     }
@@ -55,7 +84,7 @@ pub(super) fn is_overdue(state: &RankState, unix_ms: u64) -> bool {
 
 /// The main thread's call, unless that is a poll. Another thread's call may be a listener's, which
 /// is meant to wait, so it holds up no rank.
-pub(super) fn blocking_call(state: &RankState) -> Option<&OpenCall> {
+pub fn blocking_call(state: &RankState) -> Option<&OpenCall> {
     let main = state.threads.iter().find(|thread| thread.number == 0)?;
     main.call
         .as_ref()

@@ -6,13 +6,14 @@ use mpiscope_analysis::display::{
     table::paragraph,
     units::{self, plural},
 };
-use mpiscope_core::profile::{
-    CommunicatorId, Ending, OpenCall, Rank, RankSet, RankState, ThreadState,
+use mpiscope_core::{
+    measure::live::Motion,
+    profile::{CommunicatorId, Ending, OpenCall, Rank, RankSet, RankState, ThreadState},
 };
 
 use super::{
     diagnosis::{HangDiagnosis, HangVerdict, Side},
-    job::{JobState, blocking_call, is_overdue},
+    job::{JobState, blocking_call, is_overdue, quiet},
 };
 use crate::trace::named;
 
@@ -70,6 +71,12 @@ fn headline(verdict: &HangVerdict) -> String {
              {}, not seen to be waiting in MPI.",
             time(*quiet),
             named(unaccounted)
+        ),
+        HangVerdict::HeldUp { waited, by } => format!(
+            "Stuck, or in a long step: all other ranks have waited in MPI for {}. Look at {}, where \
+             regions or calls still end.",
+            time(*waited),
+            named(by)
         ),
         HangVerdict::Stuck { quiet } => {
             format!("Stuck: every rank has been inside one MPI call for {} or more.", time(*quiet))
@@ -132,6 +139,12 @@ fn activity(
         "" => String::new(),
         detail => format!(" ({detail})"),
     };
+    let is_main = thread.number == 0;
+    let without_mpi = if is_main { job.without_mpi(state) } else { quiet(state) };
+    let without_mpi_ns = Some(without_mpi.as_nanos() as u64).filter(|&ns| ns > 0);
+    let is_polling = is_main
+        && blocking_call(state).is_none()
+        && job.whereabouts(state.rank).is_some_and(|it| it.motion == Motion::Polling);
     let (what, elapsed_ns) = match (state.ending, &thread.call) {
         (Ending::Finished, _) => ("finished".into(), None),
         (Ending::Panic, _) => ("panicked".into(), None),
@@ -139,10 +152,11 @@ fn activity(
         (Ending::Exit, _) => ("exited without MPI_Finalize".into(), None),
         (Ending::Crashed, _) => ("crashed".into(), None),
         (Ending::MpiError, _) => ("ended by an MPI error".into(), None),
+        _ if is_polling => ("polling".into(), without_mpi_ns),
         (_, Some(call)) => {
             (format!("in {}", describe_call(job, state, call)), Some(call.elapsed_ns))
         }
-        (_, None) => ("outside MPI".into(), Some(state.quiet_ns).filter(|&ns| ns > 0)),
+        (_, None) => ("outside MPI".into(), without_mpi_ns),
     };
     let names: Vec<_> = thread.regions.iter().map(|region| region.label.name()).collect();
     let place = if names.is_empty() { String::new() } else { format!(", in {}", names.join("/")) };

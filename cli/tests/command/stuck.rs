@@ -58,7 +58,7 @@ fn job(calls: impl IntoIterator<Item = Option<OpenCall>>) -> JobState {
             collectives: call.and_then(|call| call.sequence).unwrap_or(811),
         }],
     };
-    JobState { world_size, states: (0..).zip(calls).map(state).collect() }
+    JobState { world_size, states: (0..).zip(calls).map(state).collect(), whereabouts: Vec::new() }
 }
 
 fn verdict(job: &JobState) -> HangVerdict {

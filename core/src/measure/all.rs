@@ -88,6 +88,14 @@ macro_rules! measurements {
                 Readings { $($name: <$kind>::read(clock_ns),)* }
             }
 
+            fn begin_stretch(clock_ns: u64) -> Readings {
+                Readings { $($name: <$kind>::begin_stretch(clock_ns),)* }
+            }
+
+            fn end_stretch(begun: Readings, clock_ns: u64) -> Readings {
+                Readings { $($name: <$kind>::end_stretch(begun.$name, clock_ns),)* }
+            }
+
             fn places(readings: &Readings, calls: &CallSnapshot) -> usize {
                 0 $(+ <$kind>::places(&readings.$name, calls))*
             }

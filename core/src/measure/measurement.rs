@@ -60,6 +60,16 @@ pub trait Measurement: Hooks + Debug {
         Self::Reading::default()
     }
 
+    /// A stretch is a part of the run that is looked at alone. This gives what its end will need.
+    fn begin_stretch(clock_ns: u64) -> Self::Reading {
+        Self::Reading::default()
+    }
+
+    /// What it has gathered within the stretch.
+    fn end_stretch(begun: Self::Reading, clock_ns: u64) -> Self::Reading {
+        Self::Reading::default()
+    }
+
     /// At least as many rows by place in the code as it would extract.
     fn places(reading: &Self::Reading, calls: &CallSnapshot) -> usize {
         0

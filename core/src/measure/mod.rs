@@ -9,8 +9,10 @@ mod measurement;
 
 pub mod activity;
 pub mod communicators;
+pub mod live;
 pub mod packing;
 pub mod polls;
+pub mod resident;
 pub mod samples;
 pub mod series;
 pub mod sites;
@@ -34,6 +36,7 @@ all::measurements! {
     // First, so that the files and the memory that the others take for a snapshot are not in their readings.
     activity: activity::Activity,
     usage: usage::UsageMeasurement,
+    resident: resident::Resident,
     sites: sites::Sites,
     samples: samples::Samples,
     communicators: communicators::Communicators,
@@ -42,6 +45,7 @@ all::measurements! {
     polls: polls::Polls,
     poll_loops: polls::PollLoops,
     packing: packing::Packing,
+    live: live::Live,
 }
 
 impl Writer<Measurements> {

@@ -35,6 +35,10 @@ static CEILING: AtomicUsize = AtomicUsize::new(RECORDER_BYTES);
 /// How many purposes are refused by now.
 static REFUSED: AtomicU8 = AtomicU8::new(0);
 
+pub(crate) fn used_bytes() -> u64 {
+    USED.load(Relaxed) as u64
+}
+
 impl Purpose {
     /// Takes `bytes` from the budget, if this purpose may still have them.
     pub fn grant(self, bytes: usize) -> bool {

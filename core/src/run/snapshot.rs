@@ -5,7 +5,7 @@ use crate::{
     measure::{Measurement, Measurements, Options, Readings},
     profile::{Rank, RankBuilder},
     recorder::{
-        CallSnapshot, Window,
+        CallSnapshot, Window, close_window,
         snapshot::{Extraction, Windows},
     },
 };
@@ -45,6 +45,33 @@ fn take(window: Window, is_flush: bool) -> Snapshot {
         false => Readings::default(),
     };
     Snapshot { calls: windows.snapshot(window, is_flush, clock_ns), readings }
+}
+
+/// A part of the run that is looked at alone. There is one at a time.
+#[derive(Debug)]
+pub struct Stretch(Readings);
+
+impl Stretch {
+    pub fn begin() -> Self {
+        let mut windows = Windows::lock();
+        let clock_ns = Clock::get().now_ns();
+        let readings = Measurements::begin_stretch(clock_ns);
+        windows.snapshot(Window::WATCHED, true, clock_ns);
+        Self(readings)
+    }
+
+    /// Also says how long the run has been by now. `None` if it was reset meanwhile.
+    pub fn end(self) -> Option<(Snapshot, u64)> {
+        let mut windows = Windows::lock();
+        let clock_ns = Clock::get().now_ns();
+        let readings = Measurements::end_stretch(self.0, clock_ns);
+        (!windows.covers_run(Window::WATCHED)).then_some(())?;
+        let calls = windows.snapshot(Window::WATCHED, false, clock_ns);
+        let age_ns = clock_ns.saturating_sub(windows.run_start_ns());
+        drop(windows);
+        close_window(Window::WATCHED);
+        Some((Snapshot { calls, readings }, age_ns))
+    }
 }
 
 impl Snapshot {

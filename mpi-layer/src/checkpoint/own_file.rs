@@ -12,10 +12,12 @@ use mpiscope_core::{
     format,
     profile::{Ending, Profile},
     recorder,
+    request::Request,
     store::{self, Draft},
 };
 
 use super::{
+    answering::Answering,
     identity::Identity,
     last_panic::LAST_PANIC,
     notices::Notices,
@@ -43,6 +45,7 @@ pub struct OwnFile {
     sync: Option<Task<io::Result<()>>>,
     pub finalizing: Option<Finalizing>,
     pub watch: RankWatch,
+    pub answering: Answering,
     pub notices: Notices,
 }
 
@@ -54,7 +57,7 @@ const AT_ONCE: Hurry = &|| true;
 
 fn remove_with_folder(path: &Path) {
     let _ = fs::remove_file(path);
-    let _ = path.parent().map(fs::remove_dir);
+    path.parent().inspect(|folder| Request::withdraw(folder));
 }
 
 fn stopped_by(signal: c_int) -> (Ending, String) {
@@ -75,6 +78,7 @@ impl OwnFile {
             sync: None,
             finalizing: None,
             watch: RankWatch::new(),
+            answering: Answering::new(),
             notices: Notices::new(),
         }
     }
@@ -194,6 +198,11 @@ impl OwnFile {
         let mut profile = fork::held_off(|| {
             self.watch.profile(&identity, self.finalizing.clone(), ending, detail)
         });
+        if let Some((profile, answer)) = profile.as_mut().zip(self.answering.last.as_ref())
+            && ending != Ending::Finished
+        {
+            profile.set_answer(answer.clone());
+        }
         // A trace is written only once the program has stopped running.
         let has_stopped = occasion != Ending::Checkpoint || ending == Ending::Finished;
         let trace = profile.as_mut().filter(|_| has_stopped).and_then(TraceFile::beside);

@@ -10,18 +10,17 @@ use mpiscope_core::{
     function::MpiFunction,
     profile::{Ending, OpenCall, Profile, RankState, ThreadState},
     recorder::{self, ThreadSnapshot},
+    request::MOST_WRITERS,
     run::Snapshot,
 };
 
-use super::{
-    identity::Identity,
-    timetable::{Cadence, MOST_WRITERS},
-};
+use super::{identity::Identity, timetable::Cadence, whereabouts::MpiWatch};
 use crate::{gather, state::settings::Checkpoints, sys::facts};
 
 pub struct RankWatch {
     /// The recorder's progress, and when that was first seen.
     progress: Option<(u64, Instant)>,
+    mpi: MpiWatch,
     pub cadence: Cadence,
 }
 
@@ -34,11 +33,16 @@ pub struct Finalizing {
 
 impl RankWatch {
     pub const fn new() -> Self {
-        Self { progress: None, cadence: Cadence { interval: None, stall_check: None } }
+        Self {
+            progress: None,
+            mpi: MpiWatch::new(),
+            cadence: Cadence { interval: None, stall_check: None },
+        }
     }
 
     /// For how long, at least, no call has ended. While recording is paused, that can't be seen.
     pub fn quiet(&mut self) -> Duration {
+        self.mpi.look();
         let progress = recorder::progress();
         self.progress.take_if(|(seen, _)| *seen != progress || recorder::is_paused());
         self.progress.get_or_insert((progress, Instant::now())).1.elapsed()
@@ -54,6 +58,7 @@ impl RankWatch {
         let quiet_ns = self.quiet().as_nanos() as u64;
         let waited = finalizing.as_ref().filter(|_| ending != Ending::Finished);
         let waited_ns = waited.map(|finalizing| finalizing.since.elapsed().as_nanos() as u64);
+        let is_running = finalizing.is_none() && ending != Ending::Finished;
         let snapshot = match finalizing {
             Some(finalizing) => finalizing.snapshot,
             None => Arc::new(gather::snapshot()?),
@@ -89,6 +94,10 @@ impl RankWatch {
                  files of their own; set MPISCOPE_CHECKPOINT to a time to have all ranks save",
                 identity.world_size
             ));
+        }
+        if is_running {
+            let open_call = threads.first().and_then(|main| main.call.as_ref());
+            profile.set_whereabouts(vec![self.mpi.whereabouts(identity.rank, open_call)]);
         }
         let milliseconds = |time: Duration| time.as_millis() as u64;
         profile.states = vec![RankState {

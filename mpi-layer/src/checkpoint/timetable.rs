@@ -2,15 +2,16 @@
 
 use std::time::{Duration, Instant};
 
-use mpiscope_core::profile::Rank;
+use mpiscope_core::{
+    profile::Rank,
+    request::{self, MOST_WRITERS, TURN},
+};
 
 use crate::state::settings::Checkpoints;
 
-/// By default, no more ranks than this ever write a file of their own.
-pub const MOST_WRITERS: u32 = 1024;
-const FILES_A_SECOND: u32 = 10;
 /// A job that ends sooner writes only its profile.
 const FIRST_TURN: Duration = Duration::from_secs(10);
+const FIRST_LOOK: Duration = Duration::from_secs(1);
 const SHORTEST_ROUND: Duration = Duration::from_secs(5);
 /// The part of a run that a kill may lose, as a divisor.
 const LOSS: u32 = 10;
@@ -28,15 +29,35 @@ pub fn place_among_writers(
     (number * ranks / all == rank).then_some((number as u32, writers))
 }
 
+#[derive(Clone, Copy)]
+struct Turns {
+    round: Duration,
+    /// The age at which the next is due.
+    next: Duration,
+}
+
+impl Turns {
+    /// Turns that a slow disk has cost are skipped, not made up for.
+    fn take(&mut self, age: Duration) -> bool {
+        let Some(late) = age.checked_sub(self.next) else { return false };
+        let into_round = Duration::from_nanos((late.as_nanos() % self.round.as_nanos()) as u64);
+        self.next = age + self.round - into_round;
+        true
+    }
+}
+
 /// A rank has one turn in each round. Under `auto` it lets more and more of them pass.
 #[derive(Clone, Copy)]
 pub struct Timetable {
     pub checkpoints: Checkpoints,
     since: Instant,
-    round: Duration,
+    /// The rank's among those that write.
+    pub number: u32,
+    saves: Turns,
+    looks: Turns,
     /// This and the next count from `since`.
-    next_turn: Duration,
     last_save: Duration,
+    last_answer: Option<Duration>,
     /// How long the rank had been quiet at the last save, and at most at any.
     saved_quiet: Duration,
     longest_saved_quiet: Duration,
@@ -59,8 +80,7 @@ impl Timetable {
                 (round, round.mul_f64(f64::from(number + 1) / f64::from(writers)))
             }
             Checkpoints::Auto => {
-                let round =
-                    SHORTEST_ROUND.max(Duration::from_secs(writers.into()) / FILES_A_SECOND);
+                let round = SHORTEST_ROUND.max(TURN * writers);
                 (round, FIRST_TURN + round * number / writers)
             }
         };
@@ -69,9 +89,11 @@ impl Timetable {
         Some(Self {
             checkpoints,
             since,
-            round,
-            next_turn: first_turn,
+            number,
+            saves: Turns { round, next: first_turn },
+            looks: Turns { round: request::round(writers), next: FIRST_LOOK + TURN * number },
             last_save: zero,
+            last_answer: None,
             saved_quiet: zero,
             longest_saved_quiet: zero,
         })
@@ -81,23 +103,38 @@ impl Timetable {
         self.since.elapsed()
     }
 
-    /// Whether to save at this age, given for how long no call has ended. Turns that a slow disk has
-    /// cost are skipped, not made up for.
+    /// Whether to look for a request at this age.
+    pub fn take_look(&mut self, age: Duration) -> bool {
+        self.looks.take(age)
+    }
+
+    /// An answer is a checkpoint too, and stands in for the next turn.
+    pub fn note_answer(&mut self, age: Duration, quiet: Duration) {
+        self.last_answer = Some(age);
+        self.note_save(age, quiet);
+    }
+
+    fn note_save(&mut self, age: Duration, quiet: Duration) {
+        (self.last_save, self.saved_quiet) = (age, quiet);
+        self.longest_saved_quiet = self.longest_saved_quiet.max(quiet);
+    }
+
+    /// Whether to save at this age, given for how long no call has ended.
     pub fn take_turn(&mut self, age: Duration, quiet: Duration) -> bool {
-        let Some(late) = age.checked_sub(self.next_turn) else { return false };
-        self.next_turn = age + self.round
-            - Duration::from_nanos((late.as_nanos() % self.round.as_nanos()) as u64);
+        let has_answered = self.last_answer.is_some_and(|then| age < then + self.saves.round);
+        if !self.saves.take(age) || has_answered && self.checkpoints == Checkpoints::Auto {
+            return false;
+        }
         let unsaved = age - self.last_save;
         // A program with long steps is often quiet, so only a new record counts as a stall.
-        let has_stalled = quiet >= self.round.max(2 * self.longest_saved_quiet);
-        let has_recovered = self.saved_quiet >= self.round && quiet < unsaved;
+        let has_stalled = quiet >= self.saves.round.max(2 * self.longest_saved_quiet);
+        let has_recovered = self.saved_quiet >= self.saves.round && quiet < unsaved;
         let is_due = self.checkpoints != Checkpoints::Auto
-            || unsaved + self.round > age / LOSS
+            || unsaved + self.saves.round > age / LOSS
             || has_stalled
             || has_recovered;
         if is_due {
-            (self.last_save, self.saved_quiet) = (age, quiet);
-            self.longest_saved_quiet = self.longest_saved_quiet.max(quiet);
+            self.note_save(age, quiet);
         }
         is_due
     }
@@ -105,10 +142,10 @@ impl Timetable {
     pub fn cadence(&self) -> Cadence {
         match self.checkpoints {
             Checkpoints::Auto => Cadence {
-                interval: Some(self.round.max(self.age() / LOSS)),
-                stall_check: Some(self.round),
+                interval: Some(self.saves.round.max(self.age() / LOSS)),
+                stall_check: Some(self.saves.round),
             },
-            _ => Cadence { interval: Some(self.round), stall_check: None },
+            _ => Cadence { interval: Some(self.saves.round), stall_check: None },
         }
     }
 
@@ -118,7 +155,11 @@ impl Timetable {
         let age = self.age();
         // A handler that is set unseen is most likely set early.
         let look = if self.checkpoints == Checkpoints::Auto { LONGEST } else { age / 8 };
-        self.next_turn.saturating_sub(age).min(look.clamp(Duration::from_millis(5), LONGEST))
+        self.saves
+            .next
+            .min(self.looks.next)
+            .saturating_sub(age)
+            .min(look.clamp(Duration::from_millis(5), LONGEST))
     }
 }
 
@@ -164,6 +205,28 @@ mod tests {
                 .for_each(|second| files[second as usize] += 1);
             assert_eq!(files.iter().position(|&count| count > 0), Some(10));
             assert!(files.iter().all(|&count| count <= 11), "{files:?}");
+        }
+    }
+
+    #[test]
+    fn a_watched_job_makes_ten_looks_and_ten_writes_a_second_at_most() {
+        for ranks in [2, 50, 1024] {
+            let (mut looks, mut writes) = ([0; 400], [0; 400]);
+            for rank in 0..ranks {
+                let mut it = Timetable::from_now(Checkpoints::Auto, Rank(rank), ranks).unwrap();
+                for age in (0..4000).map(|turn| TURN * turn) {
+                    // Each look finds a new request.
+                    let is_look = it.take_look(age);
+                    if is_look {
+                        it.note_answer(age, Duration::ZERO);
+                    }
+                    looks[age.as_secs() as usize] += u32::from(is_look);
+                    writes[age.as_secs() as usize] +=
+                        u32::from(is_look) + u32::from(it.take_turn(age, Duration::ZERO));
+                }
+            }
+            let most = [looks, writes].map(|all| all.into_iter().max().unwrap());
+            assert_eq!(most, [ranks.min(10); 2], "{ranks} ranks");
         }
     }
 

@@ -12,7 +12,10 @@ use std::{
     time::{Duration, Instant},
 };
 
-use mpiscope_core::profile::{Ending, Profile};
+use mpiscope_core::{
+    measure::resident as resident_memory,
+    profile::{Ending, Profile},
+};
 
 use super::{
     identity::Identity,
@@ -25,7 +28,7 @@ use super::{
 use crate::{
     state::{phase::is_forked_child, settings::Checkpoints},
     sys::{
-        self, catch_panic, locked, locked_within, say, shown, signals,
+        self, catch_panic, fork, locked, locked_within, say, shown, signals,
         thread::{DISK_PATIENCE, resident, within},
     },
 };
@@ -249,17 +252,36 @@ impl CheckpointWriter {
         if is_awaited() {
             return Some(Duration::from_millis(1));
         }
-        self.with_file(|file| {
+        let next_step = self.with_file(|file| {
             routine();
+            resident_memory::look_if_due();
             // Asked at each look, so that a stall is dated more closely than by the interval.
             let quiet = file.watch.quiet();
-            let is_due = locked(&self.schedule)
-                .timetable
-                .as_mut()
-                .is_some_and(|it| it.take_turn(it.age(), quiet));
-            is_due && file.save_checkpoint(&is_awaited)
+            if let Some(number) =
+                self.by_timetable(|it| it.take_look(it.age()).then_some(it.number))?
+            {
+                file.answering.look(&Identity::current(), number);
+            }
+            let is_recording = file.finalizing.is_none();
+            let has_answer = fork::held_off(|| file.answering.advance(is_recording));
+            let is_due = self.by_timetable(|it| match has_answer {
+                true => {
+                    it.note_answer(it.age(), quiet);
+                    true
+                }
+                false => it.take_turn(it.age(), quiet),
+            })?;
+            if is_due {
+                file.save_checkpoint(&is_awaited);
+            }
+            file.answering.due()
         });
-        Some(locked(&self.schedule).timetable?.rest())
+        let rest = self.by_timetable(|it| it.rest())?;
+        Some(next_step.flatten().map_or(rest, |due| rest.min(due - Instant::now())))
+    }
+
+    fn by_timetable<R>(&self, work: impl FnOnce(&mut Timetable) -> R) -> Option<R> {
+        locked(&self.schedule).timetable.as_mut().map(work)
     }
 }
 
@@ -282,6 +304,16 @@ impl CheckpointWriter {
     /// From here on the rank's file holds this snapshot.
     pub fn enter_finalize(&self, snapshot: std::sync::Arc<mpiscope_core::run::Snapshot>) {
         *locked(&self.finalizing) = Some(Finalizing { snapshot, since: Instant::now() });
+    }
+
+    /// Whether this is the first rank to ask the others after a panic. It makes the run's folder.
+    pub(super) fn claim_panic(&'static self, folder: &std::path::Path) -> bool {
+        let folder = folder.to_owned();
+        let claim = self.with_file_on_own_thread(move |file| {
+            file.save_checkpoint(&|| true);
+            file.notices.claim("panic", Some(&folder))
+        });
+        claim.flatten().unwrap_or(true)
     }
 
     pub fn save_while_waiting(&'static self, waited: Duration) {

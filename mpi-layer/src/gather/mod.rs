@@ -11,6 +11,6 @@ mod own;
 mod reduce;
 mod team;
 
-pub use own::{Part, bytes_to_report, flush, rank_profile, snapshot};
+pub use own::{Part, begin_stretch, bytes_to_report, end_stretch, flush, rank_profile, snapshot};
 pub use reduce::{merged_profile, pooled_baseline};
 pub use team::{Mergeable, Team};

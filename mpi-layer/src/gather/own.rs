@@ -7,7 +7,7 @@ use mpiscope_core::{
     process::Task,
     profile::{IdleMethod, Profile, RunInfo},
     recorder::{self, Window},
-    run::{self, Extract, Snapshot},
+    run::{self, Extract, Snapshot, Stretch},
 };
 
 use crate::{
@@ -35,15 +35,24 @@ pub fn bytes_to_report(profile: &Profile) -> usize {
 
 /// Of the whole run.
 pub fn snapshot() -> Option<Snapshot> {
-    take(recorder::snapshot_bytes(false), &run::snapshot)
+    take(recorder::snapshot_bytes(false), run::snapshot)
 }
 
 /// Of a window, which then starts anew.
 pub fn flush(window: Window) -> Option<Snapshot> {
-    take(recorder::snapshot_bytes(true), &|| run::flush(window))
+    take(recorder::snapshot_bytes(true), || run::flush(window))
 }
 
-fn take(bytes: usize, read: &dyn Fn() -> Snapshot) -> Option<Snapshot> {
+pub fn begin_stretch() -> Option<Stretch> {
+    take(recorder::snapshot_bytes(true), Stretch::begin)
+}
+
+/// With the length of the run so far.
+pub fn end_stretch(stretch: Stretch) -> Option<(Snapshot, u64)> {
+    take(recorder::snapshot_bytes(false), || stretch.end())?
+}
+
+fn take<T>(bytes: usize, read: impl FnOnce() -> T) -> Option<T> {
     memory::has_room(LEAST_BYTES + bytes).then_some(())?;
     catch_panic(|| {
         sampling::collect();
@@ -73,6 +82,7 @@ pub fn rank_profile(snapshot: &Snapshot, part: Part) -> Option<Profile> {
     let options = Options {
         activity: (part == Part::All).then(|| session::lock().transport),
         usage: part == Part::All,
+        resident: part == Part::All,
         sites: with_code && Switch::Sites.is_on(),
         samples: with_code.then(sampling::facts),
         #[cfg(feature = "mpi")]

@@ -19,7 +19,7 @@ use mpiscope_core::{
 
 use super::deliver::deliver;
 use crate::{
-    checkpoint::checkpoints,
+    checkpoint::{PanicWatch, checkpoints},
     ffi::{
         abort::PANIC_CODE, channel::PrivateChannel, constants, error::MpiError, library, sessions,
     },
@@ -29,9 +29,6 @@ use crate::{
     sys::{catch_panic, locked, next::NextDefinition, say, shielded, signals, thread::Alarm},
     trace::{self, TraceFile},
 };
-
-/// How long a rank that is unwinding from a panic waits for the others to reach `MPI_Finalize`.
-const PANIC_PATIENCE: Duration = Duration::from_secs(5);
 
 // Here, as the end of the run asks whether they were called.
 pub static NEXT_INIT: NextDefinition = NextDefinition::new(c"MPI_Init");
@@ -98,8 +95,10 @@ fn begin() -> Option<Alarm> {
     (finalization.snapshot, finalization.has_begun) = (snapshot, true);
     // Without a channel, only the return from `MPI_Finalize` shows that the others have come.
     (is_unwinding() && finalization.channel.is_none()).then(|| {
-        Alarm::after(PANIC_PATIENCE, || {
-            announce_abort();
+        let mut watch = PanicWatch::from_now();
+        Alarm::every(Duration::from_millis(100), move || {
+            let Some(reason) = watch.reason_to_abort() else { return };
+            announce_abort(&reason);
             // SAFETY: it only ends the process. Another thread is in MPI, so this one can't call it.
             unsafe { libc::_exit(PANIC_CODE) }
         })
@@ -111,15 +110,11 @@ fn is_unwinding() -> bool {
     thread::panicking() && checkpoints().is_armed() && checkpoints().has_other_ranks()
 }
 
-/// The other ranks are waiting for this one somewhere else, and would do so for good.
-fn announce_abort() {
+fn announce_abort(reason: &str) {
     const TIME_FOR_OTHERS_THAT_PANIC: Duration = Duration::from_millis(250);
     checkpoints().save_dying(Ending::Panic, None);
-    let (rank, seconds) = (session::lock().rank, PANIC_PATIENCE.as_secs());
-    say(format_args!(
-        "rank {rank} panicked; aborting the job with code {PANIC_CODE}, as the others have not reached \
-         MPI_Finalize in {seconds} s"
-    ));
+    let rank = session::lock().rank;
+    say(format_args!("rank {rank} panicked; aborting the job with code {PANIC_CODE}, as {reason}"));
     thread::sleep(TIME_FOR_OTHERS_THAT_PANIC);
 }
 
@@ -179,10 +174,11 @@ fn finish_together(
         let session = session::lock();
         (session.is_wanted, session.settings.finalize_patience(), session.settings.tracing())
     };
-    let mut is_patient = true;
+    let mut panic_watch = is_unwinding().then(PanicWatch::from_now);
+    let mut is_patient = panic_watch.is_none();
     let [any_wants, ..] = channel.all_max([is_wanted.into(); 3], &mut |waited| {
-        if waited >= PANIC_PATIENCE && is_unwinding() {
-            announce_abort();
+        if let Some(reason) = panic_watch.as_mut().and_then(PanicWatch::reason_to_abort) {
+            announce_abort(&reason);
             // SAFETY: MPI is still running.
             unsafe { PMPI_Abort(constants::comm_world(), PANIC_CODE) };
         }

@@ -9,6 +9,7 @@ use std::{
 
 use mpiscope_core::{
     measure::{
+        resident,
         samples::{Method, SamplingFacts},
         usage,
     },
@@ -134,6 +135,7 @@ impl Rounds {
             (self.without_look, self.unseen_ns) = (0, sampler.unseen_ns());
         }
         usage::scan_if_due(has_new_threads);
+        resident::look_if_due();
         let longest = sampler.longest_rest().min(LONGEST_REST);
         (self.rest, self.is_calm) = (self.rest.min(longest), self.rest >= longest);
     }

@@ -9,7 +9,8 @@ use crate::support::*;
 /// Rank 1 of 2 dies, and its file is all there is.
 #[track_caller]
 fn assert_rescued(job: Job, warning: &str) -> Outcome {
-    let outcome = job.env("MPISCOPE_CHECKPOINT", "never").start().wait();
+    let outcome =
+        job.env("MPISCOPE_CHECKPOINT", "never").env("MPISCOPE_FINALIZE_WAIT", "2s").start().wait();
     assert!(!outcome.status.success(), "{outcome}");
     assert_has(&outcome.stderr, "the run ended early; see what was saved with `mpiscope report");
     let saved = Saved::of(outcome.folder());

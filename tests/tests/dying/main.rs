@@ -6,3 +6,4 @@ mod early_ends;
 mod hangs;
 mod signals;
 mod support;
+mod watching;

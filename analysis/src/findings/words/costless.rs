@@ -1,11 +1,14 @@
 //! The findings that promise no time.
 
+use mpiscope_core::measure::resident::MemoryLimit;
+
 use super::names::{self, Words, in_path, moment};
 use crate::{
     display::units::{bytes, duration},
     findings::{
         finding::{Cause, Finding, FindingKind},
         growth::Growth,
+        leak::Leak,
         memory::UnevenMemory,
     },
     job::{Job, most},
@@ -65,5 +68,39 @@ pub fn of_memory(job: &Job, uneven: &UnevenMemory) -> Finding {
     Finding {
         rank: Some(uneven.rank.0),
         ..words.into_finding(job, FindingKind::UnevenMemory, Cause::Memory, path)
+    }
+}
+
+pub fn of_leak(job: &Job, leak: &Leak) -> Finding {
+    let Leak { rank, ref ranks, growth, path, runs_out } = *leak;
+    let place = path.map(|path| format!(" {}", in_path(job, path))).unwrap_or_default();
+    let to_ns = growth.to_ns.min(job.profile.wall.max.value as f64);
+    let mut evidence = vec![format!(
+        "It grows by {} a second, {}.",
+        bytes(growth.bytes_per_s),
+        moment(job, growth.from_ns, to_ns)
+    )];
+    evidence.extend((ranks.count() > 1).then(|| format!("That of ranks {ranks} grows too.")));
+    evidence.extend(runs_out.map(|(limit, ns)| {
+        let whose = if limit == MemoryLimit::Host { "host's memory" } else { "container's limit" };
+        format!("At this rate, the {whose} would be used up {} later.", duration(ns))
+    }));
+    let advice = match path.flatten() {
+        Some(node) if job.is_in_mpi(Some(node)) => {
+            "Look for requests, datatypes or communicators that are never freed."
+        }
+        Some(_) => "Look there for data that is kept from step to step.",
+        None => "Look for data that is kept from step to step. Regions would show where.",
+    };
+    let words = Words {
+        headline: format!("the memory of {} keeps growing{place}.", names::rank(job, rank)),
+        evidence,
+        advice: advice.into(),
+    };
+    Finding {
+        rank: Some(rank.0),
+        from_ns: Some(growth.from_ns as u64),
+        to_ns: Some(to_ns as u64),
+        ..words.into_finding(job, FindingKind::GrowingMemory, Cause::Memory, path.flatten())
     }
 }

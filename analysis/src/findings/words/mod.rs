@@ -8,4 +8,4 @@ mod names;
 mod shared;
 
 pub use compose::of_loss;
-pub use costless::{of_growth, of_memory};
+pub use costless::{of_growth, of_leak, of_memory};

@@ -28,6 +28,15 @@ impl KernelTimes {
         self.faults = self.faults.saturating_add(other.faults);
     }
 
+    pub(super) fn less(self, other: Self) -> Self {
+        Self {
+            preempted_ns: self.preempted_ns.saturating_sub(other.preempted_ns),
+            asleep_ns: self.asleep_ns.saturating_sub(other.asleep_ns),
+            system_ns: self.system_ns.saturating_sub(other.system_ns),
+            faults: self.faults.saturating_sub(other.faults),
+        }
+    }
+
     pub(super) fn part(self, part: u64, whole: u64) -> Self {
         let of = |all: u64| (u128::from(all) * u128::from(part) / u128::from(whole.max(1))) as u64;
         Self {

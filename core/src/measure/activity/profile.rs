@@ -54,6 +54,14 @@ impl Measurement for Activity {
         recording::read(clock_ns)
     }
 
+    fn begin_stretch(clock_ns: u64) -> Self::Reading {
+        recording::read(clock_ns)
+    }
+
+    fn end_stretch(begun: Self::Reading, clock_ns: u64) -> Self::Reading {
+        Some(recording::read(clock_ns)?.since(&begun?))
+    }
+
     fn extract(
         reading: &Self::Reading,
         transport: &Self::Options,

@@ -70,6 +70,19 @@ pub struct ActivityReading {
     pub(super) paths: FxHashMap<u32, (&'static CallPath, KernelTimes)>,
 }
 
+impl ActivityReading {
+    pub(super) fn since(mut self, earlier: &Self) -> Self {
+        let (rank, then) = (&mut self.rank, &earlier.rank);
+        (rank.total, rank.over_time) = (rank.total.less(then.total), KernelSlots::default());
+        rank.files = rank.files.zip(then.files).map(|(a, b)| a.combine(b, u64::saturating_sub));
+        for (id, (_, times)) in &mut self.paths {
+            *times = times.less(earlier.paths.get(id).map(|it| it.1).unwrap_or_default());
+        }
+        self.paths.retain(|_, (_, times)| *times != KernelTimes::default());
+        self
+    }
+}
+
 #[derive(Clone, Debug)]
 struct Account {
     main: &'static ThreadRecord,

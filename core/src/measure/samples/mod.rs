@@ -7,6 +7,6 @@ mod stacks;
 mod watch;
 
 pub use profile::{Method, Obstacle, SamplingFacts};
-pub use recording::SampleContext;
+pub use recording::{SampleContext, Sighting, ThreadState, sightings};
 pub use stacks::{Frame, FrameRole, SampleBins, SampleSums, StackTree, add_bins, tidy_stack};
 pub use watch::{History, MOST_THREADS, Samples, Step, Watch};

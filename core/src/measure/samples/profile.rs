@@ -81,7 +81,7 @@ impl Measurement for Samples {
     }
 
     fn restart(_: Restart) {
-        table().trees.clear();
+        *table() = Default::default();
     }
 
     fn before_pause_or_resume() {
@@ -89,8 +89,17 @@ impl Measurement for Samples {
     }
 
     fn read(_: u64) -> Self::Reading {
-        let copy = |(&(_, state), (path, tree)): (_, &(_, StackTree))| (*path, state, tree.clone());
-        table().trees.iter().map(copy).collect()
+        table().run.copy()
+    }
+
+    /// Trees can't be subtracted, as they lose detail while they grow.
+    fn begin_stretch(_: u64) -> Self::Reading {
+        table().stretch = Some(Default::default());
+        Vec::new()
+    }
+
+    fn end_stretch(_: Self::Reading, _: u64) -> Self::Reading {
+        table().stretch.take().map(|trees| trees.copy()).unwrap_or_default()
     }
 
     fn places(reading: &Self::Reading, _: &CallSnapshot) -> usize {

@@ -1,14 +1,17 @@
 //! The stacks that this process has gathered.
 
 use std::{
+    collections::VecDeque,
     ptr,
     sync::{LazyLock, Mutex, MutexGuard},
+    time::Duration,
 };
 
 use rustc_hash::FxHashMap;
 
-use super::stacks::{Frame, SampleSums, StackTree, TreeSize, tidy_stack};
+use super::stacks::{Frame, FrameRole, SampleSums, StackTree, TreeSize, tidy_stack};
 use crate::{
+    clock::Clock,
     function::MpiFunction,
     lock::locked,
     process::Task,
@@ -17,6 +20,7 @@ use crate::{
 
 /// About 1.5 MiB.
 const MOST: TreeSize = TreeSize { frames: 8192, sums: usize::MAX };
+const SIGHTINGS: usize = 8;
 
 /// What a thread was in when it was sampled.
 #[derive(Clone, Copy, Debug)]
@@ -75,23 +79,81 @@ impl SampleContext {
         }
         tidy_stack(&mut stack, self.is_in_mpi());
         sums.main_ns = if self.is_main { sums.ns } else { 0 };
-        let (_, tree) =
-            table.trees.entry((self.path.id, state)).or_insert((self.path, StackTree::default()));
-        table.new_frames += tree.add(stack, vec![(0, sums)]);
-        if table.new_frames >= MOST.frames / 8 {
-            table.new_frames = 0;
-            let mut trees: Vec<_> = table.trees.values_mut().map(|(_, tree)| tree).collect();
+        if self.is_main && stack.last().is_some_and(|frame| frame.role != FrameRole::Kernel) {
+            table.note_latest(self.path, state, &stack);
+        }
+        if let Some(trees) = &mut table.stretch {
+            trees.add(self.path, state, stack.clone(), sums);
+        }
+        table.run.add(self.path, state, stack, sums);
+    }
+}
+
+/// All figures are in bin 0.
+#[derive(Default)]
+pub(super) struct PathTrees {
+    /// By the path's ID.
+    trees: FxHashMap<(u32, ThreadState), (&'static CallPath, StackTree)>,
+    /// Since the bound was last checked.
+    new_frames: usize,
+}
+
+impl PathTrees {
+    fn add(
+        &mut self,
+        path: &'static CallPath,
+        state: ThreadState,
+        stack: Vec<Frame>,
+        sums: SampleSums,
+    ) {
+        let (_, tree) = self.trees.entry((path.id, state)).or_insert((path, StackTree::default()));
+        self.new_frames += tree.add(stack, vec![(0, sums)]);
+        if self.new_frames >= MOST.frames / 8 {
+            self.new_frames = 0;
+            let mut trees: Vec<_> = self.trees.values_mut().map(|(_, tree)| tree).collect();
             StackTree::keep_costliest(&mut trees, MOST);
         }
     }
+
+    pub fn copy(&self) -> Vec<(&'static CallPath, ThreadState, StackTree)> {
+        let copy = |(&(_, state), (path, tree)): (_, &(_, StackTree))| (*path, state, tree.clone());
+        self.trees.iter().map(copy).collect()
+    }
+}
+
+/// One of the main thread's latest samples.
+#[derive(Clone, Debug)]
+pub struct Sighting {
+    /// When it was booked, on the clock.
+    clock_ns: u64,
+    pub is_in_mpi: bool,
+    pub state: ThreadState,
+    /// Outermost first.
+    pub stack: Vec<Frame>,
+}
+
+/// Those that have been booked within this time, the latest last.
+pub fn sightings(within: Duration) -> Vec<Sighting> {
+    let since_ns = Clock::get().now_ns().saturating_sub(within.as_nanos() as u64);
+    table().latest.iter().filter(|it| it.clock_ns >= since_ns).cloned().collect()
 }
 
 #[derive(Default)]
 pub(super) struct SampleTable {
-    /// By the path's ID. All figures are in bin 0.
-    pub trees: FxHashMap<(u32, ThreadState), (&'static CallPath, StackTree)>,
-    /// Since the bound was last checked.
-    new_frames: usize,
+    pub run: PathTrees,
+    /// Only while the rank is watched.
+    pub stretch: Option<PathTrees>,
+    latest: VecDeque<Sighting>,
+}
+
+impl SampleTable {
+    fn note_latest(&mut self, path: &CallPath, state: ThreadState, frames: &[Frame]) {
+        let oldest = (self.latest.len() == SIGHTINGS).then(|| self.latest.pop_front()).flatten();
+        let mut stack = oldest.map(|it| it.stack).unwrap_or_default();
+        frames[frames.len().saturating_sub(StackTree::DEEPEST)..].clone_into(&mut stack);
+        let (clock_ns, is_in_mpi) = (Clock::get().now_ns(), path.within_mpi);
+        self.latest.push_back(Sighting { clock_ns, is_in_mpi, state, stack });
+    }
 }
 
 pub(super) fn table() -> MutexGuard<'static, SampleTable> {

@@ -8,4 +8,4 @@ mod numbers;
 mod recording;
 
 pub use fingerprint::{LiveStack, StackWord, UnwoundStack};
-pub use recording::Sites;
+pub use recording::{Sites, latest_call};

@@ -17,6 +17,7 @@ use crate::{
         budget::Purpose,
         counters::AttributeValues,
         snapshot::{CounterRow, Extraction},
+        thread::registry,
     },
 };
 
@@ -118,15 +119,24 @@ impl Measurement for Sites {
     }
 }
 
+/// The MPI call that the main thread is in, or else its last one.
+pub fn latest_call() -> Option<PreviousCall> {
+    let (main, stacks) = (registry::main()?, numbers::stacks());
+    let open = main.open_calls().find_map(|call| site_of(call.node, &stacks));
+    open.or_else(|| site_of(main.last_call.get()?, &stacks))
+}
+
+fn stack_of(counters: &Counters, stacks: &[&Stack]) -> Stack {
+    let stack = counters.attributes.get(SITE).and_then(|number| stacks.get(number as usize));
+    stack.map(|&stack| stack.clone()).unwrap_or_default()
+}
+
+fn site_of(call: &Counters, stacks: &[&Stack]) -> Option<PreviousCall> {
+    Some(PreviousCall { function: call.path.label.any_function()?, stack: stack_of(call, stacks) })
+}
+
 fn site_row(row: &CounterRow, bin: u16, stacks: &[&Stack]) -> CodeRow {
     let CounterRow { counters, reading, is_main, .. } = *row;
-    let stack_of = |counters: &Counters| {
-        let stack = counters.attributes.get(SITE).and_then(|number| stacks.get(number as usize));
-        stack.map(|&stack| stack.clone()).unwrap_or_default()
-    };
-    let previous = |call: &Counters| {
-        Some(PreviousCall { function: call.path.label.any_function()?, stack: stack_of(call) })
-    };
     let sums = &reading.measures.sums;
     let sums = CodeSums {
         count: sums.calls,
@@ -139,8 +149,8 @@ fn site_row(row: &CounterRow, bin: u16, stacks: &[&Stack]) -> CodeRow {
         main_before_ns: if is_main { reading.before_ns } else { 0 },
     };
     CodeRow {
-        stack: stack_of(counters),
-        previous: counters.gap.previous.get().and_then(previous),
+        stack: stack_of(counters, stacks),
+        previous: counters.gap.previous.get().and_then(|call| site_of(call, stacks)),
         sizes: reading.measures.sizes.clone(),
         bins: vec![(bin, sums)],
     }

@@ -18,4 +18,4 @@ pub use file::{
     TracePath, TraceThread, VERSION, folder, rank_file,
 };
 pub use reading::{TraceReading, read_trace};
-pub use ring::{LEAST_RING_BYTES, MOST_RING_BYTES};
+pub use ring::{LEAST_RING_BYTES, MOST_RING_BYTES, ring_bytes};

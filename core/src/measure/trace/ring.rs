@@ -41,6 +41,11 @@ pub(super) struct Ring {
 
 static RING: OnceLock<Ring> = OnceLock::new();
 
+/// All of it is resident. It is 0 without a trace.
+pub fn ring_bytes() -> u64 {
+    Ring::get().map_or(0, Ring::bytes)
+}
+
 impl Ring {
     /// A process has one, of the size first asked for. All its pages are touched here, so that none
     /// faults in a region. `None` if there is no memory for it.

@@ -52,6 +52,14 @@ impl Measurement for UsageMeasurement {
         meter::read(clock_ns)
     }
 
+    fn begin_stretch(clock_ns: u64) -> Self::Reading {
+        meter::read(clock_ns)
+    }
+
+    fn end_stretch(begun: Self::Reading, clock_ns: u64) -> Self::Reading {
+        Some(meter::read(clock_ns)?.since(begun?))
+    }
+
     fn extract(
         reading: &Self::Reading,
         &is_wanted: &bool,

@@ -1,5 +1,7 @@
 //! Works out a rank's usage from what the meter has read.
 
+use rustc_hash::FxHashMap;
+
 use super::figures::{
     Descheduled, PathUsage, THREAD_ROWS, ThreadLayout, ThreadRole, ThreadUsage, Usage,
 };
@@ -23,6 +25,42 @@ pub struct UsageReading {
 }
 
 impl UsageReading {
+    /// Threads of one name are paired in their order.
+    pub(super) fn since(mut self, mut earlier: Self) -> Self {
+        fn subtract<const N: usize>(pairs: [(&mut u64, u64); N]) {
+            pairs.into_iter().for_each(|(now, then)| *now = now.saturating_sub(then));
+        }
+        subtract([
+            (&mut self.own_ns, earlier.own_ns),
+            (&mut self.totals.cpu_ns, earlier.totals.cpu_ns),
+            (&mut self.totals.minor_faults, earlier.totals.minor_faults),
+            (&mut self.totals.major_faults, earlier.totals.major_faults),
+        ]);
+        for now in &mut self.threads {
+            let is_same = |it: &ThreadUsage| it.role == now.role && it.name == now.name;
+            let Some(at) = earlier.threads.iter().position(is_same) else { continue };
+            let then = earlier.threads.remove(at);
+            subtract([
+                (&mut now.cpu_ns, then.cpu_ns),
+                (&mut now.regions_ns, then.regions_ns),
+                (&mut now.mpi_ns, then.mpi_ns),
+                (now.descheduled_ns.as_mut().unwrap_or(&mut 0), then.descheduled_ns.unwrap_or(0)),
+            ]);
+        }
+        let before = FxHashMap::from_iter(earlier.paths.iter().map(|(path, it)| (path.id, it)));
+        for (path, now) in &mut self.paths {
+            let Some(then) = before.get(&path.id) else { continue };
+            subtract([
+                (&mut now.wall_ns, then.wall_ns),
+                (&mut now.cpu_ns, then.cpu_ns),
+                (&mut now.main_cpu_ns, then.main_cpu_ns),
+                (&mut now.grown_bytes, then.grown_bytes),
+            ]);
+        }
+        self.paths.retain(|(_, usage)| usage.wall_ns > 0);
+        self
+    }
+
     pub fn of_rank(&self, rank: Rank, world_size: u32) -> Usage {
         let with_role = |role| self.threads.iter().filter(move |thread| thread.role == role);
         let cpu_ns = |role| with_role(role).map(|thread| thread.cpu_ns).sum::<u64>();

@@ -10,6 +10,6 @@ mod read;
 mod window;
 
 pub use extract::{CounterRow, Extraction};
-pub use read::{CallSnapshot, ThreadSnapshot, progress, snapshot_bytes};
+pub use read::{CallSnapshot, ThreadSnapshot, main_thread_mpi_ns, progress, snapshot_bytes};
 pub(crate) use window::Windows;
 pub use window::{Window, close_window};

@@ -49,6 +49,14 @@ pub fn progress() -> u64 {
     working.fold(0, |sum, counters| sum.wrapping_add(counters.total_ns.get()))
 }
 
+/// The main thread's time in the MPI calls that have ended: in polls, or in all others.
+pub fn main_thread_mpi_ns(of_polls: bool) -> u64 {
+    let all = registry::main().into_iter().flat_map(|main| main.counters.iter());
+    let is_meant = |function: MpiFunction| function.is_polling() == of_polls;
+    let calls = all.filter(|counters| counters.path.label.function().is_some_and(is_meant));
+    calls.fold(0, |sum, counters| sum.wrapping_add(counters.total_ns.get()))
+}
+
 impl Windows {
     pub fn snapshot(&mut self, window: Window, is_flush: bool, clock_ns: u64) -> CallSnapshot {
         let start = self.moved.get(&window).unwrap_or(&self.run);

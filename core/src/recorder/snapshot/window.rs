@@ -35,6 +35,8 @@ impl Window {
     /// Since the start or the last reset. No flush moves it.
     pub const RUN: Self = Self(0);
     pub const SINCE_LAST_FLUSH: Self = Self(1);
+    /// That of someone who watches the job. The program must not notice it, so its flush moves no other.
+    pub(crate) const WATCHED: Self = Self(u64::MAX);
 
     /// One that only its own flushes move.
     pub fn fresh() -> Self {
@@ -162,6 +164,9 @@ impl Windows {
                     *taken = taken.and(extremes);
                 }
             }
+        }
+        if window == Window::WATCHED {
+            return self.move_to(window, start);
         }
         if ![Window::RUN, Window::SINCE_LAST_FLUSH].contains(&window) {
             self.move_to(window, start.clone());

@@ -8,7 +8,7 @@ use crate::{
     recorder::{
         counters::{CounterReading, Counters, PeerCounters},
         paths::{self, CallPath},
-        shared::{Counter, Frame, FrameContents, List},
+        shared::{Counter, Frame, FrameContents, List, Slot},
     },
 };
 
@@ -25,6 +25,8 @@ pub struct ThreadRecord {
     pub(crate) counter_count: Counter,
     pub(crate) peers: List<PeerCounters>,
     pub(crate) note: SharedNote,
+    /// The MPI call that has ended last, of those that were timed.
+    pub(crate) last_call: Slot<Counters>,
     /// The time of outermost frames whose paths are not outermost, as they began on another thread.
     pub(crate) adopted_ns: Counter,
     /// How many blocks of a trace its threads have begun.

@@ -223,6 +223,7 @@ impl CallTree {
             self.last_call.replace((counters, start_ns.wrapping_add(ns)));
         let gap_ns = pauses::between(previous_end_ns, start_ns);
         counters.gap.add(previous, gap_ns);
+        self.record.last_call.set(counters);
     }
 
     /// In recorded time, or 0 if it is not known.

@@ -81,15 +81,26 @@ pub fn within<R: Send + 'static>(
     Task::start_leaving(bytes_to_leave, work).wait(limit)
 }
 
-/// Rings after a while, unless it has been dropped.
+/// Rings again and again, until it is dropped.
 #[cfg(feature = "mpi")]
 pub struct Alarm(Arc<Mailbox<()>>);
 
 #[cfg(feature = "mpi")]
 impl Alarm {
+    /// It rings only once.
     pub fn after(delay: Duration, ring: fn()) -> Self {
+        let mut ring = Some(ring);
+        Self::every(delay, move || ring.take().map_or((), |ring| ring()))
+    }
+
+    pub fn every(interval: Duration, mut ring: impl FnMut() + Send + 'static) -> Self {
         let (ours, theirs) = Mailbox::pair();
-        let _ = spawn_leaving(0, Box::new(move || theirs.take_within(delay).unwrap_or_else(ring)));
+        let keep_ringing = move || {
+            while theirs.take_within(interval).is_none() {
+                ring();
+            }
+        };
+        let _ = spawn_leaving(0, Box::new(keep_ringing));
         Self(ours)
     }
 }
