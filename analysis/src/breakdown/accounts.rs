@@ -63,7 +63,7 @@ impl<'a> Accounts<'a> {
         };
         // What lies in an operation is divided as that is.
         let call = job.tree.ancestors(node).take_while(|&up| job.is_in_mpi(Some(up))).last();
-        let whole = of_call(job, job.node(call.unwrap_or(node)), &self.polls, self.to_self);
+        let whole = of_call(job, call.unwrap_or(node), &self.polls, self.to_self);
         let own = |(times, self_ns): (Times, f64)| times.scaled(share(self_ns, times.total()));
         whole.into_iter().zip(job.self_ns(path)).map(own).collect()
     }

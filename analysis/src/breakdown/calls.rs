@@ -15,12 +15,13 @@ use crate::{
 };
 
 /// For a call's whole time, one for each bin. `to_self` is the part of all collectives' blocks that stay on their rank.
-pub fn of_call(job: &Job, node: &Node, polls: &Polls, to_self: f64) -> Vec<Times> {
+pub fn of_call(job: &Job, call: usize, polls: &Polls, to_self: f64) -> Vec<Times> {
+    let (node, open) = (job.node(call), open_ns(job, call));
     let (waiting, transfer) = (waiting_ns(job, node, polls), kind_of_transfer(node, to_self));
     let packing = job.means(&node.parts.packed_calls().transfer_ns, |&ns| ns as f64);
     let of_bin = |(at, ns): (usize, f64)| {
         let mut times = Times::of(transfer, ns);
-        times.shift(transfer, Activity::Waiting, waiting[at]);
+        times.shift(transfer, Activity::Waiting, waiting[at] + open[at]);
         times.shift(transfer, Activity::Packing, packing[at]);
         times.shift(
             Activity::SelfCopy,
@@ -30,6 +31,23 @@ pub fn of_call(job: &Job, node: &Node, polls: &Polls, to_self: f64) -> Vec<Times
         times
     };
     job.of_node(node, |sums| sums.main_ns).into_iter().enumerate().map(of_bin).collect()
+}
+
+/// A call that had not returned when its rank saved has no size yet, and so no idle time.
+fn open_ns(job: &Job, call: usize) -> Vec<f64> {
+    let (mut means, node) = (vec![0.0; job.bins()], job.node(call));
+    let function = node.label.function().filter(|&it| can_wait(it) && !is_poll(node));
+    for state in job.profile.states.iter().filter(|_| function.is_some()) {
+        let Some(main) = state.threads.iter().find(|thread| thread.number == 0) else { continue };
+        let regions = main.regions.iter().rev().map(|region| &region.label);
+        if let Some(open) = main.call.as_ref().filter(|it| it.function.known() == function)
+            && regions.eq(job.tree.ancestors(call).map(|up| &job.node(up).label))
+            && let Some(at) = job.position_of(state.rank)
+        {
+            means[at] += open.elapsed_ns as f64 / job.ranks_at(at);
+        }
+    }
+    means
 }
 
 fn waiting_ns(job: &Job, node: &Node, polls: &Polls) -> Vec<f64> {

@@ -53,9 +53,11 @@ pub(crate) fn diagnose(accounts: &Accounts) -> Diagnosis {
     let growth = Growth::shared(&accounts.job).filter(|_| !is_told);
     let mut costless =
         Vec::from_iter(growth.map(|growth| words::of_growth(&accounts.job, &growth)));
+    let leak = leak::fastest(&accounts.job);
     let uneven = blamed.tables.iter().filter_map(|table| memory::uneven(&table.role));
+    let uneven = uneven.filter(|it| leak.as_ref().is_none_or(|leak| leak.rank != it.rank));
     costless.extend(uneven.take(1).map(|uneven| words::of_memory(&accounts.job, &uneven)));
-    costless.extend(leak::fastest(&accounts.job).map(|leak| words::of_leak(&accounts.job, &leak)));
+    costless.extend(leak.map(|leak| words::of_leak(&accounts.job, &leak)));
     findings.truncate(MOST_FINDINGS - costless.len());
     findings.extend(costless);
     Diagnosis { findings, caveats }

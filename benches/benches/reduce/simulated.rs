@@ -11,6 +11,7 @@ use mpiscope_core::{
     measure::{
         activity::{KernelSlots, KernelTimes, RankActivity},
         communicators::{CommunicatorFacts, CommunicatorRow},
+        resident::{MemorySlot, RankMemory},
         samples::{Frame, FrameRole, SampleSums},
         series::{PathSeries, PathSlot, RankSlot, SlotWidth},
         usage::{PathUsage, ThreadLayout, ThreadUsage, Usage},
@@ -90,6 +91,9 @@ fn add_usage(builder: &mut RankBuilder, rank: u32) {
         KernelSlots { width: SlotWidth::for_run(builder.facts.wall_ns), slots: vec![times; SLOTS] };
     *builder.facts.activity_mut() =
         Some(RankActivity { total: times, over_time, ..RankActivity::default() });
+    let slots = vec![MemorySlot { resident_kib: 4 << 20, private_kib: 3 << 20 }; SLOTS];
+    let width = SlotWidth::for_run(builder.facts.wall_ns);
+    *builder.facts.memory_mut() = Some(RankMemory { width, slots, ..RankMemory::default() });
     for region in 0..REGIONS {
         let (node, bin) = (builder.node(&format!("solver_region_{region}")), builder.bin());
         *builder.parts(node).usage_mut() = vec![(

@@ -50,7 +50,7 @@ pub struct TopArgs {
     #[arg(short, long, default_value = "text")]
     format: TopFormat,
     /// How long a stretch the ranks watch, from 100ms to 1min
-    #[arg(long, value_name = "TIME", default_value = "4s", value_parser = stretch)]
+    #[arg(long, value_name = "TIME", default_value = "3s", value_parser = stretch)]
     stretch: Duration,
 }
 

@@ -73,9 +73,11 @@ fn overview(view: &View) -> Vec<(String, String)> {
         let size = |size: u64| bytes(size as f64);
         let left =
             host.available_bytes.map(|it| format!(", {} left", size(it))).unwrap_or_default();
-        let ours = size(memory.profiler_bytes.unwrap_or(0));
+        let ours = memory.profiler_bytes.filter(|&it| it >= 1 << 20);
+        let ours =
+            ours.map(|it| format!("; the profiler has {} a rank", size(it))).unwrap_or_default();
         let used = size(host.resident_bytes);
-        add("Memory: ", format!("{used} on {}{left}; the profiler has {ours} a rank", host.host));
+        add("Memory: ", format!("{used} on {}{left}{ours}", host.host));
     }
     if !summary.missing_ranks.is_empty() {
         let missing: RankSet = summary.missing_ranks.iter().copied().map(Rank).collect();

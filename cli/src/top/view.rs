@@ -10,6 +10,7 @@ use mpiscope_analysis::{
 };
 use mpiscope_core::{
     format,
+    function::MpiFunction,
     profile::Profile,
     store::{self, ReadError},
 };
@@ -64,12 +65,13 @@ impl View {
 fn merged_stretch(files: &[PathBuf]) -> Option<(Profile, u64)> {
     let to_ns = std::cell::Cell::new(0);
     let read = |file: &Path| {
-        let answer = store::read(file)?.take_answer();
+        let mut whole = store::read(file)?;
+        let answer = whole.take_answer();
         let (stretch, end_ns) = answer.map(|it| (it.stretch, it.to_ns)).unwrap_or_default();
         to_ns.set(to_ns.get().max(end_ns));
         let profile = format::decode(&stretch).map_err(|error| ReadError::new(file, error))?;
-        // No rank has waited for another at its end, but none is missing a part of it either.
-        Ok(Profile { ended_normally: true, ..profile })
+        // A stretch that has been answered is whole.
+        Ok(Profile { ended_normally: true, states: whole.states, ..profile })
     };
     let files = Vec::from_iter(files.iter().filter(|file| read(file).is_ok()).cloned());
     let tolerance = Tolerance { unreadable: true, other_run_ids: false };
@@ -94,8 +96,13 @@ fn steps(summary: &Summary, job: &JobState) -> Option<Steps> {
     let regions = recurring().filter(|row| row.kind == PathKind::Region);
     let region =
         regions.max_by_key(|row| time(row)).filter(|row| time(row) >= summary.rank_time_ns / 10);
-    let calls =
-        recurring().filter(|row| time(row) >= summary.mpi_ns / 10 && !row.figures.is_estimated);
+    let is_poll = |name: &String| name.parse().is_ok_and(MpiFunction::is_polling);
+    let calls = || {
+        recurring()
+            .filter(|row| row.kind != PathKind::Region && !row.path.last().is_some_and(is_poll))
+    };
+    let calls_ns: u128 = calls().map(time).sum();
+    let calls = calls().filter(|row| time(row) >= calls_ns / 10);
     let row = region.or_else(|| calls.min_by_key(|row| row.figures.calls))?;
     Some(Steps { path: row.path.clone(), per_s: ended(row) / (summary.measured_ns as f64 / 1e9) })
 }

@@ -60,11 +60,14 @@ impl MpiWatch {
         let mut seen = samples::sightings(since.saturating_sub(BOOKING).min(LATELY));
         let is_blocked = seen.last().is_some_and(|it| it.state == ThreadState::Blocked);
         let is_mostly_in_mpi = seen.iter().filter(|it| it.is_in_mpi).count() > seen.len() / 2;
-        let motion = match self.polls_percent {
+        let without_mpi = self.calls.map(|calls| calls.at.elapsed()).unwrap_or_default();
+        // A rank that gets on may have polled a moment ago, and be at work now.
+        let may_poll = without_mpi >= LATELY / 2 || open_call.is_some();
+        let motion = match if may_poll { self.polls_percent } else { 0 } {
             TIGHT_LOOP_PERCENT.. => Motion::Polling,
             1.. if is_blocked || is_mostly_in_mpi => Motion::Polling,
             _ if is_blocked => Motion::Blocked,
-            _ if seen.is_empty() => Motion::Unseen,
+            _ if seen.iter().all(|it| it.is_in_mpi) => Motion::Unseen,
             _ => Motion::Running,
         };
         let is_in_mpi = wait.is_some() || motion == Motion::Polling;
@@ -74,7 +77,7 @@ impl MpiWatch {
             motion,
             stack: commonest(&seen).map(|it| it.stack.clone()).unwrap_or_default(),
             call: sites::latest_call(),
-            without_mpi_ns: self.calls.map_or(0, |calls| calls.at.elapsed().as_nanos() as u64),
+            without_mpi_ns: without_mpi.as_nanos() as u64,
         }
     }
 }

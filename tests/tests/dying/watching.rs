@@ -5,7 +5,7 @@ use std::{
     io::Read,
     os::fd::{FromRawFd, OwnedFd},
     path::Path,
-    ptr,
+    ptr, thread,
 };
 
 use mpiscope_tests::{Job, Running, number, succeed};
@@ -32,48 +32,49 @@ fn line(name: &str) -> String {
     format!("watched.rs:{}", lines.position(|it| it.ends_with(&format!("@{name}"))).unwrap() + 1)
 }
 
-/// Waits until `stuck` gives the verdict, with rank 1 first in the tree and doing this.
-#[track_caller]
-fn assert_stuck(job: Job, verdict: &str, doing: &str) {
-    let (running, mut last) = (started(job), String::new());
+/// Waits until `stuck` says of each job that it is stuck, with rank 1 first in the tree and doing this.
+fn assert_stuck(cases: [(Job, String); 2]) {
     let waiter = format!("main ({}) -> waiting in MPI_Barrier", line("barrier"));
-    eventually(doing, || {
-        let text = succeed(&mut command(running.folder(), "stuck mpiscope-out"));
-        let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
-        if std::mem::replace(&mut last, text.clone()) != text {
+    let check = |(job, doing): (Job, String)| {
+        let running = started(job);
+        eventually(&doing, || {
+            let text = succeed(&mut command(running.folder(), "stuck mpiscope-out"));
+            let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
             eprintln!("{text}");
-        }
-        let (first, second) =
-            text.split_once("Where the ranks are rank 1 ")?.1.split_once(" rank 0 ")?;
-        (text.contains(verdict) && first.contains(doing) && second.contains(&waiter)).then_some(())
-    });
-    running.terminate();
+            let (head, tree) = text.split_once("Where the ranks are rank 1 ")?;
+            let (first, second) = tree.split_once(" rank 0 ")?;
+            let is_right = first.contains(&doing) && second.contains(&waiter);
+            (is_right && head.contains("Stuck, or in a long step")).then_some(())
+        });
+        running.terminate();
+    };
+    thread::scope(|scope| cases.into_iter().for_each(|case| _ = scope.spawn(|| check(case))));
 }
-
-const LONG_STEP: &str = "Stuck, or in a long step";
 
 #[test]
 fn a_rank_that_spins_has_its_line_whatever_regions_it_ends() {
-    for case in ["spin", "regions"] {
-        let doing = format!("converge ({}) -> running", line("converge"));
-        assert_stuck(watched(case).env("MPISCOPE_SAMPLE", "on"), LONG_STEP, &doing);
-    }
+    let doing = format!("converge ({}) -> running", line("converge"));
+    assert_stuck(
+        ["spin", "regions"].map(|it| (watched(it).env("MPISCOPE_SAMPLE", "on"), doing.clone())),
+    );
 }
 
 #[test]
 fn a_rank_that_polls_has_its_call_with_or_without_samples() {
-    for sampling in ["on", "off"] {
-        let doing = format!("wait_for_work ({}) -> polling with MPI_Iprobe", line("poll"));
-        assert_stuck(watched("poll").env("MPISCOPE_SAMPLE", sampling), LONG_STEP, &doing);
-    }
+    let doing = format!("wait_for_work ({}) -> polling with MPI_Iprobe", line("poll"));
+    assert_stuck(
+        ["on", "off"].map(|it| (watched("poll").env("MPISCOPE_SAMPLE", it), doing.clone())),
+    );
 }
 
 #[test]
 fn a_rank_that_reads_a_pipe_is_blocked_and_without_stacks_has_its_last_call() {
-    let doing = format!("read_order ({}) -> blocked in a system call", line("pipe"));
-    assert_stuck(watched("pipe"), LONG_STEP, &doing);
-    let doing = format!("main ({}) -> somewhere after this MPI_Barrier", line("first"));
-    assert_stuck(watched("pipe").env("MPISCOPE_SAMPLE", "off"), LONG_STEP, &doing);
+    let blocked = format!("read_order ({}) -> blocked in a system call", line("pipe"));
+    let unseen = format!("main ({}) -> somewhere after this MPI_Barrier", line("first"));
+    assert_stuck([
+        (watched("pipe"), blocked),
+        (watched("pipe").env("MPISCOPE_SAMPLE", "off"), unseen),
+    ]);
 }
 
 /// On a busy machine, a rank's answer may come too late for one try.
