@@ -27,6 +27,8 @@ pub use counters::{Counters, DataLayout, Overhead};
 pub use paths::{CallPath, LabelId, Source};
 pub use pauses::{Epoch, is_paused};
 pub use snapshot::main_thread_mpi_ns;
-pub use snapshot::{CallSnapshot, ThreadSnapshot, Window, close_window, progress, snapshot_bytes};
+pub use snapshot::{
+    CallSnapshot, ThreadSnapshot, Window, align_window, close_window, progress, snapshot_bytes,
+};
 pub use thread::{CallNote, Token};
 pub use writer::{CallTree, EndedCall, Hooks, PiecewiseCall};

@@ -2,20 +2,20 @@
 
 use std::{
     io::{self, Write},
-    panic::{AssertUnwindSafe, catch_unwind, resume_unwind},
+    panic::{AssertUnwindSafe, Location, catch_unwind, resume_unwind},
 };
 
 use mpiscope_analysis::{
     query::{FlushPlan, Query},
     report::Format,
 };
-use mpiscope_core::recorder::Window;
 use serde::Serialize;
 
 use super::{
     comm::{AsComm, Comm},
+    flush_callers::{Caller, Callers},
     flush_error::FlushError,
-    flush_steps::{FlushRows, Keys, assemble, snapshot},
+    flush_steps::{FlushRows, Keys, assemble, members_of, snapshot},
     flush_window::FlushWindow,
     profile::Profile,
 };
@@ -87,20 +87,10 @@ pub struct Flush {
 enum Start {
     #[default]
     OfRun,
-    AtLastFlush,
+    /// The ranks may call from different places.
+    AtLastFlushOf(#[serde(skip)] &'static Location<'static>),
     /// The ranks compare only the variant, as each has windows of its own.
     OfWindow(#[serde(skip)] FlushWindow),
-}
-
-impl Start {
-    #[inline]
-    fn window(&self) -> Window {
-        match self {
-            Self::OfRun => Window::RUN,
-            Self::AtLastFlush => Window::SINCE_LAST_FLUSH,
-            Self::OfWindow(own) => own.id(),
-        }
-    }
 }
 
 impl Flush {
@@ -116,10 +106,25 @@ impl Flush {
         self
     }
 
-    /// Covers only the time since each rank's last flush, of any kind and over any communicator.
-    /// So a second one in the same step is empty; [`window`](Self::window) has no such trap.
+    /// Covers only the time since this caller's last flush, whatever others came between. Its first
+    /// flush starts at the last flush of any kind after which the program has done some work.
+    ///
+    /// A caller is this call's place in the code, with the flush's queries, format and ranks. To
+    /// have several places take turns, let them share one `Flush`, or one [`window`](Self::window).
+    ///
+    /// ```
+    /// use mpiscope::{Comm, Flush};
+    ///
+    /// for step in 0..3 {
+    ///     drop(mpiscope::scope!("step"));
+    ///     let for_the_log = Flush::new().since_last().aggregate(&Comm::world())?;
+    ///     let for_the_plot = Flush::new().since_last().aggregate(&Comm::world())?; // the same step
+    /// }
+    /// # Ok::<(), mpiscope::FlushError>(())
+    /// ```
+    #[track_caller]
     pub fn since_last(mut self) -> Self {
-        self.start = Start::AtLastFlush;
+        self.start = Start::AtLastFlushOf(Location::caller());
         self
     }
 
@@ -144,7 +149,7 @@ impl Flush {
         let Some(team) = assemble(comm, &(&self.start, None::<[&Query; 2]>))? else {
             return Ok(None);
         };
-        let (snapshot, _own_time) = snapshot(self.start.window());
+        let (snapshot, _own_time) = snapshot(self.window_for(None, comm));
         let own = snapshot
             .and_then(|snapshot| gather::rank_profile(&snapshot, gather::Part::All))
             .map(|mut own| {
@@ -170,6 +175,19 @@ impl Flush {
         self.write_to(&mut writer, [local_query, cross_query], comm.as_comm())
     }
 
+    /// `None` for the whole run.
+    #[inline]
+    fn window_for(&self, queries: Option<[&Query; 2]>, comm: Comm) -> Option<FlushWindow> {
+        match &self.start {
+            Start::OfRun => None,
+            Start::OfWindow(own) => Some(own.clone()),
+            Start::AtLastFlushOf(place) => {
+                let table = postcard::to_stdvec(&(queries, self.format, members_of(comm)));
+                Some(Callers::lock().window_of(Caller { place, table: table.unwrap_or_default() }))
+            }
+        }
+    }
+
     #[inline]
     fn write_to(
         &self,
@@ -179,7 +197,7 @@ impl Flush {
     ) -> Result<(), FlushError> {
         let Some(team) = assemble(comm, &(&self.start, Some(queries)))? else { return Ok(()) };
         let plan = FlushPlan::new(queries[0], queries[1])?;
-        let (snapshot, _own_time) = snapshot(self.start.window());
+        let (snapshot, _own_time) = snapshot(self.window_for(Some(queries), comm));
         let mut all = FlushRows::of_this_rank(&plan, snapshot.as_ref(), &self.keys, team)?;
         let losses = team.fold(&mut all)?.join("; ");
 

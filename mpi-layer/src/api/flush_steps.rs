@@ -13,7 +13,9 @@ use mpiscope_core::{
 };
 use serde::Serialize;
 
-use super::{comm::Comm, flush_error::FlushError};
+use super::{
+    comm::Comm, flush_callers::Callers, flush_error::FlushError, flush_window::FlushWindow,
+};
 use crate::{
     gather::{self, Mergeable, Team},
     spans::OwnTime,
@@ -39,6 +41,7 @@ pub fn assemble<'a>(
     if mode == Mode::Off {
         return Ok(None);
     }
+    let has_worked = Callers::lock().has_rank_worked();
     let communicates = phase == Phase::Parallel && mode == Mode::On && comm.size() > 1;
     // The first flush over a communicator already waits while it makes our copy of it.
     let barrier = || OwnTime::start(LabelId::intern(&|| Label::PhaseBarrier(PHASE.into()), None));
@@ -46,10 +49,14 @@ pub fn assemble<'a>(
     let Some(team) = team_of(comm, communicates)? else { return Ok(None) };
 
     let own = postcard::to_stdvec(request).unwrap_or_default();
-    match team.first_rank_where(team.broadcast(own.clone())? != own)? {
-        Some(rank) => Err(FlushError::Disagreement { rank }),
-        None => Ok(Some(team)),
+    if let Some(rank) = team.first_rank_where(team.broadcast(own.clone())? != own)? {
+        return Err(FlushError::Disagreement { rank });
     }
+    // A rank that had nothing to do must cover the same time as the others.
+    if team.first_rank_where(has_worked)?.is_some() {
+        Callers::lock().start_round();
+    }
+    Ok(Some(team))
 }
 
 #[cfg_attr(not(feature = "mpi"), allow(unused_variables))]
@@ -70,10 +77,36 @@ fn team_of(comm: Comm<'_>, communicates: bool) -> Result<Option<Team<'_>>, Flush
     Ok((comm.rank() == 0).then_some(Team::ALONE))
 }
 
-/// The rest of the flush is booked as our own time.
+/// Their ranks in the world, which are the same for a communicator that is made anew in each step.
+#[cfg_attr(not(feature = "mpi"), allow(unused_variables))]
 #[inline]
-pub fn snapshot(window: Window) -> (Option<Snapshot>, OwnTime) {
-    (gather::flush(window), OwnTime::start(LabelId::intern(&|| Label::region(PHASE), None)))
+pub fn members_of(comm: Comm) -> Vec<u32> {
+    #[cfg(feature = "mpi")]
+    if Phase::Parallel.is_current()
+        // SAFETY: MPI is running, and the view borrows a live communicator.
+        && let Some(known) = unsafe { crate::ffi::communicator::with_peers(comm.handle().raw) }
+    {
+        return (0..known.size).filter_map(|member| Some(known.world_rank(member)?.0)).collect();
+    }
+    Vec::new()
+}
+
+/// While it lives, the flush is booked as our own time.
+pub struct Flushing(Option<OwnTime>);
+
+impl Drop for Flushing {
+    #[inline]
+    fn drop(&mut self) {
+        drop(self.0.take());
+        Callers::lock().end_flush();
+    }
+}
+
+/// Of the whole run, if there is no window.
+#[inline]
+pub fn snapshot(window: Option<FlushWindow>) -> (Option<Snapshot>, Flushing) {
+    let snapshot = gather::flush(window.as_ref().map_or(Window::RUN, FlushWindow::id));
+    (snapshot, Flushing(Some(OwnTime::start(LabelId::intern(&|| Label::region(PHASE), None)))))
 }
 
 /// The rows and the user's keys of some ranks.

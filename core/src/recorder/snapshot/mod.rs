@@ -12,4 +12,4 @@ mod window;
 pub use extract::{CounterRow, Extraction};
 pub use read::{CallSnapshot, ThreadSnapshot, main_thread_mpi_ns, progress, snapshot_bytes};
 pub(crate) use window::Windows;
-pub use window::{Window, close_window};
+pub use window::{Window, align_window, close_window};

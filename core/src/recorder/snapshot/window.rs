@@ -50,6 +50,15 @@ pub fn close_window(window: Window) {
     Windows::lock().moved.remove(&window);
 }
 
+/// Has `window` start where `model` does.
+pub fn align_window(window: Window, model: Window) {
+    let moved = &mut Windows::lock().moved;
+    match moved.get(&model).cloned() {
+        Some(start) => moved.insert(window, start),
+        None => moved.remove(&window),
+    };
+}
+
 /// Counters are never freed, so an address names one for good.
 pub(super) fn address<T>(counters: &'static T) -> usize {
     ptr::from_ref(counters).addr()
