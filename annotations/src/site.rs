@@ -1,6 +1,10 @@
 //! One annotation in the source: its tracing call site, and the values of its options.
 
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, Ordering::Relaxed};
+use std::{
+    mem::offset_of,
+    ptr,
+    sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, Ordering::Relaxed},
+};
 
 use tracing::{
     Level, Metadata, dispatcher,
@@ -90,7 +94,7 @@ impl AnnotationSite {
                 inner_item,
                 label: AtomicU32::new(Site::NO_LABEL),
                 barrier_label: AtomicU32::new(Site::NO_LABEL),
-                kept_file: AtomicPtr::new(std::ptr::null_mut()),
+                kept_file: AtomicPtr::new(ptr::null_mut()),
             },
             callsite: DefaultCallsite::new(&this.metadata),
             function,
@@ -106,6 +110,14 @@ impl AnnotationSite {
                 Kind::SPAN,
             ),
         }
+    }
+
+    /// Whether this is an annotation's metadata, which lies at a fixed distance from its call site.
+    /// `identify_callsite!` expands to the hidden field, so tracing-core 0.1 has to keep it.
+    pub fn owns(metadata: &Metadata) -> bool {
+        let (callsite, metadata) = (ptr::from_ref(metadata.callsite().0), ptr::from_ref(metadata));
+        metadata.addr().wrapping_sub(offset_of!(Self, metadata))
+            == callsite.addr().wrapping_sub(offset_of!(Self, callsite))
     }
 
     /// While there is just one subscriber, tracing asks the first thread that reaches a site, and

@@ -1,10 +1,11 @@
 //! What profiling costs, beside what other tools cost. `docs/performance.md` has the method.
 //!
-//! `cargo bench --bench overhead [-- PART...]`; the parts are `regions`, `calls`, `polls`, `checkpoints`,
+//! `cargo bench --bench overhead [-- PART...]`; the parts are `regions`, `foreign`, `calls`, `polls`, `checkpoints`,
 //! `sites`, `stated`, `latency`, `finalize`, `memory`, `solver`, `sampling` and `hpcc`. `CALIPER_LIBRARY` and
 //! `MPIP_LIBRARY` name installed copies.
 
 mod finalize;
+mod foreign_spans;
 mod mpi_calls;
 mod regions;
 mod stated;
@@ -56,14 +57,16 @@ fn main() {
     let arguments: Vec<String> = env::args().skip(1).collect();
     match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["child", "region", case] => return regions::measure(case),
+        ["child", "foreign", case] => return foreign_spans::measure(case),
         ["child", "linked", kernels, part] => return mpi_calls::run_linked(kernels, part),
         ["child", "stated", case] => return stated::measure(case),
         ["child", "solver"] => return whole_runs::solve(),
         _ if !mpiscope_benches::is_measuring() => return,
         _ => {}
     }
-    let parts: [(&str, fn()); 12] = [
+    let parts: [(&str, fn()); 13] = [
         ("regions", regions::report),
+        ("foreign", foreign_spans::report),
         ("calls", mpi_calls::report_calls),
         ("polls", mpi_calls::report_polls),
         ("checkpoints", mpi_calls::report_checkpoints),

@@ -2,13 +2,11 @@
 
 use std::{fmt::Debug, path::PathBuf, time::Duration};
 
-use mpiscope_core::recorder;
-
+use super::guard::Guard;
 use crate::{
-    lifecycle,
+    lifecycle::{self, Request},
     spans::{self, Layer, removed},
     state::{
-        phase::Phase,
         session,
         settings::{
             Functions,
@@ -17,7 +15,9 @@ use crate::{
                 Sampling, Tracing, absolute, checked_interval, checked_level, checked_report,
                 checked_ring,
             },
+            spans::{DIRECTIVES, SpanChoice},
         },
+        switches,
     },
 };
 
@@ -50,6 +50,17 @@ impl Builder {
     /// The highest region level to record, 0 to 3: `MPISCOPE_LEVEL`.
     pub fn level(mut self, level: u8) -> Self {
         self.0.level = self.checked("level", level, checked_level, LEVELS);
+        self
+    }
+
+    /// Which spans of other crates are recorded, in the syntax of tracing-subscriber's `Targets`:
+    /// `MPISCOPE_SPANS`. The default is `info`. Annotations and spans with an `mpi_id` always count.
+    ///
+    /// ```standalone_crate
+    /// let _profile = mpiscope::builder().spans("info,my_solver=debug,hyper=off").init();
+    /// ```
+    pub fn spans(mut self, directives: &str) -> Self {
+        self.0.spans = self.checked("spans", directives, SpanChoice::parse, DIRECTIVES);
         self
     }
 
@@ -160,20 +171,20 @@ impl Builder {
 
     /// As [`init()`](crate::init), with these settings.
     pub fn init(self) -> Guard {
-        let is_first = lifecycle::request_profile(self.0);
+        let (guard, request) = Guard::request(self.0);
         if cfg!(feature = "off") {
-            return Guard { reports: false };
+            return guard;
         }
         // Installed under `MPISCOPE=off` too: rank 0 may yet overrule that.
         if spans::install_standalone_subscriber() {
             removed::expect_spans();
-        } else if is_first {
+        } else if request != Request::Joins && !removed::are_spans_expected() {
             session::lock().warn(
                 "regions are missing: `mpiscope::init()` found a tracing subscriber in place; \
                  add `mpiscope::layer()` to that one instead",
             );
         }
-        Guard { reports: is_first }
+        guard
     }
 
     /// As [`layer()`](crate::layer), with these settings.
@@ -181,7 +192,9 @@ impl Builder {
     pub fn layer(self) -> Layer {
         lifecycle::request_profile(self.0);
         removed::expect_spans();
-        Layer(())
+        // Adding the layer, or reloading it, has tracing ask again. A reload may hold a lock now.
+        switches::skip_refresh_of_interest();
+        Layer::new()
     }
 
     fn checked<T: Clone + Debug, U>(
@@ -198,23 +211,5 @@ impl Builder {
             ));
         }
         checked
-    }
-}
-
-/// Reports when it drops, if MPI never started. [`init()`](crate::init) returns one.
-///
-/// With MPI, the report comes at `MPI_Finalize`, whenever this drops.
-#[must_use = "without MPI, the report comes when this drops; bind it, as in `let _profile = ...`"]
-#[derive(Debug)]
-pub struct Guard {
-    reports: bool,
-}
-
-impl Drop for Guard {
-    fn drop(&mut self) {
-        // A guard that was never bound drops before anything has run, and MPI may still start.
-        if self.reports && Phase::Serial.is_current() && recorder::progress() > 0 {
-            lifecycle::finish_serial(true);
-        }
     }
 }

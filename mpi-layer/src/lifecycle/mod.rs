@@ -26,4 +26,4 @@ mod start;
 mod unseen;
 
 pub use process::finish_serial;
-pub use request::request_profile;
+pub use request::{Request, request_profile};

@@ -202,6 +202,7 @@ fn start(
     drop(alarm);
     let mode = settings.mode();
     switches::follow(&settings);
+    switches::refresh_interest();
     Switch::PhaseBarriers.set(mode == Mode::On);
     Switch::Synchronise.set(settings.sync() && !is_any_unwrapped);
 

@@ -17,6 +17,7 @@ use tracing::{
 use super::{
     operation::{self, Payload},
     operation_fields::OperationFields,
+    selection,
     uncounted::Uncounted,
 };
 use crate::{state::switches, sys::locked};
@@ -50,10 +51,11 @@ impl SpanOperation {
 
 impl ForeignSpan {
     pub fn new(attributes: &Attributes) -> Option<Self> {
-        if switches::level() == 0 {
+        let metadata = attributes.metadata();
+        // It is made all the same if another layer wants it.
+        if !selection::is_wanted(metadata) {
             return None;
         }
-        let metadata = attributes.metadata();
         let label = || Label::Region {
             name: metadata.name().trim_start_matches("r#").into(),
             origin: metadata.module_path().unwrap_or_default().into(),

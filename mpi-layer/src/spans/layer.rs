@@ -1,31 +1,46 @@
 //! The `tracing_subscriber::Layer`.
 //!
-//! It overrides none of `enabled`, `register_callsite` and `max_level_hint`, as those could silence
-//! other layers.
+//! It overrides no `enabled` and gives no hint of a level, as those could silence other layers.
+
+use std::any::TypeId;
 
 use mpiscope_annotations::__profiler::handshake;
 use mpiscope_core::recorder::Overhead;
 use tracing::{
-    Dispatch, Id, Subscriber,
+    Dispatch, Id, Metadata, Subscriber,
+    level_filters::LevelFilter,
     span::{Attributes, Record},
+    subscriber::Interest,
 };
 use tracing_subscriber::{layer::Context, registry::LookupSpan};
 
 use super::{
     foreign::{self, ForeignSpan, Visit},
-    removed,
+    global_filter,
+    per_layer::PerLayerInterest,
+    removed, selection,
     uncounted::Uncounted,
 };
 
-/// Records every span: as the MPI function that its field `mpi_id` names, or else as a region.
+/// Records a span as the MPI function that its field `mpi_id` names, or else as a region.
 /// [`layer()`](crate::layer) makes one.
 ///
-/// It filters nothing, so other layers see what they would see without it.
+/// It takes other crates' spans at `INFO` and above, or those that [`Builder::spans`](crate::Builder::spans)
+/// chooses. That is its own choice: other layers see what they would see without it.
 ///
 /// A span's state is kept with the span, so a layer that is reloaded goes on where the last one
 /// stopped. Two at once count nothing twice, as the second entry of an open span is a repeat.
 #[derive(Debug)]
-pub struct Layer(pub(crate) ());
+pub struct Layer {
+    /// `None` until it joins a Registry, which a layer that is put in by a reload never does.
+    interest: Option<PerLayerInterest>,
+}
+
+impl Layer {
+    pub(crate) fn new() -> Self {
+        Self { interest: None }
+    }
+}
 
 struct Extension {
     id: Id,
@@ -43,7 +58,11 @@ impl Drop for Extension {
 #[inline(never)]
 fn look_up<S: Subscriber + for<'a> LookupSpan<'a>>(id: &Id, context: &Context<S>, visit: Visit) {
     let Some(span) = context.span(id) else { return };
-    visit(span.extensions().get::<Extension>().map(|extension| &extension.span), id);
+    match span.extensions().get::<Extension>() {
+        Some(extension) => visit(Some(&extension.span), id),
+        None if selection::is_wanted(span.metadata()) => visit(None, id),
+        None => {}
+    }
 }
 
 #[inline(never)]
@@ -61,6 +80,28 @@ where
 impl<S: Subscriber + for<'a> LookupSpan<'a>> tracing_subscriber::Layer<S> for Layer {
     fn on_register_dispatch(&self, dispatch: &Dispatch) {
         removed::recognise_recorders_by(Dispatch::is::<Self>, dispatch);
+        global_filter::look_for_one_in(dispatch);
+    }
+
+    fn on_layer(&mut self, subscriber: &mut S) {
+        self.interest = PerLayerInterest::register_with(subscriber);
+    }
+
+    fn register_callsite(&self, metadata: &'static Metadata<'static>) -> Interest {
+        self.interest.as_ref().map_or(Interest::always(), |own| own.register_callsite(metadata))
+    }
+
+    /// A filter on this layer would give the hint in its place.
+    fn max_level_hint(&self) -> Option<LevelFilter> {
+        global_filter::note_that_the_layer_has_no_filter();
+        None
+    }
+
+    unsafe fn downcast_raw(&self, id: TypeId) -> Option<*const ()> {
+        if id == TypeId::of::<Self>() {
+            return Some(std::ptr::from_ref(self).cast());
+        }
+        self.interest.as_ref()?.downcast_raw(id)
     }
 
     #[inline]

@@ -6,13 +6,17 @@ pub mod annotations;
 mod call;
 #[cfg(feature = "bench")]
 pub mod callgrind;
+mod events;
 mod foreign;
+mod global_filter;
 mod labels;
 mod layer;
 pub mod operation;
 mod operation_fields;
 mod own_time;
+mod per_layer;
 pub mod removed;
+mod selection;
 mod standalone;
 pub mod uncounted;
 

@@ -10,11 +10,14 @@ use tracing::{
     Dispatch, Level, dispatcher, level_filters::STATIC_MAX_LEVEL, subscriber::NoSubscriber,
 };
 
+use super::{events::USE_THE_LAYER, global_filter};
+
 /// Whether `init()` or `layer()` has been called, so that spans should arrive.
 static EXPECTED: AtomicBool = AtomicBool::new(false);
 /// Tells whether a subscriber feeds the recorder. Unset if ours hides its type, as under `reload`.
 static RECORDS: OnceLock<fn(&Dispatch) -> bool> = OnceLock::new();
 static FIRST_REMOVED: OnceLock<(&'static Site, Cause)> = OnceLock::new();
+static HAS_SECOND_SUBSCRIBER: AtomicBool = AtomicBool::new(false);
 
 enum Cause {
     MaxLevelFeature,
@@ -43,6 +46,10 @@ pub fn expect_spans() {
     EXPECTED.store(true, Relaxed);
 }
 
+pub fn are_spans_expected() -> bool {
+    EXPECTED.load(Relaxed)
+}
+
 /// Takes the test if it passes for `ours`, a subscriber that does feed the recorder.
 pub(super) fn recognise_recorders_by(test: fn(&Dispatch) -> bool, ours: &Dispatch) {
     if test(ours) {
@@ -52,15 +59,31 @@ pub(super) fn recognise_recorders_by(test: fn(&Dispatch) -> bool, ours: &Dispatc
 
 /// Called for a span that did not arrive. Says whether it should have.
 pub(super) fn note_if_expected(site: &'static Site) -> bool {
-    let is_expected = EXPECTED.load(Relaxed);
+    let is_expected = are_spans_expected();
     if is_expected && FIRST_REMOVED.get().is_none() {
         let _ = FIRST_REMOVED.set((site, Cause::of_this_thread()));
     }
     is_expected
 }
 
+pub(super) fn note_second_subscriber() {
+    HAS_SECOND_SUBSCRIBER.store(true, Relaxed);
+}
+
+/// Whether it was meant for a scope can't be seen, unless an annotation ran in that.
+fn second_subscriber() -> Option<String> {
+    HAS_SECOND_SUBSCRIBER.load(Relaxed).then(|| {
+        format!(
+            "the program made a tracing subscriber after `mpiscope::init()`, which can't be installed as the \
+             global one and so prints no log lines outside a scope of its own; {USE_THE_LAYER}"
+        )
+    })
+}
+
 pub fn warning() -> Option<String> {
-    let (site, cause) = FIRST_REMOVED.get()?;
+    let Some((site, cause)) = FIRST_REMOVED.get() else {
+        return global_filter::warning().or_else(second_subscriber);
+    };
     let (name, module) = (site.name.read(), site.module.read());
     let package = module.split("::").next().unwrap_or(&module);
     let filter = format!(

@@ -4,7 +4,7 @@
 use std::{
     cell::Cell,
     num::NonZeroU64,
-    sync::{Arc, Mutex, MutexGuard},
+    sync::{Arc, Mutex, MutexGuard, OnceLock},
 };
 
 use mpiscope_annotations::{
@@ -15,25 +15,28 @@ use mpiscope_core::{recorder::Token, run::with_writer};
 use rustc_hash::FxHashMap;
 use tracing::{
     Dispatch, Event, Id, Metadata, Subscriber,
+    level_filters::LevelFilter,
     span::{Attributes, Record},
+    subscriber::Interest,
 };
 use tracing_core::span::Current;
 
 use super::{
+    events::Events,
     foreign::{self, ForeignSpan, Visit},
-    operation, removed,
+    operation, removed, selection,
     uncounted::Uncounted,
 };
-use crate::sys::locked;
+use crate::{state::switches, sys::locked};
 
 const SHARDS: usize = 32;
 
 /// An ID is a fresh token with nothing behind it or, without the token's mark, a key of `foreign`.
 ///
 /// Not a sharded-slab, which panics when a span is made in a late thread-local destructor.
-#[derive(Default)]
 struct StandaloneSubscriber {
     foreign: [Shard; SHARDS],
+    events: Events,
 }
 
 /// On a cache line of its own.
@@ -68,10 +71,17 @@ static ANY_OPERATION: AnnotationSite = AnnotationSite::new(
     (module_path!(), file!(), line!()),
 );
 
-/// Says whether it is installed, which it isn't if the program has a subscriber already.
+/// Says whether it is installed, which it isn't if the program has a subscriber of its own.
 pub fn install_standalone_subscriber() -> bool {
-    let is_installed =
-        tracing::subscriber::set_global_default(StandaloneSubscriber::default()).is_ok();
+    // Two tests may call `init()` at once.
+    static IS_INSTALLED: OnceLock<bool> = OnceLock::new();
+    let is_installed = *IS_INSTALLED.get_or_init(|| {
+        switches::skip_refresh_of_interest();
+        let subscriber =
+            StandaloneSubscriber { foreign: Default::default(), events: Events::new() };
+        tracing::subscriber::set_global_default(subscriber).is_ok()
+    });
+    switches::refresh_interest();
     tracing::dispatcher::get_default(|dispatch| {
         if dispatch.is::<StandaloneSubscriber>() {
             handshake::note_standalone(dispatch);
@@ -136,8 +146,28 @@ impl Subscriber for StandaloneSubscriber {
         removed::recognise_recorders_by(Dispatch::is::<Self>, dispatch);
     }
 
+    fn register_callsite(&self, metadata: &'static Metadata<'static>) -> Interest {
+        match self.events.may_want(metadata) {
+            true => Interest::sometimes(),
+            false => selection::interest(metadata),
+        }
+    }
+
     fn enabled(&self, metadata: &Metadata<'_>) -> bool {
-        metadata.is_span()
+        if metadata.is_event() {
+            self.events.wants(metadata)
+        } else {
+            selection::is_wanted(metadata)
+        }
+    }
+
+    /// tracing asks all subscribers again whenever one is made, and that is the only sign of a
+    /// `try_init()` that fails.
+    fn max_level_hint(&self) -> Option<LevelFilter> {
+        if handshake::is_standalone_installed() && !switches::is_refreshing_interest() {
+            removed::note_second_subscriber();
+        }
+        None
     }
 
     fn new_span(&self, attributes: &Attributes<'_>) -> Id {
@@ -184,5 +214,7 @@ impl Subscriber for StandaloneSubscriber {
 
     fn record_follows_from(&self, _: &Id, _: &Id) {}
 
-    fn event(&self, _: &Event<'_>) {}
+    fn event(&self, event: &Event<'_>) {
+        self.events.take(event);
+    }
 }

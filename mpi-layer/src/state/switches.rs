@@ -1,9 +1,17 @@
 //! The settings that hot paths read, each in one atomic.
 
-use std::sync::atomic::{AtomicBool, AtomicU8, Ordering::Relaxed};
+use std::{
+    cell::Cell,
+    sync::atomic::{
+        AtomicBool, AtomicPtr, AtomicU8,
+        Ordering::{Acquire, Relaxed, Release},
+    },
+};
 
 use mpiscope_annotations::__profiler as annotations;
 use mpiscope_core::function::MpiFunction;
+use tracing::{Level, Metadata};
+use tracing_subscriber::filter::Targets;
 
 use super::settings::Settings;
 
@@ -78,8 +86,53 @@ pub fn is_timed(function: MpiFunction) -> bool {
     IS_TIMED[usize::from(function.id())].load(Relaxed)
 }
 
+/// Null until the settings are followed. Each change of the choice leaks one, as threads read it
+/// without a lock.
+static CHOSEN_SPANS: AtomicPtr<Targets> = AtomicPtr::new(std::ptr::null_mut());
+/// Whether the answers that tracing keeps in its call sites may be out of date.
+static IS_INTEREST_STALE: AtomicBool = AtomicBool::new(false);
+thread_local!(static IS_REFRESHING: Cell<bool> = const { Cell::new(false) });
+
+fn chosen_spans() -> Option<&'static Targets> {
+    // SAFETY: only `follow` stores a pointer, to a value that is never changed or freed.
+    unsafe { CHOSEN_SPANS.load(Acquire).as_ref() }
+}
+
+/// Whether `MPISCOPE_SPANS` lets it through.
+pub fn is_span_chosen(span: &Metadata) -> bool {
+    let is_chosen = |targets: &Targets| targets.would_enable(span.target(), span.level());
+    chosen_spans().map_or(*span.level() <= Level::INFO, is_chosen)
+}
+
+/// Has tracing ask its subscribers again, if other spans are wanted than before. That runs the
+/// program's layers, so no lock may be held.
+pub fn refresh_interest() {
+    if IS_INTEREST_STALE.swap(false, Relaxed) {
+        IS_REFRESHING.set(true);
+        tracing::callsite::rebuild_interest_cache();
+        IS_REFRESHING.set(false);
+    }
+}
+
+pub fn is_refreshing_interest() -> bool {
+    IS_REFRESHING.get()
+}
+
+/// For a caller that has tracing ask anyway, by making a subscriber.
+pub fn skip_refresh_of_interest() {
+    IS_INTEREST_STALE.store(false, Relaxed);
+}
+
 /// Sets those that each rank decides on its own.
 pub fn follow(settings: &Settings) {
+    let spans = settings.spans();
+    let are_other_spans = chosen_spans() != Some(&spans);
+    if are_other_spans {
+        CHOSEN_SPANS.store(Box::leak(Box::new(spans)), Release);
+    }
+    if are_other_spans || (LEVEL.load(Relaxed) == 0) != (settings.level() == 0) {
+        IS_INTEREST_STALE.store(true, Relaxed);
+    }
     set_level(settings.level());
     Switch::Sites.set(cfg!(intercepts) && settings.sites());
     Switch::UntimedPolls.set(!settings.times_all_polls());

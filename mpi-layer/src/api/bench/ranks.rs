@@ -6,12 +6,7 @@ use mpiscope_compare::harness::Fallible;
 use mpiscope_core::profile::Profile;
 
 use crate::{
-    api::{
-        builder::{Builder, Guard},
-        comm::Comm,
-        control::pause,
-        flush::aggregate,
-    },
+    api::{builder::Builder, comm::Comm, control::pause, flush::aggregate, guard::Guard},
     state::settings::Report,
 };
 

@@ -6,7 +6,7 @@ use mpiscope_analysis::report::Format;
 use mpiscope_core::measure::trace::{LEAST_RING_BYTES, MOST_RING_BYTES};
 use serde::{Deserialize, Serialize};
 
-use super::functions::Functions;
+use super::{functions::Functions, spans::SpanChoice};
 
 /// Whether and how to profile: `MPISCOPE`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -109,6 +109,7 @@ impl Tracing {
 pub struct Choices {
     pub mode: Option<Mode>,
     pub level: Option<u8>,
+    pub spans: Option<SpanChoice>,
     pub sync: Option<bool>,
     pub report: Option<Destination>,
     pub directory: Option<Option<OsString>>,
@@ -130,6 +131,7 @@ impl Choices {
         Self {
             mode: self.mode.or(other.mode),
             level: self.level.or(other.level),
+            spans: self.spans.or(other.spans),
             sync: self.sync.or(other.sync),
             report: self.report.or(other.report),
             directory: self.directory.or(other.directory),

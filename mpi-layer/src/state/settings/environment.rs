@@ -8,6 +8,7 @@ use super::{
         Tracing, absolute, checked_interval, checked_level, checked_report, checked_ring,
     },
     functions::Functions,
+    spans::{DIRECTIVES, SpanChoice},
 };
 
 struct Reader<F> {
@@ -57,6 +58,10 @@ pub(super) fn read(variable: impl Fn(&str) -> Option<OsString>) -> Choices {
             _ => switch(word).map(|on| if on { Mode::On } else { Mode::Off }),
         }),
         level: reader.word("MPISCOPE_LEVEL", LEVELS, |word| checked_level(word.parse().ok()?)),
+        spans: reader.read("MPISCOPE_SPANS", |_, text| {
+            SpanChoice::parse(&text.to_string_lossy())
+                .ok_or_else(|| format!("expected {DIRECTIVES}"))
+        }),
         sync: reader.word("MPISCOPE_SYNC", "on or off", switch),
         report: reader.read("MPISCOPE_REPORT", |word, path| {
             let report = match word {
@@ -111,6 +116,7 @@ mod tests {
             ("MPISCOPE", "maybe"),
             ("MPISCOPE_LEVEL", "4"),
             ("MPISCOPE_LEVEL", "-1"),
+            ("MPISCOPE_SPANS", "solver=loud"),
             ("MPISCOPE_SYNC", "barrier"),
             ("MPISCOPE_REPORT", "report.xml"),
             ("MPISCOPE_CHECKPOINT", "30"),

@@ -8,6 +8,7 @@ use super::{
     choices::{Checkpoints, Choices, Destination, Mode, Sampling, SamplingPlan, Tracing, absolute},
     environment,
     functions::Functions,
+    spans::SpanChoice,
 };
 
 const DEFAULT_DIRECTORY: &str = "mpiscope-out";
@@ -41,6 +42,10 @@ impl Settings {
 
     pub fn level(&self) -> u8 {
         if self.mode() == Mode::Off { 0 } else { self.chosen.level.unwrap_or(1) }
+    }
+
+    pub fn spans(&self) -> tracing_subscriber::filter::Targets {
+        SpanChoice::targets(self.chosen.spans.as_ref())
     }
 
     #[cfg(feature = "mpi")]

@@ -4,6 +4,7 @@ pub mod choices;
 mod environment;
 mod functions;
 mod merged;
+pub mod spans;
 
 pub use choices::{Checkpoints, Destination, Mode, Report};
 pub use functions::Functions;
