@@ -5,6 +5,7 @@
 //! ones. Any other argument goes to the harness.
 
 mod condition;
+mod everyday;
 mod spinner;
 mod subject;
 
@@ -28,6 +29,9 @@ use serde_json::{Value, json};
 use spinner::Spinner;
 use subject::Fault;
 
+/// One baseline may be lucky, so it is saved anew after so many.
+const TRIALS_FOR_SAVED_COUNTS: usize = 21;
+
 fn main() -> ExitCode {
     let mut arguments: Vec<String> = env::args().skip(1).filter(|word| word != "--bench").collect();
     let is_subject = env::var_os(subject::VARIABLE).is_some() || !mpiscope_benches::is_measuring();
@@ -38,9 +42,11 @@ fn main() -> ExitCode {
         Some("busy") => Condition::Busy,
         Some("late") => Condition::Late,
         Some("instructions") => Condition::Instructions,
+        Some("everyday") => Condition::Everyday,
+        Some("unchanged") => Condition::Unchanged,
         _ => {
             eprintln!(
-                "calibration: skipped; ask for it with `--bench calibration -- idle`, `busy`, `late` or `instructions`"
+                "calibration: skipped; ask for it with `--bench calibration -- idle`, `busy`, `late`, `unchanged`, `instructions` or `everyday`"
             );
             return ExitCode::SUCCESS;
         }
@@ -55,9 +61,11 @@ fn main() -> ExitCode {
         seconds.and_then(|seconds| seconds.parse::<u64>().ok()).expect("--for takes whole seconds")
     });
 
-    if condition == Condition::Instructions {
+    if condition.counts_instructions() {
         arguments.push("--instructions".into());
     }
+    let step = if condition == Condition::Everyday { "--skip=step" } else { "step" };
+    arguments.push(step.into());
     let calibration = Calibration { condition, folder, arguments };
     let start_load = |count| Vec::from_iter((0..count).map(|_| Spinner::start()));
     let [early, late] = condition.spinners();
@@ -73,7 +81,10 @@ fn main() -> ExitCode {
         }
     }
     drop(load);
-    calibration.print_table();
+    match condition {
+        Condition::Everyday => calibration.print_table_by_benchmark(),
+        _ => calibration.print_table(),
+    }
     ExitCode::SUCCESS
 }
 
@@ -100,13 +111,21 @@ impl Calibration {
 
     fn run(&self, trial: usize) {
         let (fault, name) = (self.condition.fault_of(trial), trial.to_string());
-        let mut arguments = vec!["--baseline", "main", "--save-baseline", &name];
+        let mut arguments = vec!["--baseline", "main"];
+        let keeps_times = !self.condition.counts_instructions();
+        if keeps_times {
+            arguments.extend(["--save-baseline", &name]);
+        } else if trial % TRIALS_FOR_SAVED_COUNTS == TRIALS_FOR_SAVED_COUNTS - 1 {
+            self.harness(Fault::None, &["--save-baseline", "main"]);
+        }
         if fault == Fault::ExtraAllreduce {
             arguments.extend(["--launches", "1"]);
         }
         let report = self.harness(fault, &arguments);
-        fs::remove_dir_all(self.folder.join(&name).join("programs"))
-            .expect("a copy of the program");
+        if keeps_times {
+            fs::remove_dir_all(self.folder.join(&name).join("programs"))
+                .expect("a copy of the program");
+        }
         store::replace_file(&self.folder.join(format!("{trial}.json")), &report)
             .expect("a saved report");
         let summary = self.report(trial).map(|report| report["comparisons"][0]["summary"].clone());
@@ -142,6 +161,30 @@ impl Calibration {
         Some(json!(
             comparison::compare(&launches(base)?, &launches(trial.to_string())?, options).ok()?
         ))
+    }
+
+    fn print_table_by_benchmark(&self) {
+        println!("| Benchmark | Fault | Comparisons | Regression | Inconclusive | Change |");
+        println!("|---|---|---:|---:|---:|---:|");
+        for (name, fault) in
+            everyday::NAMES.map(|name| [Fault::None, Fault::MoreWork].map(|it| (name, it))).concat()
+        {
+            let trials = (0..self.condition.trials())
+                .filter(|&trial| self.condition.fault_of(trial) == fault);
+            let reports: Vec<Value> = trials.filter_map(|trial| self.report(trial)).collect();
+            let all =
+                reports.iter().filter_map(|report| report["comparisons"].as_array()).flatten();
+            let own: Vec<&Value> = all.filter(|comparison| comparison["name"] == name).collect();
+            let [regressions, inconclusive] = ["regression", "inconclusive"]
+                .map(|outcome| own.iter().filter(|it| it["outcome"] == outcome).count());
+            let changes = own.iter().filter_map(|it| it["changes"][0]["change"].as_f64());
+            let [least, most] =
+                [f64::min, f64::max].map(|of| 100.0 * changes.clone().fold(f64::NAN, of));
+            let count = own.len();
+            println!(
+                "| {name} | {fault:?} | {count} | {regressions} | {inconclusive} | {least:+.2} to {most:+.2}% |"
+            );
+        }
     }
 
     fn print_table(&self) {

@@ -4,7 +4,7 @@ use std::{env, process::ExitCode, time::Instant};
 
 use mpi::{collective::SystemOperation, traits::*};
 use mpiscope::{
-    bench::{Bencher, Benchmark, Suite},
+    bench::{Bencher, Benchmark},
     scope,
 };
 use mpiscope_examples::cg::{Grid, Partition};
@@ -22,13 +22,15 @@ pub enum Fault {
     ExtraAllreduce,
     /// On one rank, `update` goes over 2% of the values a second time.
     MoreWorkOnOneRank,
+    /// The everyday benchmarks do 2% more.
+    MoreWork,
 }
 
 impl Fault {
     /// The path that a report must blame.
     pub fn cause(self) -> Option<&'static [&'static str]> {
         match self {
-            Self::None => None,
+            Self::None | Self::MoreWork => None,
             Self::SlowOnAllRanks | Self::SlowOnOneRank | Self::MoreWorkOnOneRank => {
                 Some(&["update"])
             }
@@ -47,13 +49,15 @@ impl Fault {
             Self::SlowOnOneRank,
             Self::ExtraAllreduce,
             Self::MoreWorkOnOneRank,
+            Self::MoreWork,
         ];
         faults.into_iter().find(is_named).filter(|_| !is_kept).unwrap_or(Self::None)
     }
 }
 
 pub fn run() -> ExitCode {
-    Suite::new().bench(Benchmark::new("step", step)).run()
+    let everyday = crate::everyday::suite(Fault::of_this_process() == Fault::MoreWork);
+    everyday.bench(Benchmark::new("step", step)).run()
 }
 
 fn step(bencher: &mut Bencher) {

@@ -16,7 +16,7 @@ use anyhow::{Context, anyhow, bail, ensure};
 use mpiscope_analysis::runs::RunFiles;
 use mpiscope_compare::{
     budgets::BudgetRules,
-    comparison::{self, CompareOptions, output::ComparisonFormat},
+    comparison::{self, Acceptance, CompareOptions, Outcome, output::ComparisonFormat},
     launches::{Design, Reach, parse_time, stop},
 };
 use mpiscope_core::profile::Profile;
@@ -58,6 +58,11 @@ pub struct DiffArgs {
     /// How often to launch each command [default: 15]
     #[arg(long, value_name = "N", requires = "alternate", value_parser = clap::value_parser!(u32).range(1..))]
     launches: Option<u32>,
+    /// Go on launching while the time is inconclusive, for this long in all
+    #[arg(long, value_name = "TIME", requires = "alternate", value_parser = parse_time)]
+    max_time: Option<Duration>,
+    #[command(flatten)]
+    acceptance: Acceptance,
     /// Stop a launch that takes longer, and fail [default: 1h]
     #[arg(long, value_name = "TIME", requires = "alternate", value_parser = parse_time)]
     timeout: Option<Duration>,
@@ -88,11 +93,11 @@ impl DiffArgs {
             true => {
                 let launches = self.launches.unwrap_or(comparison::DEFAULT_LAUNCHES);
                 let limit = self.timeout.unwrap_or(DEFAULT_TIMEOUT);
-                alternate([&sides[0][0], &sides[1][0]], launches, limit, options)?
+                alternate([&sides[0][0], &sides[1][0]], launches, self.max_time, limit, options)?
             }
             false => [input::launches(&sides[0])?, input::launches(&sides[1])?],
         };
-        let mut report = comparison::compare(&base, &new, options)?;
+        let mut report = self.acceptance.apply_to(comparison::compare(&base, &new, options)?);
         [report.base, report.new] = sides.map(|paths| Some(named(&paths)));
         let format = self.output.format(self.format);
         self.output.write(|out| comparison::output::write(&report, format, out))?;
@@ -111,6 +116,7 @@ fn named(paths: &[PathBuf]) -> String {
 fn alternate(
     commands: [&Path; 2],
     launches: u32,
+    max_time: Option<Duration>,
     limit: Duration,
     options: CompareOptions,
 ) -> anyhow::Result<[Vec<Profile>; 2]> {
@@ -122,14 +128,26 @@ fn alternate(
         signal_hook::flag::register(number, Arc::clone(&is_interrupted))?;
     }
     let mut sides = [Vec::new(), Vec::new()];
-    for round in 0..launches {
-        output::note(&format!("launch {} of {launches}", round + 1));
+    let (start, mut planned) = (Instant::now(), launches as usize);
+    for round in 0.. {
+        output::note(&format!("launch {} of {planned}", round + 1));
         for side in comparison::turns(round) {
             sides[side].push(launch(commands[side], limit, &is_interrupted)?);
         }
         if round == 0 {
             // Unlike builds and faulty budgets are better found now than after the last launch.
             comparison::compare(&sides[0], &sides[1], options)?;
+        }
+        let (done, has_time) =
+            (sides[1].len(), max_time.is_some_and(|most| start.elapsed() < most));
+        if done == planned
+            && has_time
+            && comparison::compare(&sides[0], &sides[1], options)?.outcome == Outcome::Inconclusive
+        {
+            planned = comparison::next_look(done).unwrap_or(done);
+        }
+        if done == planned || done >= launches as usize && !has_time {
+            break;
         }
     }
     Ok(sides)

@@ -118,7 +118,7 @@ fn a_step_in_the_instructions_of_one_region_is_marked_both_ways() {
                 ..Default::default()
             }
         });
-        InstructionCounts { threads: 1, paths: paths.into() }.write(&mut run);
+        InstructionCounts { threads: 1, paths: paths.into(), ..Default::default() }.write(&mut run);
         store::write(&baseline.join("instructions/0.mpiscope"), &run).unwrap();
     }
     assert_eq!(steps(root.path(), "."), ["2 worse", "3 better", "4 worse"]);

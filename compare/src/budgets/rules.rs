@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use toml::Value;
 
 use super::pattern::PathPattern;
-use crate::launches::{CostKind, Metric, peak_memory_bytes};
+use crate::launches::{CostKind, InstructionCounts, Metric, peak_memory_bytes};
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a [[threshold]] table")]
@@ -127,7 +127,11 @@ impl BudgetKey {
     /// Whether this run has the figure. Under valgrind, time and memory are not the program's own.
     pub(super) fn is_measured_in(self, run: &Profile) -> bool {
         match self.metric() {
-            Metric::Instructions => CostKind::of(run) == CostKind::Instructions,
+            Metric::Instructions => {
+                let is_partial = |counts: InstructionCounts| counts.child_process.is_some();
+                InstructionCounts::are_in(run)
+                    && !InstructionCounts::read(run).is_some_and(is_partial)
+            }
             Metric::PeakMemory => peak_memory_bytes(run).is_some(),
             metric => !metric.is_time() || CostKind::of(run) == CostKind::Time,
         }

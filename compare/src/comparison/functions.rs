@@ -8,8 +8,11 @@ use mpiscope_analysis::{
 };
 use mpiscope_core::{measure::samples::FrameRole, profile::Profile};
 
-use super::result::FunctionChange;
-use crate::launches::{BenchmarkRecord, statistics::mean};
+use super::{
+    result::{Comparison, FunctionChange},
+    wording::from_to,
+};
+use crate::launches::{BenchmarkRecord, Metric, statistics::mean};
 
 /// One function's CPU time in each launch of a side, and the variance that sampling alone gives their mean.
 #[derive(Clone, Default)]
@@ -27,11 +30,37 @@ impl Times {
     }
 }
 
+impl Comparison {
+    /// Names the function behind a slowdown that no path accounts for, from further launches of both
+    /// sides that took samples.
+    pub fn explain_by_samples(&mut self, sampled: &[Vec<Profile>; 2]) {
+        /// The slowdown is certain by now, so its place needs less evidence.
+        const STANDARD_ERRORS: f64 = 2.0;
+        let [base, new] = sampled.each_ref().map(Vec::from_iter);
+        self.functions = changes_beyond([&base, &new], STANDARD_ERRORS, 0.0);
+        let Some(grown) = self.functions.iter().find(|one| one.new_ns > one.base_ns) else {
+            return;
+        };
+        let went = from_to(Metric::Time, [grown.base_ns, grown.new_ns]);
+        for regression in self.regressions.iter_mut().filter(|one| one.is_unexplained_slowdown()) {
+            regression.text += &format!(", most of all in {} ({went})", brief(&grown.function));
+        }
+    }
+}
+
 /// Those that stand clear of the noise, the largest first. Empty unless all launches have samples.
 pub(super) fn changes(sides: [&[&Profile]; 2]) -> Vec<FunctionChange> {
     const STANDARD_ERRORS: f64 = 4.0;
-    /// Of the function itself, and of all functions together.
-    const LEAST_SHARES: [f64; 2] = [0.1, 0.02];
+    const LEAST_OWN_SHARE: f64 = 0.1;
+    changes_beyond(sides, STANDARD_ERRORS, LEAST_OWN_SHARE)
+}
+
+fn changes_beyond(
+    sides: [&[&Profile]; 2],
+    standard_errors: f64,
+    least_own_share: f64,
+) -> Vec<FunctionChange> {
+    const LEAST_SHARE_OF_ALL: f64 = 0.02;
     if sides.concat().iter().any(|profile| profile.sampling().method.is_none()) {
         return Vec::new();
     }
@@ -57,8 +86,8 @@ pub(super) fn changes(sides: [&[&Profile]; 2]) -> Vec<FunctionChange> {
     let all_ns: f64 = functions.values().map(|[base, _]| mean(&base.ns)).sum();
     let change = |(function, [base, new]): (String, [Times; 2])| {
         let (base_ns, new_ns) = (mean(&base.ns), mean(&new.ns));
-        let noise_ns = STANDARD_ERRORS * (base.variance() + new.variance()).sqrt();
-        let least_ns = noise_ns.max(LEAST_SHARES[0] * base_ns).max(LEAST_SHARES[1] * all_ns);
+        let noise_ns = standard_errors * (base.variance() + new.variance()).sqrt();
+        let least_ns = noise_ns.max(least_own_share * base_ns).max(LEAST_SHARE_OF_ALL * all_ns);
         ((new_ns - base_ns).abs() > least_ns).then_some(FunctionChange {
             function,
             base_ns,

@@ -1,21 +1,34 @@
 //! Decides which counts of instructions have changed, and explains that by region and function.
+//!
+//! A count is not quite exact: a pool divides its work by chance, and the order of a hash map steers
+//! whatever sorts its keys. So each side is counted several times, the n-th time with the same seed,
+//! and a change must stand clear of the scatter among those pairs.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use mpiscope_core::profile::Profile;
 
 use super::{
     launch::NamedPath,
     result::{Change, Comparison, Outcome, Regression, Verdict},
-    wording::{from_to, percentage},
+    wording::{from_to, percentage, uncounted_work},
 };
 use crate::{
     budgets::Thresholds,
-    launches::{BenchmarkRecord, InstructionCounts, InstructionTally, Metric, PathInstructions},
+    launches::{
+        BenchmarkRecord, Design, InstructionCounts, InstructionTally, Metric, PathInstructions,
+        statistics::{FEWEST_LAUNCHES, Shift, mean},
+    },
 };
 
 /// Unless a region has a threshold of its own, its change must also be this share of the whole.
 const LEAST_SHARE: f64 = 0.0002;
+
+/// The chance that noise alone takes one figure beyond its interval.
+const RISK: f64 = 0.002;
+
+const EARLIER_RULES: &str = "The base was counted by an earlier release, with the copies of realloc and more of a \
+    pool's waiting, which can hide as much growth. Save it again.";
 
 /// An [`InstructionTally`] for one iteration.
 #[derive(Clone, Copy, Debug)]
@@ -23,6 +36,17 @@ struct Amount {
     all: f64,
     unsteady: f64,
     scatter: f64,
+}
+
+impl Amount {
+    fn mean(amounts: &[Self]) -> Self {
+        let mean = |part: fn(&Self) -> f64| mean(&Vec::from_iter(amounts.iter().map(part)));
+        Self {
+            all: mean(|it| it.all),
+            unsteady: mean(|it| it.unsteady),
+            scatter: mean(|it| it.scatter),
+        }
+    }
 }
 
 /// Whose instructions a figure holds.
@@ -33,24 +57,44 @@ enum ComparedRanks {
     All,
 }
 
-/// Each rank's instructions and the number of iterations, on the base and on the new side.
-struct CountsByRank([(Vec<InstructionTally>, f64); 2]);
+/// Each rank's instructions and the number of iterations, in each launch of the base and of the new side.
+struct CountsByRank([Vec<(Vec<InstructionTally>, f64)>; 2]);
 
 impl CountsByRank {
-    fn of(&self, ranks: ComparedRanks) -> [Amount; 2] {
-        self.0.each_ref().map(|(side, iterations)| {
+    fn in_each_launch(&self, ranks: ComparedRanks) -> [Vec<Amount>; 2] {
+        let amount = |(launch, iterations): &(Vec<InstructionTally>, f64)| {
             let mut sum = InstructionTally::default();
             match ranks {
                 ComparedRanks::Busiest => {
-                    sum = side[greatest(side.len(), |rank| side[rank].all as f64)]
+                    sum = launch[greatest(launch.len(), |rank| launch[rank].all as f64)]
                 }
-                ComparedRanks::One(rank) => sum = side.get(rank).copied().unwrap_or_default(),
-                ComparedRanks::All => side.iter().for_each(|tally| sum += *tally),
+                ComparedRanks::One(rank) => sum = launch.get(rank).copied().unwrap_or_default(),
+                ComparedRanks::All => launch.iter().for_each(|tally| sum += *tally),
             }
             let [all, unsteady, scatter] =
                 [sum.all, sum.unsteady, sum.scatter].map(|count| count as f64 / iterations);
             Amount { all, unsteady, scatter }
-        })
+        };
+        self.0.each_ref().map(|side| side.iter().map(amount).collect())
+    }
+
+    fn of(&self, ranks: ComparedRanks) -> [Amount; 2] {
+        self.in_each_launch(ranks).map(|side| Amount::mean(&side))
+    }
+
+    /// How far the growth may be off by chance. `None` with too few counts to tell.
+    fn noise(&self, ranks: ComparedRanks) -> Option<f64> {
+        let steady = |side: Vec<Amount>| Vec::from_iter(side.iter().map(|it| it.all - it.unsteady));
+        let [base, new] = self.in_each_launch(ranks).map(steady);
+        let repeated = |count: f64, like: &[f64]| vec![count; like.len()];
+        // A side with one count is taken to scatter as the other does, and nothing averages that out.
+        let (base, new, widening) = match (&base[..], &new[..]) {
+            (&[only], _) => (repeated(only, &new), new.clone(), new.len() + 1),
+            (_, &[only]) => (base.clone(), repeated(only, &base), base.len() + 1),
+            _ => (base, new, 1),
+        };
+        let shift = Shift::difference(&base, &new, Design::Alternated)?;
+        Some((shift.interval(RISK)[1] - shift.estimate) * (widening as f64).sqrt())
     }
 
     fn growth(&self, ranks: ComparedRanks) -> f64 {
@@ -59,7 +103,7 @@ impl CountsByRank {
     }
 
     fn most_grown(&self) -> usize {
-        greatest(self.0[1].0.len(), |rank| self.growth(ComparedRanks::One(rank)))
+        greatest(self.0[1][0].0.len(), |rank| self.growth(ComparedRanks::One(rank)))
     }
 }
 
@@ -68,28 +112,50 @@ fn greatest(ranks: usize, value: impl Fn(usize) -> f64) -> usize {
     (0..ranks).rev().max_by(|&a, &b| value(a).total_cmp(&value(b))).unwrap_or(0)
 }
 
-/// One counted launch a side.
 pub struct CountedSides {
-    /// With its number of iterations.
-    launches: [(InstructionCounts, f64); 2],
+    /// Each with its number of iterations.
+    launches: [Vec<(InstructionCounts, f64)>; 2],
     /// Whether a loop goes round twice is chance, so what polls on either side is left out of both.
     pub polling: BTreeSet<NamedPath>,
 }
 
 impl CountedSides {
-    pub fn of(base: &Profile, new: &Profile) -> Option<Self> {
-        let read =
-            |run| Some((InstructionCounts::read(run)?, BenchmarkRecord::iterations_of(run) as f64));
-        let launches = [read(base)?, read(new)?];
-        let paths = launches.iter().flat_map(|(counts, _)| &counts.paths);
+    /// Each side has a launch. `None` if the counts of one are damaged.
+    pub fn of(base: &[&Profile], new: &[&Profile]) -> Option<Self> {
+        let read = |run: &&Profile| {
+            Some((InstructionCounts::read(run)?, BenchmarkRecord::iterations_of(run) as f64))
+        };
+        let [base, new] = [base, new].map(|side| side.iter().map(read).collect::<Option<Vec<_>>>());
+        let mut launches = [base?, new?];
+        let has_seeds = launches.iter().flatten().all(|(counts, _)| counts.seed.is_some());
+        // Counts without a seed have no partner, and a single one is held against all of the new side.
+        let pairs = launches[0].len().min(launches[1].len());
+        if launches[0].len() > 1 && has_seeds || pairs >= FEWEST_LAUNCHES {
+            for side in &mut launches {
+                side.sort_by_key(|(counts, _)| counts.seed);
+                side.truncate(pairs);
+            }
+        }
+        let paths = launches.iter().flatten().flat_map(|(counts, _)| &counts.paths);
         let polling = paths.filter(|own| own.polls).map(|own| own.path.clone()).collect();
         Some(Self { polling, launches })
     }
 
     pub fn judge(&self, comparison: &mut Comparison, thresholds: Thresholds) {
+        let mut all = self.launches.iter().flatten();
+        if let Some(child) = all.find_map(|(counts, _)| counts.child_process.as_ref()) {
+            let (name, why) = (&comparison.name, uncounted_work(child));
+            comparison.summary = format!("the instructions of {name} are not compared: {why}");
+            comparison.child_process = Some(child.clone());
+            comparison.outcome = Outcome::Inconclusive;
+            return;
+        }
+        if self.launches.each_ref().map(|side| side[0].0.seed.is_some()) == [false, true] {
+            comparison.notes.push(EARLIER_RULES.into());
+        }
         let whole = self.within(&[]);
-        for PathInstructions { path, .. } in &self.launches[1].0.paths {
-            let is_in_both = self.own(0, path).is_some();
+        for PathInstructions { path, .. } in &self.launches[1][0].0.paths {
+            let is_in_both = self.launches[0][0].0.paths.iter().any(|own| own.path == *path);
             let is_counted = self.counted_below(path).next().is_some();
             if is_in_both && is_counted {
                 comparison.changes.extend(self.changes(path, &whole, thresholds));
@@ -136,7 +202,8 @@ impl CountedSides {
         let here = self.within(path);
         let change = |ranks: ComparedRanks| {
             let [base, new] = here.of(ranks);
-            let verdict = match verdict(base, new, (threshold * base.all).max(least)) {
+            let (allowed, noise) = ((threshold * base.all).max(least), here.noise(ranks));
+            let verdict = match verdict(base, new, allowed, noise) {
                 Verdict::Worse
                     if !is_own_concern && whole.growth(ranks) < here.growth(ranks) / 2.0 =>
                 {
@@ -149,7 +216,11 @@ impl CountedSides {
                 ComparedRanks::One(rank) => (Metric::Instructions, Some(rank as u32)),
                 ComparedRanks::All => (Metric::AllInstructions, None),
             };
-            Change { rank, ..Change::exact(path, metric, [base.all, new.all], verdict) }
+            let growth = new.all - base.all;
+            let interval = noise
+                .filter(|_| base.all > 0.0)
+                .map(|noise| [growth - noise, growth + noise].map(|end| end / base.all));
+            Change { rank, interval, ..Change::exact(path, metric, [base.all, new.all], verdict) }
         };
         let (busiest, grown) =
             (change(ComparedRanks::Busiest), ComparedRanks::One(here.most_grown()));
@@ -178,8 +249,13 @@ impl CountedSides {
             cause => format!("those of {}", place(cause)),
         };
         let mut text = format!("{subject} {}: {whose} went {counts} on rank {rank}", runs(change));
-        if let Some((function, growth)) = self.grown_function(cause) {
+        let innermost = self.grown_function(cause, |own| &own.functions);
+        let users = self.grown_function(cause, |own| &own.user_functions);
+        if let Some((function, growth)) = users.or(innermost) {
             text += &format!(", most of all in {function} ({growth:+.0} over all ranks)");
+            if let Some((callee, _)) = innermost.filter(|(callee, _)| *callee != function) {
+                text += &format!(", by way of {callee}");
+            }
         }
         let cause = Some(cause.clone()).filter(|path| !path.is_empty());
         Regression { path: change.path.clone(), metric: change.metric, cause, text }
@@ -192,18 +268,24 @@ impl CountedSides {
         grown.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, path)| path)
     }
 
-    fn grown_function(&self, path: &[String]) -> Option<(&str, f64)> {
-        let count = |side: usize, function: &str| {
-            let count = self.own(side, path).and_then(|own| own.functions.get(function));
-            count.map_or(0.0, |&count| count as f64 / self.launches[side].1)
-        };
-        let functions = self.own(1, path)?.functions.keys();
-        let grown = functions.map(|name| (name.as_str(), count(1, name) - count(0, name)));
-        grown.max_by(|a, b| a.1.total_cmp(&b.1)).filter(|(_, growth)| *growth > 0.0)
-    }
-
-    fn own(&self, side: usize, path: &[String]) -> Option<&PathInstructions> {
-        self.launches[side].0.paths.iter().find(|own| own.path == path)
+    /// `None` also if the base has no such list.
+    fn grown_function(
+        &self,
+        path: &[String],
+        list: fn(&PathInstructions) -> &BTreeMap<String, u64>,
+    ) -> Option<(&str, f64)> {
+        self.launches[0][0].0.paths.iter().find(|own| !list(own).is_empty())?;
+        let mut growths = BTreeMap::<&str, f64>::new();
+        for (side, sign) in self.launches.iter().zip([-1.0, 1.0]) {
+            for (counts, iterations) in side {
+                let own = counts.paths.iter().filter(|own| own.path == path);
+                for (name, &count) in own.flat_map(list) {
+                    *growths.entry(name).or_default() +=
+                        sign * count as f64 / iterations / side.len() as f64;
+                }
+            }
+        }
+        growths.into_iter().max_by(|a, b| a.1.total_cmp(&b.1)).filter(|(_, growth)| *growth > 0.0)
     }
 
     /// The paths of the new side, from this one down, that don't poll.
@@ -211,7 +293,7 @@ impl CountedSides {
         &'a self,
         path: &'a [String],
     ) -> impl Iterator<Item = &'a PathInstructions> {
-        let paths = self.launches[1].0.paths.iter();
+        let paths = self.launches[1][0].0.paths.iter();
         paths.filter(move |own| own.path.starts_with(path) && !self.polling.contains(&own.path))
     }
 
@@ -220,18 +302,19 @@ impl CountedSides {
     }
 
     fn by_rank(&self, is_wanted: impl Fn(&PathInstructions) -> bool) -> CountsByRank {
-        let side = |(counts, iterations): &(InstructionCounts, f64)| {
+        let launch = |(counts, iterations): &(InstructionCounts, f64)| {
             (counts.by_rank(&is_wanted), *iterations)
         };
-        CountsByRank(self.launches.each_ref().map(side))
+        CountsByRank(self.launches.each_ref().map(|side| side.iter().map(launch).collect()))
     }
 }
 
 /// The unsteady part may double or halve by chance, so that much of a change decides nothing.
-fn verdict(base: Amount, new: Amount, allowed: f64) -> Verdict {
+/// Without `noise` from several counts, the scatter among the iterations of one stands in.
+fn verdict(base: Amount, new: Amount, allowed: f64, noise: Option<f64>) -> Verdict {
     let growth = new.all - base.all;
     let steady = growth - (new.unsteady - base.unsteady).clamp(-new.unsteady, base.unsteady);
-    let beyond_chance = allowed + base.scatter.max(new.scatter);
+    let beyond_chance = noise.map_or(allowed + base.scatter.max(new.scatter), |it| it.max(allowed));
     match growth {
         _ if growth > allowed && steady > beyond_chance => Verdict::Worse,
         _ if growth > allowed => Verdict::Inconclusive,
@@ -249,8 +332,8 @@ fn summary(name: &str, changes: &[Change]) -> String {
     match whole.verdict {
         Verdict::Worse | Verdict::Better => format!("{name} {}", runs(whole)),
         Verdict::Inconclusive => format!(
-            "{subject} are inconclusive: {change}%, but in the allocator or a pool of threads, \
-             where chance has a say"
+            "{subject} are inconclusive: {change}%, but in the allocator, or within the noise \
+             of its counts"
         ),
         _ => format!("{subject} are within their threshold: {change}%"),
     }

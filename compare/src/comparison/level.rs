@@ -64,14 +64,20 @@ struct Entry {
 /// The `customSmallerIsBetter` input of github-action-benchmark, which tracks figures over commits.
 /// It has one entry for each benchmark, rank count and measure among the runs.
 pub fn write_github_action_benchmark(runs: &[Profile], mut out: impl Write) -> io::Result<()> {
-    let entry = |level: Level| Entry {
-        name: level.title,
+    let entry = |(target, level): (String, Level)| Entry {
+        name: format!("{target}{}", level.title),
         unit: if level.metric.is_time() { "ns" } else { "instructions" },
         value: level.typical,
         range: (level.launches > 1).then(|| format!("± {:.0}", (level.most - level.least) / 2.0)),
         extra: format!("{}; launches: {}", level.metric.name(), level.launches),
     };
-    let levels = grouped(runs).into_values().filter_map(|launches| Level::of(&launches));
+    let levels = grouped(runs).into_iter().filter_map(|(subject, launches)| {
+        let is_partial =
+            InstructionTable::of(launches[0]).is_some_and(|it| it.child_process.is_some());
+        // Two targets may each have a benchmark of one name.
+        let target = subject.benchmark.map(|(target, _)| target + "/").unwrap_or_default();
+        Some((target, Level::of(&launches).filter(|_| !is_partial)?))
+    });
     serde_json::to_writer_pretty(&mut out, &Vec::from_iter(levels.map(entry)))?;
     writeln!(out)
 }

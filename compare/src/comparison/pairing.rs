@@ -26,6 +26,13 @@ pub fn turns(round: u32) -> [usize; 2] {
     if round.is_multiple_of(2) { [0, 1] } else { [1, 0] }
 }
 
+/// How many launches a side to have when next judging times that are inconclusive after `done`.
+/// Every look is one more chance of a false alarm, so they are few. `None` if there are enough.
+pub fn next_look(done: usize) -> Option<usize> {
+    const MOST_LAUNCHES: usize = 500;
+    (done < MOST_LAUNCHES).then(|| (done + done / 3 + 1).next_multiple_of(2).min(MOST_LAUNCHES))
+}
+
 /// How to compare.
 #[derive(Clone, Copy, Debug)]
 pub struct CompareOptions<'a> {
@@ -135,7 +142,7 @@ pub fn compare_launches(
     match subject.measure {
         CostKind::Time => judge_time(&mut comparison, &sides, thresholds),
         CostKind::Instructions => {
-            let counted = CountedSides::of(base[base.len() - 1], new[new.len() - 1])
+            let counted = CountedSides::of(base, new)
                 .ok_or_else(|| CompareError::DamagedCounts(subject.title()))?;
             counted.polling.iter().for_each(|path| sides.mark_as_polling(path));
             counted.judge(&mut comparison, thresholds);

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::{
     budgets::{BudgetError, BudgetKey, BudgetRules, Checked},
-    launches::{BenchmarkRecord, CostKind, InstructionCounts, Metric, PathInstructions},
+    launches::{BenchmarkRecord, CostKind, InstructionCounts, Metric, PathInstructions, grouped},
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -27,16 +27,19 @@ pub struct ComparisonReport {
     /// Benchmarks that one side lacks.
     pub only_in_base: Vec<String>,
     pub only_in_new: Vec<String>,
+    /// Names after `--accept` that no comparison has.
+    pub unused_acceptances: Vec<String>,
 }
 
 impl ComparisonReport {
     /// A report on runs that are compared with none: their budgets and instructions.
     pub fn of_one_side(runs: &[Profile], budgets: &BudgetRules) -> Result<Self, BudgetError> {
+        let tables = grouped(runs).into_values();
         let report = Self {
             version: 1,
             budgets: budgets.check(runs)?,
             unchecked_budgets: budgets.unmeasured(runs).into_iter().collect(),
-            instructions: runs.iter().filter_map(InstructionTable::of).collect(),
+            instructions: tables.filter_map(|launches| InstructionTable::of(launches[0])).collect(),
             ..Self::default()
         };
         Ok(report.concluded())
@@ -45,8 +48,11 @@ impl ComparisonReport {
     pub(super) fn concluded(mut self) -> Self {
         let exceeded = self.budgets.iter().any(|budget| budget.exceeded);
         let outcomes = self.comparisons.iter().map(|comparison| comparison.outcome);
-        self.outcome =
-            outcomes.chain(exceeded.then_some(Outcome::Regression)).max().unwrap_or(Outcome::Fine);
+        let has_base = self.base.is_some() || !self.comparisons.is_empty();
+        let is_blind = has_base && self.comparisons.iter().all(Comparison::has_compared_nothing);
+        let failures = [(exceeded, Outcome::Regression), (is_blind, Outcome::NothingCompared)];
+        let failures = failures.into_iter().filter_map(|(holds, outcome)| holds.then_some(outcome));
+        self.outcome = outcomes.chain(failures).max().unwrap_or(Outcome::Fine);
         self
     }
 }
@@ -58,6 +64,8 @@ pub enum Outcome {
     Fine,
     /// Nothing regressed for certain, but the whole may be slower by more than its threshold.
     Inconclusive,
+    /// There is a base, but it has none of the benchmarks, or none could be counted.
+    NothingCompared,
     Regression,
 }
 
@@ -66,6 +74,7 @@ impl Outcome {
     pub fn exit_code(self) -> ExitCode {
         match self {
             Self::Regression => ExitCode::from(1),
+            Self::NothingCompared => ExitCode::from(2),
             Self::Fine | Self::Inconclusive => ExitCode::SUCCESS,
         }
     }
@@ -100,6 +109,10 @@ pub struct Comparison {
     pub new_launches: usize,
     pub alternated: bool,
     pub regressions: Vec<Regression>,
+    /// Regressions that `--accept` has let pass.
+    pub accepted: Vec<Regression>,
+    /// The process that did work which wasn't counted, so that no instructions were compared.
+    pub child_process: Option<String>,
     /// The times that were tested, and the counts that differ.
     pub changes: Vec<Change>,
     /// The sampled functions whose time differs, the largest change first.
@@ -107,6 +120,17 @@ pub struct Comparison {
     pub added: Vec<Vec<String>>,
     pub removed: Vec<Vec<String>>,
     pub notes: Vec<String>,
+}
+
+impl Comparison {
+    fn has_compared_nothing(&self) -> bool {
+        self.child_process.is_some() && self.accepted.is_empty()
+    }
+
+    /// Whether the whole is slower, and no region or MPI call accounts for that.
+    pub fn is_slower_for_no_known_cause(&self) -> bool {
+        self.regressions.iter().any(Regression::is_unexplained_slowdown)
+    }
 }
 
 /// CPU time in a function and the libraries that it calls, for a mean rank.
@@ -126,6 +150,12 @@ pub struct Regression {
     /// The path that accounts for it, if one does.
     pub cause: Option<Vec<String>>,
     pub text: String,
+}
+
+impl Regression {
+    pub(super) fn is_unexplained_slowdown(&self) -> bool {
+        self.metric.is_time() && self.path.is_empty() && self.cause.is_none()
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -195,6 +225,8 @@ pub struct InstructionTable {
     pub threads: u32,
     /// The whole comes first, and each region after its parent.
     pub rows: Vec<InstructionRow>,
+    /// A process that did work of the benchmark's, which the rows lack.
+    pub child_process: Option<String>,
 }
 
 /// Of one iteration, children included, and without what polls.
@@ -207,7 +239,7 @@ pub struct InstructionRow {
     pub all_ranks: f64,
     /// Whether its own instructions are part of a loop that polls, and so left out.
     pub polls: bool,
-    /// The function that runs most of its own instructions.
+    /// The user's function that runs most of its own instructions, with the libraries that it calls.
     pub function: Option<String>,
 }
 
@@ -219,7 +251,9 @@ impl InstructionTable {
         let row = |region: &PathInstructions| {
             let ranks = counts.by_rank(|own| !own.polls && own.path.starts_with(&region.path));
             let (rank, most) = ranks.iter().enumerate().rev().max_by_key(|(_, tally)| tally.all)?;
-            let function = region.functions.iter().max_by_key(|(_, count)| **count);
+            let lists = [&region.user_functions, &region.functions];
+            let function =
+                lists.into_iter().find_map(|it| it.iter().max_by_key(|(_, count)| **count));
             Some(InstructionRow {
                 path: region.path.clone(),
                 busiest: most.all as f64 / iterations,
@@ -230,6 +264,7 @@ impl InstructionTable {
             })
         };
         let rows = counts.paths.iter().map(row).collect::<Option<_>>()?;
-        Some(Self { name: record.name, ranks: run.expected_ranks, threads: counts.threads, rows })
+        let InstructionCounts { threads, child_process, .. } = counts;
+        Some(Self { name: record.name, ranks: run.expected_ranks, threads, rows, child_process })
     }
 }

@@ -51,6 +51,11 @@ pub fn summary(name: &str, changes: &[Change], doubt: Option<&str>) -> String {
     }
 }
 
+/// Why a benchmark has no count of instructions.
+pub fn uncounted_work(child_process: &str) -> String {
+    format!("it has {child_process} do work, whose instructions can't be counted; gate it on time")
+}
+
 /// `14% slower by its median (11 to 17%)`.
 fn speed(change: &Change) -> String {
     let (estimate, [low, high]) =

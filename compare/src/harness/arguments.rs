@@ -5,11 +5,14 @@ use std::{path::PathBuf, time::Duration};
 use clap::{Parser, ValueEnum, value_parser};
 
 use crate::{
-    comparison::{DEFAULT_LAUNCHES, output},
+    comparison::{Acceptance, DEFAULT_LAUNCHES, output},
     launches::{CostKind, parse_time},
 };
 
-/// MPI benchmarks. Exit codes: 0 fine or inconclusive, 1 a regression, 2 bad usage or a failure
+const DEFAULT_MAX_TIME: Duration = Duration::from_secs(120);
+
+/// MPI benchmarks. Exit codes: 0 fine or inconclusive, 1 a regression, 2 bad usage, a failure or
+/// nothing to compare
 #[derive(Debug, Parser)]
 #[command(args_override_self = true)]
 pub struct BenchArguments {
@@ -40,7 +43,7 @@ pub struct BenchArguments {
     /// Compare with the baseline's saved results, and don't launch its program
     #[arg(long, requires = "baseline", conflicts_with = "alternate")]
     pub no_alternate: bool,
-    /// Count the instructions outside MPI under valgrind, in one launch, and measure no time
+    /// Count the instructions outside MPI under valgrind, and measure no time
     #[arg(long, conflicts_with = "append")]
     instructions: bool,
     /// Add to the launches saved under NAME, and don't replace them
@@ -58,9 +61,14 @@ pub struct BenchArguments {
     /// Rank counts, in place of each benchmark's own
     #[arg(long, value_name = "N,...", value_delimiter = ',', value_parser = value_parser!(u32).range(1..))]
     pub ranks: Vec<u32>,
-    /// How often to launch each benchmark for its time
-    #[arg(long, value_name = "N", default_value_t = DEFAULT_LAUNCHES, value_parser = value_parser!(u32).range(1..))]
-    pub launches: u32,
+    /// How often to launch each benchmark for its time [default: 15, and more until --max-time]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
+    launches: Option<u32>,
+    /// Go on launching while a benchmark's time is inconclusive, for this long [default: 2min, unless --launches is given]
+    #[arg(long, value_name = "TIME", value_parser = parse_time)]
+    max_time: Option<Duration>,
+    #[command(flatten)]
+    pub acceptance: Acceptance,
     /// How long to measure in each launch
     #[arg(long, value_name = "TIME", default_value = "200ms", value_parser = parse_time)]
     pub measurement_time: Duration,
@@ -125,6 +133,24 @@ impl BenchArguments {
             |filter: &String| if self.exact { name == filter } else { name.contains(filter) };
         let is_wanted = self.filters.is_empty() || self.filters.iter().any(matches);
         is_wanted && !self.skip.iter().any(matches) && !self.from_cargo.ignored
+    }
+
+    /// For a run that has selected nothing. `None` if no filter is the reason.
+    pub fn filters_in_words(&self) -> Option<String> {
+        let skipped = self.skip.iter().map(|name| format!("--skip {name:?}"));
+        let words =
+            Vec::from_iter(self.filters.iter().map(|name| format!("{name:?}")).chain(skipped));
+        (!words.is_empty() && !self.from_cargo.ignored).then(|| words.join(" "))
+    }
+
+    /// The fewest that are timed.
+    pub fn launches(&self) -> u32 {
+        self.launches.unwrap_or(DEFAULT_LAUNCHES)
+    }
+
+    /// `None` if the number of launches is fixed.
+    pub fn max_time(&self) -> Option<Duration> {
+        self.max_time.or(self.launches.is_none().then_some(DEFAULT_MAX_TIME))
     }
 
     pub fn measure(&self) -> CostKind {

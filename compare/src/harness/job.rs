@@ -53,6 +53,12 @@ pub struct Job {
     /// Where rank 0 saves the profile.
     pub result: PathBuf,
     pub counts_instructions: bool,
+    /// Of the hash maps, while instructions are counted.
+    #[serde(default)]
+    pub seed: u64,
+    /// For a launch that only explains a slowdown, as samples disturb the times.
+    #[serde(default)]
+    pub samples_stacks: bool,
 }
 
 impl Job {
@@ -71,6 +77,8 @@ impl Job {
             timeout: arguments.timeout,
             result: PathBuf::new(),
             counts_instructions: arguments.measure() == CostKind::Instructions,
+            seed: 0,
+            samples_stacks: false,
         }
     }
 

@@ -13,6 +13,7 @@ mod job;
 mod launcher;
 mod reference;
 mod results;
+mod rounds;
 mod session;
 pub mod surroundings;
 mod target;

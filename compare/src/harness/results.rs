@@ -1,6 +1,7 @@
 //! Shows, saves and judges the launches of a suite.
 
 use std::{
+    collections::BTreeMap,
     io::{self, Write},
     path::{Path, PathBuf},
     process::ExitCode,
@@ -19,13 +20,17 @@ use super::{
 };
 use crate::{
     budgets::BudgetRules,
-    comparison::{self, CompareError, CompareOptions, ComparisonReport, InstructionTable, output},
+    comparison::{
+        self, CompareError, CompareOptions, Comparison, ComparisonReport, InstructionTable, output,
+    },
     launches::{BenchmarkRecord, Design, IterationPlan, ProgramId, grouped, statistics::median},
 };
 
 pub struct Results<'a> {
     pub(super) root: PathBuf,
     pub(super) gate: Option<Gate<'a>>,
+    /// By title, launches of both programs that took samples.
+    pub(super) sampled: BTreeMap<String, [Vec<Profile>; 2]>,
     arguments: &'a BenchArguments,
     target: &'a Target,
     names: Vec<&'a str>,
@@ -67,6 +72,7 @@ impl<'a> Results<'a> {
             budgets: file.map(BudgetRules::read).transpose()?.unwrap_or_default(),
             earlier: earlier.transpose()?.unwrap_or_default(),
             new: Vec::new(),
+            sampled: BTreeMap::new(),
             destination: destination.zip(program),
             root,
             gate,
@@ -86,6 +92,18 @@ impl<'a> Results<'a> {
         let compared =
             saved.map(|saved| self.compare(slice::from_ref(saved), first, &BudgetRules::default()));
         Ok(compared.transpose().map(drop)?)
+    }
+
+    /// The verdict on the launches so far. `None` if there is nothing to compare them with.
+    pub(super) fn preview(
+        &self,
+        job: &Job,
+        [alternated, new]: &[Vec<Profile>; 2],
+    ) -> Option<Comparison> {
+        let saved = if alternated.is_empty() { &self.gate.as_ref()?.launches } else { alternated };
+        let base = Vec::from_iter(saved.iter().filter(|run| is_of(run, &job.benchmark, job.ranks)));
+        base.first()?;
+        comparison::compare_launches(&base, &Vec::from_iter(new), self.options(&self.budgets)).ok()
     }
 
     /// Takes the launches of the baseline's program, if any, and those of this one.
@@ -185,7 +203,14 @@ impl<'a> Results<'a> {
             report.base = Some(format!("the baseline {:?}", gate.baseline.name));
             report.new = Some("this build".into());
         }
-        Ok(report)
+        for comparison in &mut report.comparisons {
+            let title = comparison.measure.title(&comparison.name, comparison.ranks);
+            self.sampled
+                .get(&title)
+                .into_iter()
+                .for_each(|sides| comparison.explain_by_samples(sides));
+        }
+        Ok(if self.gate.is_some() { self.arguments.acceptance.apply_to(report) } else { report })
     }
 
     fn compare(
@@ -194,6 +219,10 @@ impl<'a> Results<'a> {
         new: &[Profile],
         budgets: &BudgetRules,
     ) -> Result<ComparisonReport, CompareError> {
+        comparison::compare(base, new, self.options(budgets))
+    }
+
+    fn options<'b>(&'b self, budgets: &'b BudgetRules) -> CompareOptions<'b> {
         let options = CompareOptions {
             force: self.arguments.force,
             ..CompareOptions::new(Design::Separate, budgets)
@@ -203,7 +232,7 @@ impl<'a> Results<'a> {
             not_alternated: &gate.not_alternated,
             ..options
         });
-        comparison::compare(base, new, against_gate.unwrap_or(options))
+        against_gate.unwrap_or(options)
     }
 
     /// Goes to stderr if stdout is kept for a document.
@@ -218,6 +247,9 @@ impl<'a> Results<'a> {
 
 /// `4202400 an iteration on the busiest rank, and 8404800 on all`.
 fn instructions(counted: &InstructionTable) -> Option<String> {
+    if let Some(child) = &counted.child_process {
+        return Some(comparison::uncounted_work(child));
+    }
     let whole = counted.rows.first()?;
     Some(format!(
         "{:.0} an iteration on the busiest rank, and {:.0} on all",

@@ -16,6 +16,7 @@ use super::{
     job::{BenchmarkSpec, Job},
     launcher::Launcher,
     results::Results,
+    rounds::Rounds,
     target::Target,
 };
 use crate::{
@@ -43,6 +44,17 @@ impl<'a> BenchSession<'a> {
         for benchmark in self.selected() {
             // A closed pipe means that the reader has seen enough.
             let _ = writeln!(io::stdout(), "{}: benchmark", printable(&benchmark.name));
+        }
+    }
+
+    /// It passes, as cargo hands one filter to all targets.
+    pub fn say_that_none_is_selected(&self) {
+        if let Some(filters) = self.arguments.filters_in_words() {
+            let all = plural(self.benchmarks.len() as u64, "benchmark");
+            let target = printable(&self.target.name);
+            eprintln!(
+                "note: the filter {filters} matches nothing among the {all} of {target}; --list names them"
+            );
         }
     }
 
@@ -76,13 +88,14 @@ impl<'a> BenchSession<'a> {
 
     /// All launches of one benchmark at one rank count, of this program and of the baseline's.
     fn launch_in_turn(&self, mut job: Job, launcher: &Launcher, results: &mut Results) -> Fallible {
-        let is_once = self.arguments.is_quick_pass() || job.counts_instructions;
-        let rounds = if is_once { 1 } else { self.arguments.launches };
+        let mut rounds = Rounds::start(self.arguments);
         let kept = results.gate.as_mut().map(|gate| gate.program_to_launch(&job)).transpose()?;
         let mut programs = [kept.flatten(), Some(self.target.program.clone())];
         let mut sides: [Vec<Profile>; 2] = Default::default();
-        for round in 0..rounds {
-            self.show_progress(&job, round, rounds);
+        for round in 0.. {
+            self.show_progress(&job, Some(round));
+            // Each count meets another order of its hash maps, and the same as the baseline's did.
+            job.seed = round.into();
             for side in turns(round) {
                 let Some(program) = &programs[side] else { continue };
                 match (launcher.launch(program, &[], &job), &mut results.gate) {
@@ -101,8 +114,17 @@ impl<'a> BenchSession<'a> {
             if round == 0 {
                 results.ensure_alike(&job, &sides[1])?;
             }
+            if rounds.are_done(&job, &sides, results) {
+                break;
+            }
         }
-        self.show_progress(&job, rounds, rounds);
+        if let [Some(base), Some(new)] = &programs
+            && results.preview(&job, &sides).is_some_and(|it| it.is_slower_for_no_known_cause())
+            && let Some(sampled) = launch_with_samples(&job, [base, new], launcher)
+        {
+            results.sampled.insert(job.title(), sampled);
+        }
+        self.show_progress(&job, None);
         results.add(&job, sides)
     }
 
@@ -131,18 +153,42 @@ impl<'a> BenchSession<'a> {
         .into())
     }
 
-    /// A terminal gets one line that counts up, and a log one line for each benchmark.
-    fn show_progress(&self, job: &Job, done: u32, rounds: u32) {
+    /// A terminal gets one line that counts up, and a log one line for each benchmark. The round is
+    /// `None` after the last.
+    fn show_progress(&self, job: &Job, round: Option<u32>) {
         if self.arguments.quiet || self.arguments.is_quick_pass() {
             return;
         }
         let title = job.title();
         let title = printable(&title);
-        match io::stderr().is_terminal() {
-            true if done == rounds => eprint!("\r\x1b[K"),
-            true => eprint!("\r\x1b[K{title}: launch {} of {rounds} ", done + 1),
-            false if done == 0 => eprintln!("Benchmarking {title}"),
-            false => {}
+        let launches = self.arguments.launches();
+        match (io::stderr().is_terminal(), round) {
+            (true, None) => eprint!("\r\x1b[K"),
+            (true, Some(done)) if done < launches && !job.counts_instructions => {
+                eprint!("\r\x1b[K{title}: launch {} of {launches} ", done + 1)
+            }
+            (true, Some(done)) => eprint!("\r\x1b[K{title}: launch {} ", done + 1),
+            (false, Some(0)) => eprintln!("Benchmarking {title}"),
+            (false, _) => {}
         }
     }
+}
+
+/// A few longer launches of both programs, to find the function behind a slowdown. The verdict stands
+/// if they fail.
+fn launch_with_samples(
+    job: &Job,
+    programs: [&Path; 2],
+    launcher: &Launcher,
+) -> Option<[Vec<Profile>; 2]> {
+    const ROUNDS: u32 = 4;
+    const TIMES_AS_LONG: u64 = 3;
+    let longer =
+        |plan: IterationPlan| IterationPlan { samples: TIMES_AS_LONG * plan.samples, ..plan };
+    let job = Job { plan: job.plan.map(longer), samples_stacks: true, ..job.clone() };
+    let mut sides: [Vec<Profile>; 2] = Default::default();
+    for side in (0..ROUNDS).flat_map(turns) {
+        sides[side].push(launcher.launch(programs[side], &[], &job).ok()?);
+    }
+    Some(sides)
 }

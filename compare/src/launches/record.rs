@@ -148,6 +148,12 @@ pub struct InstructionCounts {
     /// The most threads that worked on one rank.
     pub threads: u32,
     pub paths: Vec<PathInstructions>,
+    /// What decided the order of its hash maps. `None` for a count whose order was left to chance.
+    #[serde(default)]
+    pub seed: Option<u64>,
+    /// In words, a process that did work of the benchmark's. The counts then say nothing.
+    #[serde(default)]
+    pub child_process: Option<String>,
 }
 
 /// What ran in a region and in none of its children.
@@ -161,6 +167,9 @@ pub struct PathInstructions {
     pub ranks: Vec<InstructionTally>,
     /// The costliest functions, summed over ranks.
     pub functions: BTreeMap<String, u64>,
+    /// The costliest of the user's functions, each with the libraries that it calls.
+    #[serde(default)]
+    pub user_functions: BTreeMap<String, u64>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

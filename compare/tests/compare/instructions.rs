@@ -13,6 +13,7 @@ fn own(path: &str, counts: [u64; 2]) -> PathInstructions {
         polls: false,
         ranks: counts.map(|all| InstructionTally { all, ..InstructionTally::default() }).into(),
         functions: [(format!("app::{path}"), counts.iter().sum())].into(),
+        user_functions: Default::default(),
     }
 }
 
@@ -28,7 +29,7 @@ fn counted(wall_ns: u64, more: &[PathInstructions]) -> Profile {
             }
         }),
     );
-    InstructionCounts { threads: 1, paths }.write(&mut profile);
+    InstructionCounts { threads: 1, paths, ..Default::default() }.write(&mut profile);
     profile
 }
 
@@ -112,7 +113,7 @@ fn a_loop_that_polls_on_either_side_is_left_out_and_named() {
 
     let mut blind = counted(1000, &[]);
     let paths = vec![PathInstructions { polls: true, ..own("", [100; 2]) }];
-    InstructionCounts { threads: 1, paths }.write(&mut blind);
+    InstructionCounts { threads: 1, paths, ..Default::default() }.write(&mut blind);
     let report = try_diff(&[blind.clone()], &[blind], Design::Separate, "").unwrap();
     assert_eq!(report.outcome, Outcome::Inconclusive);
 }
@@ -138,4 +139,31 @@ fn counts_are_never_compared_with_times_nor_when_damaged() {
         let error = try_diff(&[base], &[counted(1000, &[])], Design::Separate, "").unwrap_err();
         assert!(error.to_string().contains(expected), "{error}");
     }
+}
+
+/// One launch for each count of the region `sort`, with the seeds 0, 1, 2 and so on.
+fn seeded(counts: &[u64]) -> Vec<Profile> {
+    let launch = |(seed, &count): (u64, &u64)| {
+        let mut profile = counted(1000, &[own("sort", [count; 2])]);
+        let counts = InstructionCounts::read(&profile).unwrap();
+        InstructionCounts { seed: Some(seed), ..counts }.write(&mut profile);
+        profile
+    };
+    (0..).zip(counts).map(launch).collect()
+}
+
+#[test]
+fn growth_must_stand_clear_of_the_noise_among_counts_with_equal_seeds() {
+    let outcome = |base: &[u64], new: &[u64]| {
+        let [base, new] =
+            [base, new].map(|side| Vec::from_iter(side.iter().map(|it| it * 100_000)));
+        let (base, mut new) = (seeded(&base), seeded(&new));
+        new.reverse();
+        try_diff(&base, &new, Design::Separate, "").unwrap().outcome
+    };
+    assert_eq!(outcome(&[100, 110, 90], &[102, 112, 92]), Outcome::Regression);
+    assert_eq!(outcome(&[100, 110, 90], &[112, 92, 102]), Outcome::Inconclusive);
+    assert_eq!(outcome(&[110, 100, 90], &[110]), Outcome::Fine);
+    assert_eq!(outcome(&[100], &[102, 102, 102]), Outcome::Regression);
+    assert_eq!(outcome(&[100], &[104, 101, 103]), Outcome::Inconclusive);
 }

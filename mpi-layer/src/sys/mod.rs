@@ -5,7 +5,7 @@ pub mod addresses;
 pub mod departures;
 pub mod facts;
 pub mod fork;
-#[cfg(feature = "mpi")]
+#[cfg(any(feature = "mpi", feature = "bench"))]
 pub mod got;
 pub mod hooks;
 #[cfg(feature = "mpi")]

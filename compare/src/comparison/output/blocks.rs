@@ -9,7 +9,7 @@ use crate::{
             Change, Comparison, ComparisonReport, InstructionRow, InstructionTable, Outcome,
             Verdict,
         },
-        wording::{interval, percentage},
+        wording::{interval, percentage, uncounted_work},
     },
     launches::{CostKind, Metric},
 };
@@ -61,13 +61,16 @@ pub(super) fn blocks(report: &ComparisonReport, detail: Verbosity) -> Vec<Report
         blocks.extend(budgets(&shown));
     }
     let unchecked = report.unchecked_budgets.iter().map(|key| match key {
-        BudgetKey::MaxInstructions => format!("{} (needs --instructions)", key.name()),
+        BudgetKey::MaxInstructions => {
+            format!("{} (needs --instructions, and no child process)", key.name())
+        }
         _ => key.name().into(),
     });
     let lists = [
         ("Not checked, as these runs don't measure it", unchecked.collect()),
         ("Only in the base", report.only_in_base.clone()),
         ("Only on the new side", report.only_in_new.clone()),
+        ("Accepted, but not among these", report.unused_acceptances.clone()),
     ];
     blocks.extend(
         lists
@@ -127,6 +130,9 @@ fn comparison(comparison: &Comparison, detail: Verbosity) -> Vec<ReportBlock> {
     blocks.extend(differences.map(ReportBlock::Paragraph));
     let alarms = regressions.iter().take(detail.most_rows()).map(|found| found.text.clone());
     blocks.push(ReportBlock::Alarms(alarms.collect()));
+    let accepted = comparison.accepted.iter().take(detail.most_rows());
+    blocks
+        .extend(accepted.map(|found| ReportBlock::Paragraph(format!("Accepted: {}", found.text))));
     if Change::headline(&comparison.changes).is_none_or(|whole| whole.verdict != Verdict::Worse) {
         blocks.push(ReportBlock::Paragraph(summary));
     }
@@ -196,6 +202,8 @@ fn instructions(counted: &InstructionTable, detail: Verbosity) -> Vec<ReportBloc
         vec![ReportBlock::Heading(format!("{title}: one iteration, on {threads} a rank"))];
     let headings = &["path", "costliest function", "busiest", "on rank", "all ranks", ""];
     blocks.extend(table(headings, counted.rows.iter().map(row).collect(), detail));
+    let partial = counted.child_process.as_deref().map(uncounted_work);
+    blocks.extend(partial.map(|why| ReportBlock::Paragraph(format!("This is not all: {why}."))));
     if counted.rows.iter().any(|row| row.polls) {
         let note = "The own instructions of a path that polls depend on timing, and are left out.";
         blocks.push(ReportBlock::Paragraph(note.into()));
@@ -240,16 +248,25 @@ fn conclusion(report: &ComparisonReport) -> String {
         (_, []) => " All budgets are kept.",
         _ => " The other budgets are kept.",
     };
+    let accepted = match report.comparisons.iter().map(|one| one.accepted.len() as u64).sum() {
+        0 => String::new(),
+        count => format!(" Accepted: {}.", plural(count, "regression")),
+    };
     match report.outcome {
-        Outcome::Regression => format!("Failed: {}.", failures.join(" and ")),
+        Outcome::Regression => format!("Failed: {}.{accepted}", failures.join(" and ")),
+        Outcome::NothingCompared if report.comparisons.is_empty() => format!(
+            "Failed: nothing was compared, as the base has none of these benchmarks. Save them \
+             with --save-baseline.{kept}"
+        ),
+        Outcome::NothingCompared => format!("Failed: no instructions could be compared.{kept}"),
         Outcome::Inconclusive => {
-            format!("Inconclusive: no regression is certain, nor is one ruled out.{kept}")
+            format!("Inconclusive: no regression is certain, nor is one ruled out.{accepted}{kept}")
         }
-        Outcome::Fine if report.comparisons.is_empty() => match (&report.base, kept) {
-            (Some(_), _) => format!("Nothing was compared.{kept}"),
-            (None, "") => "No budget was checked.".into(),
-            (None, _) => kept.trim_start().into(),
+        Outcome::Fine if report.comparisons.is_empty() => match kept {
+            "" => "No budget was checked.".into(),
+            _ => kept.trim_start().into(),
         },
-        Outcome::Fine => format!("No regression.{kept}"),
+        Outcome::Fine if accepted.is_empty() => format!("No regression.{kept}"),
+        Outcome::Fine => format!("Passed.{accepted}{kept}"),
     }
 }

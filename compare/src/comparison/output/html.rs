@@ -38,7 +38,9 @@ fn markup(blocks: &[ReportBlock]) -> String {
             format!("<ul class=\"warning\">{items}</ul>")
         }
         ReportBlock::Table { headings, rows } => table(headings, rows),
-        ReportBlock::Conclusion(Outcome::Regression, text) => element("h1", "worse", text),
+        ReportBlock::Conclusion(Outcome::Regression | Outcome::NothingCompared, text) => {
+            element("h1", "worse", text)
+        }
         ReportBlock::Conclusion(Outcome::Inconclusive, text) => element("h1", "unclear", text),
         ReportBlock::Conclusion(Outcome::Fine, text) => element("h1", "better", text),
     };

@@ -11,7 +11,7 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use super::functions;
+use super::functions::Runner;
 
 /// What ran within iterations.
 #[derive(Debug, Default)]
@@ -24,7 +24,7 @@ pub struct Counted {
 #[derive(Debug, Default)]
 pub struct CountedRegion {
     /// The instructions of each function itself, without those that it called.
-    pub functions: BTreeMap<String, u64>,
+    pub functions: BTreeMap<Runner, u64>,
     by_iteration: Vec<u64>,
     has_workers: bool,
 }
@@ -51,7 +51,7 @@ struct DumpReader {
     thread: u32,
     routine_thread: u32,
     /// `None` for one that is left out.
-    function: Option<String>,
+    function: Option<Runner>,
     /// The line after `calls=` holds what the callee ran, which is also listed under the callee.
     is_after_call: bool,
 }
@@ -78,7 +78,7 @@ impl DumpReader {
                 self.book(count);
             }
         } else if let Some(symbol) = line.strip_prefix("fn=") {
-            self.function = functions::counted_name(symbol);
+            self.function = Runner::of(symbol);
         } else if line.starts_with("calls=") {
             self.is_after_call = true;
         } else if let Some(dump) = line.strip_prefix("part: ") {
@@ -105,7 +105,10 @@ impl DumpReader {
         let own =
             self.worker_regions.get(&self.thread).filter(|&&own| own != RegionNumber::OUTSIDE);
         let region = self.counted.regions.entry(*own.unwrap_or(&self.routine_region)).or_default();
-        *region.functions.entry(function.clone()).or_default() += count;
+        match region.functions.get_mut(function) {
+            Some(sum) => *sum += count,
+            None => _ = region.functions.insert(function.clone(), count),
+        }
         let iteration = self.counted.iterations as usize;
         region.by_iteration.resize(iteration + 1, 0);
         region.by_iteration[iteration] += count;

@@ -3,6 +3,8 @@
 //! The lists hold the starts of names. None may cover a function that the program's own code can be
 //! inlined into, such as rayon's `join_context`.
 
+use serde::{Deserialize, Serialize};
+
 /// The few instructions of ours that run before collection is off.
 const OURS: [&str; 11] = [
     "mpiscope_annotations::async_region::",
@@ -35,7 +37,7 @@ const WAITING: [&str; 11] = [
 
 /// The C library's. Their way depends on the state of the heap, which MPI shares with the program,
 /// or on whether another thread sleeps.
-const UNSTEADY: [&str; 15] = [
+const UNSTEADY: [&str; 16] = [
     "malloc",
     "calloc",
     "realloc",
@@ -50,32 +52,109 @@ const UNSTEADY: [&str; 15] = [
     "alloc_perturb",
     "__libc_malloc",
     "__libc_calloc",
+    "__libc_realloc",
     "syscall",
 ];
 
-/// The name to count a symbol's instructions under, which is the same in every build. `None` if
-/// they are left out.
-pub fn counted_name(symbol: &str) -> Option<String> {
+/// What ends the search for a thread's waiting: from here on it runs a task.
+const TASK_STARTS: [&str; 2] = ["rayon_core::job::", "gomp_barrier_handle_tasks"];
+
+/// Their instructions go to the user's function that called them. So do those of C functions.
+const LIBRARY_CRATES: [&str; 16] = [
+    "std",
+    "core",
+    "alloc",
+    "__rustc",
+    "compiler_builtins",
+    "hashbrown",
+    "rayon",
+    "rayon_core",
+    "crossbeam_deque",
+    "crossbeam_epoch",
+    "crossbeam_utils",
+    "mpi",
+    "mpiscope",
+    "mpiscope_core",
+    "tracing",
+    "tracing_core",
+];
+
+/// The compiler has inlined it into the harness.
+const CLOSURE: &str = "the benchmark's closure";
+
+/// Whose instructions these are. The names are the same in every build.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Runner {
+    pub function: String,
+    /// The nearest of it and its callers that is the user's, or else the function itself.
+    pub user_function: String,
+}
+
+impl Runner {
+    /// `context` is a function and its nearest callers. `None` if its instructions are left out.
+    pub fn of(context: &str) -> Option<Self> {
+        let chain: Vec<&str> = frames(context).map(without_hash).collect();
+        let (own, callers) = chain.split_first()?;
+        let user = chain.iter().position(|name| is_users(name));
+        let of_libraries = chain[..user.unwrap_or(chain.len())].iter();
+        let mut outside_tasks =
+            of_libraries.take_while(|name| !starts_with_any(name, &TASK_STARTS));
+        // Whether `realloc` has to copy depends on what MPI has left beside the block.
+        let is_moving = own.contains("mem")
+            && callers.first().is_some_and(|name| name.ends_with("realloc") && is_unsteady(name));
+        let is_left_out =
+            starts_with_any(own, &OURS) || is_moving || outside_tasks.any(|name| waits(name));
+        let user_function = shown(chain[user.unwrap_or(0)]);
+        (!is_left_out).then(|| Self { function: shown(own), user_function })
+    }
+}
+
+/// Callgrind joins them with apostrophes, which also start the lifetimes in a name.
+fn frames(context: &str) -> impl Iterator<Item = &str> {
+    let mut before = ' ';
+    context.split(move |next| !"<& ".contains(std::mem::replace(&mut before, next)) && next == '\'')
+}
+
+fn without_hash(symbol: &str) -> &str {
     let name = symbol.split(".llvm.").next().unwrap_or(symbol);
     let is_hash =
         |(_, hash): &(&str, &str)| hash.len() == 16 && u64::from_str_radix(hash, 16).is_ok();
-    let name = name.rsplit_once("::h").filter(is_hash).map_or(name, |(name, _)| name);
-    let path = name.trim_start_matches('<');
-    let yields = path.starts_with("std::") && path.ends_with("::yield_now");
-    if yields || OURS.iter().chain(&WAITING).any(|start| path.starts_with(start)) {
-        None
-    } else if path.starts_with("mpiscope::api::bench::") {
-        // The compiler has inlined it into the harness.
-        Some("the benchmark's closure".into())
-    } else if name.starts_with("0x") {
-        Some("code without symbols".into())
-    } else {
-        Some(name.into())
+    name.rsplit_once("::h").filter(is_hash).map_or(name, |(name, _)| name)
+}
+
+fn starts_with_any(name: &str, starts: &[&str]) -> bool {
+    starts.iter().any(|start| name.trim_start_matches('<').starts_with(start))
+}
+
+fn waits(name: &str) -> bool {
+    starts_with_any(name, &WAITING) || name.starts_with("std::") && name.ends_with("::yield_now")
+}
+
+fn is_closure(name: &str) -> bool {
+    starts_with_any(name, &["mpiscope::api::bench::"])
+}
+
+/// An impl is the user's if its type or its trait is.
+fn is_users(name: &str) -> bool {
+    let is_users_path = |path: &str| {
+        let path = path.trim_start_matches(['<', '&', '*']).trim_start_matches("mut ");
+        let is_name = |root: &str| root.chars().all(|one| one.is_alphanumeric() || one == '_');
+        path.split_once("::")
+            .is_some_and(|(root, _)| is_name(root) && !LIBRARY_CRATES.contains(&root))
+    };
+    is_closure(name) || name.split(" as ").any(is_users_path)
+}
+
+fn shown(name: &str) -> String {
+    match name {
+        _ if is_closure(name) => CLOSURE.into(),
+        _ if name.starts_with("0x") => "code without symbols".into(),
+        _ => name.into(),
     }
 }
 
 pub fn is_unsteady(name: &str) -> bool {
-    !name.contains("::") && UNSTEADY.iter().any(|start| name.starts_with(start))
+    !name.contains("::") && starts_with_any(name, &UNSTEADY)
 }
 
 /// A call that went past the wrappers is counted with its spinning.
@@ -87,13 +166,29 @@ pub fn is_of_mpi(name: &str) -> bool {
 mod tests {
     use super::*;
 
+    fn names(context: &str) -> Option<[String; 2]> {
+        Runner::of(context).map(|runner| [runner.function, runner.user_function])
+    }
+
     #[test]
     fn only_what_cannot_hold_the_programs_code_is_left_out() {
-        let job =
-            "<rayon_core::job::StackJob<rayon_core::latch::SpinLatch, app::Sum> as Job>::execute";
-        assert_eq!(counted_name(job).as_deref(), Some(job));
-        assert_eq!(counted_name("<rayon_core::latch::SpinLatch as Latch>::set"), None);
-        assert_eq!(counted_name("app::step::h0123456789abcdef.llvm.42").unwrap(), "app::step");
+        let job = "<rayon_core::job::StackJob<L,F,R> as rayon_core::job::Job>::execute";
+        let idle = "rayon_core::registry::WorkerThread::wait_until_cold";
+        assert_eq!(names(&format!("{job}'{idle}")).unwrap(), [job, job]);
+        assert_eq!(names(&format!("core::iter::sum'{job}'{idle}")).unwrap()[0], "core::iter::sum");
+        assert_eq!(names(&format!("core::iter::find'rayon_core::registry::next'{idle}")), None);
+        assert_eq!(names("<rayon_core::latch::SpinLatch as Latch>::set"), None);
+        assert_eq!(names("__memcpy_avx_unaligned_erms'_int_realloc'realloc'app::grow"), None);
         assert_eq!(["_int_free", "free_energy::sum", job].map(is_unsteady), [true, false, false]);
+    }
+
+    #[test]
+    fn a_librarys_instructions_go_to_the_users_function() {
+        let step = "app::step::h0123456789abcdef.llvm.42'app::main";
+        let clone = "<alloc::vec::Vec<T> as core::clone::Clone>::clone";
+        assert_eq!(names(&format!("memcpy'{clone}'{step}")).unwrap(), ["memcpy", "app::step"]);
+        for own in ["<app::Rows<'_> as core::ops::Add>::add", "<f64 as app::Norm>::norm"] {
+            assert_eq!(names(&format!("exp'{own}'{step}")).unwrap()[1], own);
+        }
     }
 }

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     dumps::{Counted, RegionNumber},
-    functions,
+    functions::{self, Runner},
 };
 use crate::launches::{InstructionCounts, InstructionTally, PathInstructions};
 
@@ -22,6 +22,8 @@ const MOST_FUNCTIONS: usize = 32;
 pub struct RankCounts {
     threads: u32,
     regions: Vec<RegionCounts>,
+    /// In words, one that worked during an iteration.
+    pub child_process: Option<String>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -29,7 +31,7 @@ struct RegionCounts {
     labels: Vec<Label>,
     polls: bool,
     scatter: u64,
-    functions: BTreeMap<String, u64>,
+    functions: BTreeMap<Runner, u64>,
 }
 
 impl RankCounts {
@@ -37,17 +39,17 @@ impl RankCounts {
         let regions = regions.into_iter().enumerate().map(|(number, (labels, polls))| {
             let region = counted.regions.remove(&RegionNumber(number)).unwrap_or_default();
             let (scatter, functions) = (region.scatter(counted.iterations), region.functions);
-            let polls = polls || functions.keys().any(|name| functions::is_of_mpi(name));
+            let polls = polls || functions.keys().any(|it| functions::is_of_mpi(&it.function));
             RegionCounts { labels, polls, scatter, functions }
         });
         // Regions that only the set-up enters have no counts.
         let regions = regions.filter(|region| !region.functions.is_empty()).collect();
-        Self { threads: counted.threads.len() as u32, regions }
+        Self { threads: counted.threads.len() as u32, regions, child_process: None }
     }
 }
 
 /// `ranks` are in order.
-pub fn add_up(ranks: &[RankCounts], profile: &Profile) -> InstructionCounts {
+pub fn add_up(ranks: &[RankCounts], profile: &Profile, seed: u64) -> InstructionCounts {
     let tree = profile.tree();
     let mut paths: BTreeMap<Vec<String>, PathInstructions> = BTreeMap::new();
     let empty = |path: &Vec<String>| PathInstructions {
@@ -65,20 +67,27 @@ pub fn add_up(ranks: &[RankCounts], profile: &Profile) -> InstructionCounts {
             let own = paths.entry(path).or_insert_with_key(empty);
             own.polls |= region.polls;
             own.ranks[rank].scatter += region.scatter;
-            for (name, &count) in &region.functions {
-                let unsteady = if functions::is_unsteady(name) { count } else { 0 };
+            for (Runner { function, user_function }, &count) in &region.functions {
+                let unsteady = if functions::is_unsteady(function) { count } else { 0 };
                 own.ranks[rank] += InstructionTally { all: count, unsteady, scatter: 0 };
-                *own.functions.entry(name.clone()).or_default() += count;
+                *own.functions.entry(function.clone()).or_default() += count;
+                *own.user_functions.entry(user_function.clone()).or_default() += count;
             }
         }
     }
-    for own in paths.values_mut() {
-        let mut functions = Vec::from_iter(std::mem::take(&mut own.functions));
+    for list in paths.values_mut().flat_map(|own| [&mut own.functions, &mut own.user_functions]) {
+        let mut functions = Vec::from_iter(std::mem::take(list));
         functions.sort_by_key(|(_, count)| Reverse(*count));
-        own.functions = functions.into_iter().take(MOST_FUNCTIONS).collect();
+        *list = functions.into_iter().take(MOST_FUNCTIONS).collect();
     }
+    let child_process = ranks.iter().find_map(|counts| counts.child_process.clone());
     let threads = ranks.iter().map(|counts| counts.threads).max().unwrap_or(0);
-    InstructionCounts { threads, paths: paths.into_values().collect() }
+    InstructionCounts {
+        threads,
+        paths: paths.into_values().collect(),
+        seed: Some(seed),
+        child_process,
+    }
 }
 
 /// As far as the profile has the path.

@@ -24,7 +24,10 @@ use crate::harness::{
 const DUMPS_VARIABLE: &str = "CALLGRIND_DUMPS_OF_MPISCOPE";
 const LOG_VARIABLE: &str = "CALLGRIND_LOG_OF_MPISCOPE";
 
-const OPTIONS: [&str; 10] = [
+/// It tells that rank its job's seed, before `main` can make a hash map.
+const SEED_VARIABLE: &str = "CALLGRIND_SEED_OF_MPISCOPE";
+
+const OPTIONS: [&str; 11] = [
     // Options from `.valgrindrc` or `VALGRIND_OPTS` could change the counts or their format.
     "--command-line-only=yes",
     "--tool=callgrind",
@@ -33,6 +36,8 @@ const OPTIONS: [&str; 10] = [
     "--instr-atstart=no",
     "--separate-threads=yes",
     "--separate-recs=1",
+    // Enough to get from `memcpy` or a pool's spinning to whoever is behind it.
+    "--separate-callers=12",
     "--combine-dumps=yes",
     "--compress-strings=no",
     // By default, a thread that spins can keep the others from running.
@@ -58,7 +63,7 @@ fn cannot_start(error: &io::Error) -> String {
 }
 
 /// Runs this process's command line again, and waits for it.
-pub fn rerun_under_valgrind(target: &Target) -> Fallible {
+pub fn rerun_under_valgrind(target: &Target, seed: u64) -> Fallible {
     ensure_possible(target)?;
     // Files without a name leave nothing behind, however the job ends.
     let (dumps, mut log) = (tempfile::tempfile()?, tempfile::tempfile()?);
@@ -70,6 +75,7 @@ pub fn rerun_under_valgrind(target: &Target) -> Fallible {
         .arg(&target.program)
         .args(env::args_os().skip(1))
         .envs([(DUMPS_VARIABLE, dumps_path), (LOG_VARIABLE, log_path)])
+        .env(SEED_VARIABLE, seed.to_string())
         // Or MPI's hwloc says on every rank that it can't use that part under valgrind.
         .env("HWLOC_COMPONENTS", env::var_os("HWLOC_COMPONENTS").unwrap_or("-x86".into()))
         .status()
@@ -87,6 +93,11 @@ pub fn rerun_under_valgrind(target: &Target) -> Fallible {
          AVX-512 or `target-cpu=native`"
     )
     .into())
+}
+
+/// `None` outside a rank that is being counted.
+pub fn seed_of_this_process() -> Option<u64> {
+    env::var(SEED_VARIABLE).ok()?.parse().ok()
 }
 
 /// The kernel's IDs of this process's threads.

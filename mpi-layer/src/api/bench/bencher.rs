@@ -9,7 +9,7 @@ use std::{
 use mpiscope_compare::{
     harness::{
         Fallible, Job, ReferenceWork, Watchdog,
-        counting::{self, Callgrind},
+        counting::{self, Callgrind, ChildWork},
     },
     launches::{BenchmarkRecord, IterationPlan, statistics},
 };
@@ -136,26 +136,30 @@ impl Bencher<'_> {
         setup: &mut dyn FnMut() -> I,
         routine: &mut dyn FnMut(I) -> T,
     ) -> Fallible<Option<Profile>> {
-        let mut elapsed_ns = Vec::new();
+        let (mut elapsed_ns, mut child_process) = (Vec::new(), None);
         callgrind::start();
         for _ in 0..plan.iterations() {
-            let input = setup();
+            let (input, children) = (setup(), ChildWork::read());
             resume();
             let start = Instant::now();
             let output = callgrind::count(|| black_box(black_box(&mut *routine)(input)));
             elapsed_ns.push(nanoseconds(start.elapsed()));
             pause();
+            child_process = child_process.or_else(|| children.child_at_work());
             output
                 .ok_or("an error handler has jumped out of MPI, so instructions went uncounted")?;
             self.watchdog.feed();
         }
-        let own = postcard::to_stdvec(&under.read_counts(callgrind::stop(), plan.iterations())?)?;
+        let mut own = under.read_counts(callgrind::stop(), plan.iterations())?;
+        own.child_process = child_process;
+        let own = postcard::to_stdvec(&own)?;
         self.watchdog.feed();
         let mut profile = self.profile(plan, &elapsed_ns, 1)?;
         let all = self.ranks.gather(own);
         if let Some(profile) = &mut profile {
             let all = all.iter().map(|counts| postcard::from_bytes(counts));
-            counting::add_up(&all.collect::<Result<Vec<_>, _>>()?, profile).write(profile);
+            let all = all.collect::<Result<Vec<_>, _>>()?;
+            counting::add_up(&all, profile, self.job.seed).write(profile);
         }
         Ok(profile)
     }

@@ -22,6 +22,8 @@ mod benchmark;
 mod lockstep;
 mod rank_job;
 mod ranks;
+#[cfg(target_os = "linux")]
+mod seed;
 mod suite;
 mod target;
 

@@ -20,11 +20,11 @@ use super::{
 pub fn serve(job: &Job, benchmark: &Benchmark, threading: Threading) -> Fallible {
     let mut callgrind = Callgrind::around_this_process().filter(|_| job.counts_instructions);
     if job.counts_instructions && callgrind.is_none() {
-        return counting::rerun_under_valgrind(&this_target()?);
+        return counting::rerun_under_valgrind(&this_target()?, job.seed);
     }
     let programs_threads = counting::kernel_threads();
     let watchdog = Watchdog::start(job.timeout, true)?;
-    let ranks = Ranks::start(threading)?;
+    let ranks = Ranks::start(threading, Ranks::profiler(job.samples_stacks))?;
     if let Some(callgrind) = &mut callgrind {
         let _ = crabgrind::valgrind::monitor_command(c"v.info scheduler");
         callgrind.leave_out(&(&counting::kernel_threads() - &programs_threads))?;

@@ -1,5 +1,7 @@
 //! The harness's own use of MPI. Recording is paused meanwhile, so none of it shows in a profile.
 
+use std::time::Duration;
+
 #[cfg(feature = "mpi")]
 use mpi::{collective::SystemOperation, traits::*};
 use mpiscope_compare::harness::Fallible;
@@ -24,9 +26,14 @@ pub struct Ranks {
 
 #[cfg_attr(not(feature = "mpi"), allow(unused_variables))]
 impl Ranks {
-    pub fn start(threading: Threading) -> Fallible<Self> {
-        // A sample would disturb the iteration that it falls in.
-        let profile = Builder::default().sample(false).report(Report::None).no_directory().init();
+    /// A sample disturbs the iteration that it falls in, so they are taken only to explain.
+    pub fn profiler(samples_stacks: bool) -> Builder {
+        let quiet = Builder::default().sample(false).report(Report::None).no_directory();
+        if samples_stacks { quiet.sample_every(Duration::from_millis(1)) } else { quiet }
+    }
+
+    pub fn start(threading: Threading, profiler: Builder) -> Fallible<Self> {
+        let profile = profiler.init();
         #[cfg(feature = "mpi")]
         let (universe, _) =
             mpi::initialize_with_threading(threading.0.unwrap_or(mpi::Threading::Funneled))

@@ -59,8 +59,8 @@ impl<'a> Suite<'a> {
 
     /// Does what the command line asks. Call it from `main`, without starting MPI or mpiscope.
     ///
-    /// Return the code from `main`: 1 means a regression or an exceeded budget, and 2 bad usage or
-    /// a benchmark that failed.
+    /// Return the code from `main`: 1 means a regression or an exceeded budget, and 2 bad usage, a
+    /// benchmark that failed, or a baseline with nothing to compare.
     #[must_use = "return it from `main`, or a regression won't fail the run"]
     pub fn run(self) -> ExitCode {
         run(&self).unwrap_or_else(|error| {
@@ -95,8 +95,12 @@ fn run(suite: &Suite) -> Fallible<ExitCode> {
         arguments: &BenchArguments::from_command_line(),
         target: &this_target()?,
     };
-    if session.arguments.list || session.selected().is_empty() {
+    if session.arguments.list {
         session.list();
+        return Ok(ExitCode::SUCCESS);
+    }
+    if session.selected().is_empty() {
+        session.say_that_none_is_selected();
         return Ok(ExitCode::SUCCESS);
     }
     match Surroundings::of_this_process(session.target) {
@@ -113,7 +117,7 @@ fn run_in_place(
 ) -> Fallible<ExitCode> {
     let watchdog = Watchdog::start(session.arguments.timeout, false)?;
     watchdog.watch("the wait for the job's other ranks".into(), 0);
-    let ranks = Ranks::start(suite.threading)?;
+    let ranks = Ranks::start(suite.threading, Ranks::profiler(false))?;
     if let (Surroundings::Task(environment), 1) = (surroundings, ranks.size()) {
         drop(ranks);
         match surroundings::start_again_by_hand(environment)? {}
