@@ -1,4 +1,5 @@
-//! Launches, statistics, comparisons and budgets, for the `mpiscope` command and the `bench` feature.
+//! Launches, statistics, comparisons, budgets and the diagnosis of a hang, for the `mpiscope` command
+//! and the `bench` feature.
 //!
 //! Depend on the `mpiscope` crate instead: only what it re-exports is a stable API.
 
@@ -8,3 +9,4 @@ pub mod comparison;
 pub mod harness;
 pub mod launches;
 pub mod page;
+pub mod stuck;

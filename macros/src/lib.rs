@@ -9,6 +9,7 @@ mod body;
 mod functions;
 mod item;
 mod members;
+mod mpi_test;
 mod options;
 mod parameters;
 mod shape;
@@ -40,6 +41,12 @@ pub fn library_region(arguments: TokenStream, item: TokenStream) -> TokenStream 
 #[proc_macro_attribute]
 pub fn library_instrument_mpi(arguments: TokenStream, item: TokenStream) -> TokenStream {
     annotate(Form::InstrumentMpi, quote!(::mpiscope_annotations), arguments, item)
+}
+
+#[proc_macro_attribute]
+pub fn mpi_test(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    let expanded = mpi_test::expand(arguments.into(), item.into());
+    expanded.unwrap_or_else(syn::Error::into_compile_error).into()
 }
 
 /// Behind `scope!`, which puts its crate's path and a comma first.

@@ -27,7 +27,7 @@
 //! | `mpi` (default) | Wraps `MPI_Init`, `MPI_Finalize` and `MPI_Abort`, and reduces over ranks |
 //! | `intercept` (default) | Wraps and times every other MPI call |
 //! | `mpi-0-7` | Also takes the communicators of rsmpi 0.7 |
-//! | `bench` | The module `bench`: a harness for `cargo bench`, and budgets for tests |
+//! | `bench` | The module `bench`: a harness for `cargo bench`, budgets, and [`macro@mpi_test`] |
 //! | `instructions` | Lets that harness count instructions in a build without `mpi` |
 //! | `off` | Annotations compile to nothing |
 //!
@@ -102,6 +102,34 @@ pub use mpiscope_core::{
 /// fn exchange_halo() {}
 /// ```
 pub use mpiscope_macros::instrument_mpi;
+/// Runs a test on several ranks, under plain `cargo test` or nextest. It needs the feature `bench`.
+///
+/// MPI and the profiler are running when the body starts, and its profile holds the body alone. The
+/// fn may take the world, and may return a `Result`. A panic or an error on any rank fails the test
+/// with that rank's message, and a hang with an account of who waits for whom.
+///
+/// | Option | Meaning |
+/// |---|---|
+/// | `ranks = 4`, `ranks = [1, 2, 5]` | A job for each count (default 2). A build without MPI runs one rank |
+/// | `timeout = "5min"` | For each job (default: `MPISCOPE_BENCH_TIMEOUT`, or 60 s) |
+/// | `threading = mpi::Threading::Multiple` | The level that MPI is started with (default `Funneled`) |
+/// | `crate = path` | Where mpiscope is, if it was renamed |
+///
+/// ```test_harness
+/// # #[cfg(all(feature = "bench", feature = "intercept"))] mod tests {
+/// use mpiscope::prelude::*;
+///
+/// #[mpiscope::mpi_test(ranks = 3)]
+/// fn a_step_makes_two_allreduces(world: &impl AsComm) {
+///     assert_eq!(world.sum(1) + world.max(4), 7);
+///     if let Some(profile) = aggregate(world).unwrap() {
+///         let rule = "[[budget]]\npath = '**/MPI_Allreduce'\nmax_calls = 2";
+///         mpiscope::bench::Budgets::from_toml(rule).assert_profile(&profile);
+///     }
+/// }
+/// # }
+/// ```
+pub use mpiscope_macros::mpi_test;
 /// Times a fn as a region: a tracing span at the `INFO` level.
 ///
 /// On an impl block, a trait or an inline module it covers each fn in there, apart from const fns
@@ -215,8 +243,9 @@ pub mod summary {
 /// Call it before or after `mpi::initialize()`; it never communicates. The report comes at
 /// `MPI_Finalize` or, if MPI never starts, when the guard drops.
 ///
-/// It installs the process's one global subscriber, which prints no log lines; installing a second
-/// one panics. A program that wants its logs calls [`layer()`] in place of both.
+/// It installs the process's one global subscriber, which prints no log lines, and says so once if
+/// one is lost. No second one can be installed, so a program that wants its logs calls [`layer()`]
+/// in place of both. A `log` logger gets what it got before.
 ///
 /// ```standalone_crate
 /// let _profile = mpiscope::init();
@@ -276,15 +305,37 @@ macro_rules! __raw_comm {
     };
 }
 
+/// Passes on code that needs the harness.
+#[cfg(feature = "bench")]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __with_bench_feature {
+    ($($code:tt)*) => { $($code)* };
+}
+
+/// Says how to get the harness, in place of code that needs it.
+#[cfg(not(feature = "bench"))]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __with_bench_feature {
+    ($($code:tt)*) => {
+        ::core::compile_error!(
+            "`#[mpi_test]` needs mpiscope's feature `bench`: turn it on under [dev-dependencies]"
+        );
+    };
+}
+
 /// For generated code and mpiscope's own packages. Nothing here is stable.
 #[doc(hidden)]
 pub mod __private {
     pub use mpiscope_annotations::__private::*;
 
+    #[cfg(feature = "bench")]
+    pub use crate::api::bench::mpi_test::{MpiTest, test_world};
     #[cfg(feature = "mpi")]
     pub use crate::lifecycle::preload;
     pub use crate::{
-        __raw_comm as raw_comm,
+        __raw_comm as raw_comm, __with_bench_feature as with_bench_feature,
         api::{assert::assertion_failed, barrier_over},
         spans::annotations::bits_of,
     };

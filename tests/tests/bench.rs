@@ -101,13 +101,57 @@ fn a_baseline_gates_on_counts_and_budgets() {
         1,
     );
     let entries: Value = serde_json::from_str(&tracked.stdout).unwrap();
-    assert!(entries[0]["name"] == "step (2 ranks)" && entries[0]["value"].as_f64().unwrap() >= 2e6);
+    assert!(
+        entries[0]["name"] == "bench/step (2 ranks)"
+            && entries[0]["value"].as_f64().unwrap() >= 2e6
+    );
     assert!(tracked.stderr.contains("REGRESSION"), "{tracked}");
 
     let file = baselines.path().join("budgets.toml");
     fs::write(&file, "[[budget]]\npath = 'MPI_Allreduce'\nmax_calls = 2").unwrap();
     let over = cargo(baselines, "chatty", &format!("--bench step --budgets {}", file.display()), 1);
     assert!(over.stdout.contains("MPI_Allreduce has 3 an iteration, and max_calls is 2"), "{over}");
+}
+
+#[test]
+fn a_gate_that_compared_nothing_fails_and_an_empty_filter_says_so() {
+    let baselines = &TempDir::new().unwrap();
+    cargo(baselines, "", "--bench only --ranks 1 --save-baseline main", 0);
+    let other = cargo(baselines, "", "--bench step --baseline main", 2);
+    assert!(other.stdout.contains("Failed: nothing was compared"), "{other}");
+    let none = cargo(baselines, "", "--bench absent --baseline main", 0);
+    assert!(none.stderr.contains("the filter \"absent\" matches nothing"), "{none}");
+}
+
+#[test]
+fn an_accepted_regression_is_shown_and_passes() {
+    let baselines = &TempDir::new().unwrap();
+    cargo(baselines, "", "--bench step --save-baseline main", 0);
+    let gate = "--bench step --baseline main --no-alternate";
+    let job = Job::without_launcher(PROGRAM).env("MPISCOPE_ACCEPT", "halo\r\n `st*` \r\n");
+    let accepted = command(job, baselines.path(), "chatty", gate);
+    let told = ["Accepted: MPI_Allreduce: calls went from 4 to 6", "not among these: halo"];
+    assert!(
+        accepted.status.success() && told.iter().all(|it| accepted.stdout.contains(it)),
+        "{accepted}"
+    );
+    cargo(baselines, "chatty", &format!("{gate} --accept ste"), 1);
+}
+
+#[test]
+fn an_inconclusive_time_gets_more_launches() {
+    let baselines = &TempDir::new().unwrap();
+    cargo(baselines, "", "--bench step --ranks 1 --save-baseline main", 0);
+    // One launch a side decides nothing, and this threshold lets the first test of times decide.
+    let file = baselines.path().join("budgets.toml");
+    fs::write(&file, "[[threshold]]\nmedian = '1e200%'\ntime = '1e200%'\np99 = 'off'").unwrap();
+    let gate = "--bench step --ranks 1 --baseline main --max-time 100s --format json --budgets";
+    let outcome = cargo(baselines, "", &format!("{gate} {}", file.display()), 0);
+    let report: Value = serde_json::from_str(&outcome.stdout).unwrap();
+    assert_eq!(
+        (&report["outcome"], &report["comparisons"][0]["new_launches"]),
+        (&json!("fine"), &json!(4))
+    );
 }
 
 #[test]

@@ -39,7 +39,7 @@ fn assert_counts(report: &Value, glue: f64, expected: &[(&str, [f64; 2])]) {
 #[test]
 fn counts_leave_out_mpi_polling_and_set_up_and_show_two_percent_on_one_rank() {
     let baselines = TempDir::new().unwrap();
-    let saved = report(&target(baselines.path(), "step --instructions --save-baseline main").run());
+    let saved = report(&target(baselines.path(), "step --instructions").run());
     let expected = [
         ("", [6.5e6, 12e6]),
         ("outer", [6e6, 11e6]),
@@ -52,8 +52,8 @@ fn counts_leave_out_mpi_polling_and_set_up_and_show_two_percent_on_one_rank() {
     assert_eq!(["poll", "wait", ""].map(|path| &row(&saved, path)["polls"]), [true, false, false]);
 
     // Saved counts need no program.
-    std::fs::remove_dir_all(baselines.path().join("main/programs")).unwrap();
-    let job = target(baselines.path(), "step --instructions --baseline main");
+    std::fs::remove_dir_all(baselines.path().join("base/programs")).unwrap();
+    let job = target(baselines.path(), "step --instructions --baseline base");
     let outcome = job.env("FAULT", "more").start().wait();
     assert_eq!(outcome.status.code(), Some(1), "{outcome}");
     let grown = report(&outcome);
@@ -81,6 +81,31 @@ fn workers_count_for_their_region_and_a_timed_baseline_is_counted_from_its_progr
         &[("pool", [8e6; 2]), ("spawn", [3e6; 2]), ("own", [2e6; 2])],
     );
     assert_eq!(counted["comparisons"][0]["measure"], "instructions");
+}
+
+#[test]
+fn a_hash_map_counts_alike_in_each_launch_and_a_regression_names_the_users_function() {
+    let baselines = TempDir::new().unwrap();
+    let saved = report(&target(baselines.path(), "keys --instructions").run());
+    let job = target(baselines.path(), "keys --instructions --baseline base");
+    let grown = report(&job.env("FAULT", "more").start().wait());
+    assert_eq!(row(&saved, "sort")["busiest"], row(&grown, "sort")["busiest"]);
+    let comparison = &grown["comparisons"][0];
+    assert!(comparison["new_launches"].as_u64() >= Some(3), "{comparison:#}");
+    let text = comparison["regressions"][0]["text"].as_str().unwrap();
+    assert!(text.contains("most of all in counted::copy_keys"), "{text}");
+}
+
+#[test]
+fn work_in_a_child_process_is_refused() {
+    let baselines = TempDir::new().unwrap();
+    target(baselines.path(), "child --instructions").run();
+    let outcome = target(baselines.path(), "child --instructions --baseline base").start().wait();
+    assert_eq!(outcome.status.code(), Some(2), "{outcome}");
+    let report = report(&outcome);
+    let summary = report["comparisons"][0]["summary"].as_str().unwrap();
+    assert!(summary.contains("of child are not compared: it has a child process"), "{summary}");
+    assert_eq!(report["outcome"], "nothing_compared");
 }
 
 #[test]

@@ -1,13 +1,13 @@
 //! Benchmarks of everyday Rust, whose counts chance has a say in. With the fault, each does 51
 //! equal pieces of work in place of 50.
 
-use std::{collections::HashMap, hint::black_box};
+use std::{collections::HashMap, hint::black_box, sync::LazyLock};
 
 use mpiscope::{
     bench::{Benchmark, Suite},
     region,
 };
-use rayon::prelude::*;
+use rayon::{ThreadPool, ThreadPoolBuilder, prelude::*};
 
 pub const NAMES: [&str; 5] = ["hash maps", "growing vectors", "strings", "sorting", "rayon"];
 
@@ -52,10 +52,14 @@ fn sort_values(pieces: usize) {
     }
 }
 
+/// A launcher may bind a rank to one core, where rayon would start one worker.
+static POOL: LazyLock<ThreadPool> =
+    LazyLock::new(|| ThreadPoolBuilder::new().num_threads(4).build().expect("a pool"));
+
 #[region]
 fn sum_in_a_pool(pieces: usize) {
     let piece = |_| scrambled(black_box(5000)).map(black_box).sum::<u64>();
-    black_box((0..pieces).into_par_iter().map(piece).sum::<u64>());
+    black_box(POOL.install(|| (0..pieces).into_par_iter().map(piece).sum::<u64>()));
     // The workers spin for a while before they sleep, and that falls into this region.
     let _serial = mpiscope::scope!("serial");
     black_box(scrambled(black_box(100 * pieces as u64)).map(black_box).sum::<u64>());
@@ -65,6 +69,9 @@ pub fn suite(has_more_work: bool) -> Suite<'static> {
     let pieces = 50 + usize::from(has_more_work);
     let routines = [sorted_keys, collect_rows, join_words, sort_values, sum_in_a_pool];
     NAMES.into_iter().zip(routines).fold(Suite::new(), |suite, (name, routine)| {
-        suite.bench(Benchmark::new(name, move |bencher| bencher.iter(|| routine(pieces))))
+        // Only the vectors feel a second rank, whose messages stir the heap.
+        let ranks = if name == "growing vectors" { 2 } else { 1 };
+        let benchmark = Benchmark::new(name, move |bencher| bencher.iter(|| routine(pieces)));
+        suite.bench(benchmark.ranks([ranks]))
     })
 }

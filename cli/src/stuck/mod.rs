@@ -1,13 +1,10 @@
-//! Explains a hang from what the ranks were doing when they last saved.
+//! Explains a hang: the diagnosis that tests share, each rank's stacks, and its last calls from a trace.
 
-mod diagnosis;
-mod job;
 mod last_calls;
 mod stacks;
-mod text;
 
-pub use diagnosis::{HangDiagnosis, HangVerdict, Mismatch, diagnose};
-pub use job::{JobState, blocking_call};
 pub use last_calls::{Extent, last_calls};
+pub use mpiscope_compare::stuck::{
+    HangDiagnosis, HangVerdict, JobState, Mismatch, blocking_call, diagnose, text,
+};
 pub use stacks::stacks;
-pub use text::text;

@@ -8,6 +8,7 @@ use mpiscope_analysis::{
     stacks::{SampledStack, name_of},
     symbols::name_code,
 };
+use mpiscope_compare::stuck::{JobState, blocking_call};
 use mpiscope_core::{
     measure::{
         live::{Motion, Whereabouts},
@@ -15,8 +16,6 @@ use mpiscope_core::{
     },
     profile::{Profile, Rank, RankSet, RankState},
 };
-
-use super::{JobState, blocking_call};
 
 #[derive(Default)]
 struct Branch {

@@ -82,10 +82,10 @@ impl CountsByRank {
         self.in_each_launch(ranks).map(|side| Amount::mean(&side))
     }
 
-    /// How far the growth may be off by chance. `None` with too few counts to tell.
-    fn noise(&self, ranks: ComparedRanks) -> Option<f64> {
-        let steady = |side: Vec<Amount>| Vec::from_iter(side.iter().map(|it| it.all - it.unsteady));
-        let [base, new] = self.in_each_launch(ranks).map(steady);
+    /// How far the growth of a part may be off by chance. `None` with too few counts to tell.
+    fn noise(&self, ranks: ComparedRanks, part: fn(&Amount) -> f64) -> Option<f64> {
+        let [base, new] =
+            self.in_each_launch(ranks).map(|side| Vec::from_iter(side.iter().map(part)));
         let repeated = |count: f64, like: &[f64]| vec![count; like.len()];
         // A side with one count is taken to scatter as the other does, and nothing averages that out.
         let (base, new, widening) = match (&base[..], &new[..]) {
@@ -202,7 +202,8 @@ impl CountedSides {
         let here = self.within(path);
         let change = |ranks: ComparedRanks| {
             let [base, new] = here.of(ranks);
-            let (allowed, noise) = ((threshold * base.all).max(least), here.noise(ranks));
+            let (allowed, noise) =
+                ((threshold * base.all).max(least), here.noise(ranks, |it| it.all - it.unsteady));
             let verdict = match verdict(base, new, allowed, noise) {
                 Verdict::Worse
                     if !is_own_concern && whole.growth(ranks) < here.growth(ranks) / 2.0 =>
@@ -217,7 +218,8 @@ impl CountedSides {
                 ComparedRanks::All => (Metric::AllInstructions, None),
             };
             let growth = new.all - base.all;
-            let interval = noise
+            let interval = here
+                .noise(ranks, |it| it.all)
                 .filter(|_| base.all > 0.0)
                 .map(|noise| [growth - noise, growth + noise].map(|end| end / base.all));
             Change { rank, interval, ..Change::exact(path, metric, [base.all, new.all], verdict) }

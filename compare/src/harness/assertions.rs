@@ -9,7 +9,7 @@ use super::{
     counting,
     failure::Fallible,
     job::{BenchmarkSpec, Job},
-    launcher::Launcher,
+    launcher::{Launcher, only_the_test},
     target::Target,
 };
 use crate::budgets::{BudgetKey, BudgetRules};
@@ -41,7 +41,7 @@ pub fn launch(
         thread.name().ok_or("call this on the test's own thread, whose name is the test's")?;
     let arguments = BenchArguments::from_environment()?;
     let launcher = Launcher::new(arguments.launcher.as_deref(), target, &target.baseline_root())?;
-    let only_this_test = [test, "--exact", "--include-ignored", "--nocapture", "--quiet"];
+    let only_this_test = only_the_test(test);
     let launch_all = |counts_instructions| -> Fallible<Vec<Profile>> {
         let jobs = benchmark.rank_counts(&arguments, target).into_iter().map(|ranks| Job {
             counts_instructions,

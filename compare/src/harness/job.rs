@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, path::PathBuf, time::Duration};
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use super::{arguments::BenchArguments, failure::Fallible, target::Target};
 use crate::launches::{CostKind, IterationPlan};
@@ -53,9 +53,10 @@ pub struct Job {
     /// Where rank 0 saves the profile.
     pub result: PathBuf,
     pub counts_instructions: bool,
-    /// Of the hash maps, while instructions are counted.
+    /// How many launches of this side came before. A count takes it as the seed of its hash maps, so
+    /// each count meets another order, and the same as its partner in the baseline.
     #[serde(default)]
-    pub seed: u64,
+    pub round: u64,
     /// For a launch that only explains a slowdown, as samples disturb the times.
     #[serde(default)]
     pub samples_stacks: bool,
@@ -77,22 +78,18 @@ impl Job {
             timeout: arguments.timeout,
             result: PathBuf::new(),
             counts_instructions: arguments.measure() == CostKind::Instructions,
-            seed: 0,
+            round: 0,
             samples_stacks: false,
         }
     }
 
     /// The job that this process was launched for, if any.
     pub fn given() -> Fallible<Option<Self>> {
-        let mut arguments = std::env::args_os();
-        let job = arguments
-            .find_map(|argument| Some(argument.to_str()?.strip_prefix(PREFIX)?.to_owned()));
-        let job = job.map(|json| serde_json::from_str(&json)).transpose();
-        Ok(job.map_err(|error| format!("the launcher changed its program's arguments: {error}"))?)
+        from_arguments(PREFIX)
     }
 
     pub fn to_argument(&self) -> Fallible<String> {
-        Ok(format!("{PREFIX}{}", serde_json::to_string(self)?))
+        to_argument(PREFIX, self)
     }
 
     pub fn title(&self) -> String {
@@ -100,4 +97,16 @@ impl Job {
             if self.counts_instructions { CostKind::Instructions } else { CostKind::Time };
         measure.title(&self.benchmark, self.ranks)
     }
+}
+
+pub(super) fn to_argument(prefix: &str, job: &impl Serialize) -> Fallible<String> {
+    Ok(format!("{prefix}{}", serde_json::to_string(job)?))
+}
+
+pub(super) fn from_arguments<T: DeserializeOwned>(prefix: &str) -> Fallible<Option<T>> {
+    let mut arguments = std::env::args_os();
+    let job =
+        arguments.find_map(|argument| Some(argument.to_str()?.strip_prefix(prefix)?.to_owned()));
+    let job = job.map(|json| serde_json::from_str(&json)).transpose();
+    Ok(job.map_err(|error| format!("the launcher changed its program's arguments: {error}"))?)
 }

@@ -40,6 +40,17 @@ pub struct Launcher {
     scratch: TempDir,
 }
 
+/// A launcher that has been started.
+pub struct Running {
+    pub child: Child,
+    _session: TempDir,
+}
+
+/// The arguments with which libtest runs one test, and adds little to its output.
+pub fn only_the_test(name: &str) -> [&str; 5] {
+    [name, "--exact", "--include-ignored", "--nocapture", "--quiet"]
+}
+
 impl Launcher {
     /// Results pass through a folder in `shared`, which the node of rank 0 must see.
     pub fn new(setting: Option<&str>, target: &Target, shared: &Path) -> Fallible<Self> {
@@ -59,9 +70,19 @@ impl Launcher {
         })
     }
 
-    pub fn launch(&self, program: &Path, arguments: &[&str], job: &Job) -> Fallible<Profile> {
-        let job = Job { result: self.scratch.path().join("result"), ..job.clone() };
-        let ranks = job.ranks.to_string();
+    /// A folder that the ranks can answer through.
+    pub fn folder(&self) -> &Path {
+        self.scratch.path()
+    }
+
+    /// `prepare` adds the program's arguments, and says where its output goes.
+    pub fn start(
+        &self,
+        program: &Path,
+        ranks: u32,
+        prepare: impl FnOnce(&mut Command) -> io::Result<()>,
+    ) -> Fallible<Running> {
+        let ranks = ranks.to_string();
         let mut words: Vec<OsString> =
             self.words.iter().map(|word| word.replace("{ranks}", &ranks).into()).collect();
         if !words.is_empty() && !self.words.iter().any(|word| word.contains("{ranks}")) {
@@ -69,23 +90,31 @@ impl Launcher {
         }
         words.push(program.into());
         let mut command = Command::new(&words[0]);
-        command.args(&words[1..]).args(arguments).arg(job.to_argument()?);
+        prepare(command.args(&words[1..]).stdin(Stdio::null()))?;
         // Open MPI launchers that start together, as in tests, race to make one session folder.
         let session = tempfile::tempdir()?;
         let settings = PERMISSIONS.map(|(name, value)| (name, Path::new(value))).into_iter();
         let settings = settings.chain([("OMPI_MCA_orte_tmpdir_base", session.path())]);
         command.envs(settings.filter(|(name, _)| env::var_os(name).is_none()));
         surroundings::leave_task(&mut command);
-        let mut child =
-            command.stdin(Stdio::null()).stdout(Stdio::piped()).spawn().map_err(|error| {
-                format!(
-                    "can't start `{}`: {error}. --launcher or MPISCOPE_LAUNCHER names another",
-                    words[0].display()
-                )
-            })?;
+        let child = command.spawn().map_err(|error| {
+            format!(
+                "can't start `{}`: {error}. --launcher or MPISCOPE_LAUNCHER names another",
+                words[0].display()
+            )
+        })?;
+        Ok(Running { child, _session: session })
+    }
 
-        let Some(status) = supervise(&mut child, job.timeout + GRACE)? else {
-            stop(&mut child, Reach::Process)?;
+    pub fn launch(&self, program: &Path, arguments: &[&str], job: &Job) -> Fallible<Profile> {
+        let job = Job { result: self.folder().join("result"), ..job.clone() };
+        let argument = job.to_argument()?;
+        let mut running = self.start(program, job.ranks, |command| {
+            command.args(arguments).arg(argument).stdout(Stdio::piped());
+            Ok(())
+        })?;
+        let Some(status) = supervise(&mut running.child, job.timeout + GRACE)? else {
+            stop(&mut running.child, Reach::Process)?;
             return Err(stalled(&job.title(), job.timeout).into());
         };
         if !status.success() {

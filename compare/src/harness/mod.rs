@@ -17,6 +17,7 @@ mod rounds;
 mod session;
 pub mod surroundings;
 mod target;
+mod test_job;
 mod watchdog;
 
 pub use arguments::BenchArguments;
@@ -26,4 +27,5 @@ pub use reference::ReferenceWork;
 pub use results::Results;
 pub use session::BenchSession;
 pub use target::Target;
+pub use test_job::{RankNote, TestJob};
 pub use watchdog::{Watchdog, leave};

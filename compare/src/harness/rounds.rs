@@ -30,12 +30,12 @@ impl<'a> Rounds<'a> {
 
     /// `sides` has the launches of the baseline's program, if any, and those of this one.
     pub fn are_done(&mut self, job: &Job, sides: &[Vec<Profile>; 2], results: &Results) -> bool {
-        match () {
-            _ if self.arguments.is_quick_pass() => true,
-            _ if job.counts_instructions => {
-                self.are_counts_fit_to_save(&sides[1]) && are_counts_decided(job, sides, results)
-            }
-            _ => self.is_time_decided(job, sides, results),
+        if self.arguments.is_quick_pass() {
+            true
+        } else if job.counts_instructions {
+            self.are_counts_fit_to_save(&sides[1]) && are_counts_decided(job, sides, results)
+        } else {
+            self.is_time_decided(job, sides, results)
         }
     }
 

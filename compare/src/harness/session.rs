@@ -94,8 +94,7 @@ impl<'a> BenchSession<'a> {
         let mut sides: [Vec<Profile>; 2] = Default::default();
         for round in 0.. {
             self.show_progress(&job, Some(round));
-            // Each count meets another order of its hash maps, and the same as the baseline's did.
-            job.seed = round.into();
+            job.round = round.into();
             for side in turns(round) {
                 let Some(program) = &programs[side] else { continue };
                 match (launcher.launch(program, &[], &job), &mut results.gate) {

@@ -13,8 +13,8 @@ use tracing::{Event, Level, Metadata, field::Field};
 
 use crate::sys::{say, shielded};
 
-pub const USE_THE_LAYER: &str = "for log lines and a profile, write `tracing_subscriber::registry()\
-    .with(mpiscope::layer()).with(tracing_subscriber::fmt::layer()).init()` in place of `mpiscope::init()`";
+pub const USE_THE_LAYER: &str = "for log lines and a profile, replace `mpiscope::init()` with \
+    tracing-subscriber's `registry().with(mpiscope::layer()).with(fmt::layer()).init()`";
 
 /// Whether tracing's own macros write to the `log` logger just now. tracing has no public way to ask;
 /// its macros expand to this one.
@@ -22,11 +22,18 @@ fn tracing_logs() -> bool {
     tracing::if_log_enabled! { Level::ERROR, { true } else { false } }
 }
 
+/// Once for the process, which may also be one of many launches of a benchmark.
+static HAS_TOLD_LOSS: AtomicBool = AtomicBool::new(false);
+
+#[cfg(feature = "bench")]
+pub fn consider_loss_told() {
+    HAS_TOLD_LOSS.store(true, Relaxed);
+}
+
 pub struct Events {
     went_to_logger: bool,
     /// The least severe level that is missed. Loggers show `INFO` unless `RUST_LOG` asks for more.
     missed_level: Level,
-    has_told_loss: AtomicBool,
 }
 
 impl Events {
@@ -38,20 +45,23 @@ impl Events {
         Self {
             went_to_logger: tracing_logs(),
             missed_level: asked.map_or(Level::INFO, |(_, level)| level),
-            has_told_loss: AtomicBool::new(false),
         }
     }
 
-    /// Whether the event may ever be wanted. A logger can be installed at any time.
+    /// Of the events that may ever be wanted. A logger can be installed at any time.
+    pub fn finest_level(&self) -> Level {
+        if self.went_to_logger { Level::TRACE } else { self.missed_level }
+    }
+
     pub fn may_want(&self, metadata: &Metadata) -> bool {
-        metadata.is_event() && (self.went_to_logger || *metadata.level() <= self.missed_level)
+        metadata.is_event() && *metadata.level() <= self.finest_level()
     }
 
     pub fn wants(&self, metadata: &Metadata) -> bool {
         match self.has_logger(metadata) {
             // With the feature `log-always`, tracing goes on writing to the logger itself.
             true => !tracing_logs() && log_level(metadata) <= log::max_level(),
-            false => *metadata.level() <= self.missed_level && !self.has_told_loss.load(Relaxed),
+            false => *metadata.level() <= self.missed_level && !HAS_TOLD_LOSS.load(Relaxed),
         }
     }
 
@@ -59,7 +69,7 @@ impl Events {
         let metadata = event.metadata();
         if self.has_logger(metadata) {
             pass_to_logger(event);
-        } else if !self.has_told_loss.swap(true, Relaxed) {
+        } else if !HAS_TOLD_LOSS.swap(true, Relaxed) {
             let line = format!("{} {}: {}", metadata.level(), metadata.target(), Fields(event));
             shielded(|| {
                 say(format_args!(

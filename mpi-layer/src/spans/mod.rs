@@ -6,7 +6,7 @@ pub mod annotations;
 mod call;
 #[cfg(feature = "bench")]
 pub mod callgrind;
-mod events;
+pub mod events;
 mod foreign;
 mod global_filter;
 mod labels;

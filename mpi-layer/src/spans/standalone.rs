@@ -167,7 +167,8 @@ impl Subscriber for StandaloneSubscriber {
         if handshake::is_standalone_installed() && !switches::is_refreshing_interest() {
             removed::note_second_subscriber();
         }
-        None
+        // While anything is recorded, a span of any level may turn out to have an `mpi_id`.
+        (switches::level() == 0).then(|| self.events.finest_level().into())
     }
 
     fn new_span(&self, attributes: &Attributes<'_>) -> Id {

@@ -4,7 +4,7 @@
 //! The relocations in its dynamic section say which slot holds which symbol. Writing another address
 //! there diverts the calls of that one module, which symbol interposition can't do.
 
-#![cfg_attr(not(target_os = "linux"), allow(dead_code))]
+#![cfg_attr(not(all(target_os = "linux", feature = "mpi")), allow(dead_code))]
 
 use std::{
     ffi::CStr,

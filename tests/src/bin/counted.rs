@@ -1,7 +1,15 @@
 //! A benchmark target for `tests/instructions.rs`, whose instructions are known by arithmetic.
 //! `FAULT=more` gives rank 0, which is not the busiest, 2% more work in one region.
 
-use std::{arch::asm, env, process::ExitCode, thread, time::Duration};
+use std::{
+    arch::asm,
+    collections::HashMap,
+    env,
+    hint::black_box,
+    process::{Command, ExitCode},
+    thread,
+    time::Duration,
+};
 
 use mpi::{request, traits::*};
 use mpiscope::{
@@ -63,11 +71,7 @@ fn step(bencher: &mut Bencher) {
 
 fn threads(bencher: &mut Bencher) {
     let pool = rayon::ThreadPoolBuilder::new().num_threads(3).build().unwrap();
-    let in_pool = |jobs| {
-        pool.install(|| (0..jobs).into_par_iter().for_each(|_| spend(1_000_000)));
-        // The workers spin before they sleep, which would count for whatever region comes next.
-        thread::sleep(Duration::from_millis(100));
-    };
+    let in_pool = |jobs| pool.install(|| (0..jobs).into_par_iter().for_each(|_| spend(1_000_000)));
     let routine = |()| {
         {
             let _pool = scope!("pool");
@@ -85,8 +89,29 @@ fn threads(bencher: &mut Bencher) {
     bencher.iter_with_setup(|| in_pool(5), routine);
 }
 
+#[inline(never)]
+fn copy_keys(table: &HashMap<u32, u32>, times: usize) -> Vec<u32> {
+    let mut keys = Vec::from_iter(table.keys().copied());
+    tracing::info_span!("sort").in_scope(|| keys.sort_unstable());
+    (0..times).for_each(|_| drop(black_box(keys.clone())));
+    keys
+}
+
+/// The order of the map decides what the sort costs. `FAULT=more` copies the keys more often.
+fn keys(bencher: &mut Bencher, table: &HashMap<u32, u32>) {
+    let times = if env::var("FAULT").is_ok_and(|fault| fault == "more") { 400 } else { 1 };
+    bencher.iter(|| copy_keys(table, times));
+}
+
+fn child(bencher: &mut Bencher) {
+    bencher.iter(|| Command::new("true").status());
+}
+
 fn main() -> ExitCode {
+    let table = (0..500).map(|key| (key, 1)).collect();
     Suite::new()
+        .bench(Benchmark::new("keys", |bencher| keys(bencher, &table)).ranks([1]).iterations(1))
+        .bench(Benchmark::new("child", child).ranks([1]).iterations(1))
         .bench(Benchmark::new("step", step).iterations(3))
         .bench(Benchmark::new("threads", threads).ranks([1]))
         .run()

@@ -6,7 +6,7 @@ use std::{collections::BTreeMap, fs, path::Path};
 #[derive(Debug)]
 pub struct ChildWork {
     /// Those that have been waited for: their CPU time in µs and their page faults, added up.
-    ended: i64,
+    ended: f64,
     /// The others: the name and the CPU time in ns of each process.
     living: BTreeMap<u32, (String, u64)>,
 }
@@ -19,8 +19,9 @@ impl ChildWork {
             libc::getrusage(libc::RUSAGE_CHILDREN, &mut usage);
             usage
         };
-        let microseconds = |time: libc::timeval| time.tv_sec * 1_000_000 + time.tv_usec as i64;
-        let ended = microseconds(usage.ru_utime) + microseconds(usage.ru_stime) + usage.ru_minflt;
+        let microseconds = |time: libc::timeval| time.tv_sec as f64 * 1e6 + time.tv_usec as f64;
+        let ended =
+            microseconds(usage.ru_utime) + microseconds(usage.ru_stime) + usage.ru_minflt as f64;
         let lists = of_each_thread("self", "children").join(" ");
         let describe = |id: &str| {
             let name = fs::read_to_string(format!("/proc/{id}/comm")).ok()?;

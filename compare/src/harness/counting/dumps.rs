@@ -11,7 +11,7 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use super::functions::Runner;
+use super::functions::{Context, Runner};
 
 /// What ran within iterations.
 #[derive(Debug, Default)]
@@ -25,6 +25,8 @@ pub struct Counted {
 pub struct CountedRegion {
     /// The instructions of each function itself, without those that it called.
     pub functions: BTreeMap<Runner, u64>,
+    /// The user's functions in which the routine's thread has waited, as it does for a pool.
+    pub waiters: BTreeSet<String>,
     by_iteration: Vec<u64>,
     has_workers: bool,
 }
@@ -50,8 +52,7 @@ struct DumpReader {
     mark: Option<Mark>,
     thread: u32,
     routine_thread: u32,
-    /// `None` for one that is left out.
-    function: Option<Runner>,
+    context: Context,
     /// The line after `calls=` holds what the callee ran, which is also listed under the callee.
     is_after_call: bool,
 }
@@ -78,7 +79,7 @@ impl DumpReader {
                 self.book(count);
             }
         } else if let Some(symbol) = line.strip_prefix("fn=") {
-            self.function = Runner::of(symbol);
+            self.context = Context::of(symbol);
         } else if line.starts_with("calls=") {
             self.is_after_call = true;
         } else if let Some(dump) = line.strip_prefix("part: ") {
@@ -98,13 +99,20 @@ impl DumpReader {
 
     /// A worker that is in no region of its own works for the routine's.
     fn book(&mut self, count: u64) {
-        let Some(function) = self.function.as_ref().filter(|_| self.is_in_iteration && count > 0)
-        else {
+        if !self.is_in_iteration || count == 0 {
             return;
-        };
+        }
         let own =
             self.worker_regions.get(&self.thread).filter(|&&own| own != RegionNumber::OUTSIDE);
         let region = self.counted.regions.entry(*own.unwrap_or(&self.routine_region)).or_default();
+        let function = match &self.context {
+            Context::Counted(function) => function,
+            Context::Waiting(Some(waiter)) if self.thread == self.routine_thread => {
+                region.waiters.insert(waiter.clone());
+                return;
+            }
+            _ => return,
+        };
         match region.functions.get_mut(function) {
             Some(sum) => *sum += count,
             None => _ = region.functions.insert(function.clone(), count),

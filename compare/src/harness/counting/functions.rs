@@ -60,7 +60,7 @@ const UNSTEADY: [&str; 16] = [
 const TASK_STARTS: [&str; 2] = ["rayon_core::job::", "gomp_barrier_handle_tasks"];
 
 /// Their instructions go to the user's function that called them. So do those of C functions.
-const LIBRARY_CRATES: [&str; 16] = [
+const LIBRARY_CRATES: [&str; 17] = [
     "std",
     "core",
     "alloc",
@@ -74,6 +74,7 @@ const LIBRARY_CRATES: [&str; 16] = [
     "crossbeam_utils",
     "mpi",
     "mpiscope",
+    "mpiscope_annotations",
     "mpiscope_core",
     "tracing",
     "tracing_core",
@@ -86,26 +87,41 @@ const CLOSURE: &str = "the benchmark's closure";
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Runner {
     pub function: String,
-    /// The nearest of it and its callers that is the user's, or else the function itself.
-    pub user_function: String,
+    /// The nearest of it and its callers that is the user's. A pool's task may have none.
+    pub user_function: Option<String>,
 }
 
-impl Runner {
-    /// `context` is a function and its nearest callers. `None` if its instructions are left out.
-    pub fn of(context: &str) -> Option<Self> {
+/// What a thread is doing in a function, by that and its nearest callers.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub enum Context {
+    Counted(Runner),
+    /// In this function of the user's, if it is in one.
+    Waiting(Option<String>),
+    #[default]
+    LeftOut,
+}
+
+impl Context {
+    pub fn of(context: &str) -> Self {
         let chain: Vec<&str> = frames(context).map(without_hash).collect();
-        let (own, callers) = chain.split_first()?;
+        let Some((own, callers)) = chain.split_first() else { return Self::LeftOut };
         let user = chain.iter().position(|name| is_users(name));
+        let user_function = user.map(|at| shown(chain[at]));
         let of_libraries = chain[..user.unwrap_or(chain.len())].iter();
-        let mut outside_tasks =
-            of_libraries.take_while(|name| !starts_with_any(name, &TASK_STARTS));
         // Whether `realloc` has to copy depends on what MPI has left beside the block.
-        let is_moving = own.contains("mem")
-            && callers.first().is_some_and(|name| name.ends_with("realloc") && is_unsteady(name));
-        let is_left_out =
-            starts_with_any(own, &OURS) || is_moving || outside_tasks.any(|name| waits(name));
-        let user_function = shown(chain[user.unwrap_or(0)]);
-        (!is_left_out).then(|| Self { function: shown(own), user_function })
+        let is_realloc = |name: &&str| name.ends_with("realloc") && is_unsteady(name);
+        if starts_with_any(own, &OURS)
+            || own.contains("mem") && callers.first().is_some_and(is_realloc)
+        {
+            Self::LeftOut
+        } else if of_libraries
+            .take_while(|name| !starts_with_any(name, &TASK_STARTS))
+            .any(|name| waits(name))
+        {
+            Self::Waiting(user_function)
+        } else {
+            Self::Counted(Runner { function: shown(own), user_function })
+        }
     }
 }
 
@@ -167,14 +183,15 @@ mod tests {
     use super::*;
 
     fn names(context: &str) -> Option<[String; 2]> {
-        Runner::of(context).map(|runner| [runner.function, runner.user_function])
+        let Context::Counted(runner) = Context::of(context) else { return None };
+        Some([runner.function, runner.user_function.unwrap_or_default()])
     }
 
     #[test]
     fn only_what_cannot_hold_the_programs_code_is_left_out() {
         let job = "<rayon_core::job::StackJob<L,F,R> as rayon_core::job::Job>::execute";
         let idle = "rayon_core::registry::WorkerThread::wait_until_cold";
-        assert_eq!(names(&format!("{job}'{idle}")).unwrap(), [job, job]);
+        assert_eq!(names(&format!("{job}'{idle}")).unwrap(), [job, ""]);
         assert_eq!(names(&format!("core::iter::sum'{job}'{idle}")).unwrap()[0], "core::iter::sum");
         assert_eq!(names(&format!("core::iter::find'rayon_core::registry::next'{idle}")), None);
         assert_eq!(names("<rayon_core::latch::SpinLatch as Latch>::set"), None);

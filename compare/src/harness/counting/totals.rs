@@ -32,6 +32,8 @@ struct RegionCounts {
     polls: bool,
     scatter: u64,
     functions: BTreeMap<Runner, u64>,
+    /// The one function of the user's that can have handed out the tasks of a pool.
+    waiter: Option<String>,
 }
 
 impl RankCounts {
@@ -40,7 +42,8 @@ impl RankCounts {
             let region = counted.regions.remove(&RegionNumber(number)).unwrap_or_default();
             let (scatter, functions) = (region.scatter(counted.iterations), region.functions);
             let polls = polls || functions.keys().any(|it| functions::is_of_mpi(&it.function));
-            RegionCounts { labels, polls, scatter, functions }
+            let waiter = region.waiters.first().filter(|_| region.waiters.len() == 1).cloned();
+            RegionCounts { labels, polls, scatter, functions, waiter }
         });
         // Regions that only the set-up enters have no counts.
         let regions = regions.filter(|region| !region.functions.is_empty()).collect();
@@ -71,7 +74,8 @@ pub fn add_up(ranks: &[RankCounts], profile: &Profile, seed: u64) -> Instruction
                 let unsteady = if functions::is_unsteady(function) { count } else { 0 };
                 own.ranks[rank] += InstructionTally { all: count, unsteady, scatter: 0 };
                 *own.functions.entry(function.clone()).or_default() += count;
-                *own.user_functions.entry(user_function.clone()).or_default() += count;
+                let user = user_function.as_ref().or(region.waiter.as_ref()).unwrap_or(function);
+                *own.user_functions.entry(user.clone()).or_default() += count;
             }
         }
     }

@@ -159,7 +159,7 @@ impl Bencher<'_> {
         if let Some(profile) = &mut profile {
             let all = all.iter().map(|counts| postcard::from_bytes(counts));
             let all = all.collect::<Result<Vec<_>, _>>()?;
-            counting::add_up(&all, profile, self.job.seed).write(profile);
+            counting::add_up(&all, profile, self.job.round).write(profile);
         }
         Ok(profile)
     }

@@ -20,6 +20,8 @@ mod bencher;
 mod benchmark;
 #[cfg(feature = "mpi")]
 mod lockstep;
+#[allow(missing_docs, reason = "only generated code uses it")]
+pub(crate) mod mpi_test;
 mod rank_job;
 mod ranks;
 #[cfg(target_os = "linux")]

@@ -20,7 +20,10 @@ use super::{
 pub fn serve(job: &Job, benchmark: &Benchmark, threading: Threading) -> Fallible {
     let mut callgrind = Callgrind::around_this_process().filter(|_| job.counts_instructions);
     if job.counts_instructions && callgrind.is_none() {
-        return counting::rerun_under_valgrind(&this_target()?, job.seed);
+        return counting::rerun_under_valgrind(&this_target()?, job.round);
+    }
+    if job.round > 0 {
+        crate::spans::events::consider_loss_told();
     }
     let programs_threads = counting::kernel_threads();
     let watchdog = Watchdog::start(job.timeout, true)?;
@@ -29,14 +32,7 @@ pub fn serve(job: &Job, benchmark: &Benchmark, threading: Threading) -> Fallible
         let _ = crabgrind::valgrind::monitor_command(c"v.info scheduler");
         callgrind.leave_out(&(&counting::kernel_threads() - &programs_threads))?;
     }
-    if ranks.size() != job.ranks {
-        return Err(format!(
-                "{} found itself in a job of {}. Does the launcher belong to the MPI that it was built with? See --launcher",
-                job.title(),
-                ranks.size()
-            )
-            .into());
-    }
+    ranks.ensure_size(job.ranks, &job.title())?;
     if let Some(profile) = perform(job, benchmark, &ranks, &watchdog, callgrind.as_ref()) {
         store::write(&job.result, &profile)
             .map_err(|error| format!("{}: {error}", job.result.display()))?;

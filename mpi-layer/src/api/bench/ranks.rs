@@ -56,6 +56,15 @@ impl Ranks {
         Comm::world().size()
     }
 
+    pub fn ensure_size(&self, wanted: u32, title: &str) -> Fallible {
+        let size = self.size();
+        let problem = format!(
+            "{title} found itself in a job of {size}. Does the launcher belong to the MPI that it was built \
+             with? See --launcher and MPISCOPE_LAUNCHER"
+        );
+        if size == wanted { Ok(()) } else { Err(problem.into()) }
+    }
+
     pub fn barrier(&self) {
         #[cfg(feature = "mpi")]
         self.private.barrier();

@@ -15,7 +15,6 @@ use super::{
     diagnosis::{HangDiagnosis, HangVerdict, Side},
     job::{JobState, blocking_call, is_overdue, quiet},
 };
-use crate::trace::named;
 
 const MOST_STEPS: usize = 8;
 
@@ -47,6 +46,10 @@ pub fn text(
     text.push('\n');
     text.extend(notes(job, diagnosis, now_unix_ms).iter().map(|note| paragraph("", note)));
     text
+}
+
+fn named(ranks: &RankSet) -> String {
+    format!("{} {ranks}", if ranks.count() == 1 { "rank" } else { "ranks" })
 }
 
 fn time(duration: Duration) -> String {
