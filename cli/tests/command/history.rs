@@ -150,7 +150,7 @@ fn the_newest_version_is_written_for_github_action_benchmark() {
     let mut json: Value =
         serde_json::from_str(&history(root.path(), ". -f github-action-benchmark", 0)).unwrap();
     assert_eq!(json[0]["value"].take().as_f64().unwrap().round(), 200_250.0);
-    let name = format!("step{HOSTILE} (1 rank)");
+    let name = format!("suite/step{HOSTILE} (1 rank)");
     assert_eq!(
         json,
         json!([{ "name": name, "unit": "ns", "value": null, "range": "± 250", "extra": "median; launches: 6" }])

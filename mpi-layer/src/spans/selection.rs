@@ -1,5 +1,5 @@
 //! Which spans the recorder wants. tracing keeps the answer in each call site, so that a span which
-//! nobody wants costs a load and a branch.
+//! nobody wants is never made.
 
 use tracing::{Metadata, subscriber::Interest};
 
