@@ -118,7 +118,7 @@ fn a_step_in_the_instructions_of_one_region_is_marked_both_ways() {
                 ..Default::default()
             }
         });
-        InstructionCounts { threads: 1, paths: paths.into() }.write(&mut run);
+        InstructionCounts { threads: 1, paths: paths.into(), ..Default::default() }.write(&mut run);
         store::write(&baseline.join("instructions/0.mpiscope"), &run).unwrap();
     }
     assert_eq!(steps(root.path(), "."), ["2 worse", "3 better", "4 worse"]);
@@ -150,7 +150,7 @@ fn the_newest_version_is_written_for_github_action_benchmark() {
     let mut json: Value =
         serde_json::from_str(&history(root.path(), ". -f github-action-benchmark", 0)).unwrap();
     assert_eq!(json[0]["value"].take().as_f64().unwrap().round(), 200_250.0);
-    let name = format!("step{HOSTILE} (1 rank)");
+    let name = format!("suite/step{HOSTILE} (1 rank)");
     assert_eq!(
         json,
         json!([{ "name": name, "unit": "ns", "value": null, "range": "± 250", "extra": "median; launches: 6" }])

@@ -13,9 +13,11 @@ mod job;
 mod launcher;
 mod reference;
 mod results;
+mod rounds;
 mod session;
 pub mod surroundings;
 mod target;
+mod test_job;
 mod watchdog;
 
 pub use arguments::BenchArguments;
@@ -25,4 +27,5 @@ pub use reference::ReferenceWork;
 pub use results::Results;
 pub use session::BenchSession;
 pub use target::Target;
+pub use test_job::{RankNote, TestJob};
 pub use watchdog::{Watchdog, leave};

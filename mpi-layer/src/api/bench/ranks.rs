@@ -1,17 +1,14 @@
 //! The harness's own use of MPI. Recording is paused meanwhile, so none of it shows in a profile.
 
+use std::time::Duration;
+
 #[cfg(feature = "mpi")]
 use mpi::{collective::SystemOperation, traits::*};
 use mpiscope_compare::harness::Fallible;
 use mpiscope_core::profile::Profile;
 
 use crate::{
-    api::{
-        builder::{Builder, Guard},
-        comm::Comm,
-        control::pause,
-        flush::aggregate,
-    },
+    api::{builder::Builder, comm::Comm, control::pause, flush::aggregate, guard::Guard},
     state::settings::Report,
 };
 
@@ -29,9 +26,14 @@ pub struct Ranks {
 
 #[cfg_attr(not(feature = "mpi"), allow(unused_variables))]
 impl Ranks {
-    pub fn start(threading: Threading) -> Fallible<Self> {
-        // A sample would disturb the iteration that it falls in.
-        let profile = Builder::default().sample(false).report(Report::None).no_directory().init();
+    /// A sample disturbs the iteration that it falls in, so they are taken only to explain.
+    pub fn profiler(samples_stacks: bool) -> Builder {
+        let quiet = Builder::default().sample(false).report(Report::None).no_directory();
+        if samples_stacks { quiet.sample_every(Duration::from_millis(1)) } else { quiet }
+    }
+
+    pub fn start(threading: Threading, profiler: Builder) -> Fallible<Self> {
+        let profile = profiler.init();
         #[cfg(feature = "mpi")]
         let (universe, _) =
             mpi::initialize_with_threading(threading.0.unwrap_or(mpi::Threading::Funneled))
@@ -52,6 +54,15 @@ impl Ranks {
 
     pub fn size(&self) -> u32 {
         Comm::world().size()
+    }
+
+    pub fn ensure_size(&self, wanted: u32, title: &str) -> Fallible {
+        let size = self.size();
+        let problem = format!(
+            "{title} found itself in a job of {size}. Does the launcher belong to the MPI that it was built \
+             with? See --launcher and MPISCOPE_LAUNCHER"
+        );
+        if size == wanted { Ok(()) } else { Err(problem.into()) }
     }
 
     pub fn barrier(&self) {
