@@ -164,6 +164,15 @@ fn waits_shorter_than_two_checkpoints_need_not_have_overlapped() {
 }
 
 #[test]
+fn one_rank_that_all_others_wait_for_is_no_progress_whatever_it_ends() {
+    let mut job = job([with(Recv, 2, 0), with(Recv, 2, 0), None]);
+    job.states[2].quiet_ns = 0;
+    assert_eq!(verdict(&job), HangVerdict::HeldUp { waited: QUIET, by: set([2]) });
+    job.states[1].quiet_ns = 0;
+    assert_eq!(verdict(&job), HangVerdict::Progressing(set([1, 2])));
+}
+
+#[test]
 fn a_listener_thread_is_shown_but_holds_up_nobody() {
     let mut job = job([None, with(Recv, 0, 0)]);
     job.states[0].threads.push(ThreadState {

@@ -77,7 +77,8 @@ pub fn diagnose(job: &JobState, patience: Duration) -> HangDiagnosis {
     let busy = job.ranks_where(|state| is_live(state) && !is_quiet(state));
     let waited = live().filter(|state| waits.contains_key(&state.rank)).map(quiet).min();
     let is_aloof = |state: &RankState| job.without_mpi(state) >= waited.unwrap_or_default() / 2;
-    let is_held_up = waits.len() + busy.count() as usize == live().count()
+    let is_busy_outside = |state: &&RankState| !is_quiet(state) && blocking_call(state).is_none();
+    let is_held_up = waits.len() + live().filter(is_busy_outside).count() == live().count()
         && (busy.count() == 1 || live().all(is_aloof));
     let verdict = if !dead.is_empty() {
         HangVerdict::Died(dead)

@@ -2,7 +2,7 @@
 
 use std::{fs, path::Path};
 
-use super::profile::{MemoryLimit, Room};
+use super::figures::{MemoryLimit, Room};
 use crate::process::{self, Task};
 
 /// The number after a key, in a file with one to a line.

@@ -2,9 +2,11 @@
 //!
 //! Each look takes a file of `/proc`, so the profiler's own threads make them as they wake anyway.
 
+mod figures;
 mod kernel;
 mod profile;
 mod recording;
 
-pub use profile::{MemoryLimit, MemorySlot, RankMemory, Resident, Room};
+pub use figures::{MemoryLimit, MemorySlot, RankMemory, Room};
+pub use profile::Resident;
 pub use recording::look_if_due;

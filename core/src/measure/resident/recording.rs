@@ -3,8 +3,8 @@
 use std::{sync::Mutex, time::Duration};
 
 use super::{
+    figures::{MemorySlot, RankMemory},
     kernel,
-    profile::{MemorySlot, RankMemory},
 };
 use crate::{
     clock::Clock,
