@@ -20,7 +20,7 @@ use mpiscope_core::{
 use super::ring::{REGISTER_SET, Ring, RingSize};
 use crate::sys::{launcher, pages::page_bytes, thread::is_unfiltered_guest};
 
-/// `perf_event_attr`, as far as Linux 3.7 had it.
+/// `perf_event_attr`, as far as Linux 4.1 had it.
 #[repr(C)]
 #[derive(Default)]
 struct Attributes {
@@ -34,7 +34,7 @@ struct Attributes {
     unused: [u64; 4],
     sample_regs_user: u64,
     sample_stack_user: u32,
-    padding: u32,
+    clock: i32,
 }
 
 /// Each is a type and a number within it.
@@ -42,6 +42,7 @@ const TASK_CLOCK: (u32, u64) = (1, 1);
 const INSTRUCTIONS: (u32, u64) = (0, 1);
 const CYCLES: (u32, u64) = (0, 0);
 
+const SAMPLE_TIME: u64 = 1 << 2;
 const SAMPLE_COUNTERS: u64 = 1 << 4;
 const SAMPLE_PERIOD: u64 = 1 << 8;
 const SAMPLE_REGISTERS: u64 = 1 << 12;
@@ -49,6 +50,7 @@ const SAMPLE_STACK: u64 = 1 << 13;
 const READ_WHOLE_GROUP: u64 = 1 << 3;
 const DISABLED: u64 = 1;
 const EXCLUDE_KERNEL_AND_HYPERVISOR: u64 = 0b11 << 5;
+const USE_CLOCK: u64 = 1 << 25;
 const CLOSE_ON_EXEC: libc::c_ulong = 1 << 3;
 const ENABLE: u32 = 0x2400;
 
@@ -110,7 +112,7 @@ impl PerfEvent {
         let counters = if with_counters { SAMPLE_COUNTERS } else { 0 };
         let sampling = Attributes {
             sample_period: period.as_nanos() as u64,
-            sample_type: SAMPLE_PERIOD | SAMPLE_REGISTERS | SAMPLE_STACK | counters,
+            sample_type: SAMPLE_TIME | SAMPLE_PERIOD | SAMPLE_REGISTERS | SAMPLE_STACK | counters,
             read_format: READ_WHOLE_GROUP,
             flags: DISABLED,
             sample_regs_user: REGISTER_SET,
@@ -163,9 +165,11 @@ fn open(
 ) -> io::Result<OwnedFd> {
     const ANY_CPU: i32 = -1;
     let (size, flags) =
-        (size_of::<Attributes>() as u32, rest.flags | EXCLUDE_KERNEL_AND_HYPERVISOR);
-    let (attributes, leader) =
-        (Attributes { kind, size, config, flags, ..rest }, leader.map_or(-1, AsRawFd::as_raw_fd));
+        (size_of::<Attributes>() as u32, rest.flags | USE_CLOCK | EXCLUDE_KERNEL_AND_HYPERVISOR);
+    let (attributes, leader) = (
+        Attributes { kind, size, config, flags, clock: libc::CLOCK_MONOTONIC, ..rest },
+        leader.map_or(-1, AsRawFd::as_raw_fd),
+    );
     // SAFETY: the pointer is to a live local of the size that it states, and a new descriptor is ours.
     unsafe {
         match libc::syscall(

@@ -1,6 +1,6 @@
 //! A ring of samples, in the layout of perf_event_open(2). All of it is in words of 8 bytes.
 //!
-//! A sample is a header, the CPU time that it stands for, the counters if there are any, a word that
+//! A sample is a header, its time, the CPU time that it stands for, the counters if there are any, a word that
 //! tells the ABI, four registers, the room for the stack, that many bytes, and how many of them are used.
 
 use std::{
@@ -13,7 +13,7 @@ use std::{
 
 use mpiscope_core::measure::sites::StackWord;
 
-use crate::sys::{pages::page_bytes, unwind::Registers};
+use crate::sys::{monotonic_ns, pages::page_bytes, unwind::Registers};
 
 pub const WORD: u64 = 8;
 /// The type of record that is a sample.
@@ -74,6 +74,8 @@ unsafe impl Sync for Ring {}
 pub struct Sample {
     /// Where it begins in the ring.
     pub position: u64,
+    /// On the monotonic clock.
+    pub at_ns: u64,
     pub cpu_ns: u64,
     /// The thread's instructions and cycles so far.
     pub counts: [u64; 2],
@@ -137,7 +139,7 @@ impl Ring {
             at += WORD;
             self.word(at).load(Relaxed)
         };
-        let cpu_ns = next();
+        let (at_ns, cpu_ns) = (next(), next());
         // The number of counters comes first, and then the clock that leads them.
         let [_, _, instructions, cycles] =
             [(); 4].map(|()| if self.has_counters { next() } else { 0 });
@@ -153,6 +155,7 @@ impl Ring {
         };
         Sample {
             position,
+            at_ns,
             cpu_ns,
             counts: [instructions, cycles],
             registers,
@@ -184,7 +187,8 @@ impl Ring {
             self.word(at).store(word, Relaxed);
             at + WORD
         };
-        let room_at = [cpu_ns, 1].into_iter().chain(registers).fold(start + WORD, write);
+        let room_at =
+            [monotonic_ns(), cpu_ns, 1].into_iter().chain(registers).fold(start + WORD, write);
         let words = stack(registers[STACK_POINTER_AT] as usize)
             .take(self.size.stack_bytes() / WORD as usize);
         let mut end = words.fold(room_at + WORD, write);

@@ -8,6 +8,7 @@ pub mod fork;
 #[cfg(feature = "mpi")]
 pub mod got;
 pub mod hooks;
+mod host_clock;
 #[cfg(feature = "mpi")]
 pub mod inheritance;
 pub mod launcher;
@@ -24,6 +25,7 @@ pub mod thread;
 #[cfg(any(intercepts, target_os = "linux"))]
 pub mod unwind;
 
+pub use host_clock::monotonic_ns;
 pub use mpiscope_core::lock::{BRIEFLY, locked, locked_within};
 pub use shield::{catch_panic, panic_text, shielded};
 pub use streams::{say, shown};

@@ -14,7 +14,7 @@ use mpiscope_core::{
     measure::trace::{Alignment, ClockMap, ClockPair},
 };
 
-use crate::sys::locked;
+use crate::sys::{locked, monotonic_ns};
 
 /// What to add to this host's clock, and how far off that may be.
 #[derive(Clone, Copy, Debug, Default)]
@@ -33,12 +33,8 @@ struct Readings {
 static READINGS: Mutex<Readings> =
     Mutex::new(Readings { first: ClockPair { own_ns: 0, common_ns: 0 }, offsets: Vec::new() });
 
-/// All processes of a host share it, which `Instant` doesn't show.
 pub(super) fn host_ns() -> i64 {
-    let mut now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    // SAFETY: the pointer is to a live local.
-    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut now) };
-    std::time::Duration::new(now.tv_sec as u64, now.tv_nsec as u32).as_nanos() as i64
+    monotonic_ns() as i64
 }
 
 /// The tightest of several tries, so that an interrupt can't skew it.

@@ -130,7 +130,7 @@ impl Watch {
         self.task().cpu_ns().is_none() && (0..250).any(is_alone)
     }
 
-    fn task(&self) -> Task {
+    pub fn task(&self) -> Task {
         Task(self.task.load(SeqCst))
     }
 
