@@ -73,7 +73,8 @@ impl Place {
     }
 
     /// Such as `solver.rs:88`, or else its address.
-    pub(crate) fn position(&self) -> Option<String> {
+    #[doc(hidden)]
+    pub fn position(&self) -> Option<String> {
         let source =
             self.file.clone().zip(self.line).map(|(file, line)| Source { file, line }.to_string());
         source.or(self.address.clone())

@@ -222,7 +222,7 @@ fn most_uneven_over_time(role: &Role) -> Path {
     greatest(role.job.paths().filter(|&path| !role.job.is_in_mpi(path)), unevenness_ns).flatten()
 }
 
-fn beyond_the_others(role: &Role, late: usize, activity: Activity) -> Vec<f64> {
+pub(super) fn beyond_the_others(role: &Role, late: usize, activity: Activity) -> Vec<f64> {
     let mut by_slot = vec![0.0; role.job.slots()];
     let others = role.ranks() - role.job.ranks_at(role.positions[late]);
     for (member, &at) in role.positions.iter().enumerate() {

@@ -6,4 +6,4 @@ mod names;
 mod sampled_frames;
 mod spelling;
 
-pub use names::{DebugDataLimit, Names, name_code};
+pub use names::{DebugDataLimit, Namer, Names, name_code};

@@ -182,6 +182,39 @@ fn named(
     named
 }
 
+/// Names stacks one by one, for a trace. It keeps the program's files open.
+pub struct Namer<'a> {
+    reader: SymbolReader<'a>,
+    frames: FxHashMap<Frame, Vec<Frame>>,
+}
+
+impl Namer<'_> {
+    pub fn with<T>(work: impl FnOnce(&mut Namer) -> T) -> T {
+        let (storage, (binaries, frames)) = (&Storage::default(), Default::default());
+        let reader = SymbolReader { storage, binaries, frames, wants_lines: false };
+        work(&mut Namer { reader, frames: FxHashMap::default() })
+    }
+
+    pub fn call_site(&mut self, stack: &Stack) -> Stack {
+        self.reader.call_site(stack)
+    }
+
+    /// Both are outermost first.
+    pub fn sampled(&mut self, frames: &[&Frame]) -> Vec<Frame> {
+        let mut stack = Vec::new();
+        for &frame in frames {
+            stack.extend_from_slice(self.frames.entry(frame.clone()).or_insert_with(|| {
+                let address = frame.place.address.as_ref();
+                let found = address
+                    .and_then(|it| Some(frames_at(self.reader.binary(&it.module)?, frame, it)));
+                found.unwrap_or_else(|| vec![frame.clone()])
+            }));
+        }
+        finish_stack(&mut stack, false, &mut |_| None);
+        stack
+    }
+}
+
 struct SymbolReader<'a> {
     storage: &'a Storage,
     binaries: FxHashMap<Arc<Module>, Option<Binary<'a>>>,
