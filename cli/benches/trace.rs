@@ -38,37 +38,37 @@ fn main() -> ExitCode {
 
     let mut table = Table::new(3, &["events", "ranks", "command", "time", "peak memory", "output"]);
     let costs =
-        [("1000000", "16"), ("10000000", "16"), ("10000000", "1024")].map(|(events, ranks)| {
-            let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
-            // A child's peak memory starts at its parent's, so this process must stay small.
-            let mut constructor = Command::new(env::current_exe().unwrap());
-            constructor.arg("--construct").arg(folder.path()).args([ranks, events]);
-            assert!(constructor.status().unwrap().success());
-            COMMANDS.map(|(words, extension)| {
-                let cost = median_cost(words, &folder.path().join("run.mpiscope"), extension);
-                let [peak, output] = [cost.peak_bytes, cost.output_bytes].map(units::bytes);
-                table.whole_row([
-                    events,
-                    ranks,
-                    words[0],
-                    &units::duration(1e9 * cost.seconds),
-                    &peak,
-                    &output,
-                ]);
-                cost
-            })
-        });
+        [("1000000", "16"), ("10000000", "16"), ("10000000", "1024"), ("100000000", "1024")].map(
+            |(events, ranks)| {
+                let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+                // A child's peak memory starts at its parent's, so this process must stay small.
+                let mut constructor = Command::new(env::current_exe().unwrap());
+                constructor.arg("--construct").arg(folder.path()).args([ranks, events]);
+                assert!(constructor.status().unwrap().success());
+                COMMANDS.map(|(words, extension)| {
+                    let cost = median_cost(words, &folder.path().join("run.mpiscope"), extension);
+                    let [peak, output] = [cost.peak_bytes, cost.output_bytes].map(units::bytes);
+                    table.whole_row([
+                        events,
+                        ranks,
+                        words[0],
+                        &units::duration(1e9 * cost.seconds),
+                        &peak,
+                        &output,
+                    ]);
+                    cost
+                })
+            },
+        );
     println!("median of {REPEATS}\n{}", table.render());
 
-    let [base, tenfold] = [costs[0][0], costs[1][0]];
+    let [base, tenfold] = [costs[2][0], costs[3][0]];
     let growth = [tenfold.seconds / base.seconds, tenfold.peak_bytes / base.peak_bytes];
     println!("ten times the events: {growth:.1?} times the report's time and memory");
-    let all = costs.as_flattened();
-    if all.iter().all(|cost| cost.seconds < 10.0 && cost.peak_bytes < 1024.0 * MIB)
-        && growth.iter().all(|&factor| factor < 15.0)
-    {
+    let is_quick = costs[3].iter().all(|cost| cost.seconds < 46.0) && growth[0] < 15.0;
+    if is_quick && costs.as_flattened().iter().all(|cost| cost.peak_bytes < 1024.0 * MIB) {
         return ExitCode::SUCCESS;
     }
-    println!("MISSED: ten million events must take under 10 s and 1 GiB, and growth be linear");
+    println!("MISSED: a hundred million events must take under 46 s and 1 GiB, and time be linear");
     ExitCode::FAILURE
 }

@@ -1,13 +1,8 @@
 //! Opens the profiles that the command line names.
 
-use std::{
-    ops::Range,
-    path::Path,
-    time::{Duration, Instant},
-};
+use std::{ops::Range, path::Path};
 
 use anyhow::{Context, ensure};
-use indicatif::{ProgressBar, ProgressStyle};
 use mpiscope_analysis::{
     runs::{MergeProgress, RunFiles},
     symbols::name_code,
@@ -17,7 +12,8 @@ use mpiscope_core::profile::Profile;
 
 use crate::{
     output,
-    trace::{MatchedTrace, TraceFolder},
+    progress::Progress,
+    trace::{self, Trace, TraceFolder},
 };
 
 pub const PATH_HELP: &str =
@@ -39,9 +35,9 @@ pub fn load(source: &RunFiles) -> anyhow::Result<Profile> {
 }
 
 /// The trace of the run that `path` means, which may also be the trace's own folder.
-pub fn open_trace(path: &Path) -> anyhow::Result<MatchedTrace> {
+pub fn open_trace(path: &Path) -> anyhow::Result<Trace> {
     if let Some(folder) = TraceFolder::at(path)? {
-        return MatchedTrace::read(&folder);
+        return trace::open(&folder);
     }
     let source = RunFiles::find(path)?;
     let profile = with_progress(|progress| source.load(progress))?;
@@ -49,7 +45,7 @@ pub fn open_trace(path: &Path) -> anyhow::Result<MatchedTrace> {
         let path = source.path().display();
         format!("{path}: this run has no trace beside it; run it with MPISCOPE_TRACE=on")
     })?;
-    MatchedTrace::read(&folder)
+    trace::open(&folder)
 }
 
 /// All runs that these paths hold. Each must hold one.
@@ -84,20 +80,7 @@ pub fn open_with_warning(path: &Path) -> anyhow::Result<Profile> {
     Ok(profile)
 }
 
-/// Shows a bar on stderr, if that is a terminal and the work takes long enough to need one.
 pub fn with_progress<T>(work: impl FnOnce(&mut dyn FnMut(MergeProgress)) -> T) -> T {
-    const PATIENCE: Duration = Duration::from_millis(300);
-    let (started, mut bar) = (Instant::now(), None);
-    let result = work(&mut |MergeProgress { done, total }| {
-        if started.elapsed() > PATIENCE {
-            bar.get_or_insert_with(|| new_bar(total)).set_position(done);
-        }
-    });
-    bar.inspect(ProgressBar::finish_and_clear);
-    result
-}
-
-fn new_bar(total: u64) -> ProgressBar {
-    let style = ProgressStyle::with_template("merging ranks {bar:40} {percent}%, {eta} left");
-    ProgressBar::new(total).with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
+    let mut progress = Progress::new("merging ranks");
+    work(&mut |MergeProgress { done, total }| progress.show(done, total))
 }

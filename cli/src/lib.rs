@@ -10,6 +10,7 @@ mod inherited;
 mod input;
 mod output;
 mod preload;
+mod progress;
 pub mod scaling;
 mod self_time;
 pub mod stuck;

@@ -61,7 +61,8 @@ impl Output {
         self.file.as_ref()?.extension()?.to_str()
     }
 
-    fn path(&self) -> Option<&Path> {
+    /// `None` for stdout.
+    pub fn path(&self) -> Option<&Path> {
         self.file.as_deref().filter(|&path| path != Path::new("-"))
     }
 

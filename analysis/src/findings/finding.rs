@@ -98,6 +98,8 @@ pub struct Finding {
     pub to_ns: Option<u64>,
     /// The most wall time that its cure could save.
     pub cost_ns: u64,
+    /// The arguments of the `mpiscope what-if` that predicts just that. Empty unless a trace has been replayed for it.
+    pub what_if: Vec<String>,
     /// Who does what, and where, in one sentence.
     pub headline: String,
     /// The figures behind it.

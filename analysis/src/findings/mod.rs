@@ -1,9 +1,11 @@
 //! Who or what loses the time, where, and what a cure would save.
 //!
 //! Findings are the largest rows of the table of blame that stand clear of the run's own `noise`. Only
-//! then does each get a kind, from its `shape`, and last its `words`.
+//! then does each get a kind, from its `shape`, and last its `words`. With a trace, its `cure` is
+//! replayed, and what that saves is its cost.
 
 mod caveats;
+mod cure;
 mod finding;
 mod growth;
 mod leak;
@@ -14,12 +16,14 @@ mod words;
 
 use mpiscope_core::profile::{Profile, sort_by_cost};
 
+pub use cure::{Change, TracedBlame};
 pub use finding::{Cause, Finding, FindingKind};
 use growth::Growth;
 use shape::Shape;
 
+pub use crate::blame::TracedPlace;
 use crate::{
-    blame::{Table, blame},
+    blame::{Blame, Role, Table, blame},
     breakdown::Accounts,
     job::Job,
 };
@@ -35,16 +39,71 @@ pub(crate) struct Diagnosis {
 }
 
 pub fn findings(profile: &Profile) -> Vec<Finding> {
-    diagnose(&Accounts::new(Job::new(profile))).findings
+    diagnose(&Accounts::new(Job::new(profile)), None).findings
 }
 
-pub(crate) fn diagnose(accounts: &Accounts) -> Diagnosis {
-    let (blamed, mut findings) = (blame(accounts), Vec::new());
+/// A row that may become a finding.
+struct Candidate<'a> {
+    role: &'a Role<'a>,
+    rows: &'a [Blame<'a>],
+    row: &'a Blame<'a>,
+    shape: Shape,
+    /// The changes whose replay has given its cost.
+    cure: Vec<Change>,
+}
+
+impl Candidate<'_> {
+    fn stands_clear(&self, cost_ns: f64) -> bool {
+        noise::stands_clear(self.role, self.row, cost_ns)
+    }
+}
+
+/// Gives each candidate the cost that a replay of its cure shows. Where that is next to nothing though
+/// the loss lies on the critical path, the cure has missed it, and the estimate stays.
+fn replay_cures(candidates: &mut [Candidate], TracedBlame { places, replay }: TracedBlame) {
+    let cure_of = |it: &Candidate| {
+        // An ideal network saves more than one finding's transfers, so it can't make a finding.
+        let is_worth_it = it.row.late.is_some() || it.stands_clear(it.shape.cost_ns);
+        if is_worth_it { cure::of(it.role, it.rows, it.row, &it.shape) } else { Vec::new() }
+    };
+    let cures = Vec::from_iter(candidates.iter().map(cure_of));
+    let curable = || cures.iter().enumerate().filter(|(_, cure)| !cure.is_empty());
+    let gains = replay(&Vec::from_iter(curable().map(|(_, cure)| &cure[..])));
+    for ((at, cure), gain_ns) in curable().zip(gains) {
+        let (it, Some(gain_ns)) = (&mut candidates[at], gain_ns.map(|ns| ns as f64)) else {
+            continue;
+        };
+        if it.stands_clear(gain_ns) || !it.row.is_critical(places) {
+            (it.shape.cost_ns, it.cure) = (gain_ns, cure.clone());
+        }
+    }
+}
+
+pub(crate) fn diagnose(accounts: &Accounts, traced: Option<TracedBlame>) -> Diagnosis {
+    let mut blamed = blame(accounts);
+    if let Some(TracedBlame { places, .. }) = &traced {
+        blamed.tables.iter_mut().for_each(|table| table.follow(places));
+    }
+    let mut candidates = Vec::new();
     for Table { role, rows } in &blamed.tables {
         let shaped = rows.iter().filter_map(|row| Some((row, Shape::of(role, row)?)));
-        let clear = shaped.filter(|(row, shape)| noise::stands_clear(role, row, shape.cost_ns));
-        findings.extend(clear.map(|(row, shape)| words::of_loss(role, row, &shape)));
+        candidates.extend(shaped.map(|(row, shape)| Candidate {
+            role,
+            rows,
+            row,
+            shape,
+            cure: Vec::new(),
+        }));
     }
+    if let Some(traced) = traced {
+        replay_cures(&mut candidates, traced);
+    }
+    let clear = candidates.iter().filter(|it| it.stands_clear(it.shape.cost_ns));
+    let mut findings =
+        Vec::from_iter(clear.map(|Candidate { role, row, shape, cure, .. }| Finding {
+            what_if: cure.iter().flat_map(Change::arguments).collect(),
+            ..words::of_loss(role, row, shape)
+        }));
     sort_by_cost(&mut findings, |finding| finding.cost_ns.into());
     let caveats = caveats::all(accounts, &blamed, &findings);
 

@@ -1,20 +1,19 @@
 //! What to do after reading the findings.
 
-use super::parts::DisplayPaths;
 use crate::{
     findings::{Finding, FindingKind},
     summary::Summary,
 };
 
 /// The summary's hints, and then the step that would tell most, unless a hint or a caveat names one.
-pub(super) fn next_steps(summary: &Summary, names: &DisplayPaths) -> Vec<String> {
+pub(super) fn next_steps(summary: &Summary) -> Vec<String> {
     let stacks = summary.why_unsampled.map(|why| {
         format!("there are no call stacks, as {why}; run with MPISCOPE_SAMPLE=on to take them by a timer's signal")
     });
-    summary.hints.iter().cloned().chain(stacks).chain(step(summary, names)).collect()
+    summary.hints.iter().cloned().chain(stacks).chain(step(summary)).collect()
 }
 
-fn step(summary: &Summary, names: &DisplayPaths) -> Option<String> {
+fn step(summary: &Summary) -> Option<String> {
     if !summary.complete {
         let is_said = summary.caveats.iter().any(|caveat| caveat.contains("mpiscope stuck"));
         return (!is_said && summary.ranks > 1)
@@ -27,7 +26,7 @@ fn step(summary: &Summary, names: &DisplayPaths) -> Option<String> {
     }
     let step = match summary.findings.first().filter(|finding| finding.cost_ns > 0) {
         Some(finding) if summary.trace.is_some() => {
-            Some(prediction(finding, names).unwrap_or_else(|| MEND.into()))
+            Some(prediction(finding).unwrap_or_else(|| MEND.into()))
         }
         _ if !summary.hints.is_empty() => None,
         Some(finding) => Some(closer_look(summary, finding).into()),
@@ -39,23 +38,16 @@ fn step(summary: &Summary, names: &DisplayPaths) -> Option<String> {
 
 const MEND: &str = "mend finding 1 and run again; `mpiscope diff` compares the two runs";
 
-/// The change that a replay of the trace can try for this finding.
-fn prediction(finding: &Finding, names: &DisplayPaths) -> Option<String> {
-    use FindingKind::*;
-    let is_work = finding.path.last().is_none_or(|name| !name.starts_with("MPI_"));
-    let place = names.of(&finding.path);
-    let change = match finding.kind {
-        // A slow rank is late in many regions, so the outermost one stands for them.
-        SlowRank if is_work && !finding.path.is_empty() => {
-            format!("--balance '{}'", names.of(&finding.path[..1]))
-        }
-        LoadImbalance | LateSender | MovingImbalance if is_work && finding.rank.is_some() => {
-            format!("--balance '{place}'")
-        }
-        TinyMessages => "--ideal-network".into(),
-        _ => return None,
+/// The change whose replay has given this finding its cost.
+fn prediction(finding: &Finding) -> Option<String> {
+    let quoted = |word: &String| match word.starts_with("--") {
+        true => word.clone(),
+        false => format!("'{}'", word.replace('\'', r"'\''")),
     };
-    Some(format!("`mpiscope what-if` with `{change}` predicts what mending finding 1 would gain"))
+    let change = Vec::from_iter(finding.what_if.iter().map(quoted)).join(" ");
+    (!change.is_empty()).then(|| {
+        format!("`mpiscope what-if` with `{change}` predicts what mending finding 1 would gain")
+    })
 }
 
 /// The measurement that this run lacks, and that would explain the finding.

@@ -2,7 +2,7 @@
 
 use std::{iter, mem};
 
-use super::parts::{DisplayPaths, Length, present_ranks, time};
+use super::parts::{DisplayPaths, Length, time};
 use crate::{
     display::{
         bars::bar,
@@ -116,21 +116,26 @@ pub(super) fn series(summary: &Summary, names: &DisplayPaths, length: Length) ->
 
 pub(super) fn saved_trace(summary: &Summary) -> String {
     let Some(trace) = summary.saved_trace else { return String::new() };
-    let who = match present_ranks(summary) {
-        all if trace.ranks >= all => "all ranks cover".into(),
-        all => format!("{} of {all} ranks have saved one, and cover", trace.ranks),
+    // What the command has read may be less than what was saved.
+    let was_full = trace.from_ns > 0 || trace.needed_bytes > trace.ring_bytes;
+    let (ranks, from_ns, to_ns, is_whole) = match summary.trace {
+        Some(read) => (read.ranks, read.from_ns, read.to_ns, read.is_whole),
+        None => (trace.ranks, trace.from_ns, trace.to_ns, summary.complete && !was_full),
+    };
+    let who = match summary.ranks {
+        all if ranks >= all => "all ranks cover".into(),
+        all => format!("{ranks} of {all} ranks have one, and cover"),
     };
     let [ring, needed] =
         [trace.ring_bytes, trace.needed_bytes].map(|bytes| units::bytes(bytes as f64));
-    let stretch = match (trace.from_ns, trace.to_ns) {
-        (0, _) => "the whole run".into(),
-        (from_ns, to_ns) if from_ns >= to_ns => "no stretch together".into(),
-        (from_ns, to_ns) => format!("{} to {}", time(from_ns), time(to_ns)),
+    let stretch = match () {
+        () if is_whole => "the whole run".into(),
+        () if from_ns >= to_ns => "no stretch together".into(),
+        () => format!("{} to {}", time(from_ns), time(to_ns)),
     };
-    let advice = if trace.from_ns == 0 {
-        String::new()
-    } else {
-        format!("; a ring of {ring} was full, and the whole run needs {needed}")
+    let advice = match was_full {
+        true => format!("; a ring of {ring} was full, and the whole run needs {needed}"),
+        false => String::new(),
     };
     paragraph("Trace: ", &format!("{who} {stretch}{advice}"))
 }

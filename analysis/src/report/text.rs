@@ -50,10 +50,11 @@ fn sections(summary: &Summary, names: &DisplayPaths, length: Length, tree_rows: 
     let mut screen = Screen::default();
     screen.add(overview(summary, names), None);
     screen.add(paragraphs("warning: ", &summary.warnings), None);
-    screen.add(findings(summary) + &paragraphs("next: ", &next_steps(summary, names)), None);
+    screen.add(findings(summary) + &paragraphs("next: ", &next_steps(summary)), None);
     screen.add(over_time::series(summary, names, length), None);
     screen.add(memory::over_time(summary, length), None);
     screen.add(traced::critical_path(&summary.critical_path, &spell, length), None);
+    screen.add(traced::off_path(summary, &spell, length), None);
     screen.add(traced::causes_of_run(summary, &spell, length), None);
     screen.add(code::where_time_goes(summary, length), None);
     screen.add(functions(summary, length), None);

@@ -33,31 +33,46 @@ pub(super) fn causes_of_run(summary: &Summary, spell: PathSpelling, length: Leng
     if has_causes { wait_causes(&summary.wait_causes, spell, length) } else { String::new() }
 }
 
-/// Each path's costliest row and its time on all ranks. Both these and `rows` are costliest first.
-pub fn by_path(rows: &[CriticalPathRow]) -> Vec<(&CriticalPathRow, u128)> {
-    let mut places = rustc_hash::FxHashMap::<&[String], usize>::default();
-    let mut by_path: Vec<(&CriticalPathRow, u128)> = Vec::new();
+/// Each place's costliest row and its time on all ranks. Both these and `rows` are costliest first.
+pub fn by_place(rows: &[CriticalPathRow]) -> Vec<(&CriticalPathRow, u128)> {
+    let mut places = rustc_hash::FxHashMap::default();
+    let mut by_place: Vec<(&CriticalPathRow, u128)> = Vec::new();
     for row in rows {
-        let place = *places.entry(&row.path).or_insert(by_path.len());
-        by_path.extend((place == by_path.len()).then_some((row, 0)));
-        by_path[place].1 += u128::from(row.ns);
+        let place = *places
+            .entry((&row.path, row.place.spelt(&[], &|_| String::new())))
+            .or_insert(by_place.len());
+        by_place.extend((place == by_place.len()).then_some((row, 0)));
+        by_place[place].1 += u128::from(row.ns);
     }
-    sort_by_cost(&mut by_path, |&(_, ns)| ns);
-    by_path
+    sort_by_cost(&mut by_place, |&(_, ns)| ns);
+    by_place
 }
 
-/// By path, each with the rank that has most of it. `rows` are costliest first.
+/// By place, each with the rank that has most of it. `rows` are costliest first.
 pub fn critical_path(rows: &[CriticalPathRow], spell: PathSpelling, length: Length) -> String {
-    let by_path = by_path(rows);
-    let all_ns = by_path.iter().map(|&(_, ns)| ns as f64).sum::<f64>();
+    let by_place = by_place(rows);
+    let all_ns = by_place.iter().map(|&(_, ns)| ns as f64).sum::<f64>();
     let mut table = Table::new(1, &["Critical path", "share", "time", "mostly on", "there"]);
     let is_shown = |it: &&(_, u128)| length == Length::Full || it.1 as f64 >= all_ns / 100.0;
-    let shown = length.first(3, &by_path).iter().take_while(is_shown).count();
-    for &(most, ns) in &by_path[..shown] {
-        table.row(&spell(&most.path)).percent(ns as f64 / all_ns).time(ns);
+    let shown = length.first(3, &by_place).iter().take_while(is_shown).count();
+    for &(most, ns) in &by_place[..shown] {
+        table.row(&most.place.spelt(&most.path, spell)).percent(ns as f64 / all_ns).time(ns);
         table.text(&format!("rank {}", most.rank)).time(most.ns);
     }
-    length.render(table, by_path.len(), shown)
+    length.render(table, by_place.len(), shown)
+}
+
+/// The costly work that is not on the critical path.
+pub(super) fn off_path(summary: &Summary, spell: PathSpelling, length: Length) -> String {
+    let rows = &summary.off_critical_path;
+    let mut table =
+        Table::new(1, &["Off the critical path", "on", "time", "off the path", "slack"]);
+    let shown = length.first(2, rows);
+    for row in shown {
+        table.row(&row.place.spelt(&row.path, spell)).text(&format!("rank {}", row.rank));
+        table.time(row.ns).time(row.off_path_ns).time(row.slack_ns);
+    }
+    length.render(table, rows.len(), shown.len())
 }
 
 /// `rows` are costliest first.
@@ -67,7 +82,7 @@ pub fn wait_causes(rows: &[CauseRow], spell: PathSpelling, length: Length) -> St
     let is_shown = |row: &&CauseRow| length == Length::Full || row.ns as f64 >= all_ns / 100.0;
     let shown = length.first(3, rows).iter().take_while(is_shown).count().max(1);
     for row in rows.iter().take(shown) {
-        table.row(&spell(&row.path)).text(&format!("rank {}", row.rank));
+        table.row(&row.place.spelt(&row.path, spell)).text(&format!("rank {}", row.rank));
         table.time(row.ns).percent(row.ns as f64 / all_ns);
     }
     length.render(table, rows.len(), shown)
@@ -84,10 +99,15 @@ pub(super) fn waits(summary: &Summary, spell: PathSpelling, length: Length) -> S
             WaitKind::LateSender => "sender",
             WaitKind::LateReceiver => "receiver",
             WaitKind::Collective => "member",
+            WaitKind::Lock => "window",
             WaitKind::Finalize => "last rank",
         });
         match row.causes.first() {
-            Some(cause) => table.text(&format!("{} on rank {}", spell(&cause.path), cause.rank)),
+            Some(cause) => table.text(&format!(
+                "{} on rank {}",
+                cause.place.spelt(&cause.path, spell),
+                cause.rank
+            )),
             None => table.unknown(),
         };
         table.count(row.rank).count(row.late_rank).count(row.count).time(row.ns);

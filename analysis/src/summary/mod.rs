@@ -24,7 +24,9 @@ pub use rows::{
 };
 pub use sample_rows::{HotSpotRow, SampledFunctionRow, SamplingRow};
 pub use series_rows::{PathOverTime, RankOverTime, Series};
-pub use summarise::{summarise, summarise_for_text};
-pub use trace_rows::{CauseRow, CriticalPathRow, TraceRow, WaitKind, WaitRow};
+pub use summarise::{summarise, summarise_for_text, summarise_with_trace};
+pub use trace_rows::{
+    CauseRow, CriticalPathRow, OffPathRow, PlaceInPath, TraceRow, WaitKind, WaitRow,
+};
 pub use usage_rows::{HostMemory, Memory, ThreadRow};
 pub use whole::Summary;

@@ -36,22 +36,31 @@ use crate::{
     code::Source,
     crowding::Crowding,
     efficiency::Efficiency,
-    findings::{Diagnosis, diagnose},
+    findings::{Diagnosis, TracedBlame, diagnose},
     job::Job,
     usage,
 };
 
 /// Works out everything that reports show.
 pub fn summarise(profile: &Profile) -> Summary {
-    summary_with(profile, Some(&mut QuantileScratch::default()))
+    summary_with(profile, Some(&mut QuantileScratch::default()), None)
+}
+
+/// With the findings of a table of blame that the run's trace has filled.
+pub fn summarise_with_trace(profile: &Profile, traced: TracedBlame) -> Summary {
+    summary_with(profile, Some(&mut QuantileScratch::default()), Some(traced))
 }
 
 /// Without the quantiles of paths and regions, which take longest and which no text shows.
 pub fn summarise_for_text(profile: &Profile) -> Summary {
-    summary_with(profile, None)
+    summary_with(profile, None, None)
 }
 
-fn summary_with(profile: &Profile, mut scratch: Option<&mut QuantileScratch>) -> Summary {
+fn summary_with(
+    profile: &Profile,
+    mut scratch: Option<&mut QuantileScratch>,
+    traced: Option<TracedBlame>,
+) -> Summary {
     let accounts = &Accounts::new(Job::new(profile));
     let tree = &accounts.job.tree;
     let order = tree.by_time();
@@ -59,7 +68,7 @@ fn summary_with(profile: &Profile, mut scratch: Option<&mut QuantileScratch>) ->
     let in_regions_ns: u128 =
         tree.children(None).map(|node| profile.nodes[node].sums.main_ns).sum();
     let (costs, usages) = (&accounts.costs, usage::with_descendants(tree));
-    let Diagnosis { findings, caveats } = diagnose(accounts);
+    let Diagnosis { findings, caveats } = diagnose(accounts, traced);
     let unmeasured_ns = profile.rank_time_ns().saturating_sub(profile.measured.sum);
     let all_wall_ns = u128::from(profile.wall.max.value) * u128::from(profile.wall.ranks);
     let finalize_wait_ns = all_wall_ns.saturating_sub(profile.wall.sum).min(unmeasured_ns);
@@ -110,6 +119,7 @@ fn summary_with(profile: &Profile, mut scratch: Option<&mut QuantileScratch>) ->
         threads: thread_rows(profile),
         trace: None,
         critical_path: Vec::new(),
+        off_critical_path: Vec::new(),
         waits: Vec::new(),
         wait_causes: Vec::new(),
     }

@@ -10,7 +10,7 @@ use super::{
     rows::{FunctionRow, IoRow, MessageRow, PathRow, RankRow, RegionRow, RunRow},
     sample_rows::{HotSpotRow, SampledFunctionRow, SamplingRow},
     series_rows::Series,
-    trace_rows::{CauseRow, CriticalPathRow, TraceRow, WaitRow},
+    trace_rows::{CauseRow, CriticalPathRow, OffPathRow, TraceRow, WaitRow},
     usage_rows::{Memory, ThreadRow},
 };
 use crate::{efficiency::Efficiency, findings::Finding};
@@ -106,6 +106,8 @@ pub struct Summary {
     pub trace: Option<TraceRow>,
     /// Costliest first. The rows add up to the stretch that the trace covers.
     pub critical_path: Vec<CriticalPathRow>,
+    /// At most three, costliest first.
+    pub off_critical_path: Vec<OffPathRow>,
     /// Costliest first.
     pub waits: Vec<WaitRow>,
     /// Of all waits, costliest first.

@@ -12,7 +12,7 @@ use mpiscope_core::profile::Profile;
 use crate::{
     callers, html, input,
     output::{FORMAT_HELP, Output, PageFormat},
-    trace::{MatchedTrace, TraceFolder, summarise_traced},
+    trace::{self, TraceFolder, summarise_traced},
 };
 
 /// Show a saved run as text, JSON, CSV or an HTML page
@@ -65,8 +65,9 @@ impl ReportArgs {
 /// A trace that can't be used leaves a warning, as the profile is still worth showing.
 fn with_any_trace(source: &RunFiles, profile: &mut Profile) -> Summary {
     let folder = TraceFolder::of_run(source, &profile.run.id);
-    match folder.and_then(|folder| folder.as_ref().map(MatchedTrace::read).transpose()) {
-        Ok(Some(matched)) => summarise_traced(profile, &matched),
+    let analyse = |folder: TraceFolder| summarise_traced(profile, &trace::open(&folder)?);
+    match folder.and_then(|folder| folder.map(analyse).transpose()) {
+        Ok(Some(summary)) => summary,
         Ok(None) => summarise(profile),
         Err(error) => {
             profile.warn(format!("the trace is left out: {error:#}"));

@@ -17,14 +17,15 @@ enum PredictionFormat {
     Json,
 }
 
-/// Predict a traced run's wall time with a region faster or balanced, or on an ideal network
+/// Predict a traced run's wall time with a region or a function faster or balanced, or on an ideal network
 #[derive(Debug, clap::Args)]
 #[command(after_help = "\
 Examples:
   mpiscope what-if mpiscope-out --scale assemble=0.5
   mpiscope what-if mpiscope-out --balance solve/assemble --ideal-network
 
-NAME is a region, or the end of a path. The run needs a trace: set MPISCOPE_TRACE=on.")]
+NAME is a region, the end of a path, a sampled function, or a call's FILE:LINE for the work before it.
+The run needs a trace: set MPISCOPE_TRACE=on.")]
 pub struct WhatIfArgs {
     #[arg(help = input::PATH_HELP)]
     path: PathBuf,
@@ -41,12 +42,12 @@ pub struct WhatIfArgs {
 
 impl WhatIfArgs {
     pub fn run(self) -> anyhow::Result<()> {
-        let matched = input::open_trace(&self.path)?;
-        let prediction = what_if::predict(&matched, self.changes)?;
+        let trace = input::open_trace(&self.path)?;
+        let prediction = what_if::predict(&trace, self.changes)?;
         let length = if self.all { Length::Full } else { Length::Screen };
         self.output.write(|out| match self.output.format(self.format) {
             PredictionFormat::Text => {
-                out.write_all(what_if::text(&prediction, &matched.trace.paths, length).as_bytes())
+                out.write_all(what_if::text(&prediction, &trace.paths, length).as_bytes())
             }
             PredictionFormat::Json => write_json(&prediction, out),
         })

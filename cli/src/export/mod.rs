@@ -3,5 +3,6 @@
 pub mod caliper;
 pub mod interval_log;
 mod leaves;
+pub mod otf2;
 pub mod perfetto;
 pub mod stacks;

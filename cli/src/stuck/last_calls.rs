@@ -106,9 +106,9 @@ fn of_thread(file: &RankFile, place: usize, most_calls: usize) -> VecDeque<LastC
     let (mut calls, mut current) = (VecDeque::<LastCall>::new(), PathNumber::ROOT);
     // The regions that have begun within the last call, and whether that has just ended.
     let (mut depth, mut has_just_ended) = (0_u64, false);
-    for event in file.thread(place).iter() {
+    for event in file.events(place) {
         let begun = match event {
-            Event::Enter { path, ns } => {
+            Event::Enter { path, ns, .. } => {
                 (current, depth) = (path, depth + 1);
                 label(path).is_some_and(Label::is_mpi).then_some((None, ns))
             }
@@ -119,6 +119,7 @@ fn of_thread(file: &RankFile, place: usize, most_calls: usize) -> VecDeque<LastC
                 (current, depth) = (to, depth.saturating_sub(1));
                 None
             }
+            Event::Rested | Event::Neighbour { .. } => None,
             _ => {
                 if let Some(call) = calls.back_mut().filter(|_| has_just_ended) {
                     call.all_effects += 1;
@@ -159,11 +160,19 @@ fn effect(event: Event) -> Option<String> {
     };
     Some(match event {
         Event::Send(it) => message("sent", "to", it),
-        Event::Received(it) => message("got", "from", it),
+        Event::Received(it) | Event::Claimed(it) => message("got", "from", it),
         Event::Probed(it) => message("saw", "from", it),
+        Event::Collective(it) if it.series.is_some() => "joined its members".into(),
         Event::Collective(it) => format!("collective no. {}", it.sequence),
         Event::ReceivePosted(_) => "posted a receive".into(),
         Event::Completed(_) => "completed a request".into(),
-        Event::Enter { .. } | Event::EnterUntimed { .. } | Event::Leave { .. } => return None,
+        Event::Freed(_) | Event::FreedWildcard(_) => "freed an active receive".into(),
+        Event::Resumed(_) | Event::PartitionArrived(_) => "went on with a message".into(),
+        Event::Lock(_) => "synchronised a window".into(),
+        Event::Enter { .. }
+        | Event::EnterUntimed { .. }
+        | Event::Leave { .. }
+        | Event::Rested
+        | Event::Neighbour { .. } => return None,
     })
 }

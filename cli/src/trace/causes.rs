@@ -1,230 +1,244 @@
-//! Which rank and region caused each wait.
+//! Which rank and place caused each wait.
 //!
 //! The two ranks of a wait are compared from the moment at which they last met. The wait is shared
-//! among the paths in which the late rank spent longer than the other, and the late rank's own
+//! among the places in which the late rank spent longer than the other, and the late rank's own
 //! waits, which hand their part on to their causes. So a chain of waits leads back to its start,
 //! and work that both ranks do is no cause, even if it runs during the wait.
+//!
+//! Each thread keeps a history of fixed size, whose older part is ever coarser.
 
-use std::cmp::Reverse;
+use std::{cmp::Reverse, hash::Hash};
 
-use mpiscope_analysis::summary::{CauseRow, WaitKind, WaitRow};
+use mpiscope_analysis::summary::WaitKind;
 use mpiscope_core::profile::Rank;
 use rustc_hash::FxHashMap;
 
 use super::{
+    code::{PartOfPath, Place},
     model::{Ns, TimeRange, Trace},
     paths::PathId,
-    waits::{ThreadStep, TracedWaits, Wait},
 };
 
 /// Of one wait, and of one row of waits. Smaller ones go to these.
-const MOST_CAUSES: usize = 4;
-/// Every wait may look back this many steps,
-const LEAST_STEPS: f64 = 64.0;
-/// and all together this many times the trace's, which keeps the cost linear. Half of that is
-/// shared evenly, and half by the waits' lengths.
-const PASSES: f64 = 8.0;
+pub const MOST_CAUSES: usize = 4;
+const MOST_SPELLS: usize = 128;
 
-#[derive(Clone, Copy, Debug, Default)]
-struct WaitCause {
-    rank: Rank,
-    path: PathId,
-    /// Those of a wait add up to 1.
-    share: f32,
+pub type Cause = (Rank, Place);
+
+/// Time that a thread has spent in one place, or has waited for one cause.
+#[derive(Clone, Copy)]
+struct Spell {
+    /// It is taken to be spread evenly over this.
+    span: TimeRange,
+    ns: f64,
+    cause: Cause,
+    is_wait: bool,
 }
 
-type Causes = [WaitCause; MOST_CAUSES];
-
-/// One entry for each of the waits.
-fn find(trace: &Trace, waits: &TracedWaits, times: &[Ns]) -> Vec<Causes> {
-    let mut search = CauseSearch {
-        trace,
-        waits,
-        times,
-        found: Vec::with_capacity(waits.all.len()),
-        excess_ns: vec![0; trace.paths.all().len()],
-        touched: Vec::new(),
-        late_waits: Vec::new(),
-        candidates: Vec::new(),
-    };
-    let length = |wait: &Wait| wait.stretch(times).ns() as f64;
-    let (all_ns, count) = (waits.all.iter().map(length).sum::<f64>(), waits.all.len() as f64);
-    let mut meetings =
-        Meetings { of_pairs: FxHashMap::default(), of_groups: vec![Ns::MIN; trace.threads.len()] };
-    for wait in &waits.all {
-        let share = (1.0 / count).midpoint(length(wait) / all_ns);
-        let reach = (LEAST_STEPS + share * PASSES * times.len() as f64) as usize;
-        let met_ns = meetings.replace(wait, wait.stretch(times).to).min(wait.stretch(times).from);
-        let earliest_ns = |ThreadStep { thread, step }| {
-            let first = trace.threads[thread as usize].steps.start;
-            times[(step as usize).saturating_sub(reach).max(first)]
-        };
-        search.explain(wait, met_ns.max(earliest_ns(wait.from)).max(earliest_ns(wait.until)));
-    }
-    search.found
+/// Ascending by their ends.
+#[derive(Default)]
+struct History {
+    spells: Vec<Spell>,
+    /// The end of the thread's last collective in which it or its partner waited.
+    met_group_ns: Option<Ns>,
 }
 
-/// When threads last went on together, as one had waited for the other.
-struct Meetings {
-    of_pairs: FxHashMap<(u32, u32), Ns>,
-    /// Each thread's last collective.
-    of_groups: Vec<Ns>,
-}
-
-impl Meetings {
-    /// Notes this wait's end, and gives the meeting before it.
-    fn replace(&mut self, wait: &Wait, end_ns: Ns) -> Ns {
-        let (a, b) = (wait.from.thread, wait.until.thread);
-        let pair = (a.min(b), a.max(b));
-        let in_group_ns = self.of_groups[a as usize].min(self.of_groups[b as usize]);
-        let in_pair_ns = if wait.kind == WaitKind::Collective {
-            (self.of_groups[a as usize], self.of_groups[b as usize]) = (end_ns, end_ns);
-            self.of_pairs.get(&pair).copied()
-        } else {
-            self.of_pairs.insert(pair, end_ns)
-        };
-        in_pair_ns.map_or(in_group_ns, |ns| ns.max(in_group_ns))
-    }
-}
-
-struct CauseSearch<'a> {
-    trace: &'a Trace,
-    waits: &'a TracedWaits,
-    times: &'a [Ns],
-    found: Vec<Causes>,
-    /// By path: the late thread's time less the other's. Only the `touched` are not 0.
-    excess_ns: Vec<Ns>,
-    touched: Vec<PathId>,
-    /// The late thread's own: their places, and their lengths.
-    late_waits: Vec<(usize, Ns)>,
-    candidates: Vec<WaitCause>,
-}
-
-impl CauseSearch<'_> {
-    fn explain(&mut self, wait: &Wait, since_ns: Ns) {
-        let own_waits_ns = self.add_steps(wait.from, since_ns, -1);
-        self.late_waits.clear();
-        let late_waits_ns = self.add_steps(wait.until, since_ns, 1);
-
-        let rank = self.trace.threads[wait.until.thread as usize].rank;
-        self.candidates.clear();
-        for path in self.touched.drain(..) {
-            let ns = std::mem::take(&mut self.excess_ns[path.index()]);
-            self.candidates.extend((ns > 0).then_some(WaitCause { rank, path, share: ns as f32 }));
+impl History {
+    fn add(&mut self, spell: Spell) {
+        if self.spells.len() == MOST_SPELLS {
+            self.coarsen();
         }
-        // What both threads waited has delayed neither against the other.
-        let handed_on = (late_waits_ns - own_waits_ns) as f32 / late_waits_ns.max(1) as f32;
-        for &(place, ns) in self.late_waits.iter().filter(|_| handed_on > 0.0) {
-            let causes = self.found.get(place).into_iter().flatten().filter(|it| it.share > 0.0);
-            let weight = handed_on * ns as f32;
-            self.candidates.extend(causes.map(|it| WaitCause { share: it.share * weight, ..*it }));
-        }
-        let causes = self.largest().unwrap_or_else(|| {
-            let mut only = Causes::default();
-            only[0] = WaitCause { rank, path: PathId::ROOT, share: 1.0 };
-            only
+        self.spells.push(spell);
+    }
+
+    /// Sums the older half by cause. A long spell stays as it is, as it would else seem to lie before a meeting.
+    fn coarsen(&mut self) {
+        let mut older = Vec::from_iter(self.spells.drain(..MOST_SPELLS / 2));
+        let long_ns = older.iter().map(|it| it.ns).sum::<f64>() / 16.0;
+        let is_short = |spell: &Spell| spell.ns < long_ns;
+        older.sort_by_key(|spell| (spell.cause, spell.is_wait, is_short(spell)));
+        let alike = older.chunk_by(|a, b| {
+            (a.cause, a.is_wait) == (b.cause, b.is_wait) && is_short(a) && is_short(b)
         });
-        self.found.push(causes);
+        let mut merged = Vec::from_iter(alike.map(|spells| {
+            let span =
+                TimeRange { from: spells[0].span.from, to: spells[spells.len() - 1].span.to };
+            Spell { span, ns: spells.iter().map(|it| it.ns).sum(), ..spells[0] }
+        }));
+        merged.sort_by_key(|spell| spell.span.to);
+        let newest = merged.len().saturating_sub(MOST_SPELLS / 4);
+        self.spells.splice(..0, merged.drain(newest..));
     }
 
-    /// Books a thread's steps from `since_ns` up to this moment, and gives its waiting in them.
-    fn add_steps(&mut self, ThreadStep { thread, step }: ThreadStep, since_ns: Ns, sign: Ns) -> Ns {
-        let steps = self.trace.threads[thread as usize].steps.start..step as usize;
-        let mut all_waits_ns = 0;
-        for step in steps.rev().take_while(|&step| self.times[step + 1] > since_ns) {
-            let (mut from_ns, to_ns) = (self.times[step].max(since_ns), self.times[step + 1]);
-            if let Some((place, wait)) = self.waits.at(step) {
-                let waited_ns = wait.stretch(self.times).overlap(from_ns, to_ns) as Ns;
-                self.late_waits.push((place, waited_ns));
-                (from_ns, all_waits_ns) = (from_ns + waited_ns, all_waits_ns + waited_ns);
-            }
-            let path = self.trace.step_paths[step];
-            if self.excess_ns[path.index()] == 0 {
-                self.touched.push(path);
-            }
-            self.excess_ns[path.index()] += sign * (to_ns - from_ns);
+    /// Each with its time in this stretch.
+    fn within(&self, stretch: TimeRange) -> impl Iterator<Item = (&Spell, f64)> {
+        let recent = self.spells.iter().rev().take_while(move |spell| spell.span.to > stretch.from);
+        recent.filter_map(move |spell| {
+            let overlap_ns = stretch.overlap(spell.span.from, spell.span.to);
+            (overlap_ns > 0)
+                .then(|| (spell, spell.ns * (overlap_ns as f64 / spell.span.ns() as f64)))
+        })
+    }
+}
+
+pub struct Wait {
+    pub thread: usize,
+    pub late_thread: usize,
+    /// Of the call.
+    pub path: PathId,
+    pub kind: WaitKind,
+    pub span: TimeRange,
+    /// The part of it that counts.
+    pub ns: u64,
+}
+
+/// Sums that forget their smallest keys once they have many.
+pub struct LargestSums<K>(FxHashMap<K, f64>);
+
+impl<K> Default for LargestSums<K> {
+    fn default() -> Self {
+        Self(FxHashMap::default())
+    }
+}
+
+impl<K: Copy + Ord + Hash> LargestSums<K> {
+    fn add(&mut self, key: K, ns: f64) {
+        const MOST_KEYS: usize = 56;
+        *self.0.entry(key).or_default() += ns;
+        if self.0.len() == MOST_KEYS {
+            let mut all = Vec::from_iter(self.0.drain());
+            all.select_nth_unstable_by(MOST_KEYS / 2, |a, b| b.1.total_cmp(&a.1));
+            self.0.extend(all.into_iter().take(MOST_KEYS / 2));
         }
-        all_waits_ns
     }
 
-    fn largest(&mut self) -> Option<Causes> {
-        let candidates = &mut self.candidates;
-        candidates.sort_unstable_by_key(|it| (it.rank, it.path));
-        candidates.dedup_by(|next, kept| {
-            let is_same = (next.rank, next.path) == (kept.rank, kept.path);
-            kept.share += if is_same { next.share } else { 0.0 };
-            is_same
-        });
-        candidates.sort_unstable_by(|a, b| b.share.total_cmp(&a.share));
-        candidates.truncate(MOST_CAUSES);
-        let all: f32 = candidates.iter().map(|it| it.share).sum();
-        let part = |it: &WaitCause| WaitCause { share: it.share / all, ..*it };
-        (all > 0.0)
-            .then(|| std::array::from_fn(|at| candidates.get(at).map(part).unwrap_or_default()))
+    pub fn largest_first(&self) -> Vec<(K, u64)> {
+        largest_first(&self.0)
     }
+}
+
+fn largest_first<K: Copy + Ord>(sums: &FxHashMap<K, f64>) -> Vec<(K, u64)> {
+    let mut sums = Vec::from_iter(
+        sums.iter().map(|(&key, ns)| (key, ns.round() as u64)).filter(|it| it.1 > 0),
+    );
+    sums.sort_unstable_by_key(|&(key, ns)| (Reverse(ns), key));
+    sums
 }
 
 #[derive(Default)]
-struct WaitTotal {
-    count: u64,
-    ns: f64,
-    by_partner: FxHashMap<Rank, f64>,
-    by_cause: FxHashMap<(Rank, PathId), f64>,
+pub struct WaitTotal {
+    pub count: u64,
+    pub ns: u64,
+    pub by_partner: LargestSums<Rank>,
+    pub by_cause: LargestSums<Cause>,
 }
 
-/// The waits by path, rank and kind, and their causes by rank and path. Both are costliest first.
-pub fn rows(
-    trace: &Trace,
-    waits: &TracedWaits,
-    times: &[Ns],
-    within: TimeRange,
-) -> (Vec<WaitRow>, Vec<CauseRow>) {
-    let rank_of = |thread: u32| trace.threads[thread as usize].rank;
-    let mut totals: FxHashMap<(Rank, PathId, WaitKind), WaitTotal> = FxHashMap::default();
-    for (wait, causes) in waits.all.iter().zip(find(trace, waits, times)) {
-        let ns = wait.stretch(times).overlap(within.from, within.to) as f64;
-        if ns == 0.0 {
-            continue;
+pub struct Causes<'a> {
+    trace: &'a Trace,
+    /// By thread.
+    histories: Vec<History>,
+    /// When two threads last went on together, as one had waited for a message of the other's.
+    met_ns: FxHashMap<[usize; 2], Ns>,
+    pub totals: FxHashMap<(Rank, PathId, WaitKind), WaitTotal>,
+    by_cause: FxHashMap<Cause, f64>,
+    /// Of the last wait. They are kept for their memory.
+    found: Vec<(Cause, f64)>,
+    handed_on: Vec<(Cause, f64)>,
+}
+
+fn add_to(sums: &mut Vec<(Cause, f64)>, cause: Cause, ns: f64) {
+    match sums.iter_mut().find(|(known, _)| *known == cause) {
+        Some((_, sum)) => *sum += ns,
+        None => sums.push((cause, ns)),
+    }
+}
+
+impl<'a> Causes<'a> {
+    pub fn new(trace: &'a Trace) -> Self {
+        let histories = trace.threads.iter().map(|_| History::default()).collect();
+        let (met_ns, totals, by_cause, found, handed_on) = Default::default();
+        Self { trace, histories, met_ns, totals, by_cause, found, handed_on }
+    }
+
+    /// The thread has spent `ns` of this span in the place.
+    pub fn add_work(&mut self, thread: usize, span: TimeRange, cause: Cause, ns: f64) {
+        self.histories[thread].add(Spell { span, ns, cause, is_wait: false });
+    }
+
+    pub fn add_wait(&mut self, wait: &Wait) {
+        let [rank, late_rank] =
+            [wait.thread, wait.late_thread].map(|it| self.trace.threads[it].rank);
+        let [start_ns, late_start_ns] =
+            [wait.thread, wait.late_thread].map(|it| self.trace.threads[it].times.from);
+        let since_ns =
+            self.meet(wait).unwrap_or(Ns::MIN).min(wait.span.from).max(start_ns).max(late_start_ns);
+        self.explain(wait, since_ns, late_rank);
+        for &(cause, share) in &self.found {
+            let spell =
+                Spell { span: wait.span, ns: share * wait.span.ns() as f64, cause, is_wait: true };
+            self.histories[wait.thread].add(spell);
         }
-        let path = trace.step_paths[wait.from.step as usize];
-        let total = totals.entry((rank_of(wait.from.thread), path, wait.kind)).or_default();
-        (total.count, total.ns) = (total.count + 1, total.ns + ns);
-        *total.by_partner.entry(rank_of(wait.until.thread)).or_default() += ns;
-        for cause in causes.iter().filter(|cause| cause.share > 0.0) {
-            *total.by_cause.entry((cause.rank, cause.path)).or_default() +=
-                ns * f64::from(cause.share);
+        if wait.ns == 0 {
+            return;
+        }
+        let (total, ns) =
+            (self.totals.entry((rank, wait.path, wait.kind)).or_default(), wait.ns as f64);
+        (total.count, total.ns) = (total.count + 1, total.ns.saturating_add(wait.ns));
+        total.by_partner.add(late_rank, ns);
+        for &(cause, share) in &self.found {
+            total.by_cause.add(cause, share * ns);
+            *self.by_cause.entry(cause).or_default() += share * ns;
         }
     }
 
-    let cause_row = |((rank, path), ns): ((Rank, PathId), u64)| CauseRow {
-        rank: rank.0,
-        path: trace.paths.names(path),
-        ns,
-    };
-    let mut totals = Vec::from_iter(totals);
-    totals.sort_unstable_by_key(|(key, total)| (Reverse(total.ns as u64), *key));
-    let (mut rows, mut all_causes) = (Vec::new(), FxHashMap::default());
-    for ((rank, path, kind), total) in totals {
-        total.by_cause.iter().for_each(|(cause, ns)| *all_causes.entry(*cause).or_default() += ns);
-        rows.push(WaitRow {
-            path: match kind {
-                WaitKind::Finalize => vec!["MPI_Finalize".into()],
-                _ => trace.paths.names(path),
-            },
-            rank: rank.0,
-            kind,
-            count: total.count,
-            ns: total.ns as u64,
-            late_rank: largest_first(total.by_partner).next().map_or(rank.0, |(rank, _)| rank.0),
-            causes: largest_first(total.by_cause).take(MOST_CAUSES).map(cause_row).collect(),
-        });
+    /// Notes this wait's end, and gives the meeting before it.
+    fn meet(&mut self, &Wait { thread, late_thread, kind, span, .. }: &Wait) -> Option<Ns> {
+        let pair = [thread.min(late_thread), thread.max(late_thread)];
+        let in_group_ns =
+            self.histories[thread].met_group_ns.min(self.histories[late_thread].met_group_ns);
+        if kind != WaitKind::Collective {
+            return self.met_ns.insert(pair, span.to).max(in_group_ns);
+        }
+        pair.iter().for_each(|&thread| self.histories[thread].met_group_ns = Some(span.to));
+        self.met_ns.get(&pair).copied().max(in_group_ns)
     }
-    (rows, largest_first(all_causes).map(cause_row).collect())
-}
 
-fn largest_first<K: Copy + Ord>(sums: FxHashMap<K, f64>) -> impl Iterator<Item = (K, u64)> {
-    let mut sums: Vec<(K, u64)> =
-        sums.into_iter().map(|(key, ns)| (key, ns.round() as u64)).collect();
-    sums.sort_unstable_by_key(|&(key, ns)| (Reverse(ns), key));
-    sums.into_iter().filter(|&(_, ns)| ns > 0)
+    /// Fills `found` with shares that add up to 1.
+    fn explain(&mut self, wait: &Wait, since_ns: Ns, late_rank: Rank) {
+        let Self { histories, found, handed_on, .. } = self;
+        found.clear();
+        handed_on.clear();
+        let mut own_waits_ns = 0.0;
+        for (spell, ns) in
+            histories[wait.late_thread].within(TimeRange { from: since_ns, to: wait.span.to })
+        {
+            add_to(if spell.is_wait { handed_on } else { found }, spell.cause, ns);
+        }
+        for (spell, ns) in
+            histories[wait.thread].within(TimeRange { from: since_ns, to: wait.span.from })
+        {
+            match spell.is_wait {
+                true => own_waits_ns += ns,
+                false => add_to(found, (late_rank, spell.cause.1), -ns),
+            }
+        }
+        found.retain(|&(_, excess_ns)| excess_ns > 0.0);
+        // What both threads waited has delayed neither against the other.
+        let late_waits_ns: f64 = handed_on.iter().map(|it| it.1).sum();
+        for &(cause, ns) in handed_on.iter().filter(|_| late_waits_ns > own_waits_ns) {
+            add_to(found, cause, ns * (1.0 - own_waits_ns / late_waits_ns));
+        }
+        found.sort_unstable_by(|a, b| b.1.total_cmp(&a.1));
+        found.truncate(MOST_CAUSES);
+        let all_ns: f64 = found.iter().map(|it| it.1).sum();
+        found.iter_mut().for_each(|(_, part)| *part /= all_ns);
+        if found.is_empty() {
+            found.push(((late_rank, Place { path: PathId::ROOT, part: PartOfPath::Whole }), 1.0));
+        }
+    }
+
+    /// Of all waits, costliest first.
+    pub fn all(&self) -> Vec<(Cause, u64)> {
+        largest_first(&self.by_cause)
+    }
 }

@@ -1,65 +1,122 @@
 //! The chain of steps that sets the run's length.
 //!
-//! It is followed back from the last rank's end. At each wait it goes over to the partner that
-//! came late, so it holds no waiting, and its parts add up to the stretch.
+//! Each thread carries the chain that has led to where it is. When it waits, it drops its own and
+//! takes over that of the late partner. So a chain holds no waiting, and its parts add up to the
+//! time. Chains share their older links, and links that no longer branch are merged into their sums.
 
-use std::cmp::Reverse;
+use std::{cell::RefCell, cmp::Reverse, mem, rc::Rc};
 
-use mpiscope_analysis::summary::CriticalPathRow;
-use rustc_hash::FxHashMap;
+use mpiscope_core::profile::Rank;
 
-use super::{
-    model::{Ns, TimeRange, Trace},
-    waits::TracedWaits,
-};
+use super::code::Place;
 
-/// Costliest first.
-pub fn find(
-    trace: &Trace,
-    waits: &TracedWaits,
-    times: &[Ns],
-    within: TimeRange,
-) -> Vec<CriticalPathRow> {
-    let end_ns = |thread: usize| times[trace.threads[thread].last_step()];
-    // That which ends the stretch: the last to finish, or the first to break off.
-    let mains = trace.ranks.iter().map(|rank| rank.threads.start);
-    let Some(mut thread) = mains.min_by_key(|&it| end_ns(it).abs_diff(within.to)) else {
-        return Vec::new();
-    };
-    // The first step from this time on.
-    let step_at = |thread: usize, ns: Ns| {
-        let steps = trace.threads[thread].timed_steps();
-        steps.start + times[steps].partition_point(|&it| it < ns)
-    };
-    let (mut step, mut now_ns, mut handed_over_ns) = (step_at(thread, within.to), within.to, None);
-    let mut totals = FxHashMap::default();
-    while now_ns > within.from {
-        let own = &trace.threads[thread];
-        if step == own.steps.start {
-            // Before a worker's first step lies the main thread that started it.
-            if trace.is_main(thread) || handed_over_ns.replace(now_ns) == Some(now_ns) {
-                break;
-            }
-            thread = trace.ranks[own.rank_index].threads.start;
-            step = step_at(thread, now_ns);
-            continue;
+pub type Sums = Vec<((Rank, Place), u64)>;
+
+#[derive(Clone, Default)]
+pub struct Chain(Option<Rc<RefCell<Link>>>);
+
+struct Link {
+    before: Chain,
+    sums: Sums,
+    /// How many `sums` there were when each key was there only once.
+    distinct: usize,
+    /// The last round of merging that has passed it.
+    round: u64,
+}
+
+/// Not by recursion, as a chain may be long.
+impl Drop for Link {
+    fn drop(&mut self) {
+        while let Some(mut before) = self.take_before_if_alone() {
+            self.before = mem::take(&mut before.before);
         }
-        step -= 1;
-        let path = trace.step_paths[step];
-        let mut from_ns = times[step];
-        if let Some((_, wait)) = waits.at(step).filter(|it| it.1.stretch(times).to <= now_ns) {
-            (thread, step) = (wait.until.thread as usize, wait.until.step as usize);
-            from_ns = times[step];
-        }
-        *totals.entry((path, own.rank)).or_insert(0) += within.overlap(from_ns, now_ns);
-        now_ns = from_ns.min(now_ns);
     }
-    let mut totals: Vec<_> = totals.into_iter().filter(|&(_, ns)| ns > 0).collect();
-    totals.sort_unstable_by_key(|&(key, ns)| (Reverse(ns), key));
-    let rows = totals.into_iter().map(|((path, rank), ns)| CriticalPathRow {
-        path: trace.paths.names(path),
-        rank: rank.0,
-        ns,
+}
+
+impl Link {
+    /// If no other link or thread has it.
+    fn take_before_if_alone(&mut self) -> Option<Self> {
+        Rc::into_inner(self.before.0.take_if(|before| Rc::strong_count(before) == 1)?)
+            .map(RefCell::into_inner)
+    }
+
+    fn absorb_what_is_its_alone(&mut self) {
+        while let Some(mut before) = self.take_before_if_alone() {
+            if before.sums.len() > self.sums.len() {
+                mem::swap(&mut self.sums, &mut before.sums);
+                self.distinct = before.distinct;
+            }
+            self.sums.append(&mut before.sums);
+            self.before = mem::take(&mut before.before);
+        }
+        self.keep_small();
+    }
+
+    fn keep_small(&mut self) {
+        if self.sums.len() > 2 * self.distinct + 16 {
+            add_up(&mut self.sums);
+            self.distinct = self.sums.len();
+        }
+    }
+}
+
+fn add_up(sums: &mut Sums) {
+    sums.sort_unstable_by_key(|&(key, _)| key);
+    sums.dedup_by(|next, kept| {
+        kept.1 = kept.1.saturating_add(if next.0 == kept.0 { next.1 } else { 0 });
+        next.0 == kept.0
     });
-    rows.collect()
+}
+
+pub struct CriticalPaths {
+    /// By thread.
+    pub chains: Vec<Chain>,
+    new_links: usize,
+    round: u64,
+}
+
+impl CriticalPaths {
+    pub fn new(threads: usize) -> Self {
+        Self { chains: vec![Chain::default(); threads], new_links: 0, round: 0 }
+    }
+
+    pub fn extend(&mut self, thread: usize, key: (Rank, Place), ns: u64) {
+        let chain = &mut self.chains[thread];
+        if let Some(link) = chain.0.as_mut().and_then(Rc::get_mut).map(RefCell::get_mut) {
+            link.sums.push((key, ns));
+            return link.keep_small();
+        }
+        let mut sums = Vec::with_capacity(4);
+        sums.push((key, ns));
+        let link = Link { before: mem::take(chain), sums, distinct: 0, round: 0 };
+        *chain = Chain(Some(Rc::new(RefCell::new(link))));
+        self.new_links += 1;
+        if self.new_links > 1024 + 8 * self.chains.len() {
+            self.merge_links();
+        }
+    }
+
+    fn merge_links(&mut self) {
+        (self.new_links, self.round) = (0, self.round + 1);
+        for chain in &self.chains {
+            let mut next = chain.0.clone();
+            while let Some(link) = next.take().filter(|link| link.borrow().round < self.round) {
+                let mut link = link.borrow_mut();
+                link.absorb_what_is_its_alone();
+                (link.round, next) = (self.round, link.before.0.clone());
+            }
+        }
+    }
+
+    /// Of the chain that has led this thread to its end, costliest first.
+    pub fn sums(&self, thread: usize) -> Sums {
+        let (mut sums, mut next) = (Sums::new(), self.chains[thread].0.clone());
+        while let Some(link) = next {
+            sums.extend(&link.borrow().sums);
+            next = link.borrow().before.0.clone();
+        }
+        add_up(&mut sums);
+        sums.sort_unstable_by_key(|&(key, ns)| (Reverse(ns), key));
+        sums
+    }
 }

@@ -1,9 +1,9 @@
-//! Finds and reads the ranks' trace files. It allocates only for bytes that it has read.
+//! Finds the ranks' trace files, and reads each thread's events a few blocks at a time.
 
 use std::{
+    cell::OnceCell,
     fs::{self, File},
-    io::{self, BufReader, Read},
-    iter,
+    io::{self, BufReader, Read, Seek, SeekFrom},
     ops::Range,
     path::{Path, PathBuf},
 };
@@ -12,7 +12,9 @@ use anyhow::{Context, bail, ensure};
 use mpiscope_analysis::runs::RunFiles;
 use mpiscope_core::{
     limits::FRAMES,
-    measure::trace::{self, BLOCK_WORDS, EXTENSION, Event, MAGIC, TraceHeader, VERSION},
+    measure::trace::{
+        self, BLOCK_WORDS, EXTENSION, Event, MAGIC, TraceCode, TraceHeader, TraceThread, VERSION,
+    },
     profile::Rank,
 };
 use rustc_hash::FxHashSet;
@@ -58,8 +60,7 @@ impl TraceFolder {
         (rank, path): &(Rank, PathBuf),
         most_blocks: usize,
     ) -> anyhow::Result<RankFile> {
-        let mut input = BufReader::with_capacity(1 << 16, File::open(path)?);
-        let file = RankFile::read(&mut input, most_blocks)?;
+        let file = RankFile::read(path, most_blocks)?;
         let TraceHeader { run_id, rank: own, .. } = &file.header;
         ensure!(
             self.run_id.as_ref().is_none_or(|id| id == run_id),
@@ -82,106 +83,216 @@ pub enum Damage {
     Corrupt,
 }
 
+/// The checksum, the thread, the count of words, and the index.
+const BLOCK_HEAD_BYTES: usize = 20;
+/// What a reader holds of its thread at a time.
+const PIECE_BYTES: u64 = 16 << 10;
+
+/// A file that has been checked, and where its blocks lie. It stays closed between reads, as a job
+/// may have more ranks than a process may have open files.
 pub struct RankFile {
     /// Its paths form a tree of bounded depth, and it has a main thread.
     pub header: TraceHeader,
+    pub version: u32,
     pub damage: Option<Damage>,
-    /// Ascending by thread and index.
-    blocks: Vec<FileBlock>,
-    words: Vec<u64>,
+    /// As in the header.
+    pub threads: Vec<ThreadBlocks>,
+    path: PathBuf,
+    /// The first error of a reader, which has then ended early.
+    failure: OnceCell<io::Error>,
+}
+
+/// The newest blocks of a thread that follow one another.
+pub struct ThreadBlocks {
+    /// Whether they go back to the thread's first event.
+    pub has_start: bool,
+    /// Whether they go up to its last.
+    pub has_end: bool,
+    /// Oldest first. Each holds whole blocks, the newest first.
+    pieces: Vec<Range<u64>>,
 }
 
 struct FileBlock {
     thread: u32,
     index: u64,
-    words: Range<usize>,
-}
-
-/// The newest blocks of a thread that follow one another.
-pub struct ThreadEvents<'a> {
-    /// Whether they go back to the thread's first event.
-    pub has_start: bool,
-    /// Whether they go up to its last.
-    pub has_end: bool,
-    blocks: &'a [FileBlock],
-    words: &'a [u64],
+    bytes: Range<u64>,
 }
 
 impl RankFile {
     /// Takes the first `most_blocks` of the file, which are the newest.
-    pub fn read(input: &mut dyn Read, most_blocks: usize) -> anyhow::Result<Self> {
-        let header = read_header(input)?;
-        let mut file = Self { header, damage: None, blocks: Vec::new(), words: Vec::new() };
-        let mut bytes = Vec::new();
-        while file.blocks.len() < most_blocks && file.read_block(input, &mut bytes)? {}
-        file.blocks.sort_by_key(|block| (block.thread, block.index));
-        file.blocks.dedup_by_key(|block| (block.thread, block.index));
-        Ok(file)
+    fn read(path: &Path, most_blocks: usize) -> anyhow::Result<Self> {
+        let mut input = BufReader::with_capacity(1 << 16, File::open(path)?);
+        let (version, header, _) = read_header(&mut input)?;
+        let (mut blocks, damage) = find_blocks(&mut input, most_blocks)?;
+        blocks.sort_by_key(|block| (block.thread, block.index));
+        blocks.dedup_by_key(|block| (block.thread, block.index));
+        let threads = header.threads.iter().map(|it| ThreadBlocks::of(it, &blocks)).collect();
+        Ok(Self { header, version, damage, threads, path: path.into(), failure: OnceCell::new() })
     }
 
-    /// False once no further block can be found.
-    fn read_block(&mut self, input: &mut dyn Read, bytes: &mut Vec<u8>) -> io::Result<bool> {
-        const HEAD_BYTES: usize = 20;
-        bytes.clear();
-        if !append(input, HEAD_BYTES, bytes)? {
-            self.damage = self.damage.or((!bytes.is_empty()).then_some(Damage::Cut));
-            return Ok(false);
-        }
-        let [checksum, thread, length, low, high] = numbers(bytes);
-        let index = u64::from(low) | u64::from(high) << 32;
-        if length as usize > BLOCK_WORDS {
-            self.damage = Some(Damage::Corrupt);
-            return Ok(false);
-        }
-        if !append(input, 8 * length as usize, bytes)? {
-            self.damage = self.damage.or(Some(Damage::Cut));
-            return Ok(false);
-        }
-        if crc32fast::hash(&bytes[4..]) != checksum {
-            self.damage = Some(Damage::Corrupt);
-            return Ok(true);
-        }
-        let first = self.words.len();
-        let words = bytes[HEAD_BYTES..].as_chunks().0;
-        self.words.extend(words.iter().map(|&word| u64::from_le_bytes(word)));
-        self.blocks.push(FileBlock { thread, index, words: first..self.words.len() });
-        Ok(true)
+    /// It is read anew, as that of all ranks would take too much memory.
+    pub fn code(&self) -> anyhow::Result<TraceCode> {
+        Ok(read_header(&mut File::open(&self.path)?)?.2)
     }
 
-    /// No file has more events than this.
-    pub fn most_events(&self) -> usize {
-        self.words.len()
-    }
-
-    /// Of the thread at this place in the header.
-    pub fn thread(&self, place: usize) -> ThreadEvents<'_> {
-        let thread = &self.header.threads[place];
-        let first = self.blocks.partition_point(|block| block.thread < thread.number);
-        let end = self.blocks.partition_point(|block| block.thread <= thread.number);
-        let own = &self.blocks[first..end];
-        let mut runs = own.chunk_by(|older, newer| older.index + 1 == newer.index);
-        let blocks = runs.next_back().unwrap_or_default();
-        let has_none = thread.blocks == 0;
-        ThreadEvents {
-            has_start: blocks.first().map_or(has_none, |block| block.index == 0),
-            has_end: blocks.last().map_or(has_none, |it| it.index >= thread.blocks.max(1) - 1),
+    /// Of the thread at this place in the header, oldest first. A torn event ends its block.
+    pub fn events(&self, place: usize) -> Events<'_> {
+        let (pieces, (bytes, blocks, words)) = (&self.threads[place].pieces, Default::default());
+        Events {
+            file: self,
+            pieces,
+            bytes,
             blocks,
-            words: &self.words,
+            words,
+            next_word: 0,
+            until_ns: u64::MAX,
+            unknown_starts: 0,
+        }
+    }
+
+    /// Without those that tell of a call whose start is lost, and those that a rank which ran on
+    /// while it saved has after its end.
+    pub fn events_of_run(&self, place: usize) -> Events<'_> {
+        let unknown_starts = if self.threads[place].has_start { 0 } else { 2 };
+        Events { until_ns: self.header.end_ns, unknown_starts, ..self.events(place) }
+    }
+
+    /// Fails if a reader has ended early.
+    pub fn check_reads(&self) -> anyhow::Result<()> {
+        match self.failure.get() {
+            Some(error) => bail!("can't read {}: {error}", self.path.display()),
+            None => Ok(()),
         }
     }
 }
 
-impl ThreadEvents<'_> {
-    /// Oldest first. A torn event ends its block.
-    pub fn iter(&self) -> impl Iterator<Item = Event> {
-        self.blocks.iter().flat_map(|block| {
-            let mut words = &self.words[block.words.clone()];
-            iter::from_fn(move || {
-                let (event, rest) = Event::decode(words)?;
-                words = rest;
-                Some(event)
-            })
-        })
+/// Those with a valid checksum, in the order of the file.
+fn find_blocks(
+    input: &mut BufReader<File>,
+    most: usize,
+) -> io::Result<(Vec<FileBlock>, Option<Damage>)> {
+    let (mut blocks, mut damage, mut bytes) = (Vec::new(), None, Vec::new());
+    let mut offset = input.stream_position()?;
+    while blocks.len() < most {
+        bytes.clear();
+        if !append(input, BLOCK_HEAD_BYTES, &mut bytes)? {
+            return Ok((blocks, damage.or((!bytes.is_empty()).then_some(Damage::Cut))));
+        }
+        let [checksum, thread, length, low, high] = numbers(&bytes);
+        if length as usize > BLOCK_WORDS {
+            return Ok((blocks, Some(Damage::Corrupt)));
+        }
+        if !append(input, 8 * length as usize, &mut bytes)? {
+            return Ok((blocks, damage.or(Some(Damage::Cut))));
+        }
+        let (index, start) = (u64::from(low) | u64::from(high) << 32, offset);
+        offset += bytes.len() as u64;
+        match crc32fast::hash(&bytes[4..]) == checksum {
+            true => blocks.push(FileBlock { thread, index, bytes: start..offset }),
+            false => damage = Some(Damage::Corrupt),
+        }
+    }
+    Ok((blocks, damage))
+}
+
+impl ThreadBlocks {
+    /// `all` ascend by thread and index.
+    fn of(thread: &TraceThread, all: &[FileBlock]) -> Self {
+        let first = all.partition_point(|block| block.thread < thread.number);
+        let end = all.partition_point(|block| block.thread <= thread.number);
+        let mut runs = all[first..end].chunk_by(|older, newer| older.index + 1 == newer.index);
+        let blocks = runs.next_back().unwrap_or_default();
+        let mut pieces: Vec<Range<u64>> = Vec::new();
+        for FileBlock { bytes, .. } in blocks {
+            match pieces.last_mut() {
+                Some(piece)
+                    if piece.start == bytes.end && piece.end - bytes.start <= PIECE_BYTES =>
+                {
+                    piece.start = bytes.start
+                }
+                _ => pieces.push(bytes.clone()),
+            }
+        }
+        pieces.shrink_to_fit();
+        let has_none = thread.blocks == 0;
+        Self {
+            has_start: blocks.first().map_or(has_none, |block| block.index == 0),
+            has_end: blocks.last().map_or(has_none, |it| it.index >= thread.blocks.max(1) - 1),
+            pieces,
+        }
+    }
+}
+
+pub struct Events<'a> {
+    file: &'a RankFile,
+    /// Those that are yet to be read.
+    pieces: &'a [Range<u64>],
+    /// The last that was, and where the words of its remaining blocks lie in it.
+    bytes: Vec<u8>,
+    blocks: Vec<Range<usize>>,
+    /// Of the present block.
+    words: Vec<u64>,
+    next_word: usize,
+    until_ns: u64,
+    /// How many events with a time must yet come until a whole step has.
+    unknown_starts: u8,
+}
+
+impl Events<'_> {
+    /// `None` at the end.
+    #[inline(never)]
+    fn take_block(&mut self) -> Option<()> {
+        if self.blocks.is_empty() {
+            let piece = self.pieces.split_off_first()?.clone();
+            if let Err(error) = self.read_piece(piece) {
+                (self.pieces, _) = (&[], self.file.failure.set(error));
+            }
+        }
+        let words = self.bytes[self.blocks.pop()?].as_chunks().0;
+        self.words.clear();
+        self.words.extend(words.iter().map(|&word| u64::from_le_bytes(word)));
+        self.next_word = 0;
+        Some(())
+    }
+
+    fn read_piece(&mut self, piece: Range<u64>) -> io::Result<()> {
+        let mut file = File::open(&self.file.path)?;
+        file.seek(SeekFrom::Start(piece.start))?;
+        self.bytes.resize((piece.end - piece.start) as usize, 0);
+        file.read_exact(&mut self.bytes)?;
+        let mut start = 0;
+        while let Some(head) = self.bytes.get(start..start + BLOCK_HEAD_BYTES) {
+            let [_, _, length] = numbers(head);
+            let words = start + BLOCK_HEAD_BYTES..start + BLOCK_HEAD_BYTES + 8 * length as usize;
+            if words.end > self.bytes.len() {
+                return Err(io::Error::other("it has changed meanwhile"));
+            }
+            start = words.end;
+            self.blocks.push(words);
+        }
+        Ok(())
+    }
+}
+
+impl Iterator for Events<'_> {
+    type Item = Event;
+
+    #[inline]
+    fn next(&mut self) -> Option<Event> {
+        loop {
+            let Some((event, rest)) = Event::decode(&self.words[self.next_word..]) else {
+                self.take_block()?;
+                continue;
+            };
+            if event.ns().is_some_and(|ns| ns > self.until_ns) {
+                return None;
+            }
+            self.next_word = self.words.len() - rest.len();
+            self.unknown_starts = self.unknown_starts.saturating_sub(event.ns().is_some().into());
+            if self.unknown_starts == 0 || event.ns().is_some() {
+                return Some(event);
+            }
+        }
     }
 }
 
@@ -194,7 +305,8 @@ fn numbers<const N: usize>(bytes: &[u8]) -> [u32; N] {
     std::array::from_fn(|at| u32::from_le_bytes(bytes.as_chunks().0[at]))
 }
 
-fn read_header(input: &mut dyn Read) -> anyhow::Result<TraceHeader> {
+/// With the version of the format.
+fn read_header(input: &mut dyn Read) -> anyhow::Result<(u32, TraceHeader, TraceCode)> {
     const CUT: &str = "it is cut short within its header";
     const CORRUPT: &str = "its header is corrupt";
     let mut bytes = Vec::new();
@@ -203,14 +315,16 @@ fn read_header(input: &mut dyn Read) -> anyhow::Result<TraceHeader> {
     ensure!(bytes.iter().zip(MAGIC).all(|(a, b)| a == b), "it is not a trace of mpiscope's");
     ensure!(is_whole, CUT);
     let [version, length, checksum] = numbers(&bytes[MAGIC.len()..]);
-    if version != VERSION {
-        bail!("it has format {version}, and this mpiscope reads format {VERSION}; update it");
+    if !(1..=VERSION).contains(&version) {
+        bail!("it has format {version}, and this mpiscope reads up to format {VERSION}; update it");
     }
     bytes.clear();
     ensure!(append(input, length as usize, &mut bytes)?, CUT);
     ensure!(crc32fast::hash(&bytes) == checksum, CORRUPT);
-    let header = postcard::from_bytes(&bytes).ok().filter(is_sound);
-    header.context("its header is corrupt, or a newer mpiscope wrote it")
+    let header = postcard::take_from_bytes(&bytes).ok().filter(|(header, _)| is_sound(header));
+    header
+        .and_then(|(header, rest)| Some((version, header, TraceCode::read(rest)?)))
+        .context("its header is corrupt, or a newer mpiscope wrote it")
 }
 
 fn is_sound(header: &TraceHeader) -> bool {

@@ -1,33 +1,43 @@
-//! The exact analysis of a run's trace.
+//! The exact analysis of a run's trace, which is streamed from its files.
 //!
 //! ```text
-//! files -> steps and requests -> matches -> corrected clocks -> dependencies -> waits -> causes
-//!                                                                           -> replay
+//! files -> survey -> steps -> sweep -+-> replay, by a plan -> critical path and causes
+//!                                    +-> ledger of waits -> idle times and doubts
 //! ```
 //!
-//! Apart from sorting, every stage takes time and memory in step with the events.
+//! The survey reads each rank once, and each question then takes one sweep. Time grows with the
+//! events, and memory with the ranks, their places and the messages in flight.
 
-pub mod causes;
-mod clocks;
-pub mod critical_path;
-mod dependencies;
+mod activity;
+mod attendance;
+mod causes;
+mod code;
+mod critical_path;
+mod doubts;
+mod explained;
 mod files;
-mod graph;
-mod load;
-mod matched;
-mod matching;
+mod idle;
+mod ledger;
 mod model;
 mod paths;
+mod plan;
 mod replay;
+pub mod samples;
+mod scout;
+mod steps;
 mod summary;
-mod waits;
+mod survey;
+pub mod sweep;
 
+pub use attendance::{SeriesKey, series_of};
+pub use doubts::{Doubts, of_faults};
+pub use explained::Explained;
 pub use files::{RankFile, TraceFolder};
-pub use load::{Loader, named};
-pub use matched::{MatchedTrace, UnseenWaits};
-pub use matching::MatchedMessage;
-pub use model::{CallId, Ns, TimeRange, Trace, TracedThread};
-pub use paths::{PathId, PathTable};
-pub use replay::Replay;
+pub use ledger::Ledger;
+pub use model::{LATEST_NS, Ns, TimeRange, Trace, named};
+pub use paths::{Move, PathId, PathTable};
+pub use plan::{Changes, Plan, Reach, Scaling};
+pub use scout::Scout;
+pub use steps::{Step, Steps};
 pub use summary::summarise_traced;
-pub use waits::TracedWaits;
+pub use survey::open;

@@ -4,11 +4,13 @@ use std::{iter, sync::OnceLock};
 
 use mpiscope_analysis::report::OUTSIDE_REGIONS;
 use mpiscope_core::{
-    function::{FunctionClass, MpiFunction, Role},
+    function::MpiFunction,
     label::{Label, distinct_names},
     measure::trace::TracePath,
 };
 use rustc_hash::FxHashMap;
+
+use super::activity::Activity;
 
 /// Higher than that of its parent.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -23,17 +25,10 @@ impl PathId {
     }
 }
 
-/// What a thread does while it is in a path and in none of its children.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Activity {
-    /// The program's own code, or a call that is local to the rank.
-    Work,
-    /// Posts, polls for or copies a message, and waits for no partner.
-    Transfer,
-    /// Can wait for a message or a collective.
-    Blocking,
-    /// Can wait for other ranks in ways of which a trace has no events.
-    Untraced,
+#[derive(Clone, Copy, Debug)]
+pub enum Move {
+    Leave(PathId),
+    Enter(PathId),
 }
 
 struct Path {
@@ -69,10 +64,12 @@ impl PathTable {
     pub fn add(&mut self, parent: PathId, label: Label) -> PathId {
         *self.ids.entry((parent, label)).or_insert_with_key(|(_, label)| {
             // A call around other calls is an operation of the program's, and only those communicate.
-            if label.is_mpi() {
-                self.paths[parent.index()].activity = Activity::Work;
+            let mut outer = parent;
+            while label.is_mpi() && outer != PathId::ROOT {
+                self.paths[outer.index()].activity = Activity::Work;
+                outer = self.paths[outer.index()].parent;
             }
-            self.paths.push(Path { parent, label: label.clone(), activity: activity_of(label) });
+            self.paths.push(Path { parent, label: label.clone(), activity: Activity::of(label) });
             self.names.take();
             PathId(self.paths.len() as u32 - 1)
         })
@@ -80,6 +77,30 @@ impl PathTable {
 
     pub fn child(&self, parent: PathId, label: &Label) -> Option<PathId> {
         self.ids.get(&(parent, label.clone())).copied()
+    }
+
+    /// The function of a call without a path of its own, if that is to be shown. One within another
+    /// is a part of that, so these paths can't grow deep.
+    pub fn untimed_label(&self, around: PathId, function: u16) -> Option<Label> {
+        let is_nested = [around, self.parent(around)].iter().all(|&it| self.label(it).is_mpi());
+        MpiFunction::from_id(function).filter(|_| !is_nested).map(Label::Function)
+    }
+
+    /// Whether `inner` is `outer`, or lies in it.
+    pub fn holds(&self, outer: PathId, inner: PathId) -> bool {
+        outer == PathId::ROOT || self.outwards(inner).any(|path| path == outer)
+    }
+
+    /// The paths that a thread leaves and then enters on its way from one to another.
+    pub fn go(&self, from: PathId, to: PathId, visit: &mut impl FnMut(Move)) {
+        // A parent has a lower ID than its children, so the higher of two is not shared.
+        if from > to {
+            visit(Move::Leave(from));
+            self.go(self.parent(from), to, visit);
+        } else if to > from {
+            self.go(from, self.parent(to), visit);
+            visit(Move::Enter(to));
+        }
     }
 
     /// Parents come before their children.
@@ -144,23 +165,5 @@ impl PathTable {
             }
         }
         names
-    }
-}
-
-fn activity_of(label: &Label) -> Activity {
-    use FunctionClass::{Collective, Datatype, Environment, PointToPoint};
-    let function = match label {
-        Label::Region { .. } | Label::Overflow => return Activity::Work,
-        Label::PhaseBarrier(_) => return Activity::Blocking,
-        Label::NewerFunction(_) => return Activity::Untraced,
-        Label::Function(function) => *function,
-    };
-    match (function.class(), function.role()) {
-        (Datatype | Environment, _) | (_, Role::Trivial) => Activity::Work,
-        // The probe before it has waited for the message.
-        _ if matches!(function, MpiFunction::Mrecv | MpiFunction::Mrecv_c) => Activity::Transfer,
-        (PointToPoint | Collective, role) if role.can_idle() => Activity::Blocking,
-        (PointToPoint | Collective, _) => Activity::Transfer,
-        _ => Activity::Untraced,
     }
 }

@@ -1,72 +1,133 @@
 //! Plays a trace again with other lengths for its steps. The waits then fall as they must.
 
 use super::{
-    graph::{Partners, StepTiming, retime},
-    matched::MatchedTrace,
-    model::{CallId, LATEST_NS, Ns},
-    paths::Activity,
+    model::{LATEST_NS, Ns, TimeRange, Trace},
+    plan::{Factors, Plan, VisitFactors},
+    steps::Step,
+    sweep::{Follower, MatchedStep, StepKind},
 };
 
+/// Without changes, it gives the times that were recorded. Time outside the trace's window keeps its length.
 pub struct Replay<'a> {
-    matched: &'a MatchedTrace,
-    /// Of each step, what no change touches, as it lies outside the covered stretch.
-    fixed_ns: Vec<Ns>,
-    /// Of each step, the rest of its time without its waiting. That of a call is all in its entry.
-    pub busy_ns: Vec<f64>,
+    trace: &'a Trace,
+    plan: &'a Plan,
+    pub factors: Factors<'a>,
+    /// By thread.
+    visits: Vec<Vec<VisitFactors<'a>>>,
+    /// How far each thread has come, and at last its end.
+    pub now_ns: Vec<Ns>,
+}
+
+/// A step in a replay.
+pub struct Replayed {
+    /// It is empty unless a partner was late.
+    pub wait: TimeRange,
+    pub to_ns: Ns,
+    /// Its own time in the window, and the shared work that it has taken on.
+    pub busy_ns: Ns,
+    pub shared_ns: Ns,
 }
 
 impl<'a> Replay<'a> {
-    /// Unchanged, it gives the times that were recorded.
-    pub fn new(matched: &'a MatchedTrace) -> Self {
-        let MatchedTrace { trace, graph, covered, .. } = matched;
-        let (mut fixed_ns, mut busy_ns) =
-            (vec![0; trace.times.len()], vec![0.0; trace.times.len()]);
-        let mut set = |step: usize, from_ns: Ns, to_ns: Ns| {
-            let within_ns = covered.overlap(from_ns, to_ns);
-            (fixed_ns[step], busy_ns[step]) = (to_ns - from_ns - within_ns as Ns, within_ns as f64);
+    pub fn new(trace: &'a Trace, plan: &'a Plan) -> Self {
+        let visits = trace.threads.iter().enumerate().map(|(index, thread)| {
+            plan.visit_means
+                .iter()
+                .filter(|_| thread.is_main())
+                .map(|it| it.follow(trace, index))
+                .collect()
+        });
+        let now_ns = trace.threads.iter().map(|thread| thread.times.from).collect();
+        Self { trace, plan, factors: plan.factors(trace), visits: visits.collect(), now_ns }
+    }
+
+    /// `partners_ns` is when the last of them has entered, in this replay.
+    pub fn advance(
+        &mut self,
+        thread: usize,
+        matched: &MatchedStep,
+        partners_ns: Option<Ns>,
+    ) -> Replayed {
+        let &MatchedStep { ref step, kind, ready_ns, .. } = matched;
+        let shared = |from_ns, to_ns| {
+            let own = self.plan.shared.iter().filter(|work| work.own_ns[thread] > 0.0);
+            own.fold(0, |all: Ns, work| {
+                all.saturating_add(work.between(from_ns, to_ns)).min(LATEST_NS)
+            })
         };
-        for step in trace.threads.iter().flat_map(|thread| thread.timed_steps()) {
-            set(step, trace.times[step], trace.times[step + 1]);
-        }
-        let mut partners = Partners::new(graph);
-        for &call in &graph.order {
-            let ready_ns = partners.ready_ns(trace, &trace.times, call).unwrap_or(Ns::MIN);
-            set(trace.entry(call), ready_ns.max(trace.entry_ns(call)), trace.exit_ns(call));
-            (trace.entry(call) + 1..trace.exit(call)).for_each(|step| set(step, 0, 0));
-        }
-        Self { matched, fixed_ns, busy_ns }
-    }
-
-    /// Messages and collectives take no time once their partners are there. A call that may have
-    /// waited for something unseen keeps its time.
-    pub fn use_ideal_network(&mut self) {
-        let MatchedTrace { trace, lacks_partner, .. } = self.matched;
-        let mut calls = trace.calls.iter().zip(lacks_partner).peekable();
-        for (step, &path) in trace.step_paths.iter().enumerate() {
-            let is_network = match calls.next_if(|(call, _)| call.entry as usize == step) {
-                Some((_, lacks_partner)) => !lacks_partner,
-                None => trace.paths.activity(path) == Activity::Transfer,
-            };
-            if is_network {
-                self.busy_ns[step] = 0.0;
-            }
+        let (before_ns, after_ns) = (shared(step.from, ready_ns), shared(ready_ns, step.to));
+        let within_ns = self.trace.window.overlap(ready_ns, step.to) as Ns;
+        let mut factor = self.factors.factor(thread, step);
+        self.visits[thread].iter_mut().for_each(|visits| factor *= visits.of(step));
+        let busy_ns = match factor {
+            _ if self.plan.has_ideal_network && kind == StepKind::Network => 0,
+            1.0 => within_ns,
+            _ => ((within_ns as f64 * factor).round() as Ns).min(LATEST_NS),
+        };
+        let from = (self.now_ns[thread] + before_ns).min(LATEST_NS);
+        let wait = TimeRange { from, to: partners_ns.map_or(from, |ns| ns.max(from)) };
+        let to_ns =
+            (wait.to + (step.to - ready_ns - within_ns) + busy_ns + after_ns).min(LATEST_NS);
+        self.now_ns[thread] = to_ns;
+        Replayed {
+            wait,
+            to_ns,
+            busy_ns,
+            shared_ns: after_ns + if wait.ns() == 0 { before_ns } else { 0 },
         }
     }
 
-    /// The new time of each step.
-    pub fn run(mut self) -> Vec<Ns> {
-        let MatchedTrace { trace, graph, .. } = self.matched;
-        retime(trace, graph, &mut self)
+    /// The length of the covered stretch, once the sweep is done.
+    pub fn covered_ns(&self) -> u64 {
+        self.trace.covered(&self.now_ns).ns()
     }
 }
 
-impl StepTiming for Replay<'_> {
-    fn end_of_step(&mut self, step: usize, entry_ns: Ns) -> Ns {
-        entry_ns + self.fixed_ns[step] + (self.busy_ns[step].round() as Ns).min(LATEST_NS)
+impl Follower for Replay<'_> {
+    type Mark = Ns;
+
+    fn start_worker(&mut self, worker: usize, main: usize, step: &Step) {
+        self.now_ns[worker] += self.now_ns[main] - step.from;
     }
 
-    fn end_of_call(&mut self, call: CallId, entry_ns: Ns, ready_ns: Option<Ns>) -> Ns {
-        let free_ns = ready_ns.map_or(entry_ns, |ns| ns.max(entry_ns));
-        self.end_of_step(self.matched.trace.entry(call), free_ns)
+    fn mark(&mut self, thread: usize) -> Ns {
+        self.now_ns[thread]
+    }
+
+    fn join(mark: &mut Ns, other: &Ns) {
+        *mark = (*mark).max(*other);
+    }
+
+    fn step(&mut self, thread: usize, step: &MatchedStep, partners: Option<&Ns>) {
+        self.advance(thread, step, partners.copied());
+    }
+}
+
+/// Up to [`Self::MOST`], in one sweep.
+pub struct Replays<'a>(pub Vec<Replay<'a>>);
+
+impl Replays<'_> {
+    pub const MOST: usize = 8;
+}
+
+impl Follower for Replays<'_> {
+    type Mark = [Ns; Replays::MOST];
+
+    fn start_worker(&mut self, worker: usize, main: usize, step: &Step) {
+        self.0.iter_mut().for_each(|replay| replay.start_worker(worker, main, step));
+    }
+
+    fn mark(&mut self, thread: usize) -> Self::Mark {
+        std::array::from_fn(|at| self.0.get(at).map_or(0, |replay| replay.now_ns[thread]))
+    }
+
+    fn join(mark: &mut Self::Mark, other: &Self::Mark) {
+        mark.iter_mut().zip(other).for_each(|(mark, other)| Replay::join(mark, other));
+    }
+
+    fn step(&mut self, thread: usize, step: &MatchedStep, partners: Option<&Self::Mark>) {
+        for (at, replay) in self.0.iter_mut().enumerate() {
+            replay.advance(thread, step, partners.map(|all| all[at]));
+        }
     }
 }

@@ -10,7 +10,9 @@ mod page;
 #[cfg(target_os = "linux")]
 mod preload_libraries;
 mod profiles;
+mod programs;
 mod query;
+mod random_traces;
 mod released_files;
 mod report;
 #[cfg(target_os = "linux")]
@@ -18,5 +20,6 @@ mod run;
 mod scale;
 mod stuck;
 mod support;
+mod trace_exports;
 mod trace_files;
 mod traces;

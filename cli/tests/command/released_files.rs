@@ -60,6 +60,11 @@ fn assert_holds(now: &Value, then: &Value, place: &str) {
             let keeps_all = figures_in(then).all(|figure| kept.any(|other| other == figure));
             assert!(keeps_all, "{place}: {now} was {then}");
         }
+        // The release shared a wait among its causes in single precision.
+        (Value::Number(now), Value::Number(then)) if place.contains("causes[") => {
+            let [now, then] = [now, then].map(|number| number.as_u64().unwrap());
+            assert!(now.abs_diff(then) <= then / 1_000_000, "{place}: {now} was {then}");
+        }
         // Systems differ in the last digits of a logarithm.
         (Value::Number(now), Value::Number(then)) if then.is_f64() => {
             let [now, then] = [now, then].map(|number| number.as_f64().unwrap());

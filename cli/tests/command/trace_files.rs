@@ -6,11 +6,13 @@ use std::{collections::HashMap, fs, path::Path};
 use mpiscope_core::{
     function::MpiFunction,
     label::Label,
+    measure::samples::Frame,
     measure::trace::{
-        self, Alignment, BLOCK_WORDS, BlockHeader, Channel, ClockMap, ClockPair, Collective, Event,
-        Message, PathNumber, PostNumber, TraceExtent, TraceHeader, TracePath, TraceThread,
+        self, Alignment, BLOCK_WORDS, BlockHeader, Channel, ClockMap, ClockPair, CodeFrame,
+        Collective, Event, Message, PathNumber, PostNumber, SiteNumber, TraceCode, TraceExtent,
+        TraceHeader, TracePath, TraceSample, TraceThread,
     },
-    profile::{CommunicatorId, Profile, Rank},
+    profile::{CommunicatorId, Place, Profile, Rank},
 };
 
 use crate::profiles;
@@ -21,6 +23,7 @@ pub struct RankTrace {
     /// How many of the oldest the ring has overwritten.
     pub lost_blocks: usize,
     pub blocks: Vec<Vec<u64>>,
+    pub code: TraceCode,
     posts: u64,
     collectives: u64,
     /// By channel, and whether they are sends.
@@ -44,8 +47,16 @@ impl RankTrace {
             paths: vec![TracePath { parent: 0, label: Label::Overflow }],
             threads: vec![TraceThread { number: 0, name: "main".into(), blocks: 0, first_path: 0 }],
         };
-        let sequences = HashMap::new();
-        Self { header, lost_blocks: 0, blocks: Vec::new(), posts: 0, collectives: 0, sequences }
+        let (sequences, code) = Default::default();
+        Self {
+            header,
+            code,
+            lost_blocks: 0,
+            blocks: Vec::new(),
+            posts: 0,
+            collectives: 0,
+            sequences,
+        }
     }
 
     pub fn world<const RANKS: usize>() -> [Self; RANKS] {
@@ -56,7 +67,7 @@ impl RankTrace {
         self.header.end_ns
     }
 
-    fn push(&mut self, event: Event) -> &mut Self {
+    pub fn push(&mut self, event: Event) -> &mut Self {
         let words = event.encode();
         if self.blocks.last().is_none_or(|block| block.len() + words.len() > BLOCK_WORDS) {
             self.blocks.push(Vec::new());
@@ -67,25 +78,64 @@ impl RankTrace {
     }
 
     fn step(&mut self, label: Label, until_ns: u64) -> &mut Self {
+        self.enter(label).leave(until_ns)
+    }
+
+    fn leave(&mut self, ns: u64) -> &mut Self {
+        self.run(ns).push(Event::Leave { to: PathNumber::ROOT, ns })
+    }
+
+    /// It may follow a sleep.
+    pub fn poll(&mut self, function: MpiFunction, has_rested: bool, until_ns: u64) -> &mut Self {
+        self.enter(Label::Function(function));
+        if has_rested {
+            self.push(Event::Rested);
+        }
+        self.leave(until_ns)
+    }
+
+    /// Outside all regions, with a sample at the end of each ms.
+    pub fn sampled(&mut self, function: &str, until_ns: u64) -> &mut Self {
+        let frames = &mut self.code.frames;
+        let place = |name: &str| Place { function: Some(name.into()), ..Place::default() };
+        let stack = ["main", function].into_iter().fold(0, |caller, name| {
+            let node =
+                CodeFrame { caller, frame: Frame { place: place(name), ..Frame::default() } };
+            frames.extend((!frames.contains(&node)).then(|| node.clone()));
+            frames.iter().position(|it| *it == node).unwrap() as u32 + 1
+        });
+        let times = (self.header.end_ns + profiles::MS..=until_ns).step_by(profiles::MS as usize);
+        let sample =
+            |end_ns| TraceSample { thread: 0, stack, at_ns: end_ns - 1, ns: profiles::MS as u32 };
+        self.code.samples.extend(times.map(sample));
+        self.run(until_ns)
+    }
+
+    fn enter(&mut self, label: Label) -> &mut Self {
         let paths = &mut self.header.paths;
         let path = paths.iter().position(|path| path.label == label).unwrap_or_else(|| {
             paths.push(TracePath { parent: 0, label });
             paths.len() - 1
         });
-        let ns = std::mem::replace(&mut self.header.end_ns, until_ns);
-        self.push(Event::Enter { path: PathNumber(path as u32), ns })
-            .push(Event::Leave { to: PathNumber::ROOT, ns: until_ns })
+        let (path, ns) = (PathNumber(path as u32), self.now_ns());
+        self.push(Event::Enter { path, site: SiteNumber::NONE, ns })
     }
 
     pub fn work(&mut self, region: &str, until_ns: u64) -> &mut Self {
         self.step(Label::region(region), until_ns)
     }
 
-    fn call(&mut self, function: MpiFunction, until_ns: u64) -> &mut Self {
+    /// Outside all regions.
+    pub fn run(&mut self, until_ns: u64) -> &mut Self {
+        self.header.end_ns = until_ns;
+        self
+    }
+
+    pub fn call(&mut self, function: MpiFunction, until_ns: u64) -> &mut Self {
         self.step(Label::Function(function), until_ns)
     }
 
-    fn post(&mut self) -> PostNumber {
+    pub fn post(&mut self) -> PostNumber {
         self.posts += 1;
         PostNumber(self.posts)
     }
@@ -98,6 +148,16 @@ impl RankTrace {
         is_blocking: bool,
     ) -> Message {
         let channel = Channel { communicator: CommunicatorId::WORLD, peer: Rank(peer), tag: 7 };
+        self.message_in(channel, is_send, post, is_blocking)
+    }
+
+    pub fn message_in(
+        &mut self,
+        channel: Channel,
+        is_send: bool,
+        post: PostNumber,
+        is_blocking: bool,
+    ) -> Message {
         let sequence = self.sequences.entry((channel, is_send)).or_default();
         *sequence += 1;
         Message { post, is_blocking, channel, sequence: *sequence, bytes: 8 }
@@ -132,6 +192,7 @@ impl RankTrace {
             post: self.post(),
             is_blocking: true,
             communicator: CommunicatorId::WORLD,
+            series: None,
             sequence: self.collectives,
             members: self.header.world_size,
             own_rank: self.header.rank.0,
@@ -143,7 +204,7 @@ impl RankTrace {
 
     pub fn bytes(&self) -> Vec<u8> {
         let mut bytes = Vec::new();
-        self.header.write(&mut bytes).unwrap();
+        self.header.write(&self.code, &mut bytes).unwrap();
         for (index, words) in self.blocks.iter().enumerate().skip(self.lost_blocks).rev() {
             BlockHeader::write(0, index as u64, words, &mut bytes).unwrap();
         }
@@ -157,7 +218,7 @@ impl RankTrace {
         for mut words in self.blocks.iter().map(Vec::as_slice) {
             while let Some((event, rest)) = Event::decode(words) {
                 match (event, totals[entered.0]) {
-                    (Event::Enter { path, ns }, _) => entered = (path.0 as usize, ns),
+                    (Event::Enter { path, ns, .. }, _) => entered = (path.0 as usize, ns),
                     (Event::Leave { ns, .. }, [calls, all_ns]) => {
                         totals[entered.0] = [calls + 1, all_ns + ns - entered.1]
                     }

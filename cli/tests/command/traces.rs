@@ -1,21 +1,21 @@
 //! The analysis of traces whose waits are known by construction.
 
-use std::{fs, path::PathBuf, process::Command};
+use std::{fs, path::PathBuf};
 
 use mpiscope_core::{
-    function::MpiFunction::{Send, Ssend},
-    measure::trace::ClockPair,
+    function::MpiFunction::{Send, Ssend, Test, Win_wait},
+    measure::trace::{ClockPair, Event},
     profile::Profile,
 };
 use serde_json::{Value, json};
 
 use crate::{
-    profiles::{AWKWARD_NAMES, MS},
-    support::{Sandbox, assert_has, succeeded, tool},
+    profiles::MS,
+    support::{Sandbox, assert_has},
     trace_files::{self, RankTrace, ring},
 };
 
-fn saved(ranks: &[RankTrace]) -> Sandbox {
+pub fn saved(ranks: &[RankTrace]) -> Sandbox {
     let sandbox = Sandbox::new();
     trace_files::save(ranks, &sandbox.path(""));
     sandbox
@@ -32,7 +32,7 @@ fn in_ms(rows: &Value, fields: &[&str]) -> Value {
 
 /// Rank 0 assembles for 100 ms and sends to rank 1, which relays for 20 ms and sends to rank 2.
 /// That logs for 30 ms meanwhile, and then solves for 10. Each message takes 1 ms.
-fn chain() -> [RankTrace; 3] {
+pub fn chain() -> [RankTrace; 3] {
     let mut ranks = RankTrace::world();
     ranks[0].work("assemble", 100 * MS).send(Send, 1, 100 * MS);
     ranks[1].receive(0, 101 * MS).work("relay", 121 * MS).send(Send, 2, 121 * MS);
@@ -203,7 +203,7 @@ fn an_unmatched_message_is_named() {
 }
 
 /// Rank 1's clock is 3 ms behind, so by it the message arrives 2 ms before it is sent.
-fn with_a_wrong_clock() -> [RankTrace; 3] {
+pub fn with_a_wrong_clock() -> [RankTrace; 3] {
     let mut ranks = chain();
     let behind = |pair: ClockPair| ClockPair { common_ns: pair.common_ns - 3 * MS as i64, ..pair };
     ranks[1].header.clock.pairs = ranks[1].header.clock.pairs.map(behind);
@@ -219,36 +219,138 @@ fn a_receive_before_its_send_is_moved_and_told_of() {
 }
 
 #[test]
-fn perfetto_s_own_schema_reads_the_export() {
-    let needed = "a Python with Perfetto's schema (pip install perfetto protobuf)";
-    let Some(python) =
-        tool("MPISCOPE_TEST_PYTHON", &["python3"], &["-c", "import perfetto"], needed)
-    else {
-        return;
-    };
-    let read = |ranks: &[RankTrace], flags: &str| -> Value {
-        let sandbox = saved(ranks);
-        sandbox.stdout(&format!("export . -o run.pftrace {flags}"));
-        let mut command = Command::new(&python);
-        command
-            .args(["-c", include_str!("read_with_perfetto.py")])
-            .arg(sandbox.path("run.pftrace"));
-        serde_json::from_str(&succeeded(command.output().unwrap())).unwrap()
-    };
-    let all = read(&chain(), "");
-    assert_eq!(
-        all["slices"]["rank 1 (node1)/main"],
-        json!([["MPI_Recv", 0, 101], ["relay", 101, 121], ["MPI_Send", 121, 121]])
-    );
-    assert_eq!(all["arrows"], json!([[0, 100, 1, 101], [1, 121, 2, 122]]));
-    assert_eq!(
-        read(&chain(), "--from 110ms --to 125ms --ranks 2"),
-        json!({"slices": {"rank 2 (node2)/main": [["MPI_Recv", 110, 122], ["solve", 122, 125]]}, "arrows": []})
-    );
-    assert_eq!(read(&with_a_wrong_clock(), "")["arrows"][0], json!([0, 103, 1, 103]));
+fn a_receive_that_stays_open_for_long_keeps_its_place() {
+    const OTHERS: u64 = 5000;
+    let mut ranks = RankTrace::world::<2>();
+    let first = ranks[1].post_receive(0);
+    ranks[0].send(Send, 1, 0);
+    for ms in 1..=OTHERS {
+        ranks[0].work("assemble", ms * MS).send(Send, 1, ms * MS);
+        ranks[1].receive(0, ms * MS);
+    }
+    ranks[1].wait(first, 0, OTHERS * MS);
+    let report = saved(&ranks).json("report .");
+    assert_eq!(in_ms(&report["waits"], &["path"]), json!([[["MPI_Recv"], OTHERS]]));
+}
 
-    let mut awkward = RankTrace::world::<1>();
-    (1..).zip(AWKWARD_NAMES).for_each(|(ms, name)| _ = awkward[0].work(name, ms * MS));
-    let slices = &read(&awkward, "")["slices"]["rank 0 (node0)/main"];
-    assert_eq!(slices.as_array().unwrap().len(), AWKWARD_NAMES.len());
+#[test]
+fn work_between_polls_is_no_waiting() {
+    let mut ranks = RankTrace::world::<2>();
+    let post = ranks[1].post_receive(0);
+    ranks[0].work("assemble", 99 * MS).send(Send, 1, 99 * MS);
+    for ms in 1..=100 {
+        ranks[1].poll(Test, false, (ms - 1) * MS + 1000).run(ms * MS);
+    }
+    ranks[1].wait(post, 0, 100 * MS);
+    let prediction = saved(&ranks).json("what-if . --scale assemble=0.5");
+    assert_eq!(prediction["predicted_wall_ns"], 100 * MS);
+}
+
+/// In each of 50 steps, rank 0 has 10 ms of `fluid` and rank 1 has 2. Then rank 0 has 2 ms of
+/// `particles`, and waits for the message that rank 1 sends after 14. Rank 0 makes more calls.
+pub fn without_regions() -> [RankTrace; 2] {
+    let mut ranks = RankTrace::world();
+    for start in (0..50).map(|step| 24 * step) {
+        let at = |ms: u64| (start + ms) * MS;
+        let post = ranks[0].sampled("fluid", at(3)).post_receive(at(3));
+        ranks[0].sampled("fluid", at(10)).allreduce(at(10)).sampled("particles", at(12));
+        ranks[0].wait(post, 1, at(24));
+        ranks[1].sampled("fluid", at(2)).allreduce(at(10)).sampled("particles", at(24));
+        ranks[1].send(Send, 0, at(24));
+    }
+    ranks
+}
+
+#[test]
+fn functions_are_places_where_there_are_no_regions() {
+    let sandbox = saved(&without_regions());
+    let report = sandbox.json("report .");
+    let named = |rows: &Value| {
+        let row = |row: &Value| json!([row["function"]["function"], row["rank"], row["ns"]]);
+        Value::from_iter(rows.as_array().unwrap().iter().map(row))
+    };
+    assert_eq!(
+        named(&report["critical_path"]),
+        json!([["particles", 1, 700 * MS], ["fluid", 0, 500 * MS]])
+    );
+    assert_eq!(
+        named(&report["wait_causes"]),
+        json!([["particles", 1, 600 * MS], ["fluid", 0, 400 * MS]])
+    );
+    for (change, ms) in [
+        (&["--scale", "fluid=0.5"][..], 950),
+        (&["--scale", "main=0.5"], 600),
+        (&["--balance", "particles"], 900),
+        (&["--balance", "(outside regions)"], 700),
+    ] {
+        let output = sandbox.command("what-if . --format json").args(change).output().unwrap();
+        let prediction: Value = serde_json::from_slice(&output.stdout).unwrap();
+        let ns = prediction["predicted_wall_ns"].as_u64().unwrap();
+        assert!(ns.abs_diff(ms * MS) < 2 * MS, "{change:?}: {ns}");
+    }
+    assert_has(&sandbox.stdout("what-if . --scale fluid=0.5"), "limited by particles on rank 1");
+    assert_has(
+        &sandbox.error("what-if . --scale fluids=0.5"),
+        "the functions fluid, main, particles",
+    );
+}
+
+#[test]
+fn a_finding_costs_what_the_prediction_that_it_recommends_gains() {
+    let mut producer = RankTrace::world::<2>();
+    for start in (0..50).map(|step| 24 * step * MS) {
+        producer[1].work("produce", start + 20 * MS).send(Send, 0, start + 20 * MS);
+        producer[0].receive(1, start + 20 * MS);
+        producer
+            .iter_mut()
+            .for_each(|it| _ = it.work("update", start + 24 * MS).allreduce(start + 24 * MS));
+    }
+    for (ranks, change, gain_ms) in
+        [(&straggler()[..], "--balance assemble", 300), (&producer, "--scale produce=0.5", 500)]
+    {
+        let sandbox = saved(ranks);
+        let (finding, prediction) = (
+            &sandbox.json("report .")["findings"][0],
+            sandbox.json(&format!("what-if . {change}")),
+        );
+        assert_eq!(finding["what_if"], json!(Vec::from_iter(change.split(' '))));
+        let [wall_ns, then_ns] =
+            ["wall_ns", "predicted_wall_ns"].map(|it| prediction[it].as_u64().unwrap());
+        assert_eq!(finding["cost_ns"], wall_ns - then_ns);
+        assert!((wall_ns - then_ns).abs_diff(gain_ms * MS) < MS, "{finding}");
+    }
+}
+
+#[test]
+fn costly_work_off_the_critical_path_is_named_with_its_slack() {
+    let sandbox = saved(&chain());
+    let row = json!({"path": ["log"], "function": null, "before": null, "rank": 2, "ns": 30 * MS, "off_path_ns": 30 * MS, "slack_ns": 91 * MS});
+    assert_eq!(sandbox.json("report .")["off_critical_path"], json!([row]));
+    assert_has(&sandbox.stdout("report ."), "Off the critical path");
+}
+
+#[test]
+fn a_prediction_that_rests_on_what_was_not_matched_says_so_first() {
+    let (mut refused, mut freed) = (chain(), chain());
+    refused[0].call(Win_wait, 132 * MS);
+    let post = freed[0].post_receive(100 * MS);
+    freed[0].push(Event::FreedWildcard(post));
+    for (ranks, cause) in [(refused, "(MPI_Win_wait)"), (freed, "MPI_Request_free")] {
+        let text = saved(&ranks).stdout("what-if . --scale assemble=0.5");
+        assert!(text.starts_with("This prediction may be wrong"), "{text}");
+        assert_has(text.split("the predicted wall time").next().unwrap(), cause);
+    }
+    assert!(saved(&chain()).stdout("what-if . --scale assemble=0.5").starts_with("With assemble"));
+}
+
+#[test]
+fn only_a_whole_trace_is_said_to_cover_the_whole_run() {
+    const CLAIM: &str = "cover the whole run";
+    let sandbox = saved(&straggler());
+    assert_has(&sandbox.stdout("report ."), &format!("all ranks {CLAIM}"));
+    let bytes = fs::read(file_of(&sandbox, 1)).unwrap();
+    fs::write(file_of(&sandbox, 1), &bytes[..bytes.len() / 2]).unwrap();
+    assert!(!sandbox.stdout("report .").contains(CLAIM));
+    fs::remove_file(file_of(&sandbox, 1)).unwrap();
+    assert_has(&sandbox.stdout("report ."), "3 of 4 ranks have one, and cover 0");
 }

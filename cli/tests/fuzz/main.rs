@@ -4,6 +4,8 @@
 mod heap;
 #[path = "../command/profiles.rs"]
 mod profiles;
+#[path = "../command/programs.rs"]
+mod programs;
 mod saved_profiles;
 #[path = "../command/trace_files.rs"]
 mod trace_files;

@@ -1,7 +1,7 @@
 //! Feeds damaged traces to the reader, and whatever it accepts to every analysis.
 
 use std::{
-    io,
+    fs, io,
     panic::{AssertUnwindSafe, catch_unwind},
 };
 
@@ -9,7 +9,7 @@ use fastrand::Rng;
 use mpiscope_analysis::report::{self, Length};
 use mpiscope_cli::{
     export::perfetto::{self, Excerpt, ExcerptFlags},
-    trace::{Loader, MatchedTrace, RankFile, summarise_traced},
+    trace::{self, TraceFolder, summarise_traced},
     what_if::{self, Changes},
 };
 use mpiscope_core::{
@@ -22,29 +22,31 @@ use mpiscope_core::{
 use crate::{
     cases_and_seed,
     heap::with_peak_bytes,
-    trace_files::{RankTrace, profile_of, ring},
+    programs::Program,
+    trace_files::{RankTrace, profile_of, ring, save},
 };
 
 /// Says whether any file was accepted.
 fn analyse(files: &[Vec<u8>], mut profile: Profile) -> bool {
-    let mut loader = Loader::default();
-    let read = files.iter().filter_map(|bytes| RankFile::read(&mut &bytes[..], usize::MAX).ok());
-    if read.filter(|file| loader.add(file).is_ok()).count() == 0 {
-        return false;
+    let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+    for (rank, bytes) in files.iter().enumerate() {
+        fs::write(folder.path().join(format!("rank-{rank}.mpitrace")), bytes).unwrap();
     }
-    let matched = MatchedTrace::new(loader);
-    let summary = summarise_traced(&mut profile, &matched);
+    let Ok(trace) = trace::open(&TraceFolder::at(folder.path()).unwrap().unwrap()) else {
+        return false;
+    };
+    let summary = summarise_traced(&mut profile, &trace).unwrap();
     report::text(&summary, Length::Full);
     report::write(&summary, report::Format::Json, Length::Full, &mut std::io::sink()).unwrap();
     let changes = Changes {
         scale: vec!["assemble=1000".parse().unwrap()],
-        balance: vec!["assemble".into()],
+        balance: vec!["assemble".into(), "(outside regions)".into()],
         ideal_network: true,
     };
-    if let Ok(prediction) = what_if::predict(&matched, changes) {
-        what_if::text(&prediction, &matched.trace.paths, Length::Full);
+    if let Ok(prediction) = what_if::predict(&trace, changes) {
+        what_if::text(&prediction, &trace.paths, Length::Full);
     }
-    if let Ok(excerpt) = Excerpt::new(&matched, ExcerptFlags::default()) {
+    if let Ok(excerpt) = Excerpt::new(&trace, ExcerptFlags::default()) {
         perfetto::write(&excerpt, &mut io::sink()).unwrap();
     }
     true
@@ -61,7 +63,7 @@ fn mutate(rank: &mut RankTrace, random: &mut Rng) {
     match random.u8(..22) {
         0..=2 => words[at] = extreme,
         3..=5 => words[at] ^= 1 << random.u8(..64),
-        6 | 7 => words[at] ^= 1 << random.u8(..4),
+        6 | 7 => words[at] ^= 1 << random.u8(..5),
         8 => words.swap(at, other),
         9 => words.copy_within(at.min(other)..at.max(other), 0),
         10 => rank.lost_blocks = block + random.usize(..2),
@@ -90,7 +92,10 @@ fn no_damaged_trace_causes_a_panic_or_a_huge_allocation() {
     let (cases, seed) = cases_and_seed(600);
     let (mut random, mut accepted) = (Rng::with_seed(seed), 0);
     for case in 0..cases {
-        let mut ranks = ring(random.u32(1..4), 30, |_, _| random.u64(..1_000_000));
+        let mut ranks = match random.bool() {
+            true => ring(random.u32(1..4), 30, |_, _| random.u64(..1_000_000)),
+            false => Program::random(&mut random, 30).run(&|_| 1.0).traces,
+        };
         let profile = profile_of(&ranks);
         for _ in 0..random.u8(1..12) {
             mutate(random.choice(&mut ranks).unwrap(), &mut random);
@@ -109,4 +114,20 @@ fn no_damaged_trace_causes_a_panic_or_a_huge_allocation() {
         accepted += u64::from(outcome.unwrap());
     }
     assert!(accepted > cases / 2, "only {accepted} were accepted");
+}
+
+#[test]
+fn ten_times_the_events_take_hardly_more_memory() {
+    let peak_bytes = |steps| {
+        let (folder, mut random) =
+            (tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap(), Rng::with_seed(1));
+        let ranks = ring(4, steps, |_, _| random.u64(100_000..200_000));
+        let mut profile = profile_of(&ranks);
+        save(&ranks, folder.path());
+        let folder = TraceFolder::at(&folder.path().join("solver-4.trace")).unwrap().unwrap();
+        with_peak_bytes(|| summarise_traced(&mut profile, &trace::open(&folder).unwrap()).unwrap())
+            .1
+    };
+    let [short, long] = [400, 4000].map(peak_bytes);
+    assert!(long < short + short / 4, "{short} and {long} bytes");
 }

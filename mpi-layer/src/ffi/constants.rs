@@ -16,6 +16,7 @@ unsafe extern "C" {
     static MPISCOPE_NO_OP: MPI_Op;
     static MPISCOPE_INFO_NULL: MPI_Info;
     static MPISCOPE_ROOT: c_int;
+    static MPISCOPE_LOCK_EXCLUSIVE: c_int;
     static MPISCOPE_IS_MPICH: c_int;
     static MPISCOPE_ERR_IN_STATUS: c_int;
     static MPISCOPE_ERR_PENDING: c_int;
@@ -52,6 +53,7 @@ constants! {
     in_place: *mut c_void = MPISCOPE_IN_PLACE;
     info_null: MPI_Info = MPISCOPE_INFO_NULL;
     is_mpich: c_int = MPISCOPE_IS_MPICH;
+    lock_exclusive: c_int = MPISCOPE_LOCK_EXCLUSIVE;
     maximum: MPI_Op = RSMPI_MAX;
     no_op: MPI_Op = MPISCOPE_NO_OP;
     proc_null: c_int = RSMPI_PROC_NULL;

@@ -10,7 +10,7 @@ use std::{
     },
 };
 
-use mpi::ffi::{MPI_Comm, MPI_Datatype, MPI_Group, MPI_Message, MPI_Request};
+use mpi::ffi::{MPI_Comm, MPI_Datatype, MPI_Group, MPI_Message, MPI_Request, MPI_Win};
 
 /// A handle as a key: it is a pointer in Open MPI, and an int in MPICH.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -65,7 +65,7 @@ macro_rules! handles {
         }
     )*};
 }
-handles!(MPI_Comm MPI_Datatype MPI_Group MPI_Message MPI_Request);
+handles!(MPI_Comm MPI_Datatype MPI_Group MPI_Message MPI_Request MPI_Win);
 
 /// Facts about a few handles, read without a lock. A handle whose place is taken goes without.
 ///

@@ -31,29 +31,28 @@ impl<'a> Tracer<'a> {
 
     /// For the barrier before a phase, which all members take.
     pub fn own_barrier(self, comm: &Communicator) {
-        self.collective(comm, comm.count_collective(), true, false, 0);
+        self.collective(member_of(comm, comm.count_collective()));
     }
 
-    pub fn collective(
-        self,
-        comm: &Communicator,
-        sequence: u64,
-        is_blocking: bool,
-        is_root: bool,
-        bytes: u64,
-    ) -> PostNumber {
-        let (post, communicator) = (next_post(), comm.lineage.id);
-        let (members, own_rank) = (comm.members(), comm.rank as u32);
-        self.write(Event::Collective(Collective {
-            post,
-            is_blocking,
-            communicator,
-            sequence,
-            members,
-            own_rank,
-            is_root,
-            bytes,
-        }));
+    /// Gives it a post of its own.
+    pub fn collective(self, collective: Collective) -> PostNumber {
+        let post = next_post();
+        self.write(Event::Collective(Collective { post, ..collective }));
         post
+    }
+}
+
+/// This rank's part in a blocking collective without a root or data, and as yet without a post.
+pub fn member_of(comm: &Communicator, sequence: u64) -> Collective {
+    Collective {
+        post: PostNumber::default(),
+        is_blocking: true,
+        communicator: comm.lineage.id,
+        series: None,
+        sequence,
+        members: comm.members(),
+        own_rank: comm.rank as u32,
+        is_root: false,
+        bytes: 0,
     }
 }

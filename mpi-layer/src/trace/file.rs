@@ -10,7 +10,7 @@ use std::{
 use mpiscope_core::{
     clock::Clock,
     limits,
-    measure::trace::{self, TraceHeader, TraceReading, is_tracing},
+    measure::trace::{self, TraceCode, TraceHeader, TraceReading, is_tracing},
     memory,
     profile::Profile,
 };
@@ -32,6 +32,7 @@ const BUFFER_BYTES: usize = 256 << 10;
 pub struct TraceFile {
     path: PathBuf,
     header: TraceHeader,
+    code: TraceCode,
     reading: TraceReading,
 }
 
@@ -59,18 +60,24 @@ impl TraceFile {
             paths: reading.paths(),
             threads: reading.threads(),
         })?;
+        let code = catch_panic(TraceCode::recorded).unwrap_or_default();
         *profile.trace_mut() = Some(reading.extent(header.end_ns));
         if reading.has_left_out_threads {
             profile.notes.warn(rank, "the trace lacks some threads, as each needs 4 KiB of the ring; set MPISCOPE_TRACE to more");
         }
-        Some(Self { path: trace::rank_file(&directory, &header.run_id, rank), header, reading })
+        Some(Self {
+            path: trace::rank_file(&directory, &header.run_id, rank),
+            header,
+            code,
+            reading,
+        })
     }
 
     /// For a thread of ours. It writes in place, as even the start of a trace is of use.
     pub fn save(&self) -> io::Result<()> {
         self.path.parent().map(fs::create_dir_all).transpose()?;
         let mut out = BufWriter::with_capacity(BUFFER_BYTES, File::create(&self.path)?);
-        self.header.write(&mut out)?;
+        self.header.write(&self.code, &mut out)?;
         self.reading.write_blocks(&mut out)?;
         out.flush()
     }

@@ -16,6 +16,6 @@ pub use alignment::align_clocks;
 #[cfg(feature = "mpi")]
 pub use calls::Tracer;
 #[cfg(intercepts)]
-pub use calls::next_post;
+pub use calls::{member_of, next_post};
 pub use file::TraceFile;
 pub use switch::{end, follow};

@@ -158,7 +158,7 @@ fn end_frame(writer: &Writer, token: Token) -> Option<EndedCall> {
 #[inline]
 fn trace_start_of_poll(writer: &Writer, function: MpiFunction) {
     if function.role() == Role::Polling && is_tracing() {
-        writer.measurements().trace.join_polls();
+        writer.measurements().trace.join_polls(writer);
     }
 }
 

@@ -17,7 +17,7 @@ use mpiscope_core::function::MpiFunction;
 use super::{
     arguments::{TransferMode::*, data, each, from, no_data, to, typed, varying},
     payload::CollectiveBuffers::*,
-    shapes::{CompletionReport::*, *},
+    shapes::{CompletionReport::*, FileAccess::*, *},
     wrapper::{Forward, RealFunction, Wrapper, only_time},
 };
 use crate::{ffi::communicator::Descent::*, sys::unwind::Anchor};

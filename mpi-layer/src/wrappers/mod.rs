@@ -28,6 +28,7 @@ mod observers;
 mod payload;
 mod requests;
 mod scratch;
+mod series;
 mod shapes;
 mod status;
 #[cfg(wraps_libc)]

@@ -4,7 +4,9 @@ use std::ffi::c_int;
 
 use mpi::ffi::*;
 
-use crate::ffi::constants;
+use mpiscope_core::measure::trace::Event;
+
+use crate::ffi::{communicator, constants};
 
 /// Their ranks, in the order of the blocks of a neighbourhood collective.
 #[derive(Default)]
@@ -71,6 +73,21 @@ impl Neighbours {
     /// The indices of the blocks that go to a real rank.
     pub fn destinations(&self) -> impl Iterator<Item = c_int> {
         real(&self.destinations).map(|(index, _)| index)
+    }
+
+    /// What the trace says of them.
+    ///
+    /// # Safety
+    /// `comm` is theirs, and valid.
+    pub unsafe fn events(&self, comm: MPI_Comm) -> Vec<Event> {
+        let sides = [(&self.sources, true), (&self.destinations, false)].into_iter();
+        let all = sides.flat_map(|(ranks, is_source)| real(ranks).map(move |it| (it.1, is_source)));
+        // SAFETY: passed on from the caller, and each neighbour is a rank of `comm`.
+        let in_world = |peer| unsafe { communicator::world_rank(comm, peer) };
+        all.filter_map(|(peer, is_source)| {
+            Some(Event::Neighbour { rank: in_world(peer)?, is_source })
+        })
+        .collect()
     }
 }
 

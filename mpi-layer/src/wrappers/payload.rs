@@ -37,6 +37,10 @@ pub enum CollectiveBuffers {
 }
 
 impl CollectiveBuffers {
+    pub fn are_of_neighbours(self) -> bool {
+        matches!(self, Self::NeighborAllgather(..) | Self::NeighborAlltoall(..))
+    }
+
     pub fn has_root_here(self, comm: &Communicator) -> bool {
         let (Self::Bcast(.., root)
         | Self::Gather(.., root)

@@ -89,6 +89,8 @@ pub struct LiveRequest {
     pub transfer: Transfer,
     /// False for a persistent request between its uses.
     pub is_active: bool,
+    /// Whether the program has asked to cancel it. Only a trace notes that.
+    pub is_cancelled: bool,
     /// The call that started it.
     pub starter: Option<DeferredAccount>,
     /// Set if the status will name the sender, as a rank of this communicator.
@@ -107,6 +109,13 @@ impl LiveRequest {
             None => self.transfer.peer,
         }
     }
+}
+
+pub struct ClaimedMessage {
+    pub comm: CommunicatorRef,
+    pub number: CommunicatorNumber,
+    /// `None` without a trace.
+    pub post: Option<PostNumber>,
 }
 
 /// A moment in the sequence of entries.
@@ -138,8 +147,8 @@ pub struct RequestTable {
     /// The entries that newer ones have pushed out, oldest first for each handle.
     displaced: FxHashMap<HandleKey, Vec<RequestEntry>>,
     has_concurrent_calls: bool,
-    /// The communicator of each message that a matched probe has taken.
-    pub messages: FxHashMap<HandleKey, (CommunicatorRef, CommunicatorNumber)>,
+    /// Those that matched probes have taken.
+    pub messages: FxHashMap<HandleKey, ClaimedMessage>,
     /// The senders and sizes of the blocks that each persistent collective receives.
     pub blocks: FxHashMap<HandleKey, Vec<(Rank, u64)>>,
     /// The call that began each file's split collective read.

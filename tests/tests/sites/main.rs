@@ -13,5 +13,6 @@ mod stacks;
 #[allow(dead_code)]
 #[path = "../dying/support.rs"]
 mod support;
+mod traces;
 
 const RUST_PROGRAM: &str = env!("CARGO_BIN_EXE_sites");

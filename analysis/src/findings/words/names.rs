@@ -42,6 +42,7 @@ impl Words {
             from_ns: None,
             to_ns: None,
             cost_ns: 0,
+            what_if: Vec::new(),
             text: format!("{headline} {evidence} {advice}"),
             headline,
             evidence,

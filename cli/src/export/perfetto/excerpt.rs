@@ -1,14 +1,14 @@
 //! Chooses the ranks, the stretch of time and the messages that are exported.
 
-use std::{cmp::Reverse, time::Duration};
+use std::time::Duration;
 
 use anyhow::ensure;
 use mpiscope_analysis::display::units::duration;
-use mpiscope_core::profile::{Rank, RankSet};
+use mpiscope_core::profile::RankSet;
 
 use crate::{
     input,
-    trace::{CallId, MatchedMessage, MatchedTrace, Ns, TimeRange},
+    trace::{LATEST_NS, Ns, TimeRange, Trace, sweep::Delivery},
 };
 
 /// The viewer stalls on many more.
@@ -39,70 +39,46 @@ fn parse_ranks(list: &str) -> Result<RankSet, &'static str> {
     })
 }
 
-/// A message, from the entry to the call that sent it to the end of the call that received it.
-pub struct Arrow {
-    pub sent: CallId,
-    pub received: CallId,
-    pub tag: i32,
-    pub bytes: u64,
-}
-
 pub struct Excerpt<'a> {
-    pub matched: &'a MatchedTrace,
+    pub trace: &'a Trace,
     ranks: Option<RankSet>,
+    /// Without an end of the user's it has none, as corrections of the clocks may move the trace's.
     pub stretch: TimeRange,
-    pub arrows: Vec<Arrow>,
-    /// How many messages have no arrow, as there were too many.
-    pub left_out: usize,
+    pub most_arrows: usize,
 }
 
 impl<'a> Excerpt<'a> {
-    pub fn new(matched: &'a MatchedTrace, flags: ExcerptFlags) -> anyhow::Result<Self> {
-        let trace = &matched.trace;
-        let (start_ns, end_ns) = (trace.start_ns(), trace.times.iter().copied().max().unwrap_or(0));
+    pub fn new(trace: &'a Trace, flags: ExcerptFlags) -> anyhow::Result<Self> {
+        let start_ns = trace.start_ns();
+        let end_ns = trace.recorded_ends().into_iter().max().unwrap_or(0);
         let moment = |since: Duration| {
-            start_ns.saturating_add(since.as_nanos().try_into().unwrap_or(Ns::MAX))
+            start_ns.saturating_add(since.as_nanos().try_into().unwrap_or(Ns::MAX)).min(LATEST_NS)
         };
         let stretch = TimeRange {
             from: flags.from.map_or(start_ns, moment),
-            to: flags.to.map_or(end_ns, moment).min(end_ns),
+            to: flags.to.map_or(LATEST_NS, moment),
         };
-        let mut excerpt =
-            Self { matched, ranks: flags.ranks, stretch, arrows: Vec::new(), left_out: 0 };
-        let threads = trace.threads.iter().filter(|thread| excerpt.has(thread.rank));
-        let Some(first_ns) = threads.map(|thread| trace.times[thread.steps.start]).min() else {
+        let most_arrows = flags.arrows.unwrap_or(USUAL_ARROWS);
+        let excerpt = Self { trace, ranks: flags.ranks, stretch, most_arrows };
+        let threads = (0..trace.threads.len()).filter(|&thread| excerpt.has(thread));
+        let Some(first_ns) = threads.map(|thread| trace.threads[thread].times.from).min() else {
             anyhow::bail!("the trace has none of these ranks");
         };
         let [first, last] = [first_ns, end_ns].map(|ns| duration((ns - start_ns) as f64));
         ensure!(
-            stretch.from.max(first_ns) < stretch.to,
+            stretch.from.max(first_ns) < stretch.to.min(end_ns),
             "nothing lies in this stretch; the trace goes from {first} to {last}"
         );
-
-        let mut arrows: Vec<Arrow> =
-            matched.messages.iter().filter_map(|message| excerpt.arrow(message)).collect();
-        let most = flags.arrows.unwrap_or(USUAL_ARROWS);
-        if arrows.len() > most {
-            let length = |call| trace.exit_ns(call) - trace.entry_ns(call);
-            arrows.select_nth_unstable_by_key(most, |it| {
-                Reverse(length(it.sent).max(length(it.received)))
-            });
-            excerpt.left_out = if most > 0 { arrows.len() - most } else { 0 };
-            arrows.truncate(most);
-        }
-        Ok(Self { arrows, ..excerpt })
+        Ok(excerpt)
     }
 
-    pub fn has(&self, rank: Rank) -> bool {
-        self.ranks.as_ref().is_none_or(|ranks| ranks.contains(rank))
+    pub fn has(&self, thread: usize) -> bool {
+        self.ranks.as_ref().is_none_or(|ranks| ranks.contains(self.trace.threads[thread].rank))
     }
 
-    fn arrow(&self, message: &MatchedMessage) -> Option<Arrow> {
-        let (trace, sent) = (&self.matched.trace, message.send.posted?);
-        let received = message.receive.completed?;
-        let times =
-            [self.stretch.from, trace.entry_ns(sent), trace.exit_ns(received), self.stretch.to];
-        (times.is_sorted() && [sent, received].iter().all(|&it| self.has(trace.thread_of(it).rank)))
-            .then_some(Arrow { sent, received, tag: message.tag, bytes: message.bytes })
+    pub fn shows(&self, &Delivery { sent, received, .. }: &Delivery) -> bool {
+        [self.stretch.from, sent.0, received.0, self.stretch.to].is_sorted()
+            && self.has(sent.1)
+            && self.has(received.1)
     }
 }

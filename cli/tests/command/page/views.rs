@@ -98,12 +98,17 @@ fn the_run_is_shown_over_time(browser: &mut Browser) {
 
 fn a_trace_adds_the_critical_path_and_the_waits(browser: &mut Browser) {
     let path = |last: &str| vec!["solve".to_owned(), last.to_owned()];
-    let cause = |path, rank, ms| CauseRow { rank, path, ns: ms * MS };
+    let cause = |path, rank, ms| CauseRow { rank, path, place: Default::default(), ns: ms * MS };
     let causes = vec![cause(path("assemble"), 2, 300), cause(Vec::new(), 1, 100)];
     open_summary(browser, &profiles::solver(), |summary| {
         summary.critical_path = vec![
-            CriticalPathRow { path: path("assemble"), rank: 2, ns: 600 * MS },
-            CriticalPathRow { path: Vec::new(), rank: 0, ns: 150 * MS },
+            CriticalPathRow {
+                path: path("assemble"),
+                place: Default::default(),
+                rank: 2,
+                ns: 600 * MS,
+            },
+            CriticalPathRow { path: Vec::new(), place: Default::default(), rank: 0, ns: 150 * MS },
         ];
         summary.waits = vec![WaitRow {
             path: path("MPI_Allreduce"),
@@ -120,6 +125,7 @@ fn a_trace_adds_the_critical_path_and_the_waits(browser: &mut Browser) {
             events: 2400,
             from_ns: 250 * MS,
             to_ns: 1000 * MS,
+            is_whole: false,
             covers_profile: false,
             serialisation: Some(0.95),
             transfer: None,

@@ -23,7 +23,7 @@ const LEAST_STRETCH: u32 = 128;
 /// The sites that may take turns in one loop.
 const SITES: usize = 4;
 /// A loop that looks at a timer or a queue between its polls is back within this time.
-const CHORE_NS: u64 = 20_000;
+pub const CHORE_NS: u64 = 20_000;
 
 /// Whether it is one of the polls of which a tight loop has only some timed.
 #[inline]

@@ -8,4 +8,5 @@ mod numbers;
 mod recording;
 
 pub use fingerprint::{LiveStack, StackWord, UnwoundStack};
+pub(crate) use numbers::stacks;
 pub use recording::{Sites, latest_call};

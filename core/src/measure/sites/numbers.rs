@@ -37,7 +37,7 @@ pub(super) fn number_of(path: &CallPath, stack: Stack) -> Option<u32> {
 }
 
 /// By number.
-pub(super) fn stacks() -> Vec<&'static Stack> {
+pub(crate) fn stacks() -> Vec<&'static Stack> {
     let mut stacks: Vec<_> = STACKS.iter().collect();
     stacks.reverse();
     stacks

@@ -7,12 +7,13 @@ use std::{
 };
 
 use super::{
-    event::{Event, PathNumber},
+    event::{Event, PathNumber, SiteNumber},
     ring::{Block, BlockName, Ring},
 };
 use crate::{
     clock::Clock,
     function::MpiFunction,
+    measure::{measurement::SITE, polls::CHORE_NS},
     recorder::{CallTree, Counters, Hooks, thread::ThreadRecord},
 };
 
@@ -42,6 +43,8 @@ pub struct Trace {
     is_left_out: Cell<bool>,
     /// Where in the block the last poll's `Leave` ends.
     poll_end: Cell<Option<usize>>,
+    /// The clock and the thread's CPU clock, as last read at a poll.
+    readings: Cell<Option<(u64, u64)>>,
 }
 
 impl Hooks for Trace {
@@ -67,7 +70,7 @@ impl Hooks for Trace {
     fn ran_untimed(&self, tree: &CallTree, counters: &Counters, clock_ns: Range<u64>) {
         if is_tracing() {
             self.write_enter(tree, counters, clock_ns.start);
-            self.join_polls();
+            self.join_polls(tree);
             self.write_leave(tree, clock_ns.end);
             self.end_poll();
         }
@@ -76,7 +79,8 @@ impl Hooks for Trace {
 
 #[inline]
 fn entering(counters: &Counters, ns: u64) -> Event {
-    Event::Enter { path: PathNumber(counters.path.id), ns }
+    let site = SiteNumber(counters.attributes.get(SITE).map_or(0, |index| index as u16 + 1));
+    Event::Enter { path: PathNumber(counters.path.id), site, ns }
 }
 
 impl Trace {
@@ -149,15 +153,34 @@ impl Trace {
 
     /// To be called when a poll has just been entered. It becomes part of the one before, if that was
     /// the same, has just ended, and found nothing. A polling loop would else fill the ring in a second.
-    pub fn join_polls(&self) {
-        const LONGEST_GAP_NS: u64 = 3_000;
-        if let Some((block, end)) = self.block.get().zip(self.poll_end.take())
-            && let Some([earlier, _, _, left_ns, this, entered_ns]) = block.last_words()
-            && block.used() == end + 2
-            && earlier == this
-            && entered_ns.saturating_sub(left_ns) <= LONGEST_GAP_NS
-        {
-            block.take_back(4);
+    pub fn join_polls(&self, tree: &CallTree) {
+        /// Reading the CPU clock takes a system call.
+        const READING_EVERY_NS: u64 = 200_000;
+        let Some((block, [this, entered_ns])) =
+            self.block.get().and_then(|block| Some((block, block.last_words()?)))
+        else {
+            return;
+        };
+        let follows_poll = self.poll_end.take().is_some_and(|end| block.used() == end + 2);
+        match block.last_words().filter(|_| follows_poll) {
+            Some([_, _, _, left_ns, _, _]) if entered_ns.saturating_sub(left_ns) > CHORE_NS => {
+                if self.read_time_off_core(tree) > (entered_ns - left_ns) / 2 {
+                    self.append(tree, Event::Rested);
+                }
+            }
+            Some([earlier, ..]) if earlier == this => block.take_back(4),
+            _ => {}
         }
+        if self.readings.get().is_none_or(|(read_ns, _)| entered_ns > read_ns + READING_EVERY_NS) {
+            self.read_time_off_core(tree);
+        }
+    }
+
+    /// How long the thread has slept or lacked a core since the last reading.
+    #[cold]
+    fn read_time_off_core(&self, tree: &CallTree) -> u64 {
+        let now = tree.record.task().cpu_ns().map(|cpu_ns| (Clock::get().now_ns(), cpu_ns));
+        let Some((then, now)) = self.readings.replace(now).zip(now) else { return 0 };
+        now.0.saturating_sub(then.0).saturating_sub(now.1.saturating_sub(then.1))
     }
 }

@@ -1,6 +1,9 @@
 //! The events of a thread, and the 64-bit words that they are kept in.
 
-use crate::profile::{CommunicatorId, Rank};
+use crate::{
+    function::MpiFunction,
+    profile::{CommunicatorId, Rank},
+};
 
 /// An index into the header's paths.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -9,6 +12,15 @@ pub struct PathNumber(pub u32);
 impl PathNumber {
     /// Outside all regions and calls.
     pub const ROOT: Self = Self(0);
+}
+
+/// One more than an index into the call sites of the trace's code.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct SiteNumber(pub u16);
+
+impl SiteNumber {
+    /// Of a region, and of a call whose site is unknown.
+    pub const NONE: Self = Self(0);
 }
 
 /// Counts a rank's sends, receives and collectives in the order in which they were posted, from 1.
@@ -21,6 +33,21 @@ pub struct Channel {
     pub communicator: CommunicatorId,
     pub peer: Rank,
     pub tag: i32,
+}
+
+impl CommunicatorId {
+    /// No communicator's ID has it.
+    const PARTITIONED: u64 = 1 << 63;
+
+    /// What its partitioned messages are sent on, as they match only each other.
+    pub fn for_partitions(self) -> Self {
+        Self(self.0 | Self::PARTITIONED)
+    }
+
+    /// Undoes [`Self::for_partitions`].
+    pub fn plain(self) -> Self {
+        Self(self.0 & !Self::PARTITIONED)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,7 +67,9 @@ pub struct Collective {
     pub post: PostNumber,
     pub is_blocking: bool,
     pub communicator: CommunicatorId,
-    /// From 1, and equal on all members.
+    /// `None` for the plain collectives of the communicator.
+    pub series: Option<CollectiveSeries>,
+    /// From 1 in each series, and equal on all members.
     pub sequence: u64,
     /// Of both groups, if there are two.
     pub members: u32,
@@ -51,6 +80,34 @@ pub struct Collective {
     pub bytes: u64,
 }
 
+/// Collective calls that MPI keeps in order only among themselves: the starts of one persistent
+/// request, the calls on one window or file, or those that make such things of a communicator.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct CollectiveSeries {
+    /// Within the communicator, and equal on all members. It has 48 bits.
+    pub number: u64,
+    /// What this call does, which `MPI_Start` doesn't tell.
+    pub function: MpiFunction,
+}
+
+/// What a call does to its passive-target epoch on a window.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LockAction {
+    Shared,
+    Exclusive,
+    Flush,
+    Unlock,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct WindowLock {
+    pub action: LockAction,
+    /// Equal on all members.
+    pub window: u64,
+    /// `None` for all of them.
+    pub target: Option<Rank>,
+}
+
 /// Times are on the rank's own clock. An event without one follows a `Leave`, and tells what the
 /// call that has just ended did. A run of the same poll with next to no time between is one call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,6 +115,7 @@ pub enum Event {
     /// A region or an MPI call begins. A worker may go straight into a path that is nested.
     Enter {
         path: PathNumber,
+        site: SiteNumber,
         ns: u64,
     },
     /// An MPI call begins that has no path of its own: it is left out, or is a step of an operation.
@@ -72,13 +130,31 @@ pub enum Event {
     },
     Send(Message),
     ReceivePosted(PostNumber),
-    /// A receive has completed, or a matched probe has taken its message.
+    /// A receive has completed.
     Received(Message),
+    /// A matched probe has taken a message, whose data a later call asks for.
+    Claimed(Message),
+    /// The request of an active receive is freed. It still takes a message, of unknown size.
+    Freed(Message),
+    /// A receive with a wildcard is freed while active, so nothing tells which message it takes.
+    FreedWildcard(PostNumber),
+    /// The data of a claimed message is asked for, or a partition of a send is ready.
+    Resumed(PostNumber),
+    /// A partition of this receive has arrived.
+    PartitionArrived(PostNumber),
     /// A probe has seen the message that the channel's next receive will get.
     Probed(Message),
     Collective(Collective),
-    /// The request of a send or a collective has completed.
+    /// The neighbourhood collective before it has a block from this rank, or else one for it.
+    Neighbour {
+        rank: Rank,
+        is_source: bool,
+    },
+    /// A send, a collective or the receive of a claimed message has completed.
     Completed(PostNumber),
+    Lock(WindowLock),
+    /// It follows the `Enter` of a poll: the thread has been off its core since the last poll.
+    Rested,
 }
 
 /// An event's first word has its kind in the lowest byte, then a byte of flags, and then a number.
@@ -92,15 +168,26 @@ mod kind {
     pub const PROBED: u64 = 7;
     pub const COLLECTIVE: u64 = 8;
     pub const COMPLETED: u64 = 9;
+    pub const CLAIMED: u64 = 10;
+    pub const FREED: u64 = 11;
+    pub const FREED_WILDCARD: u64 = 12;
+    pub const RESUMED: u64 = 13;
+    pub const PARTITION_ARRIVED: u64 = 14;
+    pub const COLLECTIVE_OF_SERIES: u64 = 15;
+    pub const SOURCE: u64 = 16;
+    pub const DESTINATION: u64 = 17;
+    pub const LOCK: u64 = 18;
+    pub const RESTED: u64 = 19;
 }
 const BLOCKING: u64 = 1 << 8;
 const ROOT: u64 = 1 << 9;
 const NUMBER_SHIFT: u32 = 16;
+const ALL_TARGETS: u32 = u32::MAX;
 
 /// One encoded event.
 #[derive(Clone, Copy, Debug)]
 pub struct Words {
-    all: [u64; 5],
+    all: [u64; 6],
     used: usize,
 }
 
@@ -120,14 +207,16 @@ impl Event {
         let flag = |flag: u64, is_set: bool| if is_set { flag } else { 0 };
         let pair = |low: u32, high: u32| u64::from(low) | u64::from(high) << 32;
         let short =
-            |kind, number, ns, used| Words { all: [first(kind, number), ns, 0, 0, 0], used };
+            |kind, number, ns, used| Words { all: [first(kind, number), ns, 0, 0, 0, 0], used };
         let message = |kind, Message { post, is_blocking, channel, sequence, bytes }| {
             let (first, ends) = (first(kind, post.0), pair(channel.peer.0, channel.tag as u32));
             let first = first | flag(BLOCKING, is_blocking);
-            Words { all: [first, channel.communicator.0, ends, sequence.into(), bytes], used: 5 }
+            Words { all: [first, channel.communicator.0, ends, sequence.into(), bytes, 0], used: 5 }
         };
         match self {
-            Self::Enter { path, ns } => short(kind::ENTER, path.0.into(), ns, 2),
+            Self::Enter { path, site, ns } => {
+                short(kind::ENTER, pair(path.0, site.0.into()), ns, 2)
+            }
             Self::EnterUntimed { function, ns } => {
                 short(kind::ENTER_UNTIMED, function.into(), ns, 2)
             }
@@ -137,13 +226,32 @@ impl Event {
             Self::Send(sent) => message(kind::SEND, sent),
             Self::Received(received) => message(kind::RECEIVED, received),
             Self::Probed(probed) => message(kind::PROBED, probed),
+            Self::Claimed(claimed) => message(kind::CLAIMED, claimed),
+            Self::Freed(freed) => message(kind::FREED, freed),
+            Self::FreedWildcard(post) => short(kind::FREED_WILDCARD, post.0, 0, 1),
+            Self::Resumed(post) => short(kind::RESUMED, post.0, 0, 1),
+            Self::PartitionArrived(post) => short(kind::PARTITION_ARRIVED, post.0, 0, 1),
+            Self::Rested => short(kind::RESTED, 0, 0, 1),
+            Self::Neighbour { rank, is_source } => {
+                short(if is_source { kind::SOURCE } else { kind::DESTINATION }, rank.0.into(), 0, 1)
+            }
+            Self::Lock(WindowLock { action, window, target }) => {
+                let target = target.map_or(ALL_TARGETS, |rank| rank.0);
+                short(kind::LOCK, pair(target, action as u32), window, 2)
+            }
             Self::Collective(it) => {
+                let (kind, series, used) = match it.series {
+                    Some(CollectiveSeries { number, function }) => {
+                        (kind::COLLECTIVE_OF_SERIES, first(function.id().into(), number), 6)
+                    }
+                    None => (kind::COLLECTIVE, 0, 5),
+                };
                 let flags = flag(BLOCKING, it.is_blocking) | flag(ROOT, it.is_root);
                 let (first, place) =
-                    (first(kind::COLLECTIVE, it.post.0), pair(it.own_rank, it.members));
+                    (first(kind, it.post.0) | flags, pair(it.own_rank, it.members));
                 Words {
-                    all: [first | flags, it.communicator.0, place, it.sequence, it.bytes],
-                    used: 5,
+                    all: [first, it.communicator.0, place, it.sequence, it.bytes, series],
+                    used,
                 }
             }
         }
@@ -153,40 +261,75 @@ impl Event {
     #[inline]
     pub fn decode(words: &[u64]) -> Option<(Self, &[u64])> {
         let (&first, rest) = words.split_first()?;
-        let (kind, number, is_blocking) =
-            (first & 0xff, first >> NUMBER_SHIFT, first & BLOCKING != 0);
-        let (post, path) = (PostNumber(number), PathNumber(number as u32));
-        let timed =
-            |event: &dyn Fn(u64) -> Self| rest.split_first().map(|(&ns, rest)| (event(ns), rest));
-        match kind {
-            kind::ENTER => return timed(&|ns| Self::Enter { path, ns }),
-            kind::ENTER_UNTIMED => {
-                return timed(&|ns| Self::EnterUntimed { function: number as u16, ns });
+        let (kind, number) = (first & 0xff, first >> NUMBER_SHIFT);
+        let (post, low, high) = (PostNumber(number), number as u32, (number >> 32) as u16);
+        let event = match kind {
+            kind::ENTER | kind::ENTER_UNTIMED | kind::LEAVE | kind::LOCK => {
+                let (&second, rest) = rest.split_first()?;
+                let event = match kind {
+                    kind::ENTER => {
+                        Self::Enter { path: PathNumber(low), site: SiteNumber(high), ns: second }
+                    }
+                    kind::ENTER_UNTIMED => Self::EnterUntimed { function: low as u16, ns: second },
+                    kind::LEAVE => Self::Leave { to: PathNumber(low), ns: second },
+                    _ => {
+                        use LockAction::*;
+                        let action = *[Shared, Exclusive, Flush, Unlock].get(usize::from(high))?;
+                        let target = (low != ALL_TARGETS).then_some(Rank(low));
+                        Self::Lock(WindowLock { action, window: second, target })
+                    }
+                };
+                return Some((event, rest));
             }
-            kind::LEAVE => return timed(&|ns| Self::Leave { to: path, ns }),
-            kind::RECEIVE_POSTED => return Some((Self::ReceivePosted(post), rest)),
-            kind::COMPLETED => return Some((Self::Completed(post), rest)),
-            _ => {}
-        }
+            kind::RECEIVE_POSTED => Self::ReceivePosted(post),
+            kind::COMPLETED => Self::Completed(post),
+            kind::FREED_WILDCARD => Self::FreedWildcard(post),
+            kind::RESUMED => Self::Resumed(post),
+            kind::PARTITION_ARRIVED => Self::PartitionArrived(post),
+            kind::RESTED => Self::Rested,
+            kind::SOURCE | kind::DESTINATION => {
+                Self::Neighbour { rank: Rank(low), is_source: kind == kind::SOURCE }
+            }
+            _ => return Self::decode_transfer(first, rest),
+        };
+        Some((event, rest))
+    }
+
+    /// A message or a collective.
+    #[inline]
+    fn decode_transfer(first: u64, rest: &[u64]) -> Option<(Self, &[u64])> {
+        let (post, is_blocking) = (PostNumber(first >> NUMBER_SHIFT), first & BLOCKING != 0);
         let (&[communicator, pair, sequence, bytes], rest) = rest.split_first_chunk()?;
         let (communicator, low, high) =
             (CommunicatorId(communicator), pair as u32, (pair >> 32) as u32);
         let channel = Channel { communicator, peer: Rank(low), tag: high as i32 };
         let message = Message { post, is_blocking, channel, sequence: sequence as u32, bytes };
-        let event = match kind {
-            kind::SEND => Self::Send(message),
-            kind::RECEIVED => Self::Received(message),
-            kind::PROBED => Self::Probed(message),
-            kind::COLLECTIVE => Self::Collective(Collective {
+        let collective = |series| {
+            Self::Collective(Collective {
                 post,
                 is_blocking,
                 communicator,
+                series,
                 sequence,
                 members: high,
                 own_rank: low,
                 is_root: first & ROOT != 0,
                 bytes,
-            }),
+            })
+        };
+        let event = match first & 0xff {
+            kind::SEND => Self::Send(message),
+            kind::RECEIVED => Self::Received(message),
+            kind::PROBED => Self::Probed(message),
+            kind::CLAIMED => Self::Claimed(message),
+            kind::FREED => Self::Freed(message),
+            kind::COLLECTIVE => collective(None),
+            kind::COLLECTIVE_OF_SERIES => {
+                let (&word, rest) = rest.split_first()?;
+                let function = MpiFunction::from_id(word as u16)?;
+                let series = CollectiveSeries { number: word >> NUMBER_SHIFT, function };
+                return Some((collective(Some(series)), rest));
+            }
             _ => return None,
         };
         Some((event, rest))

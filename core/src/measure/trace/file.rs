@@ -1,5 +1,5 @@
 //! A rank's trace file: [`MAGIC`], [`VERSION`], the length and checksum of a [`TraceHeader`], that
-//! header, and then blocks of events. Numbers are little-endian, and the first three have four bytes.
+//! header with the trace's code, and then blocks of events. Numbers are little-endian, and the first three have four bytes.
 //!
 //! The newest block comes first, so a file that was cut short reads like a smaller ring.
 
@@ -10,10 +10,12 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
+use super::code::TraceCode;
 use crate::{label::Label, profile::Rank};
 
 pub const MAGIC: &[u8; 8] = b"MPITRACE";
-pub const VERSION: u32 = 1;
+/// Format 1 has no code, and only the first nine kinds of event.
+pub const VERSION: u32 = 2;
 pub const EXTENSION: &str = "mpitrace";
 
 /// The most words of a block. No event lies in two.
@@ -109,8 +111,8 @@ impl ClockMap {
 }
 
 impl TraceHeader {
-    pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
-        let bytes = postcard::to_stdvec(self).map_err(io::Error::other)?;
+    pub fn write(&self, code: &TraceCode, out: &mut dyn Write) -> io::Result<()> {
+        let bytes = code.after(postcard::to_stdvec(self).map_err(io::Error::other)?);
         out.write_all(MAGIC)?;
         for number in [VERSION, bytes.len() as u32, crc32fast::hash(&bytes)] {
             out.write_all(&number.to_le_bytes())?;

@@ -3,6 +3,7 @@
 //!
 //! Only what a program needs in order to write one is here. The command reads and analyses them.
 
+mod code;
 mod cursor;
 mod event;
 mod extent;
@@ -10,8 +11,12 @@ mod file;
 mod reading;
 mod ring;
 
+pub use code::{CodeFrame, TraceCode, TraceSample, trace_sample};
 pub use cursor::{Trace, is_tracing, start_trace, stop_trace};
-pub use event::{Channel, Collective, Event, Message, PathNumber, PostNumber, Words};
+pub use event::{
+    Channel, Collective, CollectiveSeries, Event, LockAction, Message, PathNumber, PostNumber,
+    SiteNumber, WindowLock, Words,
+};
 pub use extent::TraceExtent;
 pub use file::{
     Alignment, BLOCK_WORDS, BlockHeader, ClockMap, ClockPair, EXTENSION, MAGIC, TraceHeader,

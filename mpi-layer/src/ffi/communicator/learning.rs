@@ -26,7 +26,17 @@ use crate::ffi::{constants, error::check, handles::Handle};
 #[inline]
 pub unsafe fn inspect(comm: MPI_Comm) -> Option<CommunicatorRef> {
     // SAFETY: passed on from the caller.
-    find(comm).or_else(|| unsafe { learn(comm) })
+    find(comm).or_else(|| unsafe { learn(comm, None) })
+}
+
+/// Learns a communicator that only its own members have made. Threads may make several of the same
+/// members at once, in any order, and then only the `tag` of their calls tells which is which.
+///
+/// # Safety
+/// As for [`inspect`].
+pub unsafe fn inspect_tagged(comm: MPI_Comm, tag: u64) -> Option<CommunicatorRef> {
+    // SAFETY: passed on from the caller.
+    find(comm).or_else(|| unsafe { learn(comm, Some(tag)) })
 }
 
 /// Learns a new communicator from its parent, which numbers it alike on all its members.
@@ -74,7 +84,7 @@ pub unsafe fn expect_duplicate(comm: MPI_Comm, parent: MPI_Comm) {
 
 /// For a communicator whose parent is not known, or tells too little.
 #[cold]
-unsafe fn learn(comm: MPI_Comm) -> Option<CommunicatorRef> {
+unsafe fn learn(comm: MPI_Comm, tag: Option<u64>) -> Option<CommunicatorRef> {
     const MOST_NUMBERED_SETS: usize = 4096;
     if comm == constants::comm_null() {
         return None;
@@ -91,12 +101,16 @@ unsafe fn learn(comm: MPI_Comm) -> Option<CommunicatorRef> {
     let groups = [Some(&local).min(remote.as_ref()), Some(&local).max(remote.as_ref())];
     let (members, mut table) = (FxBuildHasher.hash_one(groups), known());
     let lineage = table.expected.remove(&comm.key()).unwrap_or_else(|| {
-        let serial =
-            match table.made.len() < MOST_NUMBERED_SETS || table.made.contains_key(&members) {
-                true => *table.made.entry(members).and_modify(|made| *made += 1).or_default(),
+        let mut count =
+            |key| match table.made.len() < MOST_NUMBERED_SETS || table.made.contains_key(&key) {
+                true => *table.made.entry(key).and_modify(|made| *made += 1).or_default(),
                 false => 0,
             };
-        Lineage::of_groups(members, serial, &local, remote.as_ref())
+        let lineage = Lineage::of_groups(members, count(members), &local, remote.as_ref());
+        match tag.map(|tag| FxBuildHasher.hash_one((members, tag))) {
+            Some(key) => lineage.identified_by(key, count(key)),
+            None => lineage,
+        }
     });
     drop(table);
     // SAFETY: `comm` is valid.

@@ -49,6 +49,11 @@ impl Lineage {
         let origin = format!("{word}{}{}", serial + 1, at_first([local].into_iter().chain(remote)));
         Self { id: id_of((members, serial)), origin }
     }
+
+    /// With an ID that doesn't depend on the order in which threads have made their communicators.
+    pub fn identified_by(self, key: u64, serial: u64) -> Self {
+        Self { id: id_of((key, serial)), ..self }
+    }
 }
 
 /// Such as `@2`, for the lowest world rank that is the first of one of the groups.

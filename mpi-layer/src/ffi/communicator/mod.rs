@@ -17,7 +17,7 @@ mod table;
 #[cfg(has_sessions)]
 pub use self::table::start_as;
 pub use self::{
-    learning::{expect_duplicate, inherit, inspect},
+    learning::{expect_duplicate, inherit, inspect, inspect_tagged},
     lineage::Descent,
     peers::{prepare_peers, with_peers, world_rank},
     record::{Communicator, CommunicatorRef},

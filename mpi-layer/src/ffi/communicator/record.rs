@@ -28,6 +28,8 @@ pub struct Communicator {
     collectives: AtomicU64,
     /// How many times all its members have made communicators of it.
     pub(super) offspring: AtomicU64,
+    /// How many traced calls have made a communicator, a window, a file or a persistent request of it.
+    makings: AtomicU64,
     pub(super) groups: Arc<Groups>,
 }
 
@@ -42,8 +44,8 @@ impl Communicator {
     pub(super) fn new(lineage: Lineage, rank: c_int, size: c_int, groups: Arc<Groups>) -> Self {
         let is_within_world =
             groups.local.get().into_iter().chain(&groups.remote).all(Group::is_within_world);
-        let (collectives, offspring) = (AtomicU64::new(0), AtomicU64::new(0));
-        Self { lineage, rank, size, is_within_world, collectives, offspring, groups }
+        let (collectives, offspring, makings) = Default::default();
+        Self { lineage, rank, size, is_within_world, collectives, offspring, makings, groups }
     }
 
     /// Returns the number of this one. Collectives on one communicator never start at the same time.
@@ -52,6 +54,11 @@ impl Communicator {
         let number = self.collectives.load(Relaxed) + 1;
         self.collectives.store(number, Relaxed);
         number
+    }
+
+    /// Returns the number of this one, from 1.
+    pub fn count_making(&self) -> u64 {
+        self.makings.fetch_add(1, Relaxed) + 1
     }
 
     pub fn is_inter(&self) -> bool {

@@ -51,6 +51,7 @@ pub(super) unsafe fn begin(
     let request = move || LiveRequest {
         transfer,
         is_active,
+        is_cancelled: false,
         starter,
         wildcard,
         matching,
@@ -61,4 +62,19 @@ pub(super) unsafe fn begin(
         #[inline(always)]
         move |table| table.insert(handle, request),
     );
+}
+
+/// Starts a transfer that is no message, and whose bytes are booked apart.
+///
+/// # Safety
+/// The call has written the request in `mode`.
+pub(super) unsafe fn begin_without_message(
+    booker: Booker,
+    kind: TransferKind,
+    mode: TransferMode,
+    traced: TracedPost,
+) {
+    let transfer = Transfer::new(kind, Bytes::NONE);
+    // SAFETY: passed on from the caller.
+    unsafe { begin(booker, transfer, mode, None, Matching::default(), traced) };
 }

@@ -116,8 +116,10 @@ impl MovedData {
     #[inline(always)]
     fn book(&mut self, booker: Booker, request: &LiveRequest, status: &MPI_Status) {
         let Transfer { kind, mut bytes, layout, .. } = request.transfer;
-        if !request.is_active || kind == TransferKind::Nothing {
+        if !request.is_active {
             return;
+        } else if kind == TransferKind::Nothing {
+            return trace_completion(booker, request, status, 0);
         }
         if kind >= TransferKind::Receive {
             if kind != TransferKind::SizedReceive {
@@ -129,12 +131,10 @@ impl MovedData {
             }
             booker.received_for(request.starter, request.sender(status.MPI_SOURCE), bytes.incoming);
             if kind == TransferKind::FileRead {
-                return;
+                return trace_completion(booker, request, status, 0);
             }
         }
-        if let Some(tracer) = booker.tracer() {
-            events::completed(tracer, request, status, bytes.incoming);
-        }
+        trace_completion(booker, request, status, bytes.incoming);
         self.add(Self { bytes, layout, requests: 1 });
     }
 
@@ -158,6 +158,13 @@ impl MovedData {
                 |request| self.book(booker, request, status),
             );
         }
+    }
+}
+
+#[inline]
+fn trace_completion(booker: Booker, request: &LiveRequest, status: &MPI_Status, bytes: u64) {
+    if let Some(tracer) = booker.tracer() {
+        events::completed(tracer, request, status, bytes);
     }
 }
 

@@ -11,12 +11,15 @@ mod begin;
 mod collective;
 mod communicators;
 mod completion;
+mod files;
 mod lifetime;
 mod other;
+mod owners;
 mod point_to_point;
 mod probes;
+mod windows;
 
 pub use self::{
-    collective::*, communicators::*, completion::*, lifetime::*, other::*, point_to_point::*,
-    probes::*,
+    collective::*, communicators::*, completion::*, files::*, lifetime::*, other::*,
+    point_to_point::*, probes::*, windows::*,
 };

@@ -43,7 +43,15 @@ unsafe fn trace_start(
     let Some(tracer) = booker.tracer() else { return TracedPost::NONE };
     let Transfer { kind, peer, bytes, .. } = transfer;
     // SAFETY: passed on from the caller.
-    unsafe { events::begun(tracer, (kind, peer), (other.comm, other.tag), bytes.outgoing, mode) }
+    unsafe {
+        events::begun(
+            tracer,
+            (kind, peer),
+            (other.comm, other.tag),
+            bytes.outgoing,
+            (booker.function, mode),
+        )
+    }
 }
 
 /// Keeps a receive for the call that completes it. `size` is what will come, if that is known.

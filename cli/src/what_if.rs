@@ -1,7 +1,5 @@
 //! Predicts a run's wall time under changes, by replaying its trace.
 
-mod changes;
-
 use anyhow::ensure;
 use mpiscope_analysis::{
     display::{
@@ -13,10 +11,10 @@ use mpiscope_analysis::{
 };
 use serde::Serialize;
 
+pub use crate::trace::{Changes, Scaling};
 use crate::trace::{
-    MatchedTrace, PathTable, Replay, TimeRange, TracedWaits, UnseenWaits, causes, critical_path,
+    Doubts, Explained, LATEST_NS, Ledger, PathTable, Plan, Reach, TimeRange, Trace, sweep::sweep,
 };
-pub use changes::{Changes, Scaling};
 
 /// What a run would take, and what would limit it. Serialised, this is the command's JSON.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -34,24 +32,37 @@ pub struct Prediction {
     pub to_ns: u64,
     /// What that stretch would take.
     pub predicted_stretch_ns: u64,
+    /// What wasn't matched, and so may make it wrong. These are also the first of the `warnings`.
+    pub unmatched: Vec<String>,
     pub warnings: Vec<String>,
     /// Of the changed stretch.
     pub critical_path: Vec<CriticalPathRow>,
     pub wait_causes: Vec<CauseRow>,
 }
 
-pub fn predict(matched: &MatchedTrace, changes: Changes) -> anyhow::Result<Prediction> {
-    let MatchedTrace { trace, graph, covered, .. } = matched;
-    ensure!(covered.ns() > 0, "the ranks' traces have no stretch of time in common");
-    let mut warnings = matched.warnings.clone();
-    warnings.extend(UnseenWaits::of(matched).warning(matched));
-    let mut replay = Replay::new(matched);
-    warnings.extend(changes.apply(trace, &mut replay)?);
-    let times = replay.run();
+pub fn predict(trace: &Trace, changes: Changes) -> anyhow::Result<Prediction> {
+    let has_stretch = trace.covered(&trace.recorded_ends()).ns() > 0;
+    ensure!(has_stretch, "the ranks' traces have no stretch of time in common");
+    let plan = Plan::new(trace, &changes)?;
+    let mut followers =
+        (Explained::new(trace, &plan), (Ledger::new(trace), Reach::new(trace, &plan)));
+    let swept = sweep(trace, &mut followers, LATEST_NS)?;
+    let (explained, (ledger, reach)) = followers;
+    let Doubts { mut unmatched, others, .. } = Doubts::of(trace, &ledger, &swept);
+    if trace.do_workers_communicate() {
+        unmatched.push(
+            "worker threads communicate, and the replay doesn't know when a rank's threads wait for \
+             each other"
+                .into(),
+        );
+    }
+    let mut warnings =
+        [unmatched.clone(), others, reach.warnings().collect(), plan.warnings.clone()].concat();
 
-    let wall_ns = TimeRange { from: trace.start_ns(), to: trace.end_ns(&trace.times) }.ns();
-    let changed = TimeRange { to: trace.covered(&times).to, ..*covered };
-    let [from_ns, to_ns] = matched.covered_since_start();
+    let explanation = explained.finish();
+    let (covered, changed) = (trace.covered(&swept.ends), explanation.covered);
+    let wall_ns = TimeRange { from: trace.start_ns(), to: trace.end_ns(&swept.ends) }.ns();
+    let [from_ns, to_ns] = trace.since_start(covered);
     if covered.ns() < wall_ns - wall_ns / 100 {
         let [from, to, then] = [from_ns, to_ns, changed.ns()].map(|ns| duration(ns as f64));
         warnings.push(format!(
@@ -59,15 +70,6 @@ pub fn predict(matched: &MatchedTrace, changes: Changes) -> anyhow::Result<Predi
              stretch would take {then}"
         ));
     }
-    if (0..trace.threads.len()).any(|it| !trace.is_main(it) && !trace.threads[it].calls.is_empty())
-    {
-        warnings.push(
-            "worker threads communicate, and the replay doesn't know when a rank's threads wait for \
-             each other"
-                .into(),
-        );
-    }
-    let waits = TracedWaits::find(trace, graph, &times);
     Ok(Prediction {
         version: 1,
         run_id: trace.run_id.clone(),
@@ -78,9 +80,10 @@ pub fn predict(matched: &MatchedTrace, changes: Changes) -> anyhow::Result<Predi
         from_ns,
         to_ns,
         predicted_stretch_ns: changed.ns(),
+        unmatched,
         warnings,
-        critical_path: critical_path::find(trace, &waits, &times, changed),
-        wait_causes: causes::rows(trace, &waits, &times, changed).1,
+        critical_path: explanation.critical_path(),
+        wait_causes: explanation.wait_causes(),
     })
 }
 
@@ -90,9 +93,21 @@ pub fn text(prediction: &Prediction, paths: &PathTable, length: Length) -> Strin
         [] => OUTSIDE_REGIONS.into(),
         _ => shown.get(path).cloned().unwrap_or_else(|| path.join("/")),
     };
+    let warn = |warnings: &[String]| {
+        warnings.iter().map(|warning| paragraph("warning: ", warning)).collect::<String>()
+    };
     let sections = [
+        match prediction.unmatched.is_empty() {
+            true => String::new(),
+            false => {
+                paragraph(
+                    "",
+                    "This prediction may be wrong, as it rests on waits that weren't matched.",
+                ) + &warn(&prediction.unmatched)
+            }
+        },
         paragraph("", &headline(prediction)) + &limit(prediction, &spell),
-        prediction.warnings.iter().map(|warning| paragraph("warning: ", warning)).collect(),
+        warn(&prediction.warnings[prediction.unmatched.len()..]),
         traced::critical_path(&prediction.critical_path, &spell, length),
         traced::wait_causes(&prediction.wait_causes, &spell, length),
     ];
@@ -116,12 +131,12 @@ fn headline(prediction: &Prediction) -> String {
     )
 }
 
-/// The path that has most of the critical path.
+/// The place that has most of the critical path.
 fn limit(prediction: &Prediction, spell: traced::PathSpelling) -> String {
-    let by_path = traced::by_path(&prediction.critical_path);
-    let Some(&(row, ns)) = by_path.first() else { return String::new() };
-    let (ns, all_ns) = (ns as f64, by_path.iter().map(|&(_, ns)| ns).sum::<u128>() as f64);
-    let path = spell(&row.path);
+    let by_place = traced::by_place(&prediction.critical_path);
+    let Some(&(row, ns)) = by_place.first() else { return String::new() };
+    let (ns, all_ns) = (ns as f64, by_place.iter().map(|&(_, ns)| ns).sum::<u128>() as f64);
+    let place = row.place.spelt(&row.path, spell);
     let rank = match row.ns as f64 >= 0.8 * ns {
         true => format!("rank {}", row.rank),
         false => "several ranks".into(),
@@ -129,6 +144,8 @@ fn limit(prediction: &Prediction, spell: traced::PathSpelling) -> String {
     let share = percent(ns / all_ns);
     paragraph(
         "",
-        &format!("The run is then limited by {path} on {rank}, with {share} of the critical path."),
+        &format!(
+            "The run is then limited by {place} on {rank}, with {share} of the critical path."
+        ),
     )
 }
