@@ -5,7 +5,10 @@
 
 use std::{fs, time::Instant};
 
-use mpiscope_core::measure::samples::{Frame, FrameRole, SampleContext};
+use mpiscope_core::measure::{
+    samples::{Frame, FrameRole, SampleContext},
+    trace::trace_sample,
+};
 
 use crate::sys::unwind::{Registers, Unwinder};
 
@@ -32,7 +35,9 @@ impl BlockedLooks {
         let cut = (!is_whole).then(|| Frame::of(FrameRole::Cut));
         let file = call.is_on_file().then(|| Frame::of(FrameRole::File));
         let frames = frames.into_iter().rev().map(|it| it.frame);
-        context.book_blocked(cut.into_iter().chain(frames).chain(file).collect(), ns);
+        let stack = Vec::from_iter(cut.into_iter().chain(frames).chain(file));
+        trace_sample(task, || 0, ns, &stack);
+        context.book_blocked(stack, ns);
         Some(())
     }
 }

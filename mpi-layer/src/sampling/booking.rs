@@ -5,13 +5,14 @@ use std::mem;
 use mpiscope_core::{
     function::MpiFunction,
     measure::samples::{Frame, FrameRole, SampleContext, SampleSums, Watch},
+    measure::trace::trace_sample,
 };
 
 use super::{
     kernel::KernelTime,
     ring::{Ring, Sample},
 };
-use crate::sys::unwind::Unwinder;
+use crate::sys::{monotonic_ns, unwind::Unwinder};
 
 /// What has been booked of one thread's ring.
 pub struct Ledger {
@@ -57,6 +58,12 @@ impl Ledger {
                 self.kernel.iter_mut().for_each(|kernel| kernel.note_sample(context));
                 if let Some(context) = context {
                     let (context, stack) = self.place(context, ring, sample, unwinder);
+                    trace_sample(
+                        watch.task(),
+                        || monotonic_ns().saturating_sub(sample.at_ns),
+                        ns,
+                        &stack,
+                    );
                     context.book(
                         stack,
                         SampleSums { samples: 1, ns, main_ns: 0, instructions, cycles },
