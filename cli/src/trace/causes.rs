@@ -22,6 +22,7 @@ use super::{
 /// Of one wait, and of one row of waits. Smaller ones go to these.
 pub const MOST_CAUSES: usize = 4;
 const MOST_SPELLS: usize = 128;
+const MOST_UNBOOKED: usize = 32;
 
 pub type Cause = (Rank, Place);
 
@@ -35,12 +36,22 @@ struct Spell {
     is_wait: bool,
 }
 
+struct ExplainedWait {
+    path: PathId,
+    kind: WaitKind,
+    late_rank: Rank,
+    ns: u64,
+    causes: [Option<(Cause, f64)>; MOST_CAUSES],
+}
+
 /// Ascending by their ends.
 #[derive(Default)]
 struct History {
     spells: Vec<Spell>,
     /// The end of the thread's last collective in which it or its partner waited.
     met_group_ns: Option<Ns>,
+    /// Its latest waits. They go into the totals together, while those are in the processor's caches.
+    unbooked: Vec<ExplainedWait>,
 }
 
 impl History {
@@ -141,6 +152,9 @@ pub struct Causes<'a> {
     met_ns: FxHashMap<[usize; 2], Ns>,
     pub totals: FxHashMap<(Rank, PathId, WaitKind), WaitTotal>,
     by_cause: FxHashMap<Cause, f64>,
+    /// Every thread has been in a collective since then, so no comparison goes back further.
+    horizon_ns: Option<Ns>,
+    waits: usize,
     /// Of the last wait. They are kept for their memory.
     found: Vec<(Cause, f64)>,
     handed_on: Vec<(Cause, f64)>,
@@ -157,7 +171,17 @@ impl<'a> Causes<'a> {
     pub fn new(trace: &'a Trace) -> Self {
         let histories = trace.threads.iter().map(|_| History::default()).collect();
         let (met_ns, totals, by_cause, found, handed_on) = Default::default();
-        Self { trace, histories, met_ns, totals, by_cause, found, handed_on }
+        Self {
+            trace,
+            histories,
+            met_ns,
+            totals,
+            by_cause,
+            horizon_ns: None,
+            waits: 0,
+            found,
+            handed_on,
+        }
     }
 
     /// The thread has spent `ns` of this span in the place.
@@ -166,8 +190,7 @@ impl<'a> Causes<'a> {
     }
 
     pub fn add_wait(&mut self, wait: &Wait) {
-        let [rank, late_rank] =
-            [wait.thread, wait.late_thread].map(|it| self.trace.threads[it].rank);
+        let late_rank = self.trace.threads[wait.late_thread].rank;
         let [start_ns, late_start_ns] =
             [wait.thread, wait.late_thread].map(|it| self.trace.threads[it].times.from);
         let since_ns =
@@ -178,17 +201,47 @@ impl<'a> Causes<'a> {
                 Spell { span: wait.span, ns: share * wait.span.ns() as f64, cause, is_wait: true };
             self.histories[wait.thread].add(spell);
         }
-        if wait.ns == 0 {
-            return;
+        self.forget_the_past(wait.thread);
+        if wait.ns > 0 {
+            let (&Wait { path, kind, ns, .. }, unbooked) =
+                (wait, &mut self.histories[wait.thread].unbooked);
+            let causes = std::array::from_fn(|at| self.found.get(at).copied());
+            unbooked.push(ExplainedWait { path, kind, late_rank, ns, causes });
+            if unbooked.len() == MOST_UNBOOKED {
+                self.book(wait.thread);
+            }
         }
-        let (total, ns) =
-            (self.totals.entry((rank, wait.path, wait.kind)).or_default(), wait.ns as f64);
-        (total.count, total.ns) = (total.count + 1, total.ns.saturating_add(wait.ns));
-        total.by_partner.add(late_rank, ns);
-        for &(cause, share) in &self.found {
-            total.by_cause.add(cause, share * ns);
-            *self.by_cause.entry(cause).or_default() += share * ns;
+    }
+
+    fn forget_the_past(&mut self, thread: usize) {
+        self.waits += 1;
+        if self.waits % self.histories.len() == 0 {
+            let meetings =
+                self.trace.bounding_threads().map(|(at, _)| self.histories[at].met_group_ns);
+            self.horizon_ns = meetings.min().flatten();
         }
+        let spells = &mut self.histories[thread].spells;
+        spells.drain(..spells.iter().take_while(|it| Some(it.span.to) <= self.horizon_ns).count());
+    }
+
+    fn book(&mut self, thread: usize) {
+        let rank = self.trace.threads[thread].rank;
+        for ExplainedWait { path, kind, late_rank, ns, causes } in
+            self.histories[thread].unbooked.drain(..)
+        {
+            let total = self.totals.entry((rank, path, kind)).or_default();
+            (total.count, total.ns) = (total.count + 1, total.ns.saturating_add(ns));
+            total.by_partner.add(late_rank, ns as f64);
+            for (cause, share) in causes.into_iter().flatten() {
+                total.by_cause.add(cause, share * ns as f64);
+                *self.by_cause.entry(cause).or_default() += share * ns as f64;
+            }
+        }
+    }
+
+    /// To be called after the last wait.
+    pub fn finish(&mut self) {
+        (0..self.histories.len()).for_each(|thread| self.book(thread));
     }
 
     /// Notes this wait's end, and gives the meeting before it.

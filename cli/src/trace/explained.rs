@@ -15,6 +15,7 @@ use super::{
     replay::{Replay, Replayed},
     steps::Step,
     sweep::{Follower, MatchedStep},
+    tally::Tally,
 };
 
 pub struct Explained<'a> {
@@ -25,7 +26,7 @@ pub struct Explained<'a> {
     paths: CriticalPaths,
     causes: Causes<'a>,
     /// By thread, its time in each place outside MPI.
-    work_ns: Vec<FxHashMap<Place, u64>>,
+    work_ns: Vec<Tally<Place>>,
 }
 
 #[derive(Clone)]
@@ -43,7 +44,7 @@ impl<'a> Explained<'a> {
             shared_place: plan.shared.first().map(|work| work.place),
             paths: CriticalPaths::new(trace.threads.len()),
             causes: Causes::new(trace),
-            work_ns: vec![FxHashMap::default(); trace.threads.len()],
+            work_ns: vec![Tally::new(); trace.threads.len()],
         }
     }
 
@@ -68,6 +69,7 @@ impl<'a> Explained<'a> {
                 ns,
             });
         }
+        self.causes.finish();
         Explanation {
             trace,
             covered,
@@ -147,7 +149,7 @@ impl Follower for Explained<'_> {
             left_ns -= ns;
             spend(place, ns, own_ns as f64 * share);
             if is_work {
-                *self.work_ns[thread].entry(place).or_default() += ns as u64;
+                self.work_ns[thread].add(place, ns as u64);
             }
         }
         self.shared_place
@@ -163,7 +165,7 @@ pub struct Explanation<'a> {
     /// Costliest first.
     pub(super) critical: Sums,
     pub(super) causes: Causes<'a>,
-    work_ns: Vec<FxHashMap<Place, u64>>,
+    work_ns: Vec<Tally<Place>>,
 }
 
 /// A main thread's time in a place, and how much of it is on the critical path.
@@ -228,8 +230,10 @@ impl Explanation<'_> {
     pub(super) fn work_off_path(&self) -> Vec<WorkOffPath> {
         let mut longest: FxHashMap<Place, (u64, Reverse<_>)> = FxHashMap::default();
         for thread in self.trace.main_threads() {
-            for (&place, &ns) in
-                self.work_ns[thread].iter().filter(|(_, ns)| **ns > self.covered.ns() / 20)
+            for (place, ns) in self.work_ns[thread]
+                .sums()
+                .into_iter()
+                .filter(|&(_, ns)| ns > self.covered.ns() / 20)
             {
                 let own = (ns, Reverse(self.trace.threads[thread].rank));
                 longest.entry(place).and_modify(|most| *most = own.max(*most)).or_insert(own);

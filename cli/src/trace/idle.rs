@@ -30,7 +30,8 @@ pub fn replace_idle_times(profile: &mut Profile, trace: &Trace, ledger: &Ledger,
     }
     let mut by_bin: FxHashMap<(usize, u16), u64> = FxHashMap::default();
     for (rank, (_, waits)) in trace.ranks.iter().zip(&ledger.waits) {
-        for (node, ns) in waits.iter().filter_map(|(path, &ns)| Some((holders[path.index()]?, ns)))
+        for (node, ns) in
+            waits.sums().into_iter().filter_map(|(path, ns)| Some((holders[path.index()]?, ns)))
         {
             // A poll has no estimate, and gets an idle time only if it has waited.
             is_traced[node] |= !profile.nodes[node].known.idle;

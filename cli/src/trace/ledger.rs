@@ -7,6 +7,7 @@ use super::{
     model::{TimeRange, Trace},
     paths::PathId,
     sweep::{Follower, MatchedStep, StepKind},
+    tally::Tally,
 };
 
 /// One path's time in the window, on all threads.
@@ -28,7 +29,7 @@ pub struct Ledger<'a> {
     pub(super) paths: Vec<PathTime>,
     pub(super) threads: Vec<ThreadTime>,
     /// For each rank: what its profile counts, and its waiting there in each call.
-    pub(super) waits: Vec<(TimeRange, FxHashMap<PathId, u64>)>,
+    pub(super) waits: Vec<(TimeRange, Tally<PathId>)>,
     pub(super) waits_by_communicator: FxHashMap<CommunicatorId, u128>,
 }
 
@@ -42,7 +43,7 @@ impl<'a> Ledger<'a> {
             trace,
             paths: vec![PathTime::default(); trace.paths.all().len()],
             threads: vec![ThreadTime::default(); trace.threads.len()],
-            waits: counted.map(|counted| (counted, FxHashMap::default())).collect(),
+            waits: counted.map(|counted| (counted, Tally::new())).collect(),
             waits_by_communicator: FxHashMap::default(),
         }
     }
@@ -64,9 +65,8 @@ impl Follower for Ledger<'_> {
         *(if self.trace.paths.label(step.path).is_mpi() { mpi_ns } else { compute_ns }) += ns;
         if ready_ns > step.from {
             let (counted, waits) = &mut self.waits[self.trace.threads[thread].rank_index];
-            let (ns, sum) =
-                (counted.overlap(step.from, ready_ns), waits.entry(step.path).or_default());
-            *sum = sum.saturating_add(ns);
+            let ns = counted.overlap(step.from, ready_ns);
+            waits.add(step.path, ns);
             *self.waits_by_communicator.entry(communicator).or_default() += u128::from(ns);
         }
     }

@@ -28,6 +28,7 @@ mod steps;
 mod summary;
 mod survey;
 pub mod sweep;
+mod tally;
 
 pub use attendance::{SeriesKey, series_of};
 pub use doubts::{Doubts, of_faults};

@@ -266,6 +266,22 @@ impl<'a, F: Follower> Messages<'a, F> {
         }
     }
 
+    /// Whether a brief call that completes it has waited for nothing that is yet to be posted.
+    pub fn is_settled(&self, message: &Message<F>, side: Side, entry_ns: Ns) -> bool {
+        let Sending { bytes, mode, .. } = message.sending;
+        let is_there = |end: &End<F>| end.posted.as_ref().is_some_and(|it| it.ns <= entry_ns);
+        // Only the last of its partitions counts.
+        let is_partitioned =
+            message.envelope().communicator != message.envelope().communicator.plain();
+        match side {
+            Side::Send => {
+                is_there(&message.receive)
+                    || bytes <= self.eager_bytes && mode != SendMode::Synchronous
+            }
+            Side::Receive => is_there(&message.send) && !is_partitioned,
+        }
+    }
+
     pub fn end_probe(&self, address: Address, ties: &mut Ties<F>) {
         match self.probe(address) {
             Some(message) => message.borrow().tie_to_sender(ties),

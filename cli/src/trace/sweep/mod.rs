@@ -1,7 +1,7 @@
 //! One pass through the steps of all threads, which matches their calls as it goes.
 //!
-//! It is a discrete-event simulation. Each thread runs on to its next call, posts what that posts, and
-//! stops. The thread whose call ends first goes next. By then every call that began earlier has been
+//! It is a discrete-event simulation. Each thread runs on to its next call that may wait, posts what that
+//! posts, and stops. The thread whose call ends first goes next. By then every call that began earlier has been
 //! entered, so all that the ending call can have waited for is at hand. Only the messages and
 //! collectives in flight are kept, and a [`Follower`] hears of each step.
 //!
@@ -40,6 +40,10 @@ use crate::progress::Progress;
 
 /// A shift loses 1 ns in this many.
 const FADING_NS: Ns = 1000;
+
+/// A turn goes on through calls that need nobody, as each change of thread finds the caches cold.
+/// But a thread that only sends must not run far ahead.
+const MOST_CALLS_OF_A_TURN: usize = 32;
 
 pub struct Swept {
     /// Of each thread, on the corrected clocks.
@@ -125,6 +129,7 @@ impl<F: Follower> Sweep<'_, F> {
             Some(step) => self.leave_plain(thread, step),
             None => self.start(thread),
         }
+        let mut calls = 0;
         loop {
             let runner = &mut self.runners[thread];
             runner.pending = None;
@@ -132,11 +137,17 @@ impl<F: Follower> Sweep<'_, F> {
             runner.shift_ns = (runner.shift_ns - (step.to - step.from) / FADING_NS).max(0);
             (step.from, step.to) =
                 (runner.now_ns, (step.to + runner.shift_ns).min(LATEST_NS).max(runner.now_ns));
-            if step.has_effects || runner.is_paced {
-                self.enter(thread, step);
+            if !step.has_effects && !runner.is_paced {
+                self.leave_plain(thread, step);
+                continue;
+            }
+            self.enter(thread, step);
+            let Runner { is_paced, call, .. } = &self.runners[thread];
+            calls += 1;
+            if *is_paced || calls == MOST_CALLS_OF_A_TURN || !self.matcher.is_settled(call, &step) {
                 return Some(step.to);
             }
-            self.leave_plain(thread, step);
+            self.leave_call(thread, step);
         }
     }
 

@@ -12,7 +12,7 @@ use super::{
     follower::Follower,
     locks::{LockCall, Locks},
     messages::{Address, MessageRef, Messages, Side},
-    ties::{Arrival, Need, Ties},
+    ties::{Arrival, BRIEF_NS, Need, Ties},
 };
 use crate::trace::{
     model::Trace,
@@ -231,6 +231,17 @@ impl<'a, F: Follower> Matcher<'a, F> {
             Awaited::Collective(member) => member.need(),
             Awaited::Message(Side::Send, _) | Awaited::Lock(_) | Awaited::Lost => Need::Nothing,
         }
+    }
+
+    /// Whether the call can end at once, as nothing that other threads have yet to post can concern it.
+    pub fn is_settled(&self, call: &OpenCall<F>, step: &Step) -> bool {
+        call.awaited.iter().all(|awaited| match awaited {
+            Awaited::Message(side, message) => {
+                step.to - step.from <= BRIEF_NS
+                    && self.messages.is_settled(&message.borrow(), *side, step.from)
+            }
+            _ => false,
+        })
     }
 
     /// Ties the call to its partners, and empties it.
