@@ -215,7 +215,7 @@ impl<'a> Causes<'a> {
 
     fn forget_the_past(&mut self, thread: usize) {
         self.waits += 1;
-        if self.waits % self.histories.len() == 0 {
+        if self.waits.is_multiple_of(self.histories.len()) {
             let meetings =
                 self.trace.bounding_threads().map(|(at, _)| self.histories[at].met_group_ns);
             self.horizon_ns = meetings.min().flatten();

@@ -277,7 +277,8 @@ impl Events<'_> {
 impl Iterator for Events<'_> {
     type Item = Event;
 
-    #[inline]
+    /// An event that is returned through memory costs several times its decoding.
+    #[inline(always)]
     fn next(&mut self) -> Option<Event> {
         loop {
             let Some((event, rest)) = Event::decode(&self.words[self.next_word..]) else {

@@ -35,7 +35,7 @@ impl<'a> RankEvents<'a> {
 impl Iterator for RankEvents<'_> {
     type Item = (usize, Event);
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<(usize, Event)> {
         loop {
             let at = self.current.or_else(|| Some(self.waiting.pop()?.0.1))?;

@@ -202,13 +202,22 @@ impl RankTrace {
         self.call(MpiFunction::Allreduce, until_ns).push(Event::Collective(collective))
     }
 
-    pub fn bytes(&self) -> Vec<u8> {
-        let mut bytes = Vec::new();
-        self.header.write(&self.code, &mut bytes).unwrap();
+    /// The file of a rank whose worker threads each do just what its main thread does.
+    pub fn bytes_with_workers(&self, workers: u32) -> Vec<u8> {
+        let (mut header, mut bytes) = (self.header.clone(), Vec::new());
+        let main = header.threads[0].clone();
+        header.threads.extend((1..=workers).map(|number| TraceThread { number, ..main.clone() }));
+        header.write(&self.code, &mut bytes).unwrap();
         for (index, words) in self.blocks.iter().enumerate().skip(self.lost_blocks).rev() {
-            BlockHeader::write(0, index as u64, words, &mut bytes).unwrap();
+            (0..=workers).for_each(|thread| {
+                BlockHeader::write(thread, index as u64, words, &mut bytes).unwrap()
+            });
         }
         bytes
+    }
+
+    pub fn bytes(&self) -> Vec<u8> {
+        self.bytes_with_workers(0)
     }
 
     /// What the recorder would have counted.

@@ -354,3 +354,13 @@ fn only_a_whole_trace_is_said_to_cover_the_whole_run() {
     fs::remove_file(file_of(&sandbox, 1)).unwrap();
     assert_has(&sandbox.stdout("report ."), "3 of 4 ranks have one, and cover 0");
 }
+
+#[test]
+fn the_share_of_unseen_waits_is_of_all_the_threads_that_call_mpi() {
+    let mut ranks = RankTrace::world::<1>();
+    ranks[0].work("assemble", 25 * MS).call(Win_wait, 100 * MS);
+    let sandbox = saved(&ranks);
+    fs::write(sandbox.path("solver-1.trace/rank-00000.mpitrace"), ranks[0].bytes_with_workers(3))
+        .unwrap();
+    assert_has(&sandbox.json("report .")["warnings"].to_string(), "75.0% of the traced time");
+}

@@ -106,7 +106,7 @@ pub fn sweep<F: Follower>(trace: &Trace, follower: &mut F, until_ns: Ns) -> anyh
             None => _ = PeekMut::pop(first),
         }
         turns = turns.wrapping_add(1);
-        if turns % TURNS_FOR_A_LOOK == 0 {
+        if turns.is_multiple_of(TURNS_FOR_A_LOOK) {
             progress.show(ns.abs_diff(first_ns), all_ns);
         }
     }
