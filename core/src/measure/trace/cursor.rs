@@ -164,7 +164,8 @@ impl Trace {
         let follows_poll = self.poll_end.take().is_some_and(|end| block.used() == end + 2);
         match block.last_words().filter(|_| follows_poll) {
             Some([_, _, _, left_ns, _, _]) if entered_ns.saturating_sub(left_ns) > CHORE_NS => {
-                if self.read_time_off_core(tree) > (entered_ns - left_ns) / 2 {
+                let off_core_ns = self.read_time_off_core(tree);
+                if off_core_ns > (entered_ns - left_ns) / 2 {
                     self.append(tree, Event::Rested);
                 }
             }
