@@ -95,7 +95,7 @@ fn rank_0_can_switch_spans_on_for_a_rank_that_started_without() {
 fn other_layers_see_all_spans_and_events_however_they_are_stacked() {
     for stack in ["before-a-logger", "after-a-logger", "joined", "in-a-list", "on-fmt", "reloaded"]
     {
-        let outcome = alone(&format!("levels-{stack}")).run();
+        let outcome = alone(&format!("levels-{stack}")).env("NO_COLOR", "1").run();
         assert_eq!(made_and_recorded(&outcome), [ALL_MADE, BY_DEFAULT], "{stack}");
         assert!(outcome.stdout.contains("DEBUG at trace: composition: inside"), "{outcome}");
     }

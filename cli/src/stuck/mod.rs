@@ -4,7 +4,5 @@ mod last_calls;
 mod stacks;
 
 pub use last_calls::{Extent, last_calls};
-pub use mpiscope_compare::stuck::{
-    HangDiagnosis, HangVerdict, JobState, Mismatch, blocking_call, diagnose, text,
-};
+pub use mpiscope_compare::stuck::{HangDiagnosis, HangVerdict, JobState, Mismatch, diagnose, text};
 pub use stacks::stacks;

@@ -44,10 +44,10 @@ fn perfetto_s_own_schema_reads_the_export() {
     assert_eq!(read(&with_a_wrong_clock(), "")["arrows"][0], json!([0, 103, 1, 103]));
 
     let sampled =
-        &read(&without_regions(), "--to 24ms --ranks 1")["slices"]["rank 1 (node1)/main, sampled"];
+        &read(&without_regions(), "--to 23ms --ranks 1")["slices"]["rank 1 (node1)/main, sampled"];
     assert_eq!(
         sampled,
-        &json!([["main", 0, 1], ["fluid", 0, 1], ["main", 9, 24], ["particles", 9, 24]])
+        &json!([["main", 0, 1], ["fluid", 0, 1], ["main", 9, 23], ["particles", 9, 23]])
     );
 
     let slices = &read(&awkward_names(), "")["slices"]["rank 0 (node0)/main"];

@@ -60,7 +60,7 @@ impl FlameChart {
     }
 
     fn add(&mut self, writer: &mut PacketWriter, [from_ns, to_ns]: [Ns; 2], stack: &[String]) {
-        let follows = from_ns - self.now_ns < (to_ns - from_ns) / 2;
+        let follows = from_ns - self.now_ns <= (to_ns - from_ns) / 2;
         let common =
             self.open.iter().zip(stack).take_while(|(open, new)| follows && open == new).count();
         self.close(writer, common);
