@@ -38,5 +38,11 @@ void one_sided(void) {
     MOVES(0, 0, MPI_Put, outbox, 3, MPI_INT, MPI_PROC_NULL, 0, 3, MPI_INT, window);
     MOVES(0, 0, MPI_Get, inbox, 3, MPI_INT, MPI_PROC_NULL, 0, 3, MPI_INT, window);
     MPI_Win_unlock_all(window);
+
+    begin_case("under a lock");
+    CALLS(0, 0, MPI_Win_lock, MPI_LOCK_SHARED, right, 0, window);
+    MOVES(16, 0, MPI_Get, inbox, 2, pair, right, 10, 4, MPI_INT, window);
+    CALLS(0, 0, MPI_Win_flush_local, right, window);
+    CALLS(0, 0, MPI_Win_unlock, right, window);
     MPI_Win_free(&window);
 }

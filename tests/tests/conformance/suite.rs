@@ -205,8 +205,13 @@ fn the_suite_calls_every_wrapper_that_reads_bytes_or_peers() {
         called.extend(row["name"].as_str());
     }
 
-    const READ_NEITHER: [&str; 6] = [
+    const READ_NEITHER: [&str; 11] = [
         "new_communicator(",
+        "tagged_communicator(",
+        "new_window(",
+        "on_file(",
+        "partition_ready(",
+        "partition_arrived(",
         "name_communicator(",
         "descendant(",
         "get_errhandler(",
