@@ -13,7 +13,7 @@ use serde::Serialize;
 
 pub use crate::trace::{Changes, Scaling};
 use crate::trace::{
-    Doubts, Explained, LATEST_NS, Ledger, PathTable, Plan, Reach, TimeRange, Trace, sweep::sweep,
+    Doubts, Explained, LATEST_NS, Ledger, PathTable, Plan, TimeRange, Trace, sweep::sweep,
 };
 
 /// What a run would take, and what would limit it. Serialised, this is the command's JSON.
@@ -44,8 +44,7 @@ pub fn predict(trace: &Trace, changes: Changes) -> anyhow::Result<Prediction> {
     let has_stretch = trace.covered(&trace.recorded_ends()).ns() > 0;
     ensure!(has_stretch, "the ranks' traces have no stretch of time in common");
     let plan = Plan::new(trace, &changes)?;
-    let mut followers =
-        (Explained::new(trace, &plan), (Ledger::new(trace), Reach::new(trace, &plan)));
+    let mut followers = (Explained::new(trace, &plan), (Ledger::new(trace), plan.reach(trace)));
     let swept = sweep(trace, &mut followers, LATEST_NS)?;
     let (explained, (ledger, reach)) = followers;
     let Doubts { mut unmatched, others, .. } = Doubts::of(trace, &ledger, &swept);

@@ -37,7 +37,7 @@ pub use files::{RankFile, TraceFolder};
 pub use ledger::Ledger;
 pub use model::{LATEST_NS, Ns, TimeRange, Trace, named};
 pub use paths::{Move, PathId, PathTable};
-pub use plan::{Changes, Plan, Reach, Scaling};
+pub use plan::{Changes, Plan, Scaling};
 pub use scout::Scout;
 pub use steps::{Step, Steps};
 pub use summary::summarise_traced;

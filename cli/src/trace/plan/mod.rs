@@ -15,7 +15,7 @@ use balance::{SharedWork, VisitMeans};
 pub use changes::{Changes, Scaling};
 pub use factors::Factors;
 use factors::{Rule, Threads};
-pub use reach::Reach;
+use reach::Reach;
 use selection::Selection;
 
 use super::{code::Place, model::Trace};
@@ -78,6 +78,10 @@ impl Plan {
         self.rules.push(Rule { selection, threads: Threads::Main, factors: [0.0, 1.0] });
         self.shared.push(work);
         ranks
+    }
+
+    pub fn reach<'a>(&'a self, trace: &'a Trace) -> Reach<'a> {
+        Reach::new(trace, &self.names)
     }
 
     pub(super) fn for_ideal_network() -> Self {

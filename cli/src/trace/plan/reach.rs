@@ -3,8 +3,8 @@
 use mpiscope_analysis::display::units::duration;
 
 use super::{
-    Plan,
     factors::{Factors, Rule},
+    selection::Selection,
 };
 use crate::trace::{
     model::Trace,
@@ -25,8 +25,8 @@ pub struct Reach<'a> {
 }
 
 impl<'a> Reach<'a> {
-    pub fn new(trace: &'a Trace, plan: &'a Plan) -> Self {
-        let names = plan.names.iter().map(|(name, selection)| {
+    pub(super) fn new(trace: &'a Trace, names: &'a [(String, Selection)]) -> Self {
+        let names = names.iter().map(|(name, selection)| {
             let factors = Factors::new(trace, vec![Rule::keeping(selection.clone())]);
             NamedTime { name, factors, main_ns: 0.0, workers_ns: 0.0 }
         });

@@ -10,8 +10,9 @@ mod extent;
 mod file;
 mod reading;
 mod ring;
+mod sample_log;
 
-pub use code::{CodeFrame, TraceCode, TraceSample, trace_sample};
+pub use code::{CodeFrame, TraceCode, TraceSample};
 pub use cursor::{Trace, is_tracing, start_trace, stop_trace};
 pub use event::{
     Channel, Collective, CollectiveSeries, Event, LockAction, Message, PathNumber, PostNumber,
@@ -24,3 +25,4 @@ pub use file::{
 };
 pub use reading::{TraceReading, read_trace};
 pub use ring::{LEAST_RING_BYTES, MOST_RING_BYTES, ring_bytes};
+pub use sample_log::trace_sample;
