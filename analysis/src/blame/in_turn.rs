@@ -90,9 +90,7 @@ pub fn crowded<'a>(role: &Role<'a>, left_ns: f64) -> Option<Blame<'a>> {
         .pick(&role.accounts.outside_mpi)
         .into_iter()
         .map(|it| it.busy() - it[Activity::NoCore]);
-    // A turn on a core is brief, so it explains no long wait, such as that of a hung job.
-    let are_brief = role.longest_wait_ns() < left_ns / 2.0;
-    (are_brief && in_mpi_ns > left_ns / 2.0 && left_ns > role.waiting_ns() / 2.0)
+    (in_mpi_ns > left_ns / 2.0 && left_ns > role.waiting_ns() / 2.0)
         .then(|| Blame::new(Loss::Spent(Activity::NoCore), role.job.run_ns - most(on_core)))
 }
 

@@ -6,7 +6,7 @@ use mpiscope_core::{
 };
 
 use crate::{
-    breakdown::{Accounts, Activity, Times, is_poll},
+    breakdown::{Accounts, Activity, Times, is_poll, open_ns},
     job::{Job, Path, greatest},
 };
 
@@ -55,6 +55,11 @@ impl<'a> Role<'a> {
                     .iter_mut()
                     .zip(times)
                     .for_each(|(ns, times)| *ns += times[Activity::Waiting]);
+            }
+            // No cure shortens a wait that never ended.
+            if !job.profile.ended_normally {
+                let both = waiting.iter_mut().zip(open_ns(job, call));
+                both.for_each(|(ns, open_ns)| *ns = (*ns - open_ns).max(0.0));
             }
             waits.push((Some(call), self.pick(&waiting)));
         }

@@ -34,7 +34,7 @@ pub fn of_call(job: &Job, call: usize, polls: &Polls, to_self: f64) -> Vec<Times
 }
 
 /// A call that had not returned when its rank saved has no size yet, and so no idle time.
-fn open_ns(job: &Job, call: usize) -> Vec<f64> {
+pub fn open_ns(job: &Job, call: usize) -> Vec<f64> {
     let (mut means, node) = (vec![0.0; job.bins()], job.node(call));
     let function = node.label.function().filter(|&it| can_wait(it) && !is_poll(node));
     for state in job.profile.states.iter().filter(|_| function.is_some()) {

@@ -12,6 +12,7 @@ mod times;
 mod work;
 
 pub(crate) use accounts::Accounts;
+pub(crate) use calls::open_ns;
 pub(crate) use polls::is_poll;
 pub(crate) use samples::{Doing, spinning_ns};
 pub(crate) use times::{Activity, Times};

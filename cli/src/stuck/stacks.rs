@@ -9,7 +9,6 @@ use mpiscope_analysis::{
     symbols::name_code,
 };
 use mpiscope_compare::stuck::{JobState, blocking_call};
-use mpiscope_compare::stuck::{JobState, blocking_call};
 use mpiscope_core::{
     measure::{
         live::{Motion, Whereabouts},

@@ -65,7 +65,8 @@ fn regions_and_threads_have_the_cpu_time_that_was_burnt() {
 
     let (main, pool) = (&outcome.rows("threads")[0], threads_named(&outcome, "pool-"));
     assert_eq!((&main["role"], pool.len()), (&json!("main"), 2));
-    assert_within(10.0, &main["cpu_ns"], (200 * MS) as f64);
+    // It burns 200 ms, and also starts the pool and calls MPI.
+    assert_within(5.0, &main["cpu_ns"], truth(&outcome, 0)["main_cpu_ns"].as_f64().unwrap());
     assert_within(10.0, &sum(&pool, "cpu_ns"), (400 * MS) as f64);
     assert_eq!(main["mpi_ns"], outcome.report()["mpi_ns"]);
     let on_workers = ["assemble", "smooth"].map(|region| outcome.path(region));

@@ -123,8 +123,10 @@ impl Polls {
     pub fn note_repeat(&self, EndedCall { counters, ns, start_ns }: EndedCall, last_call_ns: u64) {
         let before_ns = self.fruitless_at_ns.replace(Some(start_ns + ns));
         let Some(before_ns) = before_ns.filter(|&ns| ns >= last_call_ns) else { return };
+        // A poll that yields its core is long, and our own readings then follow each one.
+        let longest_chore_ns = CHORE_NS.max(ns / 8);
         match pauses::between(before_ns, start_ns) {
-            gap_ns @ ..CHORE_NS => counters.repeats.add_brief(gap_ns, ns),
+            gap_ns if gap_ns < longest_chore_ns => counters.repeats.add_brief(gap_ns, ns),
             gap_ns => counters.repeats.long_gaps_ns.add(gap_ns),
         }
     }

@@ -31,13 +31,14 @@ pub struct Program {
     resident_bytes: u64,
 }
 
-/// Leaves `truth.RANK`, with each region's busy cores and the most memory that was resident.
+/// Leaves `truth.RANK`, with each region's busy cores, the most memory that was resident and the main thread's CPU time.
 pub fn run(case: &str, odd_rank: i32) {
     if case == "neighbour" {
         return spin_until_input_ends();
     }
     let _profile = mpiscope::init();
     let (universe, _) = mpi::initialize_with_threading(Threading::Funneled).unwrap();
+    let start_s = cpu_seconds(libc::CLOCK_THREAD_CPUTIME_ID);
     let mut program =
         Program { world: universe.world(), odd_rank, times: BTreeMap::new(), resident_bytes: 0 };
     match case {
@@ -64,7 +65,11 @@ pub fn run(case: &str, odd_rank: i32) {
     program.note_resident();
     let busy: BTreeMap<_, _> =
         program.times.iter().map(|(name, [cpu, wall])| (name, cpu / wall)).collect();
-    let truth = serde_json::json!({"busy_cores": busy, "resident_bytes": program.resident_bytes});
+    let truth = serde_json::json!({
+        "busy_cores": busy,
+        "resident_bytes": program.resident_bytes,
+        "main_cpu_ns": 1e9 * (cpu_seconds(libc::CLOCK_THREAD_CPUTIME_ID) - start_s),
+    });
     fs::write(format!("truth.{}", program.world.rank()), truth.to_string()).unwrap();
 }
 
