@@ -14,6 +14,7 @@ const BEST_EVIDENCE = {
   idle_cores: ["tree", "hotSpot", "machine"],
   crowded_cores: ["machine"],
   uneven_memory: ["machine", "tree"],
+  growing_memory: ["machine", "tree"],
   moving_imbalance: ["time", "tree", "site"],
   slowdown: ["time", "tree", "site"],
   stall: ["time", "tree", "site"],
