@@ -146,7 +146,7 @@ impl TransferBaseline {
         // Datatypes differ, so a rank vouches only for its slowest one of each size.
         let packed = rank.nodes.iter().flat_map(|node| &node.parts.packed_calls().rows);
         for row in packed {
-            let sighting = Sighting { ns: modes::of_row(row) as u64, bytes: mean_bytes(row) };
+            let sighting = Sighting { ns: modes::of_packed(row) as u64, bytes: mean_bytes(row) };
             let seen = baseline.seen.entry((TransferFamily::Packed, row.class)).or_default();
             if seen.by_octave.values().all(|&slowest| slowest < sighting) {
                 *seen = Sightings { ranks: 1, ..Sightings::default() };
@@ -276,7 +276,7 @@ impl TransferBaseline {
             .map_or(model_ns, |ns| ns.max(model_ns));
 
         if family == TransferFamily::Packed {
-            return modes::of_row(row).min(SLOW_BUT_READY.sqrt() * expected_ns);
+            return modes::of_packed(row).min(SLOW_BUT_READY.sqrt() * expected_ns);
         }
         let ready = TOO_QUICK * network.ns(bytes)..=SLOW_BUT_READY * expected_ns;
         let for_this_size = |sighting: &Sighting| {

@@ -44,3 +44,8 @@ pub(super) fn of_row(row: &SizeRow) -> f64 {
         min_ns * WIDTH.sqrt()
     }
 }
+
+/// Packing is a walk through memory, whose speed changes with what else runs. So its one mode is wider.
+pub(super) fn of_packed(row: &SizeRow) -> f64 {
+    (row.total_ns as f64 / row.calls as f64).min(row.min_ns as f64 * WIDTH * WIDTH)
+}

@@ -137,3 +137,15 @@ fn the_report_gives_idle_time_by_path_as_an_estimate() {
         "Waiting in             idle  of its time\nsolve/MPI_Allreduce  500 ms        99.9%\n";
     assert!(report.contains(table) && report.contains("estimate"), "{report}");
 }
+
+#[test]
+fn packing_that_a_busy_memory_slows_down_is_no_waiting() {
+    let mut job = job_of(&[("MPI_Sendrecv", 1000, MS, MIB); 2]);
+    for builder in &mut job.ranks {
+        let node = builder.node("MPI_Sendrecv");
+        let mut rows = std::mem::take(&mut builder.measures(node).sizes);
+        rows[0].min_ns = MS * 45 / 100;
+        builder.parts(node).packed_calls_mut().rows = rows;
+    }
+    assert_eq!(idle_ns(&job.finish(), "MPI_Sendrecv"), 0);
+}
