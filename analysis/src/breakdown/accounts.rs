@@ -36,23 +36,35 @@ impl<'a> Accounts<'a> {
         // Ranks that share an end of the matrix can't be told from one rank.
         let is_known = job.ranks > 1.0 && job.profile.traffic_width().ranks() == 1;
         let mut accounts = Self {
-            outside_mpi: vec![Times::default(); job.bins()],
-            inside_mpi: vec![Times::default(); job.bins()],
+            outside_mpi: Vec::new(),
+            inside_mpi: Vec::new(),
             costs: RecordingCosts::new(job.profile),
             to_self: if is_known { share(bytes(true), bytes(false)) } else { 0.0 },
             ranks: RankShares::all(&job),
             polls: Polls::new(&job),
             job,
         };
-        for path in accounts.job.paths() {
-            let times = accounts.of_path(path);
-            let totals = match accounts.job.is_in_mpi(path) {
-                true => &mut accounts.inside_mpi,
-                false => &mut accounts.outside_mpi,
-            };
-            totals.iter_mut().zip(times).for_each(|(total, times)| *total += times);
+        accounts.add_up();
+        // The readings place short calls only as samples do, so they may miss time off the core.
+        for (at, rank) in accounts.job.cpu.iter().enumerate() {
+            let Some(usage) = rank.map(|it| it.usage).filter(|it| it.cpu_ns > 0) else { continue };
+            let cpu_ns = usage.cpu_ns as f64 / f64::from(usage.ranks);
+            let working_ns = accounts.outside_mpi[at][Activity::Working];
+            accounts.ranks[at].beyond_cpu = share(working_ns - cpu_ns, working_ns);
+        }
+        if accounts.ranks.iter().any(|rank| rank.beyond_cpu > 0.0) {
+            accounts.add_up();
         }
         accounts
+    }
+
+    fn add_up(&mut self) {
+        let mut totals = [(); 2].map(|()| vec![Times::default(); self.job.bins()]);
+        for path in self.job.paths() {
+            let totals = &mut totals[usize::from(self.job.is_in_mpi(path))];
+            totals.iter_mut().zip(self.of_path(path)).for_each(|(total, times)| *total += times);
+        }
+        [self.outside_mpi, self.inside_mpi] = totals;
     }
 
     /// Of its self time.

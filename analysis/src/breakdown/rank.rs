@@ -81,6 +81,8 @@ pub struct RankShares {
     pub woken_late: f64,
     /// Of all its time: the waits for a core that no path has.
     pub unplaced_no_core: f64,
+    /// Of what would count as its work: that which it has had no CPU time for.
+    pub beyond_cpu: f64,
     /// Of its time in the kernel, and of that in the libraries that read and write.
     pub system_on_files: f64,
     pub libraries_on_files: f64,

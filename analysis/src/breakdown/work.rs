@@ -59,6 +59,8 @@ pub fn of_work(
         );
         times.shift(Working, Blocked, asleep_ns * (1.0 - on_files[at]) * (1.0 - covered));
 
+        times.shift(Working, NoCore, times[Working] * rank.beyond_cpu);
+
         // Our threads take the rank's core, if they have no other.
         let rest_ns = times.shift(NoCore, Profiler, self_ns * rank.profiler);
         times.shift(Working, Profiler, rest_ns + recording[at]);

@@ -241,3 +241,12 @@ fn polls_transfer_for_no_longer_than_their_thread_has_had_a_core() {
     let breakdown = summarise(&job.finish()).breakdown;
     assert_near(breakdown.transfer_ns, 2 * 30 * MS);
 }
+
+#[test]
+fn a_rank_works_for_no_longer_than_it_has_had_a_core() {
+    let mut job = rounds(2, 100, |job, _| job.work("solve", |_| 5 * MS));
+    equip(&mut job, 1, |rank| 1 << rank);
+    (0..2).for_each(|rank| usage(&mut job, rank).cpu_ns = 100 * MS);
+    let breakdown = summarise(&job.finish()).breakdown;
+    assert_near(breakdown.working_ns, 2 * 100 * MS);
+}
