@@ -9,6 +9,7 @@ use super::{
     role::Role,
     roles::Roles,
     sites::{Site, Stretch},
+    solos,
     table::{Blame, Late, Loss, Table, Turn},
     traced::{self, Caused, TracedWaits},
     views::{self, Source},
@@ -25,13 +26,28 @@ pub fn blame<'a>(
     roles: &Roles,
     waits: Option<&TracedWaits>,
 ) -> Vec<Table<'a>> {
-    roles.all(accounts).map(|role| Table { rows: rows(&role, waits), role }).collect()
+    roles.all(accounts).map(|role| table(role, waits)).collect()
 }
 
-fn rows<'a>(role: &Role<'a>, waits: Option<&TracedWaits>) -> Vec<Blame<'a>> {
+fn table<'a>(role: Role<'a>, waits: Option<&TracedWaits>) -> Table<'a> {
+    let stretches = Stretch::all(&role);
+    let (mut rows, mut repeats) = (rows(&role, &stretches, waits), Vec::new());
+    rows.retain_mut(|row| {
+        let Some(repeat) = solos::take_from(row, &role, &stretches) else { return true };
+        repeats.push(repeat);
+        row.cost_ns >= LEAST_SHARE * role.job.run_ns
+    });
+    add_what_goes_with_io(&role, &mut rows);
+    Table { role, rows, repeats }
+}
+
+fn rows<'a>(
+    role: &Role<'a>,
+    stretches: &[Stretch<'a>],
+    waits: Option<&TracedWaits>,
+) -> Vec<Blame<'a>> {
     let (waiting_ns, least_ns) = (role.waiting_ns(), LEAST_SHARE * role.job.run_ns);
-    let (stretches, mut model) =
-        (Stretch::all(role), Phases::of(role, views::by_paths(role), waiting_ns));
+    let mut model = Phases::of(role, views::by_paths(role), waiting_ns);
     let mut rows = Vec::from_iter(in_turn::halt(role, waiting_ns - model.explained_ns));
     let waiting_ns = waiting_ns - rows.iter().map(|row| row.cost_ns).sum::<f64>();
     let is_unexplained = |model: &Phases| waiting_ns - model.explained_ns >= least_ns;
@@ -39,9 +55,9 @@ fn rows<'a>(role: &Role<'a>, waits: Option<&TracedWaits>) -> Vec<Blame<'a>> {
 
     // A pipeline's stages look like stretches in which one rank is late, and each is waited for.
     let caused =
-        waits.filter(|_| pipeline.is_none()).map(|it| Caused::of(role, &stretches, it, &model));
+        waits.filter(|_| pipeline.is_none()).map(|it| Caused::of(role, stretches, it, &model));
     let finer: [&dyn Fn() -> _; 2] =
-        [&|| views::by_stretches(role, &stretches), &|| views::by_turns(role)];
+        [&|| views::by_stretches(role, stretches), &|| views::by_turns(role)];
     for view in finer.into_iter().filter(|_| pipeline.is_none()) {
         if is_unexplained(&model) {
             let other = Phases::of(role, view(), waiting_ns);
@@ -68,7 +84,7 @@ fn rows<'a>(role: &Role<'a>, waits: Option<&TracedWaits>) -> Vec<Blame<'a>> {
         let mut found =
             pipeline.or_else(|| hidden.iter().find_map(|find| find(role, left_ns).filter(is_new)));
         if let Some(Blame { late: Some(late), site, cost_ns, .. }) = &mut found {
-            *site = Stretch::holding(&stretches, role, late.member, *cost_ns);
+            *site = Stretch::holding(stretches, role, late.member, *cost_ns);
         }
         rows.extend(found);
     }
@@ -78,8 +94,7 @@ fn rows<'a>(role: &Role<'a>, waits: Option<&TracedWaits>) -> Vec<Blame<'a>> {
         row.cost_ns = row.cost_ns.max(same.map(|it| it.cost_ns).sum());
     }
     let notable = savings.into_iter().filter(|it| it.cost_ns >= least_ns);
-    rows.extend(notable.map(|saving| saving.into_row(role, &model, &stretches)));
-    add_what_goes_with_io(role, &mut rows);
+    rows.extend(notable.map(|saving| saving.into_row(role, &model, stretches)));
     rows
 }
 
@@ -115,8 +130,9 @@ struct Saving {
 fn savings(role: &Role, model: &Phases) -> Vec<Saving> {
     let mut parts = Vec::new();
     for phase in &model.phases {
-        let times = model.times_in(phase);
+        let mut times = model.times_in(phase);
         let last = greatest(role.members(), |&member| times[member].busy()).unwrap_or(0);
+        give_lead_to_its_cause(&mut times, last);
         for activity in Activity::ALL.into_iter().filter(|&it| it != Activity::Waiting) {
             let (all_ns, is_work) =
                 (saving_ns(role, &times, activity), activity == Activity::Working);
@@ -172,6 +188,19 @@ fn savings(role: &Role, model: &Phases) -> Vec<Saving> {
     savings
 }
 
+/// How far the last rank is behind is exact, but how that divides is an estimate, whose errors count as work.
+fn give_lead_to_its_cause(times: &mut [Times], last: usize) {
+    let others = times.iter().enumerate().filter(|&(member, _)| member != last);
+    let Some((_, &next)) = greatest(others, |(_, times)| times.busy()) else { return };
+    let lead_ns = times[last].busy() - next.busy();
+    for activity in [Activity::FileIo, Activity::Blocked] {
+        let own_ns = times[last][activity] - next[activity];
+        if own_ns >= MOST * lead_ns {
+            times[last].shift(Activity::Working, activity, lead_ns - own_ns);
+        }
+    }
+}
+
 impl Saving {
     fn into_row<'a>(self, role: &Role<'a>, model: &Phases, stretches: &[Stretch<'a>]) -> Blame<'a> {
         let (job, activity) = (role.job, self.activity);
@@ -219,6 +248,7 @@ impl Saving {
             });
         } else {
             row.places = places(&all_paths, Weight::Mean).0;
+            row.site = Stretch::with_most(stretches, role, self.cost_ns);
         }
         if job.is_in_mpi(row.path()) {
             row.site = Site::busiest(role, row.path());

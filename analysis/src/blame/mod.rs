@@ -15,6 +15,7 @@ mod role;
 mod roles;
 mod servers;
 mod sites;
+mod solos;
 mod table;
 mod traced;
 mod views;

@@ -8,7 +8,7 @@ use mpiscope_core::{
 use crate::{
     breakdown::{Accounts, Activity, Times, is_poll, open_ns},
     job::{Job, Path, greatest},
-    tuning::LEAST_SHARE,
+    tuning::{LEAST_SHARE, MOST},
 };
 
 pub struct Role<'a> {
@@ -154,6 +154,13 @@ impl<'a> Role<'a> {
             (sum, ranks) = (sum + weight * of_member(member), ranks + weight);
         }
         sum / ranks
+    }
+
+    /// The member that has nearly all of a figure, if one rank does.
+    pub fn sole_member(&self, figure: &[f64]) -> Option<usize> {
+        let all = self.mean(|member| figure[member]) * self.ranks();
+        greatest(self.members(), |&member| figure[member])
+            .filter(|&member| all > 0.0 && figure[member] >= MOST * all)
     }
 
     pub fn times_of(&self, path: Path) -> Vec<Times> {

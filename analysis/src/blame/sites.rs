@@ -117,6 +117,13 @@ impl<'a> Stretch<'a> {
         self.time[member] - role.mean(|member| self.time[member])
     }
 
+    /// For a loss that all ranks have outside MPI: the longest one, if the others are too short to hold half of it.
+    pub fn with_most(all: &[Self], role: &Role, loss_ns: f64) -> Option<Site<'a>> {
+        let mean_ns = |stretch: &&Self| role.mean(|member| stretch.time[member]);
+        let longest = greatest(all, mean_ns)?;
+        (role.busy_ns() - mean_ns(&longest) < loss_ns / 2.0).then_some(longest.site)
+    }
+
     /// The one that best fits a rank's excess. Work that some ranks do before another call only looks like one.
     pub fn holding(all: &[Self], role: &Role, member: usize, excess_ns: f64) -> Option<Site<'a>> {
         let likeness = |stretch: &&Self| {

@@ -11,6 +11,14 @@ use crate::{breakdown::Activity, code::Place, job::Path};
 pub struct Table<'a> {
     pub role: Role<'a>,
     pub rows: Vec<Blame<'a>>,
+    pub repeats: Vec<Repeat>,
+}
+
+/// What one rank runs alone by design, though all ranks have the same code. It is no loss to cure.
+pub struct Repeat {
+    pub rank: Rank,
+    pub routine: Place,
+    pub cost_ns: f64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,6 +47,8 @@ pub struct Blame<'a> {
     pub by_slot: Vec<f64>,
     /// In the order of time, if the late rank changes.
     pub turns: Vec<Turn>,
+    /// Whether the late rank does most of that work alone and only once.
+    pub is_solo: bool,
 }
 
 pub struct Late {
@@ -71,8 +81,8 @@ pub struct Turn {
 
 impl Blame<'_> {
     pub(super) fn new(loss: Loss, cost_ns: f64) -> Self {
-        let (late, places, site, by_slot, turns) = Default::default();
-        Self { loss, late, cost_ns, places, site, by_slot, turns }
+        let (late, places, site, by_slot, turns, is_solo) = Default::default();
+        Self { loss, late, cost_ns, places, site, by_slot, turns, is_solo }
     }
 
     /// That of the costliest place.

@@ -5,6 +5,7 @@ use mpiscope_core::{measure::usage::ThreadRole, profile::CommunicatorId};
 use super::{
     finding::{Cause, Finding},
     noise::{slower_core, starved},
+    words::in_function,
 };
 use crate::{
     blame::{Roles, Table},
@@ -20,12 +21,15 @@ use crate::{
 pub fn all(accounts: &Accounts, roles: &Roles, tables: &[Table], found: &[Finding]) -> Vec<String> {
     let (job, efficiency) = (&accounts.job, Efficiency::of_run(accounts.job.profile));
     let (slow_core, excused_ns) = tables.iter().find_map(|it| on_slow_core(it, found)).unzip();
-    let explained_ns =
-        explained_ns(found, |cause| cause != Cause::Profiler) + excused_ns.unwrap_or(0.0);
+    let (repeat, repeated_ns) = tables.iter().find_map(repeated).unzip();
+    let explained_ns = explained_ns(found, |cause| cause != Cause::Profiler)
+        + excused_ns.unwrap_or(0.0)
+        + repeated_ns.unwrap_or(0.0);
     let all = [
         missing_ranks(job),
         shared_cores(job),
         slow_core,
+        repeat,
         apart(job, tables),
         by_design(accounts, &roles.servers, "there to serve the others"),
         by_design(accounts, &roles.edges, "at an edge, with fewer neighbours than the others"),
@@ -62,7 +66,7 @@ fn shared_cores(job: &Job) -> Option<String> {
 }
 
 /// With the cost that it excuses.
-fn on_slow_core(Table { role, rows }: &Table, found: &[Finding]) -> Option<(String, f64)> {
+fn on_slow_core(Table { role, rows, .. }: &Table, found: &[Finding]) -> Option<(String, f64)> {
     rows.iter().filter(|row| row.cost_ns >= LEAST_SHARE * role.job.run_ns).find_map(|row| {
         let (rank, slower) = (row.late.as_ref()?.rank, slower_core(role, row)?);
         let is_told = found.iter().any(|it| it.rank == Some(rank.0) && it.cause == Cause::Work);
@@ -74,6 +78,21 @@ fn on_slow_core(Table { role, rows }: &Table, found: &[Finding]) -> Option<(Stri
         );
         (slower > DRIFT && !is_told).then_some((note, row.cost_ns))
     })
+}
+
+/// With what it costs.
+fn repeated(Table { role, repeats, .. }: &Table) -> Option<(String, f64)> {
+    let (most, all_ns) =
+        (greatest(repeats, |it| it.cost_ns)?, repeats.iter().map(|it| it.cost_ns).sum());
+    let note = format!(
+        "rank {} repeats alone, and only once, what all ranks do {}; that looks like a trial or a check, \
+         and such phases leave {:.1} of the job's {} idle",
+        most.rank,
+        in_function(&most.routine),
+        all_ns * role.ranks() / role.job.run_ns,
+        plural(role.job.ranks as u32, "core"),
+    );
+    Some((note, all_ns))
 }
 
 fn apart(job: &Job, tables: &[Table]) -> Option<String> {

@@ -88,7 +88,7 @@ pub(crate) fn diagnose(accounts: &Accounts, traced: Option<TracedBlame>) -> Diag
     let roles = waits.map_or_else(|| Roles::find(accounts), |it| it.roles.clone());
     let tables = blame(accounts, &roles, waits);
     let mut candidates = Vec::new();
-    for Table { role, rows } in &tables {
+    for Table { role, rows, .. } in &tables {
         let shaped = rows.iter().filter_map(|row| Some((row, Shape::of(role, row)?)));
         candidates.extend(shaped.map(|(row, shape)| Candidate {
             role,

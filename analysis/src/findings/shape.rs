@@ -142,8 +142,7 @@ impl Shape {
         let sending = calls.filter(|(_, node)| node.sums.bytes_out > 0);
         if let Some((call, node)) = greatest(sending, |(_, node)| node.sums.calls as f64) {
             let calls = role.pick(&role.job.of_node(node, |sums| sums.calls));
-            (self.path, self.rank) =
-                (Some(call), sole_member(role, &calls).map(|it| role.rank(it)));
+            (self.path, self.rank) = (Some(call), role.sole_member(&calls).map(|it| role.rank(it)));
         }
     }
 
@@ -192,13 +191,6 @@ fn common_path(role: &Role, row: &Blame) -> Path {
         |&up: &usize| within(&|node| node == up || tree.descendants(up).contains(&node)) >= MOST;
     let around = tree.ancestors(top).find(holds_most);
     around.filter(|_| within(&|node| node == top) < 1.0 - MOST).or(Some(top))
-}
-
-/// The member that has nearly all of a figure, if one rank does.
-pub fn sole_member(role: &Role, figure: &[f64]) -> Option<usize> {
-    let all = role.mean(|member| figure[member]) * role.ranks();
-    greatest(role.members(), |&member| figure[member])
-        .filter(|&member| all > 0.0 && figure[member] >= MOST * all)
 }
 
 /// How many notable places the late rank is slow in, if those hold most of the work. A slower core would look so too.

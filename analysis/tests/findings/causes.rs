@@ -1,10 +1,7 @@
 //! Findings name the rank and region that make the others wait.
 
-use mpiscope_analysis::findings::{Finding, FindingKind::*};
-use mpiscope_core::{
-    measure::activity::KernelTimes,
-    profile::{Bytes, CodeRow, CodeSums, Place, Stack},
-};
+use mpiscope_analysis::findings::FindingKind::*;
+use mpiscope_core::{measure::activity::KernelTimes, profile::Bytes};
 
 use crate::simulation::{MS, Simulation, US, assert_near, causes, one, rounds};
 
@@ -273,31 +270,6 @@ fn time_in_mpi_io_is_not_promised_as_the_gain_of_more_cores() {
 }
 
 #[test]
-fn a_phase_that_one_rank_runs_once_is_said_to_be_serial() {
-    assert!(with_set_up(600).evidence.contains("alone and only once"));
-    assert!(!with_set_up(1).evidence.contains("alone"), "it is all of the work");
-}
-
-/// Rank 0 works alone for 400 ms, and then both do for this long.
-fn with_set_up(solve_ms: u64) -> Finding {
-    let mut job = Simulation::new(2);
-    job.work("", one(0, 400 * MS, 0));
-    job.collective("MPI_Bcast");
-    job.work("solve", |_| solve_ms * MS);
-    for (rank, before_ns) in [(0, 400 * MS), (1, 0)] {
-        let stack = Stack([Place { function: Some("set_up".into()), ..Place::default() }].into());
-        let sums =
-            CodeSums { count: 1, before_ns, main_before_ns: before_ns, ..CodeSums::default() };
-        let builder = &mut job.ranks[rank];
-        let (node, bins) = (builder.node("MPI_Bcast"), vec![(builder.bin(), sums)]);
-        builder.parts(node).sites_mut().push(CodeRow { stack, bins, ..CodeRow::default() });
-    }
-    let finding = job.only_finding(LoadImbalance, Some(0), "");
-    assert_near(finding.cost_ns, 200 * MS);
-    finding
-}
-
-#[test]
 fn output_on_all_ranks_costs_the_waits_that_its_scatter_causes_too() {
     let run = |write_ns: u64| {
         let (mut job, mut random) = (Simulation::new(8), fastrand::Rng::with_seed(1));
@@ -320,4 +292,16 @@ fn output_on_all_ranks_costs_the_waits_that_its_scatter_causes_too() {
     let end_ns = job.end_ns();
     let cost_ns = job.only_finding(SharedIo, None, "dump").cost_ns;
     assert!(cost_ns.abs_diff(end_ns - cured_ns) < end_ns / 20, "{cost_ns} of {end_ns}");
+}
+
+#[test]
+fn a_rank_that_is_late_for_its_output_is_promised_all_of_its_lead() {
+    let mut job = Simulation::new(4);
+    for _ in 0..50 {
+        job.work("solve", |_| 10 * MS);
+        // The kernel's ticks have seen only most of it.
+        job.call_with(0, "dump", 20 * MS, KernelTimes { system_ns: 17 * MS, ..Default::default() });
+        job.collective("MPI_Allreduce");
+    }
+    assert_near(job.only_finding(UnevenIo, Some(0), "dump").cost_ns, 50 * 20 * MS);
 }

@@ -10,4 +10,5 @@ mod over_time;
 mod overheads;
 mod screen;
 mod simulation;
+mod stretches;
 mod wording;

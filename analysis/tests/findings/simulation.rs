@@ -104,7 +104,8 @@ impl Simulation {
         // All its time in the kernel is that of writes, which take a microsecond each.
         files.writes += times.system_ns / US;
         files.bytes_written = 8 * files.writes;
-        let (node, bin) = (builder.node(path), builder.bin());
+        let node = if path.is_empty() { NodeRef::ROOT } else { builder.node(path) };
+        let bin = builder.bin();
         let all = builder.parts(node).kernel_times_mut();
         all.resize(1, (bin, KernelTimes::default()));
         all[0].1.add(times);

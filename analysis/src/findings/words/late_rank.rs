@@ -12,7 +12,7 @@ use crate::{
     display::units::{count, duration},
     findings::{
         finding::{Cause, FindingKind::*},
-        shape::{Shape, slow_places, sole_member, whole_host},
+        shape::{Shape, slow_places, whole_host},
     },
     job::Job,
     tuning::MOST,
@@ -69,7 +69,6 @@ pub fn words(role: &Role, row: &Blame, shape: &Shape, late: &Late) -> Words {
         _ => (format!("{who} {does} longer than the others {place}."), amounts(job, row, shape)),
     };
 
-    let is_serial_phase = row.site.is_some_and(|site| is_serial_phase(role, site, late));
     let has_calls =
         shape.path.is_none_or(|node| job.tree.descendants(node).any(|it| job.is_in_mpi(Some(it))));
     match top.filter(|place| place.function.is_some()) {
@@ -84,7 +83,7 @@ pub fn words(role: &Role, row: &Blame, shape: &Shape, late: &Late) -> Words {
     if shape.cause == Cause::FileIo {
         evidence.extend(file_evidence(role, row, Some(late.member)));
     } else if shape.cause == Cause::Work && shape.moment_ns.is_none() {
-        evidence.extend(match is_serial_phase {
+        evidence.extend(match row.is_solo {
             true => Some("It does that alone and only once, which may be by design.".into()),
             false => work_or_core(role, row, late),
         });
@@ -118,19 +117,10 @@ pub fn words(role: &Role, row: &Blame, shape: &Shape, late: &Late) -> Words {
         }
         (_, SlowHost) => "Run without this host, or give its ranks less of the data.",
         (_, SlowRank) => "Give it less of the data, or another core.",
-        _ if is_serial_phase => "If that phase need not be serial, share it out between the ranks.",
+        _ if row.is_solo => "If that phase need not be serial, share it out between the ranks.",
         _ => "Share this work out more evenly between the ranks.",
     };
     Words { headline, evidence, advice: advice.into() }
-}
-
-/// Whether the others go straight to the call that ends this work, which is made once amid other work.
-fn is_serial_phase(role: &Role, site: Site, late: &Late) -> bool {
-    let work = site.figure(role, |sums| sums.main_before_ns);
-    role.ranks() > 1.0
-        && work[late.member] < role.busy_ns()
-        && sole_member(role, &work) == Some(late.member)
-        && site.figure(role, |sums| sums.count)[late.member] == 1.0
 }
 
 fn turns(job: &Job, row: &Blame) -> Vec<String> {
@@ -217,7 +207,8 @@ fn work_or_core(role: &Role, row: &Blame, late: &Late) -> Option<String> {
 /// Who waits for a late rank, and where.
 pub fn waiting(role: &Role, late: Option<usize>) -> Option<String> {
     let (call, waiting) = role.main_wait(late)?;
-    let who = sole_member(role, waiting)
+    let who = role
+        .sole_member(waiting)
         .map_or("The others wait".into(), |it| format!("Rank {} waits", role.rank(it)));
     let how = call.map_or("at the end of the run".into(), |call| {
         let (node, site) = (

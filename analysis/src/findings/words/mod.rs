@@ -9,3 +9,4 @@ mod shared;
 
 pub use compose::of_loss;
 pub use costless::{of_growth, of_leak, of_memory};
+pub use names::in_function;

@@ -88,17 +88,14 @@ pub fn in_call(job: &Job, call: usize, site: Option<Site>) -> String {
     )
 }
 
-/// By its function where that is known, as `in relax (cg.rs:50)`.
+/// Such as `in relax (cg.rs:50)`.
+pub fn in_function(place: &Place) -> String {
+    format!("in {}", Place { function: place.function.as_deref().map(briefest), ..place.clone() })
+}
+
+/// By its function where that is known.
 pub fn in_place(job: &Job, place: &Share) -> String {
-    match &place.function {
-        Some(function) => {
-            format!(
-                "in {}",
-                Place { function: function.function.as_deref().map(briefest), ..function.clone() }
-            )
-        }
-        None => in_path(job, place.path),
-    }
+    place.function.as_ref().map_or_else(|| in_path(job, place.path), in_function)
 }
 
 /// Such as `from 1.20 s to 2.20 s`.

@@ -14,7 +14,14 @@ pub fn words(role: &Role, row: &Blame, shape: &Shape) -> Words {
     use Activity::*;
     let (job, who) = (role.job, names::who(role, shape.rank));
     let top = row.places.iter().find(|place| place.path == shape.path);
-    let place = top.map_or_else(|| in_path(job, shape.path), |place| in_place(job, place));
+    let is_nameless = shape.path.is_none() && top.is_none_or(|place| place.function.is_none());
+    let place = match (top, row.site) {
+        (_, Some(site)) if is_nameless => {
+            names::before(job, site, job.profile.bins[role.positions[0]].index)
+        }
+        (Some(place), _) => in_place(job, place),
+        (None, _) => in_path(job, shape.path),
+    };
     let node = shape.path.map(|node| job.node(node));
     let site = row.site.filter(|site| Some(site.call) == shape.path);
     let within = match shape.path.filter(|_| job.is_in_mpi(shape.path)) {
