@@ -2,10 +2,17 @@
 //!
 //! Upkeep and our threads are measured. Recording a call is priced by a calibration, which has warm
 //! caches where a real program leaves them cold. So the samples in our own frames count if they show more.
+//! Calls cost all ranks at the same time, but readings and samples interrupt each at times of its own.
 
 use mpiscope_core::profile::{Node, Profile, RankBin};
 
-use crate::stacks::{SampledStack, total};
+use crate::{
+    job::share,
+    stacks::{SampledStack, total},
+};
+
+/// Of a rank that does nothing but compute.
+const READINGS_APART_NS: f64 = 7e6;
 
 pub(crate) struct RecordingCosts<'a> {
     profile: &'a Profile,
@@ -64,9 +71,10 @@ impl<'a> RecordingCosts<'a> {
         let Profile { bins, nodes, .. } = self.profile;
         let usages = bins.iter().flat_map(|bin| bin.usage());
         let measuring_ns: u128 = usages.map(|usage| u128::from(usage.profiler_ns)).sum();
-        let (mut sampled_ns, mut on_main_ns) = (0, 0);
+        let (mut samples, mut sampled_ns, mut on_main_ns) = (0, 0, 0);
         for path in self.profile.path_parts() {
             path.stacks().each_stack(&mut |frames, bins| {
+                samples += total(bins, |sums| sums.samples);
                 if SampledStack::of(frames).is_none() {
                     sampled_ns += total(bins, |sums| sums.ns);
                     on_main_ns += total(bins, |sums| sums.main_ns);
@@ -78,7 +86,26 @@ impl<'a> RecordingCosts<'a> {
         let priced_delay_ns: f64 = nodes.iter().map(|node| self.delay_of_path_ns(node)).sum();
         TotalCost {
             all_ns: measuring_ns.saturating_add(priced_ns.max(sampled_ns)),
-            delay_ns: measuring_ns.saturating_add((priced_delay_ns as u128).max(on_main_ns)),
+            delay_ns: (measuring_ns + self.passed_on_ns(measuring_ns as f64, samples) as u128)
+                .saturating_add((priced_delay_ns as u128).max(on_main_ns)),
         }
+    }
+
+    /// What ranks wait for each other's interruptions: a step is held up if any one rank has one in it.
+    fn passed_on_ns(&self, measuring_ns: f64, samples: u128) -> f64 {
+        let Profile { bins, nodes, ranks, .. } = self.profile;
+        let can_idle = |node: &&Node| node.label.function().is_some_and(|it| it.role().can_idle());
+        let meetings = || nodes.iter().filter(can_idle).map(|node| node.sums);
+        let steps: f64 = meetings().map(|sums| sums.calls as f64).sum();
+        let readings =
+            bins.iter().map(|bin| bin.measured_ns as f64).sum::<f64>() / READINGS_APART_NS;
+        let interruptions = (samples as f64 + readings).max(1.0);
+        let (of_one, idle_ns) =
+            (share(interruptions, steps), meetings().map(|it| it.idle_ns as f64).sum());
+        let of_any = 1.0 - (1.0 - of_one).powf(f64::from(ranks.count()));
+        // A rank that would have waited anyway makes up for some of it.
+        let each_ns = measuring_ns / interruptions;
+        let felt_ns = each_ns * share(each_ns, each_ns + idle_ns / steps.max(1.0));
+        (steps * (of_any - of_one) * felt_ns).min(idle_ns)
     }
 }

@@ -250,3 +250,23 @@ fn a_rank_works_for_no_longer_than_it_has_had_a_core() {
     let breakdown = summarise(&job.finish()).breakdown;
     assert_near(breakdown.working_ns, 2 * 100 * MS);
 }
+
+#[test]
+fn the_profilers_interruptions_count_for_the_ranks_that_they_hold_up() {
+    let stated_ns = |steps: u64, scatter_percent: u64| {
+        let mut job = rounds(2, steps as usize, |job, step| {
+            let ns = 700 * MS / steps;
+            job.work("", one(step % 2, ns, ns - ns * scatter_percent / 100))
+        });
+        equip(&mut job, 1, |rank| 1 << rank);
+        for rank in 0..2 {
+            (usage(&mut job, rank).profiler_ns, job.ranks[rank].run.event_cost_ns) = (10 * MS, 0);
+        }
+        summarise(&job.finish()).overhead_wall_ns
+    };
+    // A tenth of the steps have one on each rank, so 19% have one on either. It takes 100 µs, and the
+    // mean wait 70.
+    assert_near(stated_ns(1000, 20), 20 * MS + 18 * MS * 100 / 170);
+    assert_near(stated_ns(10, 20), 20 * MS);
+    assert_near(stated_ns(1000, 0), 20 * MS);
+}
