@@ -16,7 +16,7 @@ fn assert_exact(outcome: &Outcome) {
     assert_eq!(outcome.traffic("pausing/MPI_Iprobe"), [2000, 0, 0]);
     assert_sites_add_up(outcome.report());
     let self_ns: u64 = outcome.rows("paths").iter().map(|row| number(row, "self_ns")).sum();
-    let regions = ["completing", "giving up", "places", "pausing"]
+    let regions = ["completing", "giving up", "places", "twins", "pausing"]
         .map(|path| number(outcome.path(path), "total_ns"));
     let outside =
         outcome.rows("paths").iter().filter(|row| row["path"][1].is_null() && row["kind"] == "mpi");
@@ -49,6 +49,10 @@ fn untimed_polls_count_for_their_own_site_and_communicator() {
         calls
     };
     assert_eq!(calls_of("sites", r#"["places","MPI_Iprobe"]"#), [30, 10_000, 30_000]);
+    // The second of these first calls when the first has long been trusted.
+    let twins = calls_of("sites", r#"["twins","MPI_Iprobe"]"#);
+    assert!((10_000 - 767..=10_000).contains(&twins[0]), "{twins:?}");
+    assert_eq!(twins[1..], [119_000 - twins[0]]);
     assert_eq!(calls_of("communicators", "/dup1"), [60]);
     assert_eq!(outcome.path("places/MPI_Iprobe")["is_estimated"], true);
 }

@@ -29,13 +29,20 @@ pub struct UntimedPoll<'a> {
     counters: &'static Counters,
 }
 
-/// Runs `shape`, which must make the call, if this poll repeats the main thread's last timed one.
+/// Runs `shape`, which must make the call, if this poll repeats the main thread's last timed one,
+/// at a site that has made many.
 #[inline(always)]
 pub fn repeated(
     wrapper: &Wrapper<impl Forward>,
     awaited: Awaited,
     shape: impl FnOnce(UntimedPoll) -> c_int,
 ) -> Option<c_int> {
+    /// Has the compiler lay the repeats out as one straight run of code.
+    #[cold]
+    #[inline(always)]
+    fn rarely() -> Option<c_int> {
+        None
+    }
     let _uncounted = Uncounted::call_of(wrapper.function);
     with_main_writer(
         #[inline(always)]
@@ -45,7 +52,9 @@ pub fn repeated(
                 polls.count_repeated(wrapper.function, wrapper.anchor, awaited.subject()?)?;
             Some(shape(UntimedPoll { writer, counters }))
         },
-    )?
+    )
+    .flatten()
+    .or_else(rarely)
 }
 
 /// Runs `shape`, which must make the call, if this poll may go untimed.
@@ -59,7 +68,12 @@ pub fn any(
     with_leased_writer(|writer| {
         let polls = &writer.measurements().polls;
         let communicator = || awaited.communicator().unwrap_or(CommunicatorNumber::NONE);
-        let counters = polls.count_untimed(wrapper.function, wrapper.anchor, communicator)?;
+        let counters = polls.count_untimed(
+            wrapper.function,
+            wrapper.anchor,
+            awaited.subject(),
+            communicator,
+        )?;
         Some(shape(UntimedPoll { writer, counters }))
     })?
 }

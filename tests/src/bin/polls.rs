@@ -8,6 +8,14 @@ use mpiscope::scope;
 const ROUNDS: u64 = 200;
 const POLLS: u64 = 1000;
 
+/// Its two callers have stacks of one depth.
+#[inline(never)]
+fn probe_often(world: &impl Communicator, polls: u64) {
+    for _ in 0..polls {
+        assert!(world.any_process().immediate_probe_with_tag(1).is_none());
+    }
+}
+
 fn main() {
     let _profile = mpiscope::init();
     let universe = mpi::initialize().unwrap();
@@ -45,6 +53,13 @@ fn main() {
         for _ in 0..3 {
             (0..POLLS).for_each(|_| probe());
             sleep(Duration::from_millis(40));
+        }
+    }
+    {
+        let _twins = scope!("twins");
+        for round in 0..10 {
+            probe_often(&world, if round == 0 { 100 * POLLS } else { POLLS });
+            probe_often(&world, POLLS);
         }
     }
     let _pausing = scope!("pausing");

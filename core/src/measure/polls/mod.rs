@@ -2,7 +2,9 @@
 
 mod loops;
 mod profile;
+mod repeats;
 mod timing;
 
 pub use loops::{PollLoop, PollLoops};
-pub use timing::{CHORE_NS, PollOrigin, PollSubject, Polls, may_go_untimed};
+pub use repeats::PollSubject;
+pub use timing::{CHORE_NS, PollOrigin, Polls, may_go_untimed};

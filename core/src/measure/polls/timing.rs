@@ -7,11 +7,12 @@
 //!
 //! A stretch that took far longer than its pace explains hides something: a yield, a large copy, or
 //! work of the caller's. Hidden time stays with the caller, and one rule bounds it: **it must be paid for
-//! by [`BACKOFF_FACTOR`] times as much of the run, and until it is, every poll is timed.** Time that timed
-//! polls have shown to be the caller's is free.
+//! by [`BACKOFF_FACTOR`] times as much of earlier stretches, or else of time in which every poll is timed.**
+//! Time that timed polls have shown to be the caller's is free.
 
 use std::{cell::Cell, ptr, sync::LazyLock};
 
+use super::repeats::{PollSubject, Repeats};
 use crate::{
     clock::Clock,
     function::MpiFunction,
@@ -26,8 +27,8 @@ use crate::{
 /// without optimisation it takes microseconds itself.
 const TIGHT_NS: u64 = if cfg!(debug_assertions) { 10_000 } else { 2_000 };
 const BACKOFF_FACTOR: u64 = 20;
-/// How much of the past may pay, so that an interrupt now and then costs no backoff.
-const PAYING_PAST_NS: u64 = 10_000_000;
+/// How much of a loop's past may pay, so that losing the core for a moment now and then costs no backoff.
+const PAYING_PAST_NS: u64 = 400_000_000;
 /// A stretch has this many polls, and fewer than twice as many more.
 const LEAST_STRETCH: u32 = 256;
 /// The sites that may take turns in one loop.
@@ -49,20 +50,6 @@ pub struct PollOrigin {
     pub site: KnownSite,
     pub communicator: CommunicatorNumber,
     pub subject: Option<PollSubject>,
-}
-
-/// The handle of a probe's communicator, or of a test's only request. Within a stretch it stands
-/// for one communicator, as a timed call that makes or frees a handle ends the stretch.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct PollSubject(pub usize);
-
-/// The timed poll that has started the stretch. Most loops do nothing but repeat it.
-#[derive(Clone, Copy, Debug)]
-struct FirstPoll {
-    function: MpiFunction,
-    subject: PollSubject,
-    site: KnownSite,
-    counters: &'static Counters,
 }
 
 #[derive(Debug, Default)]
@@ -96,11 +83,11 @@ struct Stretch {
 }
 
 #[derive(Debug, Default)]
-#[repr(C)] // Keeps what a repeated poll touches together.
+#[repr(C, align(64))] // What a repeated poll reads fills one cache line.
 pub struct Polls {
     /// Of the stretch; 0 without one.
     polls_left: Cell<u32>,
-    first: Cell<Option<FirstPoll>>,
+    repeats: Repeats,
     sites: [PollSite; SITES],
     stretch: Cell<Option<Stretch>>,
     /// Of the last timed poll. This and the next are in recorded time.
@@ -112,6 +99,8 @@ pub struct Polls {
     fruitless_at_ns: Cell<Option<u64>>,
     /// How much may yet be hidden without a backoff, as only the caller has been seen to take long.
     credit_ns: Cell<u64>,
+    /// The time of earlier stretches that has yet to pay for anything.
+    past_ns: Cell<u64>,
     /// What the last stretch has hidden.
     hidden_ns: Cell<u64>,
     evictions: Cell<usize>,
@@ -122,6 +111,7 @@ impl Hooks for Polls {
         let Some(Stretch { start_ns, alarm_ns }) = self.stretch.take() else { return };
         tree.alarm_ns.set(alarm_ns);
         self.polls_left.set(0);
+        self.repeats.end();
         let now_ns = pauses::at(clock_ns).ns;
         let count: u64 = self.sites.iter().map(PollSite::unbooked_polls).sum();
         if count == 0 {
@@ -134,8 +124,9 @@ impl Hooks for Polls {
         self.hidden_ns.set(hidden_ns);
         let credit_ns = self.credit_ns.replace(self.credit_ns.get().saturating_sub(hidden_ns));
         let backoff_ns = hidden_ns.saturating_sub(credit_ns).saturating_mul(BACKOFF_FACTOR);
-        let paid_ns = self.time_all_until_ns.get().max(now_ns.saturating_sub(PAYING_PAST_NS));
-        self.time_all_until_ns.set(paid_ns.saturating_add(backoff_ns));
+        let past_ns = PAYING_PAST_NS.min(self.past_ns.get() + elapsed_ns - hidden_ns);
+        self.past_ns.set(past_ns.saturating_sub(backoff_ns));
+        self.time_all_until_ns.set(now_ns.saturating_add(backoff_ns.saturating_sub(past_ns)));
         self.share_out(tree, count, now_ns, elapsed_ns - hidden_ns);
         self.fruitless_at_ns.set(Some(now_ns));
     }
@@ -147,14 +138,18 @@ impl Polls {
         &self,
         function: MpiFunction,
         stack: impl LiveStack,
+        subject: Option<PollSubject>,
         communicator: impl FnOnce() -> CommunicatorNumber,
     ) -> Option<&'static Counters> {
-        self.count(|| {
+        // Even with no polls left, as those that end a stretch are what checks a trusted site.
+        let repeated = subject.and_then(|subject| self.repeats.checked(function, subject, stack));
+        let look_up = || {
             let kind = Some((function, communicator()));
             let is_calling =
                 |it: &&PollSite| it.kind.get() == kind && it.site.get().is_calling(stack);
             self.sites.iter().find(is_calling)?.counters.get()
-        })
+        };
+        self.count(|| repeated.or_else(look_up))
     }
 
     /// [`Self::count_untimed`] without any look-up, if the poll repeats the stretch's first.
@@ -167,10 +162,7 @@ impl Polls {
     ) -> Option<&'static Counters> {
         self.count(
             #[inline(always)]
-            || {
-                let first = self.first.get().filter(|it| it.function == function)?;
-                (first.subject == subject && first.site.is_calling(stack)).then_some(first.counters)
-            },
+            || self.repeats.trusted(function, subject, stack),
         )
     }
 
@@ -221,12 +213,7 @@ impl Polls {
         if end_ns >= self.time_all_until_ns.get() {
             let (origin @ PollOrigin { function, site, .. }, counters) = (origin(), poll.counters);
             self.site(origin, counters).poll_ns.set(ns.saturating_sub(*READING_NS).max(1));
-            self.first.set(origin.subject.map(|subject| FirstPoll {
-                function,
-                subject,
-                site,
-                counters,
-            }));
+            self.repeats.start(function, origin.subject, site, counters);
             let alarm_ns = tree.alarm_ns.replace(0);
             self.stretch.set(Some(Stretch { start_ns: end_ns, alarm_ns }));
             // The clock is random enough to keep out of step with any rhythm of the loop.

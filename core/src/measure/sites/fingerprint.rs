@@ -26,16 +26,26 @@ pub(super) static HAVE_BEEN_FORGOTTEN: AtomicBool = AtomicBool::new(false);
 
 const USUAL_WORDS: usize = 7;
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug)]
 pub struct StackWord {
     pub address: usize,
     pub value: usize,
+}
+
+/// One that any stack has.
+impl Default for StackWord {
+    fn default() -> Self {
+        static ZERO: usize = 0;
+        Self { address: ptr::from_ref(&ZERO).expose_provenance(), value: ZERO }
+    }
 }
 
 pub struct UnwoundStack {
     pub stack: Stack,
     /// Innermost first, and at least one.
     pub words: Vec<StackWord>,
+    /// That of the call's wrapper.
+    pub return_address: StackWord,
 }
 
 /// The stack of a call that is being made.
@@ -44,7 +54,7 @@ pub trait LiveStack: Copy {
     fn anchor(self) -> usize;
 
     /// Asked only about a word of a stack that had this anchor, and only if all the words before
-    /// it still match. Its frame is then on this stack too.
+    /// it still match, or it is the wrapper's return address. Its frame is then on this stack too.
     fn value_of(self, word: StackWord) -> usize;
 
     fn unwind(self) -> Option<UnwoundStack>;
@@ -64,6 +74,7 @@ struct Fingerprint {
     first_words: [Cell<StackWord>; USUAL_WORDS],
     has_more_words: Cell<bool>,
     more_words: RefCell<Vec<Cell<StackWord>>>,
+    return_address: Cell<StackWord>,
 }
 
 impl Fingerprint {
@@ -107,6 +118,26 @@ impl KnownSite {
             Some(it) => it.anchor.get() == live.anchor() && it.matches(live),
             None => self.anchor == live.anchor(),
         }
+    }
+
+    pub fn instruction(self) -> CallingInstruction {
+        let return_address = self.fingerprint.map(|it| it.return_address.get()).unwrap_or_default();
+        CallingInstruction { anchor: self.anchor, return_address }
+    }
+}
+
+/// A site without its callers, but for the depth of their stack.
+#[derive(Clone, Copy, Debug)]
+pub struct CallingInstruction {
+    anchor: usize,
+    return_address: StackWord,
+}
+
+impl CallingInstruction {
+    #[inline(always)]
+    pub fn is_calling(self, live: impl LiveStack) -> bool {
+        self.anchor == live.anchor()
+            && live.value_of(self.return_address) == self.return_address.value
     }
 }
 
@@ -168,7 +199,7 @@ impl Fingerprints {
         branch: Branch,
         (anchor, path_key): (usize, u64),
         counters: &'static Counters,
-        words: Vec<StackWord>,
+        (words, return_address): (Vec<StackWord>, StackWord),
     ) {
         allocating(|| {
             let (mut branches, mut made) =
@@ -186,6 +217,7 @@ impl Fingerprints {
             }
             let fingerprint = made[branches.len()];
             fingerprint.set_words(&words);
+            fingerprint.return_address.set(return_address);
             fingerprint.anchor.set(anchor);
             fingerprint.path_key.set(path_key);
             fingerprint.counters.set(Some(counters));

@@ -7,6 +7,6 @@ mod fingerprint;
 mod numbers;
 mod recording;
 
-pub use fingerprint::{KnownSite, LiveStack, StackWord, UnwoundStack};
+pub use fingerprint::{CallingInstruction, KnownSite, LiveStack, StackWord, UnwoundStack};
 pub(crate) use numbers::stacks;
 pub use recording::{Sites, latest_call};

@@ -59,12 +59,14 @@ impl Sites {
         let plain = tree.counters_for(function)?;
         let found = self.0.search(plain, live).inspect(|it| it.add_overhead(Overhead::Call));
         Some(found.unwrap_or_else(|branch| {
-            let Some(UnwoundStack { stack, words }) = allocating(|| live.unwind()).flatten() else {
+            let Some(UnwoundStack { stack, words, return_address }) =
+                allocating(|| live.unwind()).flatten()
+            else {
                 return plain;
             };
             let counters = counters_at(tree, plain, stack).unwrap_or(plain);
             counters.add_overhead(Overhead::Unwinding);
-            self.0.add(branch, (live.anchor(), path_key), counters, words);
+            self.0.add(branch, (live.anchor(), path_key), counters, (words, return_address));
             counters
         }))
     }

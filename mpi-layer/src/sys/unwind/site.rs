@@ -60,6 +60,7 @@ impl LiveStack for &Anchor {
         };
         let mut walk = Walk::from(Registers::here());
         let first = walk.step_beyond(StackWord { address: self.anchor(), value: self.0 });
+        let return_address = walk.deciding_words.last().copied().unwrap_or_default();
         let calls = first.into_iter().chain(iter::from_fn(|| first.and_then(|_| walk.step())));
         // A call that ends a parallel region may have become a jump, straight from the runtime.
         let places = calls
@@ -71,6 +72,6 @@ impl LiveStack for &Anchor {
             .map(Place::at);
         let stack = Stack(places.collect());
         walk.deciding_words.insert(0, unloads);
-        Some(UnwoundStack { stack, words: walk.deciding_words })
+        Some(UnwoundStack { stack, words: walk.deciding_words, return_address })
     }
 }
