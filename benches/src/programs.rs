@@ -44,7 +44,8 @@ pub fn copper() -> Input {
 }
 
 pub fn silicon(command: &'static str, k_points: u32) -> Input {
-    let points: String = (1..=k_points).map(|point| format!("0.1 0.2 0.{point} 1\n")).collect();
+    let points: String =
+        (1..=k_points).map(|point| format!("0.1 0.2 {:.1} 1\n", f64::from(point) / 10.0)).collect();
     let text = format!(
         "&control\npseudo_dir='/usr/share/espresso/pseudo', outdir='out'\n/\n\
          &system\nibrav=2, celldm(1)=10.2, nat=2, ntyp=1, ecutwfc=70, nbnd=40\n/\n\

@@ -14,7 +14,6 @@ mod whole_runs;
 
 use std::env;
 
-use mpiscope_benches::median;
 use mpiscope_tests::Job;
 
 /// This program again, as a rank that runs one case.
@@ -34,10 +33,21 @@ fn figure(output: &str, name: &str) -> f64 {
     value.unwrap_or_else(|| panic!("no `{name}` in:\n{output}"))
 }
 
-/// The median and the extremes of several launches' figures.
+/// The mean, and its 95% interval.
+fn interval(figures: &[f64]) -> [f64; 3] {
+    let (count, freedom) = (figures.len() as f64, figures.len() as f64 - 1.0);
+    let mean = figures.iter().sum::<f64>() / count;
+    let variance = figures.iter().map(|figure| (figure - mean).powi(2)).sum::<f64>() / freedom;
+    // Student's t, to within 1% from four figures on.
+    let t = 1.96 + (2.37 + (2.82 + 2.56 / freedom) / freedom) / freedom;
+    let margin = t * (variance / count).sqrt();
+    [mean, mean - margin, mean + margin]
+}
+
+/// Of several launches' figures.
 fn spread(figures: &[f64]) -> String {
-    let [least, most] = [f64::min, f64::max].map(|of| figures.iter().copied().fold(f64::NAN, of));
-    format!("{:6.2} ({least:.2} to {most:.2})", median(figures.iter().copied()))
+    let [mean, low, high] = interval(figures);
+    format!("{mean:6.2} (95%: {low:.2} to {high:.2})")
 }
 
 /// A count from the environment.

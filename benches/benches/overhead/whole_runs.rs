@@ -14,7 +14,7 @@ use mpiscope_benches::{
 use mpiscope_examples::cg::{Grid, Partition};
 use mpiscope_tests::{Job, Outcome, number};
 
-use crate::{setting, turns};
+use crate::{interval, setting, turns};
 
 const RANKS: u64 = 2;
 
@@ -72,14 +72,7 @@ fn run_rounds(variants: &[Variant], order: Order, rounds: usize) -> Vec<Vec<Run>
 
 /// The geometric mean, and its 95% interval.
 fn mean_ratio(ratios: impl Iterator<Item = f64>) -> [f64; 3] {
-    let logarithms = Vec::from_iter(ratios.map(f64::ln));
-    let (count, freedom) = (logarithms.len() as f64, logarithms.len() as f64 - 1.0);
-    let mean = logarithms.iter().sum::<f64>() / count;
-    let variance = logarithms.iter().map(|value| (value - mean).powi(2)).sum::<f64>() / freedom;
-    // Student's t, to within 1% from four rounds on.
-    let t = 1.96 + (2.37 + (2.82 + 2.56 / freedom) / freedom) / freedom;
-    let margin = t * (variance / count).sqrt();
-    [mean, mean - margin, mean + margin].map(f64::exp)
+    interval(&Vec::from_iter(ratios.map(f64::ln))).map(f64::exp)
 }
 
 /// Each variant's seconds over the first one's.
@@ -120,7 +113,11 @@ fn compare_in_turns(variant: &dyn Fn(Tool) -> Variant<'static>, ours: Variant, r
 /// `PEERS=off` in the environment leaves them out.
 fn other_tools() -> Vec<Tool> {
     let is_wanted = !env::var("PEERS").is_ok_and(|peers| peers == "off");
-    if is_wanted { Tool::peers().collect() } else { Vec::new() }
+    if is_wanted {
+        [Tool::lean_wrapper()].into_iter().chain(Tool::peers()).collect()
+    } else {
+        Vec::new()
+    }
 }
 
 fn under(tool: Tool, input: Input) -> Variant<'static> {
@@ -128,7 +125,7 @@ fn under(tool: Tool, input: Input) -> Variant<'static> {
 }
 
 fn compare_program(input: fn() -> Input) {
-    compare_in_turns(&|tool| under(tool, input()), under(Tool::mpiscope(), input()), 6);
+    compare_in_turns(&|tool| under(tool, input()), under(Tool::mpiscope(), input()), 8);
 }
 
 fn solver(name: &'static str, tool: Tool, setting: [&'static str; 2]) -> Variant<'static> {
@@ -154,7 +151,7 @@ pub fn report_sampling() {
 }
 
 pub fn report_hpcc() {
-    let tools = [Tool::none(), Tool::mpiscope(), Tool::lean_wrapper()].into_iter();
+    let tools = [Tool::none(), Tool::mpiscope()].into_iter();
     let variants =
         Vec::from_iter(tools.chain(other_tools()).map(|it| under(it, programs::hpcc(80))));
     let rounds = run_rounds(&variants, Order::OneAfterAnother, setting("ROUNDS", 12));
@@ -169,9 +166,9 @@ pub fn report_hpcc() {
 }
 
 pub fn report_lammps() {
-    compare_program(|| programs::liquid(programs::LAMMPS, 24, 1600, ""));
+    compare_program(|| programs::liquid(programs::LAMMPS, 24, 2200, ""));
 }
 
 pub fn report_espresso() {
-    compare_program(|| programs::silicon("pw.x -nk 1 -in si.in", 9));
+    compare_program(|| programs::silicon("pw.x -nk 1 -in si.in", 17));
 }
