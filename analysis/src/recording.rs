@@ -28,11 +28,6 @@ pub(crate) struct TotalCost {
     pub delay_ns: u128,
 }
 
-/// A poll that is not timed costs about half as much as a region.
-fn recorded_calls(node: &Node) -> u128 {
-    node.sums.calls.saturating_sub(u128::from(node.parts.untimed_polls() / 2))
-}
-
 impl<'a> RecordingCosts<'a> {
     pub fn new(profile: &'a Profile) -> Self {
         let workers = |bin: &RankBin| {
@@ -46,17 +41,26 @@ impl<'a> RecordingCosts<'a> {
         }
     }
 
+    /// In units of a region's cost. An untimed poll takes a fifth of that. It delays the program's own
+    /// work between two polls as well, which no longer overlaps with the next, and then costs up to half.
+    fn recorded_calls(&self, node: &Node) -> u128 {
+        let untimed = node.parts.untimed_polls() as f64;
+        let chores_ns: f64 = node.parts.poll_loops().iter().map(|it| it.1.chores_ns as f64).sum();
+        let price = share(chores_ns, untimed * f64::from(self.profile.run.event_cost_ns));
+        node.sums.calls.saturating_sub((untimed * (1.0 - price.clamp(0.2, 0.5))) as u128)
+    }
+
     /// On all threads.
     pub fn of_path_ns(&self, node: &Node) -> u128 {
         let extra = node.parts.recording();
-        (recorded_calls(node) + u128::from(extra.on_main) + u128::from(extra.on_workers))
+        (self.recorded_calls(node) + u128::from(extra.on_main) + u128::from(extra.on_workers))
             * u128::from(self.profile.run.event_cost_ns)
     }
 
     /// How much longer the ranks take for it, summed over them.
     pub fn delay_of_path_ns(&self, node: &Node) -> f64 {
         let (sums, extra, calls) =
-            (&node.sums, node.parts.recording(), recorded_calls(node) as f64);
+            (&node.sums, node.parts.recording(), self.recorded_calls(node) as f64);
         // A region that workers only enter as their caller's has all its calls on the main thread.
         let on_workers = match extra.entries > 0 && sums.main_ns > 0 {
             true => 0.0,
@@ -67,7 +71,8 @@ impl<'a> RecordingCosts<'a> {
             * f64::from(self.profile.run.event_cost_ns)
     }
 
-    pub fn total(&self) -> TotalCost {
+    /// `in_waits_ns` is the cost of the polls that wait for another rank, which delays nobody.
+    pub fn total(&self, in_waits_ns: f64) -> TotalCost {
         let Profile { bins, nodes, .. } = self.profile;
         let usages = bins.iter().flat_map(|bin| bin.usage());
         let measuring_ns: u128 = usages.map(|usage| u128::from(usage.profiler_ns)).sum();
@@ -87,7 +92,9 @@ impl<'a> RecordingCosts<'a> {
         TotalCost {
             all_ns: measuring_ns.saturating_add(priced_ns.max(sampled_ns)),
             delay_ns: (measuring_ns + self.passed_on_ns(measuring_ns as f64, samples) as u128)
-                .saturating_add((priced_delay_ns as u128).max(on_main_ns)),
+                .saturating_add(
+                    (priced_delay_ns as u128).max(on_main_ns).saturating_sub(in_waits_ns as u128),
+                ),
         }
     }
 

@@ -4,7 +4,7 @@ use mpiscope_core::measure::activity::KernelTimes;
 
 use super::{
     calls::of_call,
-    polls::Polls,
+    polls::{Polls, is_poll},
     rank::RankShares,
     samples::Doing,
     times::{Activity, Times},
@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     job::{Job, Path, share},
-    recording::RecordingCosts,
+    recording::{RecordingCosts, TotalCost},
 };
 
 /// Each list has the means of the bins.
@@ -86,6 +86,16 @@ impl<'a> Accounts<'a> {
         let mean = |ns: u64| ns as f64 / self.job.ranks_at(at);
         let early_ns = profile.wall.max.value as f64 - mean(bin.wall_ns);
         early_ns.min(self.job.run_ns - mean(bin.measured_ns)).max(0.0)
+    }
+
+    pub fn profilers_cost(&self) -> TotalCost {
+        let job = &self.job;
+        let in_waits = job.calls().filter(|(_, node)| is_poll(node)).map(|(_, node)| {
+            let loops = self.polls.of(job, node).into_iter().enumerate();
+            let waiting_ns = loops.map(|(at, it)| it.spinning_ns * job.ranks_at(at)).sum();
+            self.costs.delay_of_path_ns(node) * share(waiting_ns, node.sums.main_ns as f64)
+        });
+        self.costs.total(in_waits.sum())
     }
 
     /// Without the wait in finalize.

@@ -68,7 +68,7 @@ fn summary_with(
     let (functions, regions) = flat_rows(profile, tree, scratch.as_deref_mut());
     let in_regions_ns: u128 =
         tree.children(None).map(|node| profile.nodes[node].sums.main_ns).sum();
-    let (cost, usages) = (accounts.costs.total(), usage::with_descendants(tree));
+    let (cost, usages) = (accounts.profilers_cost(), usage::with_descendants(tree));
     let Diagnosis { findings, caveats } = diagnose(accounts, traced);
     let unmeasured_ns = profile.rank_time_ns().saturating_sub(profile.measured.sum);
     let all_wall_ns = u128::from(profile.wall.max.value) * u128::from(profile.wall.ranks);

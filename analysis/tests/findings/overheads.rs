@@ -1,7 +1,10 @@
 //! Findings about the calls themselves.
 
-use mpiscope_analysis::findings::FindingKind::*;
-use mpiscope_core::profile::{Bytes, CodeRow, CodeSums, Flow, Place, Rank, Stack};
+use mpiscope_analysis::{findings::FindingKind::*, summary::summarise};
+use mpiscope_core::{
+    measure::polls::PollLoop,
+    profile::{Bytes, CodeRow, CodeSums, Flow, Place, Rank, Stack},
+};
 
 use crate::simulation::{MS, Simulation, US, assert_near, one};
 
@@ -34,6 +37,26 @@ fn polling_too_often_is_its_own_cause() {
     job.work("solve", |_| 900 * MS);
     (0..2).for_each(|rank| job.calls(rank, "solve/MPI_Iprobe", 1_000_000, 200, None));
     job.only_finding(BusyPolling, None, "solve/MPI_Iprobe");
+}
+
+#[test]
+fn polls_cost_the_run_nothing_while_they_wait_for_another_rank() {
+    let stated_ns = |work_ns, polling: &[usize]| {
+        let mut job = Simulation::new(2);
+        job.work("", one(0, work_ns, 0));
+        for &rank in polling {
+            job.calls(rank, "MPI_Iprobe", 10_000_000, 40, None);
+            let node = job.ranks[rank].node("MPI_Iprobe");
+            let loops =
+                vec![(rank as u16, PollLoop { spinning_ns: 400 * MS, ..PollLoop::default() })];
+            *job.ranks[rank].parts(node).poll_loops_mut() = loops;
+            *job.ranks[rank].parts(node).untimed_polls_mut() = 10_000_000;
+        }
+        summarise(&job.finish()).overhead_wall_ns
+    };
+    assert_eq!(stated_ns(400 * MS, &[1]), 0);
+    // An untimed poll costs a fifth of a region's 35 ns.
+    assert_near(stated_ns(0, &[0, 1]), 20_000_000 * 7);
 }
 
 #[test]
