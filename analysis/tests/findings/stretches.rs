@@ -95,3 +95,21 @@ fn output_on_all_ranks_is_placed_by_the_call_that_ends_it() {
     assert_eq!(finding.site.unwrap().function.unwrap(), "step");
     assert!(finding.headline.ends_with("(MPI_Barrier), in step."), "{}", finding.headline);
 }
+
+#[test]
+fn what_a_trial_leaves_of_a_loss_has_its_own_place() {
+    let mut job = with_solo("relax", |_| 600 * MS);
+    run(&mut job, ["solve", "assemble"], one(0, 590 * MS, 200 * MS));
+    job.collective("MPI_Barrier");
+    add_site(&mut job, "MPI_Barrier", "finish", one(0, 590 * MS, 200 * MS));
+    let finding = late_rank(job, 195);
+    let places = [finding.hot_spot, finding.site].map(|it| it.unwrap().function.unwrap());
+    assert_eq!(places, ["assemble", "finish"]);
+}
+
+#[test]
+fn a_serial_phase_is_no_trial_although_its_rank_has_other_tasks_in_shared_code() {
+    let mut job = with_solo("mesh", |_| 600 * MS);
+    run(&mut job, ["monitor", "relax"], one(0, 300 * MS, 0));
+    late_rank(job, 350);
+}
