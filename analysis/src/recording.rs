@@ -4,7 +4,10 @@
 //! caches where a real program leaves them cold. So the samples in our own frames count if they show more.
 //! Calls cost all ranks at the same time, but readings and samples interrupt each at times of its own.
 
-use mpiscope_core::profile::{Node, Profile, RankBin};
+use mpiscope_core::{
+    function::FunctionClass,
+    profile::{Node, Profile, RankBin},
+};
 
 use crate::{
     job::share,
@@ -98,18 +101,26 @@ impl<'a> RecordingCosts<'a> {
         }
     }
 
-    /// What ranks wait for each other's interruptions: a step is held up if any one rank has one in it.
+    /// What ranks wait for each other's interruptions: a step is held up if any of its ranks has one.
     fn passed_on_ns(&self, measuring_ns: f64, samples: u128) -> f64 {
         let Profile { bins, nodes, ranks, .. } = self.profile;
         let can_idle = |node: &&Node| node.label.function().is_some_and(|it| it.role().can_idle());
-        let meetings = || nodes.iter().filter(can_idle).map(|node| node.sums);
-        let steps: f64 = meetings().map(|sums| sums.calls as f64).sum();
+        let meetings = || nodes.iter().filter(can_idle);
+        let steps: f64 = meetings().map(|it| it.sums.calls as f64).sum();
+        let busiest = self.profile.communicators().iter().max_by_key(|row| row.sums.calls);
+        let members =
+            busiest.map(|it| it.facts.size).filter(|&size| size > 0).unwrap_or(ranks.count());
+        let ranks_in = |node: &Node| match node.label.function().map(|it| it.class()) {
+            Some(FunctionClass::Collective) => f64::from(members),
+            _ => f64::from(ranks.count().min(2)),
+        };
+        let ranks_in_steps: f64 = meetings().map(|it| it.sums.calls as f64 * ranks_in(it)).sum();
         let readings =
             bins.iter().map(|bin| bin.measured_ns as f64).sum::<f64>() / READINGS_APART_NS;
         let interruptions = (samples as f64 + readings).max(1.0);
         let (of_one, idle_ns) =
-            (share(interruptions, steps), meetings().map(|it| it.idle_ns as f64).sum());
-        let of_any = 1.0 - (1.0 - of_one).powf(f64::from(ranks.count()));
+            (share(interruptions, steps), meetings().map(|it| it.sums.idle_ns as f64).sum());
+        let of_any = 1.0 - (1.0 - of_one).powf(ranks_in_steps / steps.max(1.0));
         // A rank that would have waited anyway makes up for some of it.
         let each_ns = measuring_ns / interruptions;
         let felt_ns = each_ns * share(each_ns, each_ns + idle_ns / steps.max(1.0));

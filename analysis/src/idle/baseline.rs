@@ -276,7 +276,9 @@ impl TransferBaseline {
             .map_or(model_ns, |ns| ns.max(model_ns));
 
         if family == TransferFamily::Packed {
-            return modes::of_packed(row).min(SLOW_BUT_READY.sqrt() * expected_ns);
+            // Its mode is wide only as far as every rank has seen that.
+            let own_ns = modes::of_row(row).max(modes::of_packed(row).min(expected_ns));
+            return own_ns.min(SLOW_BUT_READY.sqrt() * expected_ns);
         }
         let ready = TOO_QUICK * network.ns(bytes)..=SLOW_BUT_READY * expected_ns;
         let for_this_size = |sighting: &Sighting| {

@@ -138,14 +138,24 @@ fn the_report_gives_idle_time_by_path_as_an_estimate() {
     assert!(report.contains(table) && report.contains("estimate"), "{report}");
 }
 
-#[test]
-fn packing_that_a_busy_memory_slows_down_is_no_waiting() {
-    let mut job = job_of(&[("MPI_Sendrecv", 1000, MS, MIB); 2]);
+/// With gaps in the datatype of each rank's `MPI_Sendrecv`, and this quickest call.
+fn packed_idle_ns(mut job: Simulation, min_ns: u64) -> u128 {
     for builder in &mut job.ranks {
         let node = builder.node("MPI_Sendrecv");
         let mut rows = std::mem::take(&mut builder.measures(node).sizes);
-        rows[0].min_ns = MS * 45 / 100;
+        rows[0].min_ns = min_ns;
         builder.parts(node).packed_calls_mut().rows = rows;
     }
-    assert_eq!(idle_ns(&job.finish(), "MPI_Sendrecv"), 0);
+    idle_ns(&job.finish(), "MPI_Sendrecv")
+}
+
+#[test]
+fn packing_that_a_busy_memory_slows_down_is_no_waiting() {
+    assert_eq!(packed_idle_ns(job_of(&[("MPI_Sendrecv", 1000, MS, MIB); 2]), 450 * US), 0);
+}
+
+#[test]
+fn a_wait_for_a_late_partner_is_not_taken_for_slow_packing() {
+    let job = job_of(&[("MPI_Sendrecv", 1000, 2 * MS, MIB), ("MPI_Sendrecv", 1000, MS, MIB)]);
+    assert_near(packed_idle_ns(job, MS), 500 * MS);
 }
