@@ -49,10 +49,10 @@ fn untimed_polls_count_for_their_own_site_and_communicator() {
         calls
     };
     assert_eq!(calls_of("sites", r#"["places","MPI_Iprobe"]"#), [30, 10_000, 30_000]);
-    // The second of these first calls when the first has long been trusted.
+    // The second first calls when the first has long been trusted, and loses 50 polls in each step until a trial.
     let twins = calls_of("sites", r#"["twins","MPI_Iprobe"]"#);
-    assert!((10_000 - 767..=10_000).contains(&twins[0]), "{twins:?}");
-    assert_eq!(twins[1..], [119_000 - twins[0]]);
+    assert!((9_000..=10_000).contains(&twins[0]), "{twins:?}");
+    assert_eq!(twins[1..], [119_950 - twins[0]]);
     assert_eq!(calls_of("communicators", "/dup1"), [60]);
     assert_eq!(outcome.path("places/MPI_Iprobe")["is_estimated"], true);
 }

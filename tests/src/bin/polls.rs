@@ -57,9 +57,10 @@ fn main() {
     }
     {
         let _twins = scope!("twins");
-        for round in 0..10 {
-            probe_often(&world, if round == 0 { 100 * POLLS } else { POLLS });
-            probe_often(&world, POLLS);
+        for step in 0..200 {
+            probe_often(&world, if step == 0 { 100 * POLLS } else { 50 });
+            probe_often(&world, 50);
+            world.barrier();
         }
     }
     let _pausing = scope!("pausing");

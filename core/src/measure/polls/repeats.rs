@@ -11,8 +11,10 @@ use crate::{
     recorder::Counters,
 };
 
-/// A caller that first shows up later gives the site one stretch of its polls, or about 1% of these.
+/// A caller that first shows up later gives the site a few thousand of its polls at most.
 const POLLS_ON_TRIAL: u64 = 50_000;
+/// One stretch in so many is on trial again. A prime keeps out of step with the program's loops.
+const STRETCHES_TO_TRIAL: u32 = 13;
 
 /// The handle of a probe's communicator, or of a test's only request. Within a stretch it stands
 /// for one communicator, as a timed call that makes or frees a handle ends the stretch.
@@ -47,6 +49,7 @@ pub(super) struct Repeats {
     first: Cell<Option<(FirstPoll, KnownSite)>>,
     /// Whether two of the thread's sites have looked alike.
     has_twins: Cell<bool>,
+    stretches_since_trial: Cell<u32>,
 }
 
 impl Repeats {
@@ -59,7 +62,10 @@ impl Repeats {
     ) {
         let instruction = site.instruction();
         let first = subject.map(|subject| FirstPoll { function, subject, instruction, counters });
-        let has_passed = !self.has_twins.get() && counters.batched_calls.get() >= POLLS_ON_TRIAL;
+        self.stretches_since_trial.update(|count| (count + 1) % STRETCHES_TO_TRIAL);
+        let has_passed = !self.has_twins.get()
+            && counters.batched_calls.get() >= POLLS_ON_TRIAL
+            && self.stretches_since_trial.get() > 0;
         self.trusted.set(first.filter(|_| has_passed));
         self.first.set(first.map(|first| (first, site)));
     }

@@ -240,7 +240,10 @@ impl Polls {
         self.sites.iter().filter(is_elsewhere).for_each(|site| site.kind.set(None));
         let is_own = |site: &&PollSite| site.counters().is_some_and(|own| ptr::eq(own, counters));
         let free = || self.sites.iter().find(|site| site.counters().is_none());
-        let site = self.sites.iter().find(is_own).or_else(free);
+        let own = self.sites.iter().find(is_own);
+        // Another loop's past pays for nothing here.
+        self.past_ns.update(|ns| if own.is_some() { ns } else { 0 });
+        let site = own.or_else(free);
         let site = site.unwrap_or_else(|| {
             &self.sites[self.evictions.replace(self.evictions.get() + 1) % SITES]
         });
