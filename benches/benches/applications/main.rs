@@ -13,7 +13,8 @@ use mpiscope_benches::{median, programs::Input, tools::Tool};
 use mpiscope_tests::number;
 use serde_json::Value;
 
-const LAUNCHES: usize = 3;
+/// The speed of a shared machine moves the gain of one pair of launches by several points.
+const LAUNCHES: usize = 7;
 /// How far a measured gain may lie from the true one, as a share of the run.
 const SCATTER: f64 = 0.05;
 
