@@ -93,7 +93,11 @@ fn rows<'a>(
         let same = savings.extract_if(.., |it| it.activity == Activity::NoCore);
         row.cost_ns = row.cost_ns.max(same.map(|it| it.cost_ns).sum());
     }
-    let notable = savings.into_iter().filter(|it| it.cost_ns >= least_ns);
+    // A late rank may turn out to stall. On two ranks, ending that saves twice what sharing it out would.
+    // With a small part of all waiting, it is rather the unluckiest of ranks that scatter.
+    let least_late_ns = ((1.0 - MOST) * waiting_ns).clamp(least_ns / 2.0, least_ns);
+    let least_for = |it: &Saving| if it.late.is_some() { least_late_ns } else { least_ns };
+    let notable = savings.into_iter().filter(|it| it.cost_ns >= least_for(it));
     rows.extend(notable.map(|saving| saving.into_row(role, &model, stretches)));
     rows
 }

@@ -10,7 +10,7 @@ use mpiscope_core::{
     profile::Place,
 };
 
-use crate::simulation::{MS, Simulation};
+use crate::simulation::{MS, Simulation, US};
 
 /// Each step works in `path` for `ns(step, rank)`, and ends in a collective.
 fn stepping(
@@ -234,4 +234,16 @@ fn one_screen_draws_the_growth_of_each_call() {
         assert!(bars.starts_with(['▁', '▂']) && bars.ends_with('█'), "{text}");
         assert!(bars.chars().is_sorted(), "steady growth never dips:\n{text}");
     }
+}
+
+#[test]
+fn stalls_are_found_although_another_core_is_a_little_slower_all_along() {
+    let job = stepping(2, 2000, "step", |step, rank| match rank {
+        0 => 2 * MS + 150 * US,
+        _ if step % 250 == 125 => 82 * MS,
+        _ => 2 * MS,
+    });
+    let cost_ns = job.only_finding(Jitter, Some(1), "step").cost_ns;
+    // Eight stalls of 80 ms, to within 5% of the run of 4,940 ms.
+    assert!(cost_ns.abs_diff(640 * MS) < 247 * MS, "{cost_ns}");
 }
