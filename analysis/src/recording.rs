@@ -46,11 +46,13 @@ impl<'a> RecordingCosts<'a> {
 
     /// In units of a region's cost. An untimed poll takes a fifth of that. It delays the program's own
     /// work between two polls as well, which no longer overlaps with the next, and then costs up to half.
+    /// Where that work was not measured, it gets the half.
     fn recorded_calls(&self, node: &Node) -> u128 {
         let untimed = node.parts.untimed_polls() as f64;
         let chores_ns: f64 = node.parts.poll_loops().iter().map(|it| it.1.chores_ns as f64).sum();
         let price = share(chores_ns, untimed * f64::from(self.profile.run.event_cost_ns));
-        node.sums.calls.saturating_sub((untimed * (1.0 - price.clamp(0.2, 0.5))) as u128)
+        let price = if node.parts.poll_loops().is_empty() { 0.5 } else { price.clamp(0.2, 0.5) };
+        node.sums.calls.saturating_sub((untimed * (1.0 - price)) as u128)
     }
 
     /// On all threads.
@@ -104,6 +106,10 @@ impl<'a> RecordingCosts<'a> {
     /// What ranks wait for each other's interruptions: a step is held up if any of its ranks has one.
     fn passed_on_ns(&self, measuring_ns: f64, samples: u128) -> f64 {
         let Profile { bins, nodes, ranks, .. } = self.profile;
+        // Without the kernel's counts, the pace of the readings is not known.
+        if bins.iter().all(|bin| bin.activity().is_none()) {
+            return 0.0;
+        }
         let can_idle = |node: &&Node| node.label.function().is_some_and(|it| it.role().can_idle());
         let meetings = || nodes.iter().filter(can_idle);
         let steps: f64 = meetings().map(|it| it.sums.calls as f64).sum();

@@ -4,7 +4,7 @@ use mpiscope_core::measure::activity::KernelTimes;
 
 use super::{
     calls::of_call,
-    polls::{Polls, is_poll},
+    polls::Polls,
     rank::RankShares,
     samples::Doing,
     times::{Activity, Times},
@@ -90,7 +90,8 @@ impl<'a> Accounts<'a> {
 
     pub fn profilers_cost(&self) -> TotalCost {
         let job = &self.job;
-        let in_waits = job.calls().filter(|(_, node)| is_poll(node)).map(|(_, node)| {
+        let in_loops = job.calls().filter(|(_, node)| !node.parts.poll_loops().is_empty());
+        let in_waits = in_loops.map(|(_, node)| {
             let loops = self.polls.of(job, node).into_iter().enumerate();
             let waiting_ns = loops.map(|(at, it)| it.spinning_ns * job.ranks_at(at)).sum();
             self.costs.delay_of_path_ns(node) * share(waiting_ns, node.sums.main_ns as f64)

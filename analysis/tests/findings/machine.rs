@@ -260,6 +260,7 @@ fn the_profilers_interruptions_count_for_the_ranks_that_they_hold_up() {
         });
         equip(&mut job, 1, |rank| 1 << rank);
         for rank in 0..2 {
+            job.ranks[rank].facts.activity_mut().get_or_insert_default();
             (usage(&mut job, rank).profiler_ns, job.ranks[rank].run.event_cost_ns) = (10 * MS, 0);
         }
         summarise(&job.finish()).overhead_wall_ns
