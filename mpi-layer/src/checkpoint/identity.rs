@@ -4,12 +4,9 @@ use std::path::PathBuf;
 
 use mpiscope_core::profile::Rank;
 
-use crate::{
-    state::{
-        session,
-        settings::{Checkpoints, Destination, Mode},
-    },
-    sys::fork,
+use crate::state::{
+    session,
+    settings::{Checkpoints, Destination, Mode},
 };
 
 pub struct Identity {
@@ -25,18 +22,16 @@ pub struct Identity {
 
 impl Identity {
     pub fn current() -> Self {
-        fork::held_off(|| {
-            let session = session::lock();
-            let has_met = session.world_size == 1 || session.run.mpi_library.is_some();
-            Self {
-                run_id: session.run.id.clone(),
-                rank: session.rank,
-                world_size: session.world_size,
-                directory: session.settings.directory(),
-                checkpoints: session.settings.checkpoints(),
-                meets_others: has_met && session.settings.mode() != Mode::Local,
-                is_quiet: session.settings.report() == Destination::None,
-            }
-        })
+        let session = session::lock();
+        let has_met = session.world_size == 1 || session.run.mpi_library.is_some();
+        Self {
+            run_id: session.run.id.clone(),
+            rank: session.rank,
+            world_size: session.world_size,
+            directory: session.settings.directory(),
+            checkpoints: session.settings.checkpoints(),
+            meets_others: has_met && session.settings.mode() != Mode::Local,
+            is_quiet: session.settings.report() == Destination::None,
+        }
     }
 }

@@ -12,7 +12,7 @@ use mpiscope_core::profile::{Ending, Rank};
 use super::identity::Identity;
 use crate::{
     state::session,
-    sys::{fork, say, shown},
+    sys::{say, shown},
 };
 
 pub const LOST_CHECKPOINTS: &str = "some checkpoints could not be saved";
@@ -71,7 +71,7 @@ impl Notices {
         let Identity { rank, world_size, meets_others, .. } = Identity::current();
         let is_routine = matches!(ending, Ending::Checkpoint | Ending::WaitingInFinalize);
         if is_routine && meets_others && rank != Rank(0) {
-            return fork::held_off(|| session::lock().warn(LOST_CHECKPOINTS));
+            return session::lock().warn(LOST_CHECKPOINTS);
         }
         if std::mem::replace(&mut self.has_warned, true) {
             return;

@@ -27,7 +27,10 @@ use super::{
 };
 use crate::{
     state::session::ABORT_CAUSE,
-    sys::{fork, say, shown, signals, thread::Task},
+    sys::{
+        say, shown, signals,
+        thread::{Task, resting},
+    },
     trace::TraceFile,
 };
 
@@ -180,7 +183,8 @@ impl OwnFile {
 
     /// `None` while the disk has yet to confirm the last save.
     pub fn wait_for_sync(&mut self, limit: Duration) -> Option<io::Result<()>> {
-        let result = self.sync.as_ref().map_or(Some(Ok(())), |sync| sync.wait(limit))?;
+        let result =
+            self.sync.as_ref().map_or(Some(Ok(())), |sync| resting(|| sync.wait(limit)))?;
         self.sync = None;
         Some(result)
     }
@@ -195,9 +199,7 @@ impl OwnFile {
     ) -> Option<PathBuf> {
         let identity = Identity::current();
         let directory = identity.directory.as_deref()?;
-        let mut profile = fork::held_off(|| {
-            self.watch.profile(&identity, self.finalizing.clone(), ending, detail)
-        });
+        let mut profile = self.watch.profile(&identity, self.finalizing.clone(), ending, detail);
         if let Some((profile, answer)) = profile.as_mut().zip(self.answering.last.as_ref())
             && ending != Ending::Finished
         {
@@ -250,7 +252,7 @@ impl OwnFile {
         let draft = Draft::write(path, &format::encode(profile).map_err(io::Error::other)?)?;
         if self.wait_for_sync(Duration::ZERO).is_some() {
             let file = draft.file.try_clone()?;
-            self.sync = Some(Task::start(move || file.sync_data()));
+            self.sync = Some(Task::start(move || resting(|| file.sync_data())));
             (0..SLICES)
                 .take_while(|_| !hurry())
                 .find_map(|_| self.wait_for_sync(SLICE))

@@ -28,8 +28,8 @@ use super::{
 use crate::{
     state::{phase::is_forked_child, settings::Checkpoints},
     sys::{
-        self, catch_panic, fork, locked, locked_within, say, shown, signals,
-        thread::{DISK_PATIENCE, resident, within},
+        self, catch_panic, locked, locked_within, say, shown, signals,
+        thread::{DISK_PATIENCE, resident, resting, within},
     },
 };
 
@@ -237,10 +237,8 @@ impl CheckpointWriter {
         self.thread.get_or_init(thread::current);
         loop {
             self.requests.serve(|end| _ = self.with_file(|file| file.save_early_end(end)));
-            match catch_panic(|| self.keep_timetable()).flatten() {
-                Some(rest) => thread::park_timeout(rest),
-                None => thread::park(),
-            }
+            let rest = catch_panic(|| self.keep_timetable()).flatten();
+            resting(|| rest.map_or_else(thread::park, thread::park_timeout));
         }
     }
 
@@ -263,7 +261,7 @@ impl CheckpointWriter {
                 file.answering.look(&Identity::current(), number);
             }
             let is_recording = file.finalizing.is_none();
-            let has_answer = fork::held_off(|| file.answering.advance(is_recording));
+            let has_answer = file.answering.advance(is_recording);
             let is_due = self.by_timetable(|it| match has_answer {
                 true => {
                     it.note_answer(it.age(), quiet);

@@ -19,7 +19,10 @@ use mpiscope_core::{
 use super::{sampler::Sampler, timer};
 use crate::{
     state::settings::choices::{Sampling, SamplingPlan},
-    sys::{BRIEFLY, fork, locked_within, thread::spawn},
+    sys::{
+        BRIEFLY, locked_within,
+        thread::{resting, spawn},
+    },
 };
 
 /// The rest after a new thread has been found is the shortest, as more may follow and be brief.
@@ -84,18 +87,16 @@ pub fn follow(plan: SamplingPlan) {
 fn serve(start: u64) {
     let mut rounds = Rounds { rest: SHORTEST_REST, ..Rounds::default() };
     let mut round = || {
-        thread::sleep(rounds.next_rest());
-        fork::held_off(|| {
-            let Some(mut state) = state() else { return Some(()) };
-            let is_ours = state.starts == start;
-            let sampler = state.sampler.as_mut().filter(|_| is_ours)?;
-            rounds.take_one(sampler);
-            // One that has yet to find out says nothing.
-            if sampler.facts != SamplingFacts::default() {
-                *locked_within(&FACTS, BRIEFLY)? = sampler.facts;
-            }
-            Some(())
-        })
+        resting(|| thread::sleep(rounds.next_rest()));
+        let Some(mut state) = state() else { return Some(()) };
+        let is_ours = state.starts == start;
+        let sampler = state.sampler.as_mut().filter(|_| is_ours)?;
+        rounds.take_one(sampler);
+        // One that has yet to find out says nothing.
+        if sampler.facts != SamplingFacts::default() {
+            *locked_within(&FACTS, BRIEFLY)? = sampler.facts;
+        }
+        Some(())
     };
     while round().is_some() {}
 }

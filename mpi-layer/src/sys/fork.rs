@@ -1,49 +1,76 @@
 //! Keeps a fork from copying a lock that one of our threads holds, as nobody would free the copy.
+//!
+//! Not all such locks are ours. UCX takes one in every `mmap`, `munmap` and `madvise`, so also where
+//! a thread allocates, starts or ends. So a fork waits until all of our threads rest or are gone.
 
 use std::{
-    sync::atomic::{AtomicU32, Ordering::SeqCst},
+    sync::atomic::{AtomicI32, AtomicU32, AtomicUsize, Ordering::SeqCst},
     thread,
     time::{Duration, Instant},
 };
 
-// Statics, as fork handlers take no argument.
-static FORKS: AtomicU32 = AtomicU32::new(0);
-static HOLDERS: AtomicU32 = AtomicU32::new(0);
+use mpiscope_core::process::{Task, keeping_errno};
 
+// Statics, as fork handlers take no argument.
+/// How many of our threads are awake, plus [`FORK`] for each fork that is under way.
+static ACTIVITY: AtomicU32 = AtomicU32::new(0);
+/// How many of those a fork has waited for in vain, as on a disk that hangs. Later forks don't.
+static STUCK: AtomicU32 = AtomicU32::new(0);
+/// The last threads to end. They run the C library's code for a while after the last of ours.
+static ENDING: [AtomicI32; 8] = [const { AtomicI32::new(0) }; 8];
+
+const FORK: u32 = 1 << 16;
 const NAP: Duration = Duration::from_micros(100);
 
-/// For our own threads, around work that takes a lock which the program's threads take too.
-pub fn held_off<R>(work: impl FnOnce() -> R) -> R {
-    struct Holder;
-    impl Drop for Holder {
-        fn drop(&mut self) {
-            HOLDERS.fetch_sub(1, SeqCst);
-        }
-    }
-    loop {
-        HOLDERS.fetch_add(1, SeqCst);
-        let holder = Holder;
-        if FORKS.load(SeqCst) == 0 {
-            return work();
-        }
-        drop(holder);
+/// For a thread that is about to start, which can't yet speak for itself.
+pub(super) fn note_birth() {
+    ACTIVITY.fetch_add(1, SeqCst);
+}
+
+pub(super) fn note_rest() {
+    STUCK.fetch_min((ACTIVITY.fetch_sub(1, SeqCst) - 1) % FORK, SeqCst);
+}
+
+/// A fork that still waits doesn't hold it back, as the threads that it waits for may need this one.
+pub(super) fn wake() {
+    while ACTIVITY.fetch_update(SeqCst, SeqCst, |now| (now < FORK).then_some(now + 1)).is_err() {
         thread::sleep(NAP);
     }
+}
+
+pub(super) fn note_end() {
+    static NEXT: AtomicUsize = AtomicUsize::new(0);
+    ENDING[NEXT.fetch_add(1, SeqCst) % ENDING.len()].store(Task::current().0, SeqCst);
+    note_rest();
 }
 
 pub fn begin(patience: Duration) {
-    FORKS.fetch_add(1, SeqCst);
     let start = Instant::now();
-    while HOLDERS.load(SeqCst) > 0 && start.elapsed() < patience {
-        thread::sleep(NAP);
-    }
+    let wait_until = |is_done: &dyn Fn() -> bool| {
+        while !is_done() {
+            if start.elapsed() >= patience {
+                return false;
+            }
+            thread::sleep(NAP);
+        }
+        true
+    };
+    let if_all_rest = |now| (now % FORK <= STUCK.load(SeqCst)).then_some(now + FORK);
+    keeping_errno(|| {
+        if !wait_until(&|| ACTIVITY.fetch_update(SeqCst, SeqCst, if_all_rest).is_ok()) {
+            STUCK.store(ACTIVITY.fetch_add(FORK, SeqCst) % FORK, SeqCst);
+        }
+        for ending in ENDING.iter().map(|slot| Task(slot.swap(0, SeqCst))) {
+            wait_until(&|| ending == Task(0) || ending.cpu_ns().is_none());
+        }
+    });
 }
 
 pub fn end_in_parent() {
-    FORKS.fetch_sub(1, SeqCst);
+    ACTIVITY.fetch_sub(FORK, SeqCst);
 }
 
 pub fn end_in_child() {
-    FORKS.store(0, SeqCst);
-    HOLDERS.store(0, SeqCst);
+    ACTIVITY.store(0, SeqCst);
+    STUCK.store(0, SeqCst);
 }

@@ -19,7 +19,7 @@ use super::{clocks, switch::END_NS};
 use crate::{
     state::session,
     sys::{
-        catch_panic, facts, fork, shown,
+        catch_panic, facts, shown,
         thread::{DISK_PATIENCE, within},
     },
 };
@@ -40,8 +40,7 @@ impl TraceFile {
     /// Also tells the rank's profile of it. `None` if there is no trace.
     pub fn beside(profile: &mut Profile) -> Option<Self> {
         let reading = (is_tracing() || END_NS.get().is_some()).then(trace::read_trace)??;
-        let (rank, directory) =
-            (profile.ranks.first()?, fork::held_off(|| session::lock().settings.directory())?);
+        let (rank, directory) = (profile.ranks.first()?, session::lock().settings.directory()?);
         if !memory::has_room(2 * BUFFER_BYTES + PATH_BYTES * profile.nodes.len()) {
             profile.notes.warn(rank, "the process had too little memory left to save its trace");
             return None;

@@ -82,6 +82,14 @@ fn a_child_that_is_forked_before_mpi_starts_is_looked_after() {
 }
 
 #[test]
+fn a_fork_copies_no_lock_that_a_thread_of_ours_has_taken_in_a_library() {
+    let job = Job::without_launcher(env!("CARGO_BIN_EXE_forking"));
+    let outcome = job.env("MPISCOPE_CHECKPOINT", "1ms").run();
+    assert_eq!(outcome.stdout, "0 children have a lock that nobody will free\n");
+    assert_eq!(number(outcome.path("fork"), "calls"), 300);
+}
+
+#[test]
 fn an_allocator_may_be_annotated() {
     for spans in ["regions", "tracing"] {
         let job = Job::new(env!("CARGO_BIN_EXE_allocator"), 2).arg(spans);

@@ -10,7 +10,7 @@ use std::{
 
 use mpiscope_core::memory;
 
-use crate::sys::{masks, modules, shield::shielded};
+use crate::sys::{fork, masks, modules, shield::shielded};
 
 pub type Work = Box<dyn FnOnce() + Send>;
 
@@ -35,6 +35,17 @@ pub fn is_unfiltered_guest() -> bool {
         && mpiscope_core::process::Task::current().status("Seccomp:").is_none_or(|mode| mode == "0")
 }
 
+/// Lets the program fork meanwhile. So `wait` must neither allocate nor hold a lock that a child needs.
+pub fn resting<R>(wait: impl FnOnce() -> R) -> R {
+    if !is_guest() {
+        return wait();
+    }
+    fork::note_rest();
+    let result = wait();
+    fork::wake();
+    result
+}
+
 /// For a forked child, which has none.
 pub fn forget_guests() {
     ENDED.store(STARTED.load(SeqCst), SeqCst);
@@ -56,10 +67,13 @@ pub(super) fn spawn_leaving(bytes: usize, work: Work) -> Result<(), Work> {
         IS_GUEST.set(true);
         run(work);
         ENDED.fetch_add(1, SeqCst);
+        fork::note_end();
         ptr::null_mut()
     }
     // One guest may hand another an open file.
-    create(if IS_GUEST.get() { with_shared_table } else { with_own_table }, bytes, work)
+    let start = if IS_GUEST.get() { with_shared_table } else { with_own_table };
+    fork::note_birth();
+    create(start, bytes, work).inspect_err(|_| fork::note_rest())
 }
 
 /// Starts a thread that has the program's descriptors, and counts as one of its threads.

@@ -11,7 +11,7 @@ mod task;
 
 #[cfg(target_os = "linux")]
 pub use guest::is_unfiltered_guest;
-pub use guest::{forget_guests, is_guest, spawn};
+pub use guest::{forget_guests, is_guest, resting, spawn};
 pub use heir::appoint_heir_when_this_thread_ends;
 #[cfg(feature = "mpi")]
 pub use task::Alarm;

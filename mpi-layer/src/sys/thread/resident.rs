@@ -12,7 +12,7 @@ use std::{
 use mpiscope_core::lock::{BRIEFLY, locked, locked_within};
 
 use super::{
-    guest::{Work, spawn},
+    guest::{Work, resting, spawn},
     task::Task,
 };
 use crate::sys::shield::catch_panic;
@@ -57,8 +57,10 @@ fn hand_over(work: Work) -> Result<(), Work> {
 
 fn serve() {
     loop {
-        let woken = ARRIVAL.wait_while(locked(&ERRANDS), |errands| errands.waiting.is_empty());
-        let waiting = mem::take(&mut woken.unwrap_or_else(PoisonError::into_inner).waiting);
+        let waiting = resting(|| {
+            let woken = ARRIVAL.wait_while(locked(&ERRANDS), |errands| errands.waiting.is_empty());
+            mem::take(&mut woken.unwrap_or_else(PoisonError::into_inner).waiting)
+        });
         waiting.into_iter().for_each(|work| _ = catch_panic(work));
     }
 }
