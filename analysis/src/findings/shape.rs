@@ -278,12 +278,16 @@ impl Episodes {
         // Each reaches a little into the slots beside it.
         let is_touched =
             |&slot: &usize| is_high(slot) || is_high(slot + 1) || is_high(slot.wrapping_sub(1));
+        // A rank that is a little early all along is so in the rest of their slots too, which hides some of them.
+        let (touched, others): (Vec<_>, Vec<_>) = (0..by_slot.len()).partition(is_touched);
+        let sum = |slots: &[usize]| slots.iter().map(|&slot| by_slot[slot]).sum::<f64>();
+        let drift_ns = sum(&others).min(0.0) / others.len().max(1) as f64;
         Some(Self {
             count: high().filter(|&slot| !is_high(slot + 1)).count(),
             inner_slots: high()
                 .filter(|&slot| is_high(slot + 1) && is_high(slot.wrapping_sub(1)))
                 .count(),
-            all_ns: (0..by_slot.len()).filter(is_touched).map(|slot| by_slot[slot]).sum(),
+            all_ns: (sum(&touched) - drift_ns * touched.len() as f64) / (1.0 - drift_ns / width_ns),
             moment_ns: (first + 1) as f64 * width_ns - ns(first) - ns(first.wrapping_sub(1))
                 ..last as f64 * width_ns + ns(last) + ns(last + 1),
         })

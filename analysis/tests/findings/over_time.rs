@@ -10,7 +10,7 @@ use mpiscope_core::{
     profile::Place,
 };
 
-use crate::simulation::{MS, Simulation, US};
+use crate::simulation::{MS, Simulation, US, assert_near};
 
 /// Each step works in `path` for `ns(step, rank)`, and ends in a collective.
 fn stepping(
@@ -243,7 +243,5 @@ fn stalls_are_found_although_another_core_is_a_little_slower_all_along() {
         _ if step % 250 == 125 => 82 * MS,
         _ => 2 * MS,
     });
-    let cost_ns = job.only_finding(Jitter, Some(1), "step").cost_ns;
-    // Eight stalls of 80 ms, to within 5% of the run of 4,940 ms.
-    assert!(cost_ns.abs_diff(640 * MS) < 247 * MS, "{cost_ns}");
+    assert_near(job.only_finding(Jitter, Some(1), "step").cost_ns, 8 * 80 * MS);
 }
