@@ -155,7 +155,8 @@ fn packing_that_a_busy_memory_slows_down_is_no_waiting() {
 }
 
 #[test]
-fn a_wait_for_a_late_partner_is_not_taken_for_slow_packing() {
+fn a_call_that_takes_twice_its_partners_time_is_half_put_down_to_a_slower_datatype() {
     let job = job_of(&[("MPI_Sendrecv", 1000, 2 * MS, MIB), ("MPI_Sendrecv", 1000, MS, MIB)]);
+    // Its 2 s hold 1 s of waiting if the datatypes are alike, and none if its own is twice as slow.
     assert_near(packed_idle_ns(job, MS), 500 * MS);
 }

@@ -66,6 +66,16 @@ fn a_phase_that_one_rank_runs_once_is_said_to_be_serial() {
 }
 
 #[test]
+fn so_it_is_without_stacks_where_a_region_holds_the_rest() {
+    let mut job = Simulation::new(2);
+    job.work("", one(0, 400 * MS, 0));
+    job.collective("MPI_Bcast");
+    add_site(&mut job, "MPI_Bcast", "set_up", one(0, 400 * MS, 0));
+    job.work("solve", |_| 600 * MS);
+    assert!(late_rank(job, 200).evidence.contains("alone and only once"));
+}
+
+#[test]
 fn a_trial_of_what_all_ranks_run_is_described_and_promises_nothing() {
     let summary = summarise(&with_solo("relax", |_| 600 * MS).finish());
     assert_eq!(summary.findings, []);

@@ -24,7 +24,7 @@ pub fn words(role: &Role, row: &Blame, shape: &Shape, late: &Late) -> Words {
     let bin = job.profile.bins[role.positions[late.member]].index;
     let stretch =
         row.site.filter(|_| !job.is_in_mpi(shape.path)).map(|site| names::before(job, site, bin));
-    let is_nameless = shape.path.is_none() && top.is_none_or(|place| place.function.is_none());
+    let is_nameless = names::is_nameless(shape.path, top);
     let place = match (top, &stretch) {
         (_, Some(stretch)) if is_nameless => stretch.clone(),
         (Some(place), _) => in_place(job, place),

@@ -98,6 +98,11 @@ pub fn in_place(job: &Job, place: &Share) -> String {
     place.function.as_ref().map_or_else(|| in_path(job, place.path), in_function)
 }
 
+/// Whether neither a region nor a function names the place of a loss, so that only a call site can.
+pub fn is_nameless(path: Path, top: Option<&Share>) -> bool {
+    path.is_none() && top.is_none_or(|place| place.function.is_none())
+}
+
 /// Such as `from 1.20 s to 2.20 s`.
 pub fn moment(job: &Job, from_ns: f64, to_ns: f64) -> String {
     let from = if from_ns < 1.0 { "the start".into() } else { duration(from_ns) };

@@ -14,7 +14,7 @@ pub fn words(role: &Role, row: &Blame, shape: &Shape) -> Words {
     use Activity::*;
     let (job, who) = (role.job, names::who(role, shape.rank));
     let top = row.places.iter().find(|place| place.path == shape.path);
-    let is_nameless = shape.path.is_none() && top.is_none_or(|place| place.function.is_none());
+    let is_nameless = names::is_nameless(shape.path, top);
     let place = match (top, row.site) {
         (_, Some(site)) if is_nameless => {
             names::before(job, site, job.profile.bins[role.positions[0]].index)

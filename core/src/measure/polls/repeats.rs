@@ -1,6 +1,6 @@
 //! Knows a poll that repeats the timed one before it, in as few instructions as can be.
 //!
-//! Comparing a site's whole fingerprint would double them. So a site is first on trial, where it is
+//! Comparing a site's whole fingerprint adds a fifth to them. So a site is first on trial, where it is
 //! compared both ways. Then it is known by its calling instruction alone, unless the two ways have ever differed.
 
 use std::cell::Cell;
@@ -11,7 +11,7 @@ use crate::{
     recorder::Counters,
 };
 
-/// A caller that first shows up later gives the site a few thousand of its polls at most.
+/// A caller that first shows up later gives the site its polls until a later trial meets it.
 const POLLS_ON_TRIAL: u64 = 50_000;
 /// One stretch in so many is on trial again. A prime keeps out of step with the program's loops.
 const STRETCHES_TO_TRIAL: u32 = 13;
@@ -82,6 +82,7 @@ impl Repeats {
         subject: PollSubject,
         stack: impl LiveStack,
     ) -> Option<&'static Counters> {
+        // Comparing the function first also tells `None` apart, which saves a branch.
         let first = self.trusted.get().filter(|it| it.function == function)?;
         first.looks_like(function, subject, stack).then_some(first.counters)
     }
