@@ -70,6 +70,7 @@ impl RankBuilder {
 
     pub fn reserve(&mut self, paths: usize) {
         self.drafts.reserve_exact(paths);
+        self.children.reserve(paths);
     }
 
     pub fn child(&mut self, parent: NodeRef, label: &Label) -> NodeRef {

@@ -130,7 +130,8 @@ impl<K: Clone + Default + PartialEq + Send + Sync + 'static> Part for CodeRows<K
     }
 
     fn absorb(&mut self, other: Self) {
-        self.0.extend(other.0);
+        // Most paths have one row, and `extend` would make room for four.
+        if self.0.is_empty() { self.0 = other.0 } else { self.0.extend(other.0) }
     }
 
     fn tidy(&mut self) {

@@ -51,10 +51,10 @@ impl RankBuilder {
         }
     }
 
-    pub fn add(&mut self, placement: Placement, measures: &Measures) {
+    pub fn add(&mut self, placement: Placement, measures: &[&Measures]) {
         use Placement::*;
         if let Kept(node) | Folded(node) | FoldedCall(node) = placement {
-            self.measures(node).merge(measures);
+            self.measures(node).merge_all(measures);
         }
     }
 
@@ -85,7 +85,7 @@ impl Profile {
             open.push(placement);
             let sums = node.bins.first().map(|&(_, sums)| sums).unwrap_or_default();
             let (known, durations, sizes) = (node.known, node.durations, node.sizes);
-            builder.add(placement, &Measures { known, sums, durations, sizes });
+            builder.add(placement, &[&Measures { known, sums, durations, sizes }]);
             builder.add_source(placement, node.source);
             if let Some(target) = placement.node() {
                 builder.parts(target).absorb(node.parts);

@@ -188,10 +188,23 @@ pub struct Measures {
 
 impl Measures {
     pub fn merge(&mut self, other: &Self) {
-        self.known.merge(other.known);
-        self.sums.add(&other.sums);
-        self.durations.merge(&other.durations);
-        merge_sizes(&mut self.sizes, other.sizes.clone());
+        self.merge_all(&[other]);
+    }
+
+    /// Quicker than one by one, which would pass over the growing histogram each time.
+    pub(crate) fn merge_all(&mut self, others: &[&Self]) {
+        for other in others {
+            self.known.merge(other.known);
+            self.sums.add(&other.sums);
+            merge_sizes(&mut self.sizes, other.sizes.clone());
+        }
+        match others {
+            [only] => self.durations.merge(&only.durations),
+            _ => {
+                let all = Vec::from_iter(others.iter().map(|other| &other.durations));
+                self.durations.merge(&Histogram::sum(&all))
+            }
+        }
     }
 
     pub fn is_empty(&self) -> bool {

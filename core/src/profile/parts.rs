@@ -90,17 +90,16 @@ impl Parts {
 
     /// Adds the default if there is none.
     pub(crate) fn entry<T: Part>(&mut self) -> &mut T {
-        if self.get::<T>().is_none() {
-            self.push(Box::<T>::default());
-        }
-        self.get_mut().expect("it has just been added")
+        let at = self.position(TypeId::of::<T>()).unwrap_or_else(|| self.push(Box::<T>::default()));
+        <dyn Any>::downcast_mut(&mut *self.0[at]).expect("it has been found by its type")
     }
 
     /// A large profile has very many holders, so none keeps room to spare.
     #[inline(never)]
-    fn push(&mut self, part: Box<dyn AnyPart>) {
+    fn push(&mut self, part: Box<dyn AnyPart>) -> usize {
         self.0.reserve_exact(1);
         self.0.push(part);
+        self.0.len() - 1
     }
 
     pub(super) fn merge(&mut self, other: Self) {

@@ -15,6 +15,9 @@ pub fn merge_sorted<T>(
     combine: fn(&mut T, T),
 ) {
     let Some(first) = other.first() else { return };
+    if into.is_empty() {
+        return *into = other;
+    }
     // In a reduce, the later ranks' rows all follow ours, so often nothing has to move.
     let untouched = into.partition_point(|entry| order(entry, first).is_lt());
     merge_from(into, untouched, other, order, combine);
@@ -23,12 +26,24 @@ pub fn merge_sorted<T>(
 /// Merges from `into[start]` on. `order` need only tell which of two heads goes first.
 pub fn merge_from<T>(
     into: &mut Vec<T>,
-    start: usize,
+    mut start: usize,
     other: Vec<T>,
     order: fn(&T, &T) -> Ordering,
     combine: fn(&mut T, T),
 ) {
-    let (mut ours, mut theirs) = (into.split_off(start).into_iter(), other.into_iter());
+    let mut theirs = other.into_iter();
+    // Ranks mostly have the same entries, and those can stay where they are.
+    while let (Some(entry), [their_next, ..]) = (into.get_mut(start), theirs.as_slice())
+        && order(entry, their_next).is_eq()
+        && let Some(twin) = theirs.next()
+    {
+        combine(entry, twin);
+        start += 1;
+    }
+    if theirs.len() == 0 {
+        return;
+    }
+    let mut ours = into.split_off(start).into_iter();
     loop {
         let place = match (ours.as_slice(), theirs.as_slice()) {
             ([our_next, ..], [their_next, ..]) => order(our_next, their_next),

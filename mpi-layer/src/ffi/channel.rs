@@ -179,7 +179,7 @@ fn poll(
         if waited < EAGER {
             thread::yield_now()
         } else {
-            thread::sleep((waited / 64).min(LONGEST_NAP))
+            thread::sleep((waited / 16).min(LONGEST_NAP))
         }
     }
 }

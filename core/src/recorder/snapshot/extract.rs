@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use super::read::CallSnapshot;
 use crate::{
     limits::SYMBOL_BYTES,
-    profile::{Part, Placement, RankBuilder, SourceLine},
+    profile::{Part, Placement, RankBuilder, SourceLine, sort_by_cost},
     recorder::{
         counters::{CounterReading, Counters},
         paths::CallPath,
@@ -54,8 +54,10 @@ impl Extraction {
     ) -> Vec<CounterRow<'a>> {
         self.builder.facts.measured_ns = snapshot.measured_ns;
         self.builder.facts.threads = snapshot.threads.len() as u32;
-        self.builder.reserve(snapshot.paths().min(self.most_paths));
-        let mut rows = Vec::new();
+        let paths = snapshot.paths().min(self.most_paths);
+        self.builder.reserve(paths);
+        self.placements.reserve(paths);
+        let mut rows = Vec::with_capacity(paths);
         for thread in &snapshot.threads {
             if only_thread.is_some_and(|only| only != thread.state.number) {
                 continue;
@@ -63,7 +65,6 @@ impl Extraction {
             for (counters, reading) in thread.paths.iter().filter(|(_, it)| !it.measures.is_empty())
             {
                 let placement = self.place(counters.path);
-                self.builder.add(placement, &reading.measures);
                 rows.push(CounterRow {
                     counters,
                     reading,
@@ -77,7 +78,19 @@ impl Extraction {
                 self.builder.received_blocks(peer, blocks);
             }
         }
+        self.add_measures(&rows);
         rows
+    }
+
+    /// A path has a row for each of its sites and threads, which may be hundreds.
+    fn add_measures(&mut self, rows: &[CounterRow]) {
+        let (mut by_path, mut measures) = (Vec::from_iter(rows), Vec::new());
+        sort_by_cost(&mut by_path, |row| row.counters.path.id.into());
+        for same in by_path.chunk_by(|a, b| a.counters.path.id == b.counters.path.id) {
+            measures.clear();
+            measures.extend(same.iter().map(|row| &row.reading.measures));
+            self.builder.add(same[0].placement, &measures);
+        }
     }
 
     pub(crate) fn add_to_path(&mut self, path: &CallPath, part: impl Part) {
