@@ -45,12 +45,12 @@ impl<'a> RecordingCosts<'a> {
     }
 
     /// In units of a region's cost. An untimed poll takes a fifth of that. It delays the program's own
-    /// work between two polls as well, which no longer overlaps with the next, and then costs up to half.
-    /// Where that work was not measured, it gets the half.
+    /// work between two polls as well, which no longer overlaps with the next. So it gets half of the
+    /// time between them, up to half a region's cost, and that much where the time was not measured.
     fn recorded_calls(&self, node: &Node) -> u128 {
         let untimed = node.parts.untimed_polls() as f64;
         let chores_ns: f64 = node.parts.poll_loops().iter().map(|it| it.1.chores_ns as f64).sum();
-        let price = share(chores_ns, untimed * f64::from(self.profile.run.event_cost_ns));
+        let price = share(chores_ns / 2.0, untimed * f64::from(self.profile.run.event_cost_ns));
         let price = if node.parts.poll_loops().is_empty() { 0.5 } else { price.clamp(0.2, 0.5) };
         node.sums.calls.saturating_sub((untimed * (1.0 - price)) as u128)
     }

@@ -60,6 +60,23 @@ fn polls_cost_the_run_nothing_while_they_wait_for_another_rank() {
 }
 
 #[test]
+fn a_poll_costs_half_of_the_time_until_the_next_within_a_fifth_and_a_half_of_a_region() {
+    let stated_ns = |between_ns: u64| {
+        let mut job = Simulation::new(1);
+        job.work("", |_| 10 * MS * between_ns);
+        job.calls(0, "MPI_Iprobe", 10_000_000, 40, None);
+        let node = job.ranks[0].node("MPI_Iprobe");
+        let loops = PollLoop { chores_ns: 10 * MS * between_ns, ..PollLoop::default() };
+        *job.ranks[0].parts(node).poll_loops_mut() = vec![(0, loops)];
+        *job.ranks[0].parts(node).untimed_polls_mut() = 10_000_000;
+        summarise(&job.finish()).overhead_wall_ns
+    };
+    for (between_ns, all_ms) in [(10, 70), (20, 100), (100, 175)] {
+        assert_near(stated_ns(between_ns), all_ms * MS);
+    }
+}
+
+#[test]
 fn an_occasional_poll_is_fine() {
     let mut job = Simulation::new(2);
     job.work("solve", |_| 900 * MS);

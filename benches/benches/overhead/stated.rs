@@ -96,6 +96,8 @@ pub fn report() {
     for (case, threads) in CASES {
         let launch = |_| {
             let outcome = child(Some(1), &["stated", case])
+                // Samples slow both kinds of round, so only the whole programs can measure their cost.
+                .env("MPISCOPE_SAMPLE", "off")
                 .env("RAYON_NUM_THREADS", threads.to_string())
                 .env(
                     "OMPI_MCA_mpi_yield_when_idle",

@@ -130,6 +130,6 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> tracing_subscriber::Layer<S> for La
 
     #[inline]
     fn on_exit(&self, id: &Id, context: Context<'_, S>) {
-        foreign::on_exit(id, Some(Overhead::Span), |visit| look_up(id, &context, visit));
+        foreign::on_exit(id, Some(Overhead::Call), |visit| look_up(id, &context, visit));
     }
 }

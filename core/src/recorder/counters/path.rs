@@ -19,6 +19,7 @@ use crate::{
 #[derive(Clone, Copy, Debug)]
 pub enum Overhead {
     /// An MPI call, with all that its wrapper does, and again if its site has to be searched for.
+    /// Also a subscriber's part in entering a span that exists already.
     Call = 1,
     /// A region with options or a name that is looked up, or a caller's context on a worker.
     Lookup = 2,
