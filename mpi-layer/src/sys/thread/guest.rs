@@ -67,13 +67,10 @@ pub(super) fn spawn_leaving(bytes: usize, work: Work) -> Result<(), Work> {
         IS_GUEST.set(true);
         run(work);
         ENDED.fetch_add(1, SeqCst);
-        fork::note_end();
         ptr::null_mut()
     }
     // One guest may hand another an open file.
-    let start = if IS_GUEST.get() { with_shared_table } else { with_own_table };
-    fork::note_birth();
-    create(start, bytes, work).inspect_err(|_| fork::note_rest())
+    create(if IS_GUEST.get() { with_shared_table } else { with_own_table }, bytes, work)
 }
 
 /// Starts a thread that has the program's descriptors, and counts as one of its threads.
@@ -91,6 +88,7 @@ extern "C" fn run(work: *mut c_void) -> *mut c_void {
     };
     // SAFETY: `create` has passed this thread the box.
     shielded(unsafe { Box::from_raw(work.cast::<Work>()) });
+    fork::note_end();
     ptr::null_mut()
 }
 
@@ -106,6 +104,7 @@ fn create(
     }
     let (mut id, mut attributes) = (MaybeUninit::uninit(), MaybeUninit::uninit());
     let (attributes, work) = (attributes.as_mut_ptr(), Box::into_raw(Box::new(work)));
+    fork::note_birth();
     // SAFETY: the attributes are initialised first, and the box is taken back only if no thread has it.
     masks::with_all_blocked(|| unsafe {
         libc::pthread_attr_init(attributes);
@@ -115,6 +114,7 @@ fn create(
         libc::pthread_attr_destroy(attributes);
         if error == 0 { Ok(()) } else { Err(*Box::from_raw(work)) }
     })
+    .inspect_err(|_| fork::note_rest())
 }
 
 /// Gives this thread a table of its own, with only standard error in it. Otherwise each file that we

@@ -16,7 +16,7 @@ use std::{
 };
 
 use super::guest::{ENDED, STARTED, spawn_as_program};
-use crate::sys::{masks, shield::shielded};
+use crate::sys::{fork, masks, shield::shielded};
 
 pub fn appoint_heir_when_this_thread_ends() {
     // A `thread_local!` would not do, as `pthread_exit` in `main` runs no such destructor.
@@ -34,6 +34,8 @@ pub fn appoint_heir_when_this_thread_ends() {
 extern "C" fn appoint(_: *mut c_void) {
     let mask = masks::Mask::of_this_thread();
     let wait_and_exit = move || {
+        // It is the program's from here on, and an exit handler may fork.
+        fork::note_rest();
         let mut nap = Duration::from_millis(1);
         while !are_only_guests_left() {
             thread::sleep(nap);
