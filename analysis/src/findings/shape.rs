@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use mpiscope_core::{
     function::FunctionClass,
-    profile::{Rank, Sums},
+    profile::{Rank, Sums, sort_by_cost},
 };
 
 use super::{
@@ -280,14 +280,16 @@ impl Episodes {
             |&slot: &usize| is_high(slot) || is_high(slot + 1) || is_high(slot.wrapping_sub(1));
         // A rank that is a little early all along is so in the rest of their slots too, which hides some of them.
         let (touched, others): (Vec<_>, Vec<_>) = (0..by_slot.len()).partition(is_touched);
-        let sum = |slots: &[usize]| slots.iter().map(|&slot| by_slot[slot]).sum::<f64>();
-        let drift_ns = sum(&others).min(0.0) / others.len().max(1) as f64;
+        let touched_ns: f64 = touched.iter().map(|&slot| by_slot[slot]).sum();
+        let mut early_ns = Vec::from_iter(others.iter().map(|&slot| (-by_slot[slot]).max(0.0)));
+        sort_by_cost(&mut early_ns, |&ns| ns as u128);
+        let drift_ns = early_ns.get(early_ns.len() / 2).copied().unwrap_or(0.0);
         Some(Self {
             count: high().filter(|&slot| !is_high(slot + 1)).count(),
             inner_slots: high()
                 .filter(|&slot| is_high(slot + 1) && is_high(slot.wrapping_sub(1)))
                 .count(),
-            all_ns: (sum(&touched) - drift_ns * touched.len() as f64) / (1.0 - drift_ns / width_ns),
+            all_ns: (touched_ns + drift_ns * touched.len() as f64) / (1.0 + drift_ns / width_ns),
             moment_ns: (first + 1) as f64 * width_ns - ns(first) - ns(first.wrapping_sub(1))
                 ..last as f64 * width_ns + ns(last) + ns(last + 1),
         })

@@ -245,3 +245,13 @@ fn stalls_are_found_although_another_core_is_a_little_slower_all_along() {
     });
     assert_near(job.only_finding(Jitter, Some(1), "step").cost_ns, 8 * 80 * MS);
 }
+
+#[test]
+fn a_stall_of_another_rank_adds_nothing_to_their_cost() {
+    let job = stepping(2, 2000, "step", |step, rank| match rank {
+        0 if step == 1000 => 152 * MS,
+        1 if step % 250 == 125 => 82 * MS,
+        _ => 2 * MS,
+    });
+    assert_near(job.only_finding(Jitter, Some(1), "step").cost_ns, 8 * 80 * MS);
+}
