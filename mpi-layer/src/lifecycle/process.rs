@@ -61,7 +61,8 @@ impl ExitHandler for SaveAtExit {
 
 extern "C" fn before_fork() {
     // Only a child that may yet start MPI will take our locks, but any may need the loader's.
-    fork::begin(Duration::from_millis(if Phase::current().is_before_mpi() { 2000 } else { 50 }));
+    let may_start_mpi = cfg!(feature = "mpi") && Phase::current().is_before_mpi();
+    fork::begin(Duration::from_millis(if may_start_mpi { 2000 } else { 50 }));
 }
 
 extern "C" fn in_forking_parent() {

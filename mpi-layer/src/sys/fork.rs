@@ -31,11 +31,21 @@ pub(super) fn note_rest() {
     STUCK.fetch_min((ACTIVITY.fetch_sub(1, SeqCst) - 1) % FORK, SeqCst);
 }
 
-/// A fork that still waits doesn't hold it back, as the threads that it waits for may need this one.
-pub(super) fn wake() {
-    while ACTIVITY.fetch_update(SeqCst, SeqCst, |now| (now < FORK).then_some(now + 1)).is_err() {
-        thread::sleep(NAP);
+/// For a thread that has had [`note_birth`].
+pub(super) fn allowed_during<R>(wait: impl FnOnce() -> R) -> R {
+    struct Rest;
+    impl Drop for Rest {
+        /// A fork that still waits doesn't hold it back, as the threads that it waits for may need this one.
+        fn drop(&mut self) {
+            let unless_forking = |now| (now < FORK).then_some(now + 1);
+            while ACTIVITY.fetch_update(SeqCst, SeqCst, unless_forking).is_err() {
+                thread::sleep(NAP);
+            }
+        }
     }
+    note_rest();
+    let _rest = Rest;
+    wait()
 }
 
 pub(super) fn note_end() {
@@ -60,8 +70,10 @@ pub fn begin(patience: Duration) {
         if !wait_until(&|| ACTIVITY.fetch_update(SeqCst, SeqCst, if_all_rest).is_ok()) {
             STUCK.store(ACTIVITY.fetch_add(FORK, SeqCst) % FORK, SeqCst);
         }
-        for ending in ENDING.iter().map(|slot| Task(slot.swap(0, SeqCst))) {
-            wait_until(&|| ending == Task(0) || ending.cpu_ns().is_none());
+        for slot in &ENDING {
+            let task = slot.load(SeqCst);
+            wait_until(&|| task == 0 || Task(task).cpu_ns().is_none());
+            let _ = slot.compare_exchange(task, 0, SeqCst, SeqCst);
         }
     });
 }

@@ -37,13 +37,7 @@ pub fn is_unfiltered_guest() -> bool {
 
 /// Lets the program fork meanwhile. So `wait` must neither allocate nor hold a lock that a child needs.
 pub fn resting<R>(wait: impl FnOnce() -> R) -> R {
-    if !is_guest() {
-        return wait();
-    }
-    fork::note_rest();
-    let result = wait();
-    fork::wake();
-    result
+    if is_guest() { fork::allowed_during(wait) } else { wait() }
 }
 
 /// For a forked child, which has none.
@@ -79,6 +73,8 @@ pub(super) fn spawn_as_program(work: Work) -> Result<(), Work> {
 }
 
 extern "C" fn run(work: *mut c_void) -> *mut c_void {
+    // A fork may have been under way at its birth.
+    fork::allowed_during(|| ());
     mpiscope_core::run::ignore_this_thread();
     // SAFETY: the name is a C string of less than 16 bytes.
     #[cfg(target_os = "linux")]

@@ -34,16 +34,14 @@ pub fn appoint_heir_when_this_thread_ends() {
 extern "C" fn appoint(_: *mut c_void) {
     let mask = masks::Mask::of_this_thread();
     let wait_and_exit = move || {
-        // It is the program's from here on, and an exit handler may fork.
-        fork::note_rest();
         let mut nap = Duration::from_millis(1);
         while !are_only_guests_left() {
-            thread::sleep(nap);
+            fork::allowed_during(|| thread::sleep(nap));
             nap = (2 * nap).min(Duration::from_millis(100));
         }
         mask.apply();
         // SAFETY: it is what the C library does when the last thread ends.
-        unsafe { libc::exit(0) }
+        fork::allowed_during(|| unsafe { libc::exit(0) })
     };
     shielded(|| spawn_as_program(Box::new(wait_and_exit)));
 }

@@ -5,7 +5,8 @@
 
 use std::{
     mem, process,
-    sync::{Condvar, Mutex, PoisonError},
+    sync::Mutex,
+    thread::{self, Thread},
     time::Duration,
 };
 
@@ -20,18 +21,20 @@ use crate::sys::shield::catch_panic;
 struct Errands {
     /// The one that has a resident. A forked child has none.
     process: u32,
+    /// `None` until the resident has started.
+    thread: Option<Thread>,
     waiting: Vec<Work>,
 }
 
-// Statics, as wrappers have no other way to them.
-static ERRANDS: Mutex<Errands> = Mutex::new(Errands { process: 0, waiting: Vec::new() });
-static ARRIVAL: Condvar = Condvar::new();
+// A static, as wrappers have no other way to it.
+static ERRANDS: Mutex<Errands> =
+    Mutex::new(Errands { process: 0, thread: None, waiting: Vec::new() });
 
 /// Returns once it has its own descriptors, so that the program can't change them first.
 pub fn start() {
     let Some(mut errands) = locked_within(&ERRANDS, BRIEFLY) else { return };
     if errands.process != process::id() && spawn(Box::new(serve)).is_ok() {
-        *errands = Errands { process: process::id(), waiting: Vec::new() };
+        *errands = Errands { process: process::id(), thread: None, waiting: Vec::new() };
         drop(errands);
         errand(|| ()).wait(Duration::from_secs(1));
     }
@@ -47,20 +50,24 @@ pub fn errand<R: Send + 'static>(work: impl FnOnce() -> R + Send + 'static) -> T
 }
 
 fn hand_over(work: Work) -> Result<(), Work> {
-    match locked_within(&ERRANDS, BRIEFLY) {
-        Some(mut errands) if errands.process == process::id() => errands.waiting.push(work),
+    let resident = match locked_within(&ERRANDS, BRIEFLY) {
+        Some(mut errands) if errands.process == process::id() => {
+            errands.waiting.push(work);
+            errands.thread.clone()
+        }
         _ => return Err(work),
-    }
-    ARRIVAL.notify_one();
+    };
+    resident.inspect(Thread::unpark);
     Ok(())
 }
 
 fn serve() {
+    locked(&ERRANDS).thread = Some(thread::current());
     loop {
-        let waiting = resting(|| {
-            let woken = ARRIVAL.wait_while(locked(&ERRANDS), |errands| errands.waiting.is_empty());
-            mem::take(&mut woken.unwrap_or_else(PoisonError::into_inner).waiting)
-        });
+        let waiting = mem::take(&mut locked(&ERRANDS).waiting);
+        if waiting.is_empty() {
+            resting(thread::park);
+        }
         waiting.into_iter().for_each(|work| _ = catch_panic(work));
     }
 }
