@@ -96,7 +96,7 @@ impl Alarm {
     pub fn every(interval: Duration, mut ring: impl FnMut() + Send + 'static) -> Self {
         let (ours, theirs) = Mailbox::pair();
         let keep_ringing = move || {
-            while super::resting(|| theirs.take_within(interval)).is_none() {
+            while super::guest::resting(|| theirs.take_within(interval)).is_none() {
                 ring();
             }
         };
