@@ -1,7 +1,7 @@
 //! A ring of samples, in the layout of perf_event_open(2). All of it is in words of 8 bytes.
 //!
 //! A sample is a header, its time, the CPU time that it stands for, the counters if there are any, a word that
-//! tells the ABI, four registers, the room for the stack, that many bytes, and how many of them are used.
+//! tells the ABI, five registers, the room for the stack, that many bytes, and how many of them are used.
 //!
 //! The copy has 32 KiB, or down to 8 KiB where locked memory is short.
 
@@ -23,12 +23,15 @@ const SAMPLE: u64 = 9;
 /// More than a sample takes beside its stack.
 const BESIDE_STACK_BYTES: usize = 256;
 
-/// The kernel's numbers for the registers, as a bit set. They come in this order: on x86-64 the frame
-/// pointer, the stack pointer, the instruction and r10; on Arm the frame pointer, the link register,
-/// the stack pointer and the instruction.
-pub const REGISTER_SET: u64 =
-    if cfg!(target_arch = "aarch64") { 0b1111 << 29 } else { 0b111 << 6 | 1 << 18 };
-const STACK_POINTER_AT: usize = if cfg!(target_arch = "aarch64") { 2 } else { 1 };
+/// The kernel's numbers for the registers, as a bit set. The base pointer and the frame pointer come first.
+/// Then on x86-64 follow the stack pointer, the instruction and r10; on Arm the link register, the stack
+/// pointer and the instruction.
+pub const REGISTER_SET: u64 = if cfg!(target_arch = "aarch64") {
+    1 << 19 | 0b1111 << 29
+} else {
+    1 << 1 | 0b111 << 6 | 1 << 18
+};
+const STACK_POINTER_AT: usize = if cfg!(target_arch = "aarch64") { 3 } else { 2 };
 
 /// The room for samples, which is a power of two.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -148,14 +151,15 @@ impl Ring {
         let [_, _, instructions, cycles] =
             [(); 4].map(|()| if self.has_counters { next() } else { 0 });
         let has_registers = next() != 0;
-        let values = [(); 4].map(|()| if has_registers { next() as usize } else { 0 });
+        let values = [(); 5].map(|()| if has_registers { next() as usize } else { 0 });
         let (room, start) = (next(), at + WORD);
         let used = if room > 0 { self.word(start + room).load(Relaxed).min(room) } else { 0 };
         let registers = Registers {
-            frame_pointer: StackWord { address: 0, value: values[0] },
+            base_pointer: Some(values[0]),
+            frame_pointer: StackWord { address: 0, value: values[1] },
             stack_pointer: values[STACK_POINTER_AT],
             instruction: values[STACK_POINTER_AT + 1],
-            spare: Some(values[if cfg!(target_arch = "aarch64") { 1 } else { 3 }]),
+            spare: Some(values[if cfg!(target_arch = "aarch64") { 2 } else { 4 }]),
         };
         Sample {
             position,
@@ -180,7 +184,7 @@ impl Ring {
     pub fn push<I: Iterator<Item = u64>>(
         &self,
         cpu_ns: u64,
-        registers: [u64; 4],
+        registers: [u64; 5],
         stack: impl FnOnce(usize) -> I,
     ) -> bool {
         if self.is_full() {

@@ -219,11 +219,11 @@ fn readable_words(start: usize) -> impl Iterator<Item = u64> {
 
 /// In the ring's order, and zero on a processor that we don't know.
 #[allow(unreachable_code, unused_variables)]
-fn registers(all: &libc::mcontext_t) -> [u64; 4] {
+fn registers(all: &libc::mcontext_t) -> [u64; 5] {
     #[cfg(target_arch = "x86_64")]
-    return [libc::REG_RBP, libc::REG_RSP, libc::REG_RIP, libc::REG_R10]
+    return [libc::REG_RBX, libc::REG_RBP, libc::REG_RSP, libc::REG_RIP, libc::REG_R10]
         .map(|it| all.gregs[it as usize] as u64);
     #[cfg(target_arch = "aarch64")]
-    return [all.regs[29], all.regs[30], all.sp, all.pc];
-    [0; 4]
+    return [all.regs[19], all.regs[29], all.regs[30], all.sp, all.pc];
+    [0; 5]
 }

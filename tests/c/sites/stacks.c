@@ -81,6 +81,24 @@ APART static void with_large_frame(void) {
     frame[1] = 0;
 }
 
+/* Finds its frame through rbx, as the loader does while it binds a name. */
+void realigned(int ms, void (*work)(int));
+/* A jump without unwind tables, like those in lld's PLT. */
+void stub(int turns);
+void (*stubs_target)(int) = brief;
+#ifdef __x86_64__
+__asm__(".pushsection .text; .type realigned, @function; realigned: .cfi_startproc;"
+        "push %rbx; .cfi_def_cfa_offset 16; .cfi_offset %rbx, -16; mov %rsp, %rbx; .cfi_def_cfa_register %rbx;"
+        "and $-64, %rsp; call *%rsi; mov %rbx, %rsp; pop %rbx; .cfi_def_cfa %rsp, 8; ret;"
+        ".cfi_endproc; .size realigned, . - realigned;"
+        "stub: jmp *stubs_target(%rip); .popsection");
+#else
+APART void realigned(int ms, void (*work)(int)) { work(ms), sink = 1; }
+APART void stub(int turns) { stubs_target(turns); }
+#endif
+
+APART static void through_stub(int ms) { FOR_MS(ms) for (int call = 0; call < 100000; call++) stub(0); }
+
 static void *work_briefly(void *unused) { return shared(200), NULL; }
 
 APART static void wait_for_news(void) {
@@ -137,6 +155,7 @@ int main(int argc, char **argv) {
         with_large_frame();
     }
     CASE("deep") descend(20), descend(5000), with_large_frame();
+    CASE("unusual") realigned(300, shared), through_stub(600);
     CASE("polls") wait_for_news();
     CASE("loaded") ((void (*)(void))dlsym(dlopen(argv[2], RTLD_NOW), "in_library"))();
     CASE("killed") shared(400), raise(SIGTERM);

@@ -212,6 +212,17 @@ fn a_stack_beyond_the_copy_keeps_its_inner_frames_and_says_so() {
 }
 
 #[test]
+fn a_realigned_frame_and_a_linkers_stub_have_their_callers() {
+    for outcome in by_both_methods(|| job("unusual", 1)) {
+        let report = outcome.report();
+        assert_eq!(report["sampling"]["cut_ns"], 0, "{:#}", report["hot_spots"]);
+        for (name, ms) in [("realigned", 300), ("through_stub", 600), ("main", 900)] {
+            assert_about(function(report, name), "inclusive_ns", ms);
+        }
+    }
+}
+
+#[test]
 fn a_sample_in_an_untimed_poll_is_the_polls_and_our_own_frames_are_no_hot_spots() {
     for outcome in by_both_methods(|| job("polls", 1)) {
         let report = outcome.report();

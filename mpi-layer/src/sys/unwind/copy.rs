@@ -35,6 +35,8 @@ pub struct Instruction {
     pub is_in_mpi_library: bool,
     /// Whether a thread comes here straight from the kernel.
     pub follows_system_call: bool,
+    /// Whether it would jump on to another function. lld gives its stubs no rules.
+    is_stub: bool,
     rules: Option<Rules>,
 }
 
@@ -48,18 +50,23 @@ impl Instruction {
         const SYSTEM_CALL: &[u8] =
             if cfg!(target_arch = "aarch64") { &[1, 0, 0, 0xd4] } else { &[0x0f, 5] };
         // Another thread may unload the module at any time.
-        let (rules, follows_system_call) = modules::while_all_stay_loaded(&mut |unloads| {
-            if unloads != modules.1 {
-                *modules = (Vec::new(), unloads);
-            }
-            if !modules.0.iter().any(|it| it.holds(address)) {
-                modules.0.push(LoadedModule::holding(address)?);
-            }
-            let module = modules.0.iter().find(|it| it.has_code_at(address))?;
-            // SAFETY: it stays loaded.
-            let before = unsafe { module.bytes(address - SYSTEM_CALL.len()..address) };
-            Some((Rules::at(module, address), before == Some(SYSTEM_CALL)))
-        })?;
+        let (rules, follows_system_call, is_stub) =
+            modules::while_all_stay_loaded(&mut |unloads| {
+                if unloads != modules.1 {
+                    *modules = (Vec::new(), unloads);
+                }
+                if !modules.0.iter().any(|it| it.holds(address)) {
+                    modules.0.push(LoadedModule::holding(address)?);
+                }
+                let module = modules.0.iter().find(|it| it.has_code_at(address))?;
+                // SAFETY: it stays loaded.
+                let bytes = |range| unsafe { module.bytes(range) };
+                let follows_system_call =
+                    bytes(address - SYSTEM_CALL.len()..address) == Some(SYSTEM_CALL);
+                let is_stub =
+                    bytes(address..usize::MAX).and_then(elsewhere::jump_in_stub).is_some();
+                Some((Rules::at(module, address), follows_system_call, is_stub))
+            })?;
         let place = addresses::locate(address)?;
         let (module, into_function) =
             (place.module.clone(), |rules: Rules| address - rules.function_start);
@@ -72,7 +79,7 @@ impl Instruction {
             _ => frame,
         };
         let is_in_mpi_library = module.is_mpi() && !module.is_profiler();
-        Some(Self { address, frame, is_in_mpi_library, follows_system_call, rules })
+        Some(Self { address, frame, is_in_mpi_library, follows_system_call, is_stub, rules })
     }
 }
 
@@ -189,7 +196,10 @@ impl Unwinder {
                 return true;
             }
             add_once(frames, instruction);
-            match instruction.rules.and_then(|rules| rules.caller(registers, &mut Words(read))) {
+            // A caller's address is the last byte of its call, which may only look like a stub.
+            let is_in_stub = instruction.is_stub && registers.spare.is_some();
+            let rules = instruction.rules.or(is_in_stub.then_some(Rules::WITHOUT_FRAME));
+            match rules.and_then(|rules| rules.caller(registers, &mut Words(read))) {
                 Some(caller) => *registers = caller,
                 None => break,
             }

@@ -18,6 +18,17 @@ pub fn word_at(address: usize) -> Option<usize> {
     bytes_at(address).map(usize::from_ne_bytes)
 }
 
+/// A stub of the PLT on x86-64 jumps through the GOT, perhaps after `endbr64` and a prefix.
+pub fn jump_in_stub(code: &[u8]) -> Option<usize> {
+    match code {
+        _ if cfg!(not(target_arch = "x86_64")) => None,
+        [0xff, 0x25, ..] => Some(0),
+        [0xf3, 0x0f, 0x1e, 0xfa, 0xff, 0x25, ..] => Some(4),
+        [0xf3, 0x0f, 0x1e, 0xfa, 0xf2, 0xff, 0x25, ..] => Some(5),
+        _ => None,
+    }
+}
+
 /// The function that the call before a return address leads to, if the instruction itself tells that.
 pub fn callee_before(return_address: usize) -> Option<usize> {
     let before = return_address.checked_sub(6)?;
@@ -33,10 +44,8 @@ pub fn callee_before(return_address: usize) -> Option<usize> {
         [0xff, 0x15, offset @ ..] => word_at(relative(return_address, offset)?),
         [_, 0xe8, offset @ ..] => {
             let target = relative(return_address, offset)?;
-            // A stub of the PLT jumps through the GOT, perhaps after `endbr64` and a prefix.
             let code = bytes_at::<11>(target)?;
-            let mut jumps = [0, 4, 5].into_iter().filter(|&at| at == 0 || code[0] == 0xf3);
-            match jumps.find(|&at| code[at..].starts_with(&[0xff, 0x25])) {
+            match jump_in_stub(&code) {
                 Some(at) => word_at(relative(target + at + 6, *code[at + 2..].first_chunk()?)?),
                 None => Some(target),
             }

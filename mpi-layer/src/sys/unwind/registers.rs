@@ -6,6 +6,8 @@ use mpiscope_core::measure::sites::StackWord;
 /// DWARF's numbers for them.
 pub const STACK_POINTER: Register = Register(if cfg!(target_arch = "aarch64") { 31 } else { 7 });
 pub const FRAME_POINTER: Register = Register(if cfg!(target_arch = "aarch64") { 29 } else { 6 });
+/// Through this one, the loader finds its realigned frame while it binds a name.
+pub const BASE_POINTER: Register = Register(if cfg!(target_arch = "aarch64") { 19 } else { 3 });
 /// The link register, or the one through which GCC finds a frame while it realigns it.
 pub const SPARE: Register = Register(if cfg!(target_arch = "aarch64") { 30 } else { 10 });
 
@@ -34,6 +36,8 @@ pub struct Registers {
     pub stack_pointer: usize,
     /// With the place from which it was restored.
     pub frame_pointer: StackWord,
+    /// The value of [`BASE_POINTER`], which is followed only from a sample.
+    pub base_pointer: Option<usize>,
     /// The value of [`SPARE`], which is known only in a frame that a sample has interrupted.
     pub spare: Option<usize>,
 }

@@ -9,7 +9,7 @@ use gimli::{
 };
 use mpiscope_core::measure::sites::StackWord;
 
-use super::registers::{FRAME_POINTER, Registers, SPARE, STACK_POINTER};
+use super::registers::{BASE_POINTER, FRAME_POINTER, Registers, SPARE, STACK_POINTER};
 use crate::sys::modules::LoadedModule;
 
 type Bytes = EndianSlice<'static, NativeEndian>;
@@ -49,6 +49,7 @@ pub struct Rules {
     /// The caller's stack pointer, which DWARF calls the CFA.
     frame_address: Formula,
     frame_pointer: Saved,
+    base_pointer: Saved,
     return_address: Saved,
     pub function_start: usize,
     /// Then the frame above it was interrupted, and made no call.
@@ -64,6 +65,17 @@ pub trait StackMemory {
 }
 
 impl Rules {
+    /// On x86-64, where nothing but the return address has been pushed.
+    #[cfg(target_os = "linux")]
+    pub const WITHOUT_FRAME: Self = Self {
+        frame_address: Formula { register: STACK_POINTER, offset: 8, is_indirect: false },
+        frame_pointer: Saved::Unchanged,
+        base_pointer: Saved::Unchanged,
+        return_address: Saved::AtOffset(-8),
+        function_start: 0,
+        is_signal_frame: false,
+    };
+
     /// The module must stay loaded meanwhile.
     pub fn at(module: &LoadedModule, instruction: usize) -> Option<Self> {
         let (section, bases, entry) = &*entry_of(module, instruction as u64)?;
@@ -85,6 +97,7 @@ impl Rules {
                 CfaRule::Expression(expression) => formula(expression),
             }?,
             frame_pointer: saved(FRAME_POINTER).unwrap_or(Saved::Nowhere),
+            base_pointer: saved(BASE_POINTER).unwrap_or(Saved::Nowhere),
             return_address: saved(entry.cie().return_address_register())?,
             function_start: entry.initial_address() as usize,
             is_signal_frame: entry.is_signal_trampoline(),
@@ -114,9 +127,12 @@ impl Rules {
             Saved::Unchanged | Saved::Nowhere => None,
         };
         // An epilogue's rules still name the place from which it has popped the register.
-        let places = [self.frame_pointer, self.return_address].map(&mut place);
-        let [frame_pointer, return_address] =
+        let base_pointer = frame.base_pointer.map_or(Saved::Nowhere, |_| self.base_pointer);
+        let places = [self.frame_pointer, base_pointer, self.return_address].map(&mut place);
+        let [frame_pointer, base_pointer, return_address] =
             places.map(|it| it.filter(|&at| at >= frame.stack_pointer));
+        let base_pointer =
+            base_pointer.map_or(frame.base_pointer, |address| Some(memory.read(address)?.value));
         let frame_pointer = match frame_pointer {
             Some(address) => memory.read(address)?,
             None => frame.frame_pointer,
@@ -130,7 +146,7 @@ impl Rules {
         // A return address lies after the call, perhaps on another line.
         let instruction =
             (return_address & ADDRESS_BITS).wrapping_sub(usize::from(!self.is_signal_frame));
-        Some(Registers { instruction, stack_pointer, frame_pointer, spare: None })
+        Some(Registers { instruction, stack_pointer, frame_pointer, base_pointer, spare: None })
     }
 }
 
@@ -189,6 +205,7 @@ impl Formula {
                 memory.note_deciding(frame.frame_pointer);
                 frame.frame_pointer.value
             }
+            BASE_POINTER => frame.base_pointer?,
             SPARE => frame.spare?,
             _ => return None,
         };
