@@ -1,10 +1,19 @@
 //! The first screen, and the way from a finding to its evidence.
 
-use super::{CHOSEN, Check, open_report, open_view, shown_view};
-use crate::{browser::Browser, profiles, support::assert_has};
+use mpiscope_core::measure::usage::Descheduled;
 
-pub const CHECKS: &[Check] =
-    &[the_first_screen_says_what_where_and_what_next, each_finding_leads_to_its_evidence];
+use super::{CHOSEN, Check, open_report, open_view, shown_view};
+use crate::{
+    browser::Browser,
+    profiles::{self, MS},
+    support::assert_has,
+};
+
+pub const CHECKS: &[Check] = &[
+    the_first_screen_says_what_where_and_what_next,
+    each_finding_leads_to_its_evidence,
+    a_command_in_advice_is_set_as_code,
+];
 
 fn the_first_screen_says_what_where_and_what_next(browser: &mut Browser) {
     open_report(browser, &profiles::solver_with_code("relax"));
@@ -38,4 +47,13 @@ fn each_finding_leads_to_its_evidence(browser: &mut Browser) {
     browser.click(".finding h3");
     assert_eq!([shown_view(browser), browser.text(CHOSEN)], ["Call tree", "assemble"]);
     assert!(browser.is_in_sight(CHOSEN));
+}
+
+fn a_command_in_advice_is_set_as_code(browser: &mut Browser) {
+    let mut profile = profiles::hybrid_solver("pool");
+    for usage in profile.bins.iter_mut().filter_map(|bin| bin.usage_mut().as_mut()) {
+        usage.descheduled = Some(Descheduled { main_ns: 500 * MS, workers_ns: 500 * MS });
+    }
+    open_report(browser, &profile);
+    assert_has(&browser.text(".finding .next code"), "srun --");
 }

@@ -16,7 +16,7 @@ function showRankUsage() {
     { ...fieldColumn("cores", "cores"), hint: "That it may use" },
     { ...fieldColumn("pool", "pool_threads"), hint: "The threads that share its work" },
     mean("CPU time", (row) => row.cpu_ns, duration, "Of all threads"),
-    mean("without a core", (row) => row.descheduled_ns, duration, "Summed over its threads"),
+    mean("threads without a core", (row) => row.descheduled_ns, duration, "Summed over its threads"),
     ...(summary.per_rank.some((row) => row.cycles > 0) ? [mean("instructions", (row) => row.instructions, roughCount, "Outside MPI")] : []),
     ...perCycleColumn(summary.per_rank),
     sizeColumn("peak memory", "peak_memory_bytes", bytes, "pink", summary.per_rank),

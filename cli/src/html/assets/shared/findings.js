@@ -19,7 +19,7 @@ function findingItem({ figure, caption, isDoubtful, heading, text, next, links }
       { class: "words" },
       html("h3", {}, heading),
       html("p", {}, withCode(text)),
-      next ? html("p", { class: "next" }, html("b", {}, "Next: "), next) : [],
+      next ? html("p", { class: "next" }, html("b", {}, "Next: "), withCode(next)) : [],
     ),
     html("div", { class: "evidence" }, links.map(([name, open]) => button(name, open))),
   );
