@@ -30,6 +30,7 @@ use crate::{
 };
 
 /// Out of step with the kernel's own ticks. It doubles after each so many samples, so many times.
+/// To vary it from sample to sample, an event would have to keep a descriptor in the program's table.
 const FIRST_PERIOD: Duration = Duration::from_micros(4100);
 const SAMPLES_AT_ONE_RATE: u64 = 256;
 const DOUBLINGS: u32 = 3;
