@@ -199,6 +199,7 @@ impl Measures {
             merge_sizes(&mut self.sizes, other.sizes.clone());
         }
         match others {
+            // This saves finalize an allocation for each path.
             [only] => self.durations.merge(&only.durations),
             _ => {
                 let all = Vec::from_iter(others.iter().map(|other| &other.durations));

@@ -8,7 +8,7 @@
 //! still called, and under `MPISCOPE_CHECKPOINT=never` a fatal one ends the job. On Open MPI 4 we
 //! raise the error of a persistent request that it would overlook.
 
-use std::{cell::Cell, ffi::c_int, ptr, sync::LazyLock};
+use std::{cell::Cell, ptr, sync::LazyLock};
 
 use mpi::ffi::*;
 
