@@ -74,15 +74,18 @@ fn rows<'a>(
     let traced_ns: f64 = late_rows.iter().map(|row| row.cost_ns).sum();
     let left_ns = waiting_ns - model.explained_ns.max(traced_ns);
     if left_ns >= least_ns {
-        let hidden = [in_turn::stall, in_turn::crowded, in_turn::jitter];
+        let hidden: [&dyn Fn() -> _; 3] = [
+            &|| in_turn::stall(role, left_ns),
+            &|| in_turn::crowded(role, model.explained_ns, left_ns),
+            &|| in_turn::jitter(role, left_ns),
+        ];
         // A rank that has a row already is not hidden.
         let estimated = savings.iter().filter(|it| it.cost_ns >= least_ns);
         let estimated = estimated.filter_map(|it| Some(it.late.as_ref()?.0));
         let traced = late_rows.iter().filter_map(|row| Some(row.late.as_ref()?.member));
         let known = Vec::from_iter(estimated.chain(traced));
         let is_new = |row: &Blame| row.late.as_ref().is_none_or(|it| !known.contains(&it.member));
-        let mut found =
-            pipeline.or_else(|| hidden.iter().find_map(|find| find(role, left_ns).filter(is_new)));
+        let mut found = pipeline.or_else(|| hidden.iter().find_map(|find| find().filter(is_new)));
         if let Some(Blame { late: Some(late), site, cost_ns, .. }) = &mut found {
             *site = Stretch::holding(stretches, role, late.member, *cost_ns);
         }

@@ -83,17 +83,20 @@ pub fn pipeline<'a>(role: &Role<'a>, explained_ns: f64, left_ns: f64) -> Option<
 }
 
 /// All ranks are off their cores inside MPI, where their partners then wait for them.
-pub fn crowded<'a>(role: &Role<'a>, left_ns: f64) -> Option<Blame<'a>> {
+pub fn crowded<'a>(role: &Role<'a>, explained_ns: f64, left_ns: f64) -> Option<Blame<'a>> {
     let starved = role.positions.iter().map(|&at| role.job.starved_at(at)).reduce(f64::min)?;
     let in_mpi_ns = starved * role.job.run_ns - role.spent_ns(Activity::NoCore);
     let on_core = role.positions.iter().map(|&at| {
         let (outside, inside) = (role.accounts.outside_mpi[at], role.accounts.inside_mpi[at]);
         outside.busy() - outside[Activity::NoCore] + inside[Activity::FileIo]
     });
+    // Ranks that are late in turn would still be, but for all that they have lacked their cores.
+    let late_ns = (explained_ns - role.ranks() * role.spent_ns(Activity::NoCore)).max(0.0);
+    let cured_ns = most(on_core).max(role.busy_ns() - role.spent_ns(Activity::NoCore) + late_ns);
     // The job loses no more than if the ranks lacked their cores in turn.
     let in_turn_ns =
         role.mean(|it| role.job.starved_at(role.positions[it])) * role.ranks() * role.job.run_ns;
-    let cost_ns = (role.job.run_ns - most(on_core)).min(in_turn_ns);
+    let cost_ns = (role.job.run_ns - cured_ns).min(in_turn_ns);
     // Finer views would take the turns that ranks have on a core for uneven work.
     let busy_ns = |&at: &usize| role.accounts.outside_mpi[at].busy();
     let uneven_ns = most(role.positions.iter().map(busy_ns)) - role.busy_ns();

@@ -170,6 +170,26 @@ fn a_rank_without_its_core_is_not_said_to_have_more_work() {
 }
 
 #[test]
+fn ranks_that_lose_their_cores_while_they_wait_are_not_promised_that_wait() {
+    let mut job = rounds(2, 10, |job, round| {
+        for (rank, region) in ["first", "second"].into_iter().enumerate() {
+            job.work(region, one(rank, 100 * MS, MS));
+            job.collective("MPI_Barrier");
+        }
+        job.work("scatter", one(round as usize % 2, 40 * MS, MS));
+    });
+    equip(&mut job, 1, |rank| 1 << rank);
+    job.ranks.iter_mut().for_each(|rank| rank.facts.starved_percent = 26);
+    let found = job.findings();
+    let mut first = causes(&found[..2]);
+    first.sort_by_key(|it| it.1);
+    let late = |rank, region: &str| (LoadImbalance, Some(rank), region.into());
+    assert_eq!(first, [late(0, "first"), late(1, "second")]);
+    // Only the scatter's waiting could have come from a lost core.
+    assert!(found[2..].iter().all(|it| it.cost_ns <= 200 * MS), "{found:#?}");
+}
+
+#[test]
 fn a_rank_with_time_to_spare_loses_nothing_without_its_core() {
     let mut job = rounds(2, 10, |job, _| job.work("solve/step", one(1, 100 * MS, 40 * MS)));
     equip(&mut job, 1, |rank| 1 << rank);
