@@ -155,6 +155,8 @@ int main(int argc, char **argv) {
         with_large_frame();
     }
     CASE("deep") descend(20), descend(5000), with_large_frame();
+    /* The first has its callers just beyond the copy, and the second far beyond. */
+    CASE("deeper") descend(170), descend(5000);
     CASE("unusual") realigned(300, shared), through_stub(600);
     CASE("polls") wait_for_news();
     CASE("loaded") ((void (*)(void))dlsym(dlopen(argv[2], RTLD_NOW), "in_library"))();

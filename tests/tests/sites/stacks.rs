@@ -212,6 +212,17 @@ fn a_stack_beyond_the_copy_keeps_its_inner_frames_and_says_so() {
 }
 
 #[test]
+fn a_deep_recursion_is_not_given_the_callers_of_a_shallower_one() {
+    for outcome in by_both_methods(|| job("deeper", 1)) {
+        assert!(
+            number(&outcome.report()["sampling"], "cut_ns") > 130_000_000,
+            "{:#}",
+            outcome.report()["hot_spots"]
+        );
+    }
+}
+
+#[test]
 fn a_realigned_frame_and_a_linkers_stub_have_their_callers() {
     for outcome in by_both_methods(|| job("unusual", 1)) {
         let report = outcome.report();

@@ -2,7 +2,8 @@
 //!
 //! A frame may be larger than the copy, as with Fortran's automatic arrays. Its return address is then
 //! read from the thread's stack as that is now. This is believed only if it follows a call of that very
-//! function, and leads on to the thread's start. Otherwise the function's last known callers stand in.
+//! function, and leads on to the thread's start. Otherwise the callers stand in that the function
+//! last had at that depth of the stack.
 
 use mpiscope_core::{
     measure::{
@@ -98,8 +99,8 @@ pub struct Unwinder {
     /// The loader's count, when those were looked up.
     unloads: u64,
     modules: (Vec<LoadedModule>, u64),
-    /// By a function's start.
-    last_callers: FxHashMap<usize, Vec<Instruction>>,
+    /// By a function's start and its stack pointer.
+    last_callers: FxHashMap<[usize; 2], Vec<Instruction>>,
     /// Whether memory may be read through the kernel, once that has been asked for this batch.
     may_read_elsewhere: Option<bool>,
 }
@@ -209,20 +210,21 @@ impl Unwinder {
 
     fn callers_beyond_copy(&mut self, last: Registers) -> Option<&Vec<Instruction>> {
         const MOST_STEPS: usize = 64;
-        const MOST_FUNCTIONS: usize = 256;
-        let (rules, mut callers) = (self.rules_at(last)?, Vec::new());
+        const MOST_KEPT: usize = 256;
+        let key = [self.rules_at(last)?.function_start, last.stack_pointer];
+        let mut callers = Vec::new();
         let is_whole = self.may_read_elsewhere()
             && self.checked_caller(last).is_some_and(|mut caller| {
                 self.walk(&mut caller, &elsewhere::word_at, MOST_STEPS, &mut callers)
             });
         let last_callers = &mut self.last_callers;
         if is_whole {
-            if last_callers.len() == MOST_FUNCTIONS {
+            if last_callers.len() == MOST_KEPT {
                 last_callers.clear();
             }
-            last_callers.insert(rules.function_start, callers);
+            last_callers.insert(key, callers);
         }
-        last_callers.get(&rules.function_start)
+        last_callers.get(&key)
     }
 }
 
