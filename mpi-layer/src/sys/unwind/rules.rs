@@ -126,8 +126,8 @@ impl Rules {
             Saved::At(formula) => formula.value(frame, memory),
             Saved::Unchanged | Saved::Nowhere => None,
         };
-        // An epilogue's rules still name the place from which it has popped the register.
         let base_pointer = frame.base_pointer.map_or(Saved::Nowhere, |_| self.base_pointer);
+        // An epilogue's rules still name the place from which it has popped the register.
         let places = [self.frame_pointer, base_pointer, self.return_address].map(&mut place);
         let [frame_pointer, base_pointer, return_address] =
             places.map(|it| it.filter(|&at| at >= frame.stack_pointer));
