@@ -176,7 +176,7 @@ fn ranks_that_lose_their_cores_while_they_wait_are_not_promised_that_wait() {
             job.work(region, one(rank, 100 * MS, MS));
             job.collective("MPI_Barrier");
         }
-        job.work("scatter", one(round as usize % 2, 40 * MS, MS));
+        job.work("scatter", one(round % 2, 40 * MS, MS));
     });
     equip(&mut job, 1, |rank| 1 << rank);
     job.ranks.iter_mut().for_each(|rank| rank.facts.starved_percent = 26);
