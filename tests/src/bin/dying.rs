@@ -52,7 +52,8 @@ extern "C" fn note_signal(signal: c_int) {
 }
 
 extern "C" fn exit_at_once(_: c_int) {
-    process::exit(9);
+    // SAFETY: it only ends this process. Rust's own `exit` panics if the signal came within `println!`.
+    unsafe { libc::exit(9) };
 }
 
 extern "C" fn vanish(_: c_int) {
